@@ -1,0 +1,78 @@
+"""Finding, starting and stopping the outside programs that tests run against."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+ROOT = Path(__file__).parents[2]
+NODE_PARTS = ROOT / "tests" / "node"
+
+
+def missing(what):
+    """Skip on a developer's machine; in CI a missing program is a failure."""
+    if os.environ.get("CI"):
+        pytest.fail(f"{what} is missing, and CI skips nothing")
+    pytest.skip(f"{what} is missing")
+
+
+def program(name):
+    return shutil.which(name) or missing(name)
+
+
+def node(at_least=20):
+    path = program("node")
+    version = subprocess.check_output([path, "--version"], text=True)
+    if int(version.lstrip("v").split(".")[0]) < at_least:
+        missing(f"Node {at_least}")
+    return path
+
+
+def node_package(name):
+    folder = NODE_PARTS / "node_modules" / name
+    if not folder.is_dir():
+        missing(f"npm's {name} (`make test` installs it where Node is present)")
+    return folder
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for_port(port, process, seconds=90):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and process.poll() is None:
+        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+            return
+        time.sleep(0.02)
+    raise RuntimeError(f"{process.args} did not listen on {port}; exit status {process.poll()}")
+
+
+@contextlib.contextmanager
+def running(command, *, port=None, log=os.devnull, **options):
+    """Run a program until the block ends, then kill it with everything that it started."""
+    with Path(log).open("ab") as output:
+        options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **options}
+        process = subprocess.Popen([str(part) for part in command], **options)
+    try:
+        if port:
+            wait_for_port(port, process)
+        yield process
+    finally:
+        kill(process)
+
+
+def kill(process):
+    if process.poll() is None:
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.kill()
+        process.kill()
+    process.wait()
