@@ -1,0 +1,31 @@
+"""Shared state behind one small key-value interface, on SQLite or on Redis."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from appium_mcp_store.interface import Store, StoreUnavailable, StoreUnusable, key_part
+from appium_mcp_store.sqlite import SqliteStore
+
+__all__ = ["Store", "StoreUnavailable", "StoreUnusable", "key_part", "open_store"]
+
+
+async def open_store(
+    home: Path, redis_url: str | None = None, clock: Callable[[], float] = time.time
+) -> Store:
+    """Redis where there is a URL, otherwise the SQLite file in the state folder."""
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreUnusable(
+            f"The state folder {home} cannot be made ({error.strerror}). Set APPIUM_MCP_HOME."
+        ) from error
+    if redis_url is None:
+        return SqliteStore(home / "store.sqlite3", clock)
+    try:
+        from appium_mcp_store.redis.store import RedisStore
+    except ModuleNotFoundError as error:
+        raise StoreUnusable(
+            "APPIUM_MCP_STORE names Redis: install appium-mcp-auth with its `redis` extra."
+        ) from error
+    return await RedisStore.open(redis_url)

@@ -1,0 +1,66 @@
+"""What every store offers: text values under slash-separated keys."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+from urllib.parse import quote
+
+FORMAT_VERSION = 1
+
+Changes = Mapping[str, str | None]
+"""Values by key, where None stands for a key that is absent."""
+
+Watcher = Callable[[str, str | None], None]
+
+
+class StoreUnavailable(Exception):
+    """The store did not answer. Nothing may be allowed in its place."""
+
+
+class StoreUnusable(Exception):
+    """The store cannot be opened as it is configured; trying again will not help."""
+
+
+class Store(Protocol):
+    """Every method raises StoreUnavailable when the store does not answer."""
+
+    async def get(self, key: str, *, cached: bool = False) -> str | None:
+        """With `cached`, a local copy may answer; any write to the key drops that copy."""
+
+    async def scan(self, folder: str, *, cached: bool = False) -> Mapping[str, str]:
+        """Everything under a prefix that ends in a slash, in key order."""
+
+    async def commit(
+        self, changes: Changes, *, expect: Changes | None = None, ttl: float | None = None
+    ) -> bool:
+        """Apply all of `changes` if every key in `expect` has that value, else none of them.
+
+        What is written expires after `ttl` seconds.
+        """
+
+    async def watch(self, folder: str, watcher: Watcher) -> None:
+        """Report what is under `folder` now, and then each change in order; expiry is no change.
+
+        When `commit` returns, watchers have seen it and everything before it.
+        """
+
+    def lock(self, name: str) -> AbstractAsyncContextManager[None]:
+        """One holder at a time among replicas; within a process, in order of arrival."""
+
+    async def sweep(self) -> None:
+        """Drop what has expired. Called about once a second, which also proves the store is up."""
+
+    async def close(self) -> None: ...
+
+
+def key_part(text: str) -> str:
+    """Someone else's text as one segment of a key."""
+    return quote(text, safe=":@", errors="surrogatepass")
+
+
+def check_format(found: int, where: str) -> None:
+    if found > FORMAT_VERSION:
+        raise StoreUnusable(
+            f"{where} has store format {found}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade appium-mcp-auth, or point it at another store."
+        )

@@ -1,0 +1,117 @@
+"""The default store: one SQLite file.
+
+Statements run on the event loop. In WAL mode a read or a commit takes microseconds and waits for
+no disk flush, which is less than handing it to a thread would cost.
+"""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from appium_mcp_store.interface import (
+    FORMAT_VERSION,
+    Changes,
+    StoreUnavailable,
+    StoreUnusable,
+    Watcher,
+    check_format,
+)
+from appium_mcp_store.local_locks import LocalLocks
+from appium_mcp_store.mirror import Mirror
+
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires REAL)
+    WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS by_expiry ON entries (expires) WHERE expires IS NOT NULL;
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+_LIVE = "(expires IS NULL OR expires > ?)"
+_GET = f"SELECT value FROM entries WHERE key = ? AND {_LIVE}"
+_SCAN = f"SELECT key, value FROM entries WHERE key >= ? AND key < ? AND {_LIVE} ORDER BY key"
+
+
+class SqliteStore:
+    def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
+        self._locks = LocalLocks()
+        self._mirrors: list[Mirror] = []
+        try:
+            path.touch(mode=0o600)
+            self._database = sqlite3.connect(path, timeout=2, isolation_level=None)
+            check_format(self._database.execute("PRAGMA user_version").fetchone()[0], str(path))
+            self._database.execute("PRAGMA journal_mode = WAL")
+            self._database.execute("PRAGMA synchronous = NORMAL")
+            self._database.executescript(_SCHEMA)
+        except (OSError, sqlite3.Error) as error:
+            raise StoreUnusable(
+                f"{path} cannot be opened ({error}). Mend it, or set APPIUM_MCP_HOME elsewhere."
+            ) from error
+        self._seen_version = self._run("PRAGMA data_version")
+
+    async def get(self, key: str, *, cached: bool = False) -> str | None:
+        return self._get(key)
+
+    async def scan(self, folder: str, *, cached: bool = False) -> Mapping[str, str]:
+        return self._scan(folder)
+
+    async def commit(
+        self, changes: Changes, *, expect: Changes | None = None, ttl: float | None = None
+    ) -> bool:
+        expires = None if ttl is None else self._clock() + ttl
+        self._run("BEGIN IMMEDIATE")
+        try:
+            self._notice_other_processes()
+            if expect and any(self._get(key) != value for key, value in expect.items()):
+                return False
+            for key, value in changes.items():
+                if value is None:
+                    self._run("DELETE FROM entries WHERE key = ?", key)
+                else:
+                    self._run("REPLACE INTO entries VALUES (?, ?, ?)", key, value, expires)
+            self._run("COMMIT")
+        finally:
+            if self._database.in_transaction:
+                self._run("ROLLBACK")
+        for mirror in self._mirrors:
+            mirror.apply(changes)
+        return True
+
+    async def watch(self, folder: str, watcher: Watcher) -> None:
+        mirror = Mirror(folder, watcher)
+        self._mirrors.append(mirror)
+        mirror.replace(self._scan(folder))
+
+    def lock(self, name: str) -> asyncio.Lock:
+        return self._locks[name]
+
+    async def sweep(self) -> None:
+        self._notice_other_processes()
+        self._run("DELETE FROM entries WHERE expires <= ?", self._clock())
+
+    async def close(self) -> None:
+        self._database.close()
+
+    def _get(self, key: str) -> str | None:
+        rows = self._run(_GET, key, self._clock())
+        return rows[0][0] if rows else None
+
+    def _scan(self, folder: str) -> dict[str, str]:
+        # "0" is the character after "/".
+        return dict(self._run(_SCAN, folder, folder[:-1] + "0", self._clock()))
+
+    def _notice_other_processes(self) -> None:
+        """The command line and other stdio servers write to the same file."""
+        version = self._run("PRAGMA data_version")
+        if version != self._seen_version:
+            self._seen_version = version
+            for mirror in self._mirrors:
+                mirror.replace(self._scan(mirror.folder))
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        try:
+            return self._database.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise StoreUnavailable(f"SQLite: {error}") from error
