@@ -1,0 +1,25 @@
+"""The base of every tool's arguments."""
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+
+def _wire_name(field: str) -> str:
+    return to_camel(field).replace("Uuid", "UUID")
+
+
+class Arguments(BaseModel):
+    """Fields are snake_case here and camelCase on the wire; `element_uuid` is `elementUUID`.
+
+    Leave out `action`, `sessionId`, `observe`, `async`, `idempotencyKey` and the credential: the
+    tool's operations decide which of those it takes.
+    """
+
+    model_config = ConfigDict(
+        alias_generator=_wire_name,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+    )

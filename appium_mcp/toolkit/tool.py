@@ -1,0 +1,78 @@
+"""A tool is a record. Schemas, the reference and the catalogue-wide tests derive from it."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from appium_mcp.toolkit.arguments import Arguments
+from appium_mcp.toolkit.context import Context
+from appium_mcp.toolkit.result import Result
+from appium_mcp_auth.call import Access
+from appium_mcp_devices.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """One thing that a tool does. Build it with `on_session` or `standalone`."""
+
+    handler: Callable[..., Awaitable[Result]]
+    access: Access
+    on_session: bool
+    needs: Sequence[str] = ()
+    takes: Sequence[str] = ()
+    observable: bool = False
+    as_task: bool = False
+    checks_ownership: bool = False
+
+
+def on_session(
+    handler: Callable[[Context, Session, Any], Awaitable[Result]],
+    access: Access,
+    *,
+    needs: Sequence[str] = (),
+    takes: Sequence[str] = (),
+    observable: bool = False,
+    as_task: bool = False,
+) -> Operation:
+    """The handler is given the caller's own session, and has it to itself until it returns.
+
+    In a tool with actions, `needs` and `takes` are this action's required and optional arguments,
+    by their wire names; any other is refused. `observable` adds the argument `observe`, and
+    `as_task` adds `async` and `idempotencyKey`.
+    """
+    return Operation(handler, access, True, needs, takes, observable, as_task)
+
+
+def standalone(
+    handler: Callable[[Context, Any], Awaitable[Result]],
+    access: Access,
+    *,
+    needs: Sequence[str] = (),
+    takes: Sequence[str] = (),
+    checks_ownership: bool = False,
+) -> Operation:
+    """The handler is given no session.
+
+    A session id among its arguments must still be the caller's, unless `checks_ownership` leaves
+    that to the handler.
+    """
+    return Operation(handler, access, False, needs, takes, checks_ownership=checks_ownership)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    arguments: type[Arguments]
+    does: Operation | Mapping[str, Operation]
+    """One operation, or one for each value of the argument `action`."""
+    toolsets: Sequence[str] = ("plugins",)
+    destructive: bool = False
+    """It can remove something that cannot be brought back."""
+
+    @cached_property
+    def operations(self) -> Mapping[str | None, Operation]:
+        if isinstance(self.does, Operation):
+            return {None: self.does}
+        return {action: operation for action, operation in self.does.items()}

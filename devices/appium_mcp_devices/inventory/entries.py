@@ -1,0 +1,83 @@
+"""The servers and devices that callers may use."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from yarl import URL
+
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_store import key_part
+
+RESET_STEPS = ("apps", "clipboard", "location", "proxy")
+
+# A real iPhone's udid has 40 digits, or 8 and 16.
+_SIMULATOR_UDID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    url: URL = field(repr=False)
+    attach: bool = False
+    ca_file: Path | None = None
+    artifact_url: str | None = None
+    simulated: bool = False
+
+    @property
+    def address(self) -> str:
+        """Where it is, without a login."""
+        return f"{self.url.host}:{self.url.port}{self.url.path.rstrip('/')}"
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    server: Server
+    platform: Platform | None
+    """None for a slot on a server that picks the device itself."""
+    udid: str | None = None
+    tags: frozenset[str] = frozenset()
+    allow: frozenset[str] | None = None
+    """None admits every caller."""
+    capabilities: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    reset: tuple[str, ...] = RESET_STEPS
+    hooks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    allow_install: bool | None = None
+    problem: str | None = None
+    """Why discovery found it unusable."""
+
+    @cached_property
+    def key(self) -> str:
+        """Names the phone itself, so that renaming a held device cannot give it a second holder."""
+        return key_part(f"{self.server.address}:{(self.udid or self.name).casefold()}")
+
+    @property
+    def is_slot(self) -> bool:
+        return self.platform is None
+
+    @property
+    def is_ios_simulator(self) -> bool:
+        """Where no udid is set, XCUITest picks a simulator."""
+        return self.platform is Platform.IOS and bool(
+            self.udid is None or _SIMULATOR_UDID.fullmatch(self.udid)
+        )
+
+    @property
+    def may_install(self) -> bool:
+        """An app on an iOS simulator is a process of the Mac, so there the operator must opt in."""
+        return not self.is_ios_simulator if self.allow_install is None else self.allow_install
+
+    def admits(self, labels: frozenset[str]) -> bool:
+        return self.allow is None or not self.allow.isdisjoint(labels)
+
+
+@dataclass(frozen=True)
+class Inventory:
+    servers: tuple[Server, ...] = ()
+    devices: tuple[Device, ...] = ()
+    open_server: Server | None = None
+    """With no list of devices: the server whose phones callers name by udid."""

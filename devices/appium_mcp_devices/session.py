@@ -1,0 +1,45 @@
+"""A session that is known to be the caller's."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.notes import Notes
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.webdriver import WebDriver
+
+
+class SessionRecord(BaseModel, frozen=True):
+    """The part that is stored. It never changes while the session lives."""
+
+    id: str
+    owner: str
+    device: str
+    device_key: str
+    lease_id: str
+    platform: Platform
+    automation: str
+    created_at: float
+    label: str | None = None
+    attached: bool = False
+    app_id: str | None = None
+    """The package or bundle id that the session started with."""
+    mjpeg_port: int | None = None
+    waited_seconds: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    record: SessionRecord
+    device: Device
+    driver: WebDriver
+    notes: Notes
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def platform(self) -> Platform:
+        return self.record.platform

@@ -1,0 +1,15 @@
+"""WebDriver over aiohttp. The official clients supply everything but the socket."""
+
+from appium_mcp_devices.webdriver.connection import Connection, Timeouts
+from appium_mcp_devices.webdriver.driver import WebDriver, element_id
+from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown, Refused
+
+__all__ = [
+    "Connection",
+    "NotSent",
+    "OutcomeUnknown",
+    "Refused",
+    "Timeouts",
+    "WebDriver",
+    "element_id",
+]

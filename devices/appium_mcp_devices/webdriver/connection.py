@@ -1,0 +1,124 @@
+"""HTTP to one Appium server."""
+
+import asyncio
+import ssl
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import orjson
+from appium.webdriver.client_config import AppiumClientConfig
+from yarl import URL
+
+from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.inventory.entries import Server
+from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown, Refused
+
+MAX_REPLY_BYTES = 512 * 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Timeouts:
+    """In seconds."""
+
+    command: float = 120
+    start: float = 600
+    """For create and install."""
+    idle: float = 600
+    session: float = 4 * 3600
+
+
+def open_http() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        # No limit, so that hung devices cannot use up the pool. An idle connection is dropped
+        # before Node's default of 5 s, because a write on one that just closed cannot be retried.
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=5),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("Accept-Encoding",),
+    )
+
+
+class Connection:
+    def __init__(self, server: Server, http: aiohttp.ClientSession, timeouts: Timeouts) -> None:
+        self.server = server
+        self.timeouts = timeouts
+        self._http = http
+        self._base = str(server.url.with_user(None)).rstrip("/")
+        self._tls = ssl.create_default_context(cafile=server.ca_file) if server.ca_file else True
+        self._headers = {"Content-Type": "application/json; charset=utf-8"}
+        if server.url.user:
+            login = aiohttp.encode_basic_auth(server.url.user, server.url.password or "")
+            self._headers["Authorization"] = login
+
+    def official_config(self) -> AppiumClientConfig:
+        return AppiumClientConfig(
+            self._base,
+            username=self.server.url.user,
+            password=self.server.url.password,
+            ca_certs=str(self.server.ca_file) if self.server.ca_file else None,
+            timeout=self.timeouts.command,
+        )
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        timeout: float,
+        read: bool,
+        element: str | None = None,
+        hide: str | None = None,
+    ) -> Any:
+        """Send once and return the reply's `value`. `path` is already safe to put in a URL."""
+        try:
+            async with (
+                asyncio.timeout(timeout),
+                self._http.request(
+                    method,
+                    URL(self._base + path, encoded=True),
+                    data=None if body is None else orjson.dumps(body),
+                    headers=self._headers,
+                    ssl=self._tls,
+                    allow_redirects=False,
+                ) as response,
+            ):
+                payload = await _read_bounded(response)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise NotSent(self.server.name) from error
+        except TimeoutError as error:
+            silence = f"Appium did not answer within {timeout:g} s."
+            raise OutcomeUnknown("timeout", silence, read=read) from error
+        except aiohttp.ClientError as error:
+            broken = f"The connection to the Appium server '{self.server.name}' broke."
+            raise OutcomeUnknown("appium_unreachable", broken, read=read) from error
+
+        try:
+            value = orjson.loads(payload)["value"]
+        except (ValueError, TypeError, KeyError):
+            raise self._not_webdriver(response.status, read) from None
+        if isinstance(value, dict) and "error" in value and "message" in value:
+            raise Refused(value, element=element, hide=hide)
+        if response.status >= 300:
+            raise self._not_webdriver(response.status, read)
+        return value
+
+    def _not_webdriver(self, status: int, read: bool) -> DeviceError:
+        answer = f"The server '{self.server.name}' answered HTTP {status}, and not in WebDriver."
+        if status in (401, 403, 404):
+            advice = "Ask the operator to check its URL and login in the inventory."
+            return DeviceError("device_error", f"{answer} {advice}")
+        return OutcomeUnknown("device_error", answer, read=read)
+
+
+async def _read_bounded(response: aiohttp.ClientResponse) -> bytearray:
+    payload = bytearray()
+    while chunk := await response.content.readany():
+        payload += chunk
+        if max(len(payload), response.content_length or 0) > MAX_REPLY_BYTES:
+            raise DeviceError(
+                "too_large",
+                f"Appium's reply is over {MAX_REPLY_BYTES >> 20} MB. Ask for less at a time.",
+            )
+    return payload

@@ -1,0 +1,116 @@
+"""Commands on one WebDriver session."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from appium.webdriver import Remote
+from selenium.webdriver.remote.command import Command
+
+from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.webdriver.connection import Connection
+from appium_mcp_devices.webdriver.failures import OutcomeUnknown
+from appium_mcp_devices.webdriver.official import AttachedRemote, route_of
+
+# Escaping would not do: drivers decode a segment, then put it in a URL of their own.
+_SEGMENT = re.compile(r"[A-Za-z0-9_:][A-Za-z0-9_.:-]{0,255}")
+_FINDS = frozenset(
+    (
+        Command.FIND_ELEMENT,
+        Command.FIND_ELEMENTS,
+        Command.FIND_CHILD_ELEMENT,
+        Command.FIND_CHILD_ELEMENTS,
+    )
+)
+
+
+def segment(text: str, what: str) -> str:
+    if not _SEGMENT.fullmatch(text):
+        raise DeviceError(
+            "invalid_arguments",
+            f"That is not {what}: one has only letters, digits and _ . : - "
+            "Pass it exactly as you were given it.",
+        )
+    return text
+
+
+def element_id(found: Any) -> str:
+    """The id inside a W3C element reference."""
+    if isinstance(found, dict):
+        identifier = found.get("element-6066-11e4-a52e-4f735466cecf") or found.get("ELEMENT")
+        if identifier:
+            return str(identifier)
+    raise DeviceError(
+        "device_error", "Appium's answer names no element. Try again.", retryable=True
+    )
+
+
+class WebDriver:
+    def __init__(self, connection: Connection, session_id: str) -> None:
+        self.timeouts = connection.timeouts
+        self._connection = connection
+        self._session_id = segment(session_id, "a session id")
+
+    async def execute(
+        self,
+        command: str,
+        body: Mapping[str, Any] | None = None,
+        *,
+        element: str | None = None,
+        name: str | None = None,
+        read: bool = False,
+        timeout: float | None = None,
+        hide: str | None = None,
+    ) -> Any:
+        """Send one of selenium's `Command` or Appium's `MobileCommand` names.
+
+        GETs and finds count as reads; `read` marks other commands that change nothing. A read is
+        sent again if its connection breaks, anything else at most once. `hide` is kept out of errors.
+        """
+        method, path = route_of()(command)
+        path = path.replace("$sessionId", self._session_id)
+        if element is not None:
+            path = path.replace("$id", segment(element, "an element id"))
+        if name is not None:
+            path = path.replace("$name", segment(name, "an attribute name"))
+        read = read or method == "GET" or command in _FINDS
+        # aiohttp itself repeats a GET on a broken connection.
+        may_repeat = read and method == "POST"
+        while True:
+            try:
+                return await self._connection.send(
+                    method,
+                    path,
+                    body or {} if method == "POST" else None,
+                    timeout=timeout or self.timeouts.command,
+                    read=read,
+                    element=element,
+                    hide=hide,
+                )
+            except OutcomeUnknown as error:
+                if not may_repeat or error.code != "appium_unreachable":
+                    raise
+                may_repeat = False
+
+    async def mobile(
+        self,
+        method: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        read: bool = False,
+        timeout: float | None = None,
+    ) -> Any:
+        """Call `mobile: <method>`. Arguments that are None are left out."""
+        given = {name: value for name, value in (arguments or {}).items() if value is not None}
+        script = {"script": f"mobile: {method}", "args": [given]}
+        return await self.execute(Command.W3C_EXECUTE_SCRIPT, script, read=read, timeout=timeout)
+
+    async def capabilities(self) -> dict[str, Any]:
+        """Appium 3's route, which the official client's table lacks."""
+        path = f"/session/{self._session_id}/appium/capabilities"
+        value = await self._connection.send("GET", path, timeout=self.timeouts.command, read=True)
+        return dict(value.get("capabilities", value)) if isinstance(value, dict) else {}
+
+    def blocking(self) -> Remote:
+        """The official client on this session. It blocks, so use it in `asyncio.to_thread`."""
+        return AttachedRemote(self._connection.official_config(), self._session_id)

@@ -1,0 +1,74 @@
+"""The three ways in which a command fails, told apart by what may have reached the device."""
+
+import re
+from typing import Any
+
+from appium.webdriver.errorhandler import ERROR_TO_EXC_MAPPING
+from selenium.common import exceptions as w3c
+
+from appium_mcp_devices.errors import DeviceError
+
+MAX_QUOTED_CHARACTERS = 400
+
+_HOST_DETAIL = re.compile(
+    r"(?:https?|wss?|file)://[^\s'\"]+"
+    r"|(?<![\w/])/(?:home|Users|root|tmp|var|opt|usr|srv|private|work|Applications)/[^\s'\"]*"
+    r"|\b[A-Z]:\\[^\s'\"]*"
+)
+
+_LOOK_AGAIN = "Look at the screen again and choose from what is there now."
+_MEANINGS: dict[type[Exception], tuple[str, str]] = {
+    w3c.NoSuchElementException: ("element_not_found", _LOOK_AGAIN),
+    w3c.StaleElementReferenceException: ("stale_element", _LOOK_AGAIN),
+    w3c.ElementClickInterceptedException: ("element_obscured", "Close what covers it first."),
+    w3c.InvalidSelectorException: ("invalid_arguments", "Correct the strategy or the selector."),
+    w3c.InvalidArgumentException: ("invalid_arguments", "Correct the arguments."),
+    w3c.UnknownMethodException: ("not_supported", "This device's driver cannot do that."),
+    w3c.InvalidSessionIdException: ("session_ended", "Create a new session."),
+    w3c.TimeoutException: ("timeout", "Check the screen before you repeat an action."),
+}
+_OTHERWISE = ("device_error", "Check the screen before you repeat an action.")
+
+
+class NotSent(DeviceError):
+    """No connection could be made, so nothing happened."""
+
+    def __init__(self, server: str) -> None:
+        super().__init__(
+            "appium_unreachable",
+            f"The Appium server '{server}' cannot be reached, and nothing was sent. "
+            "Try again, or ask the operator to start it.",
+            retryable=True,
+            retry_after_ms=2000,
+        )
+
+
+class OutcomeUnknown(DeviceError):
+    """The command was sent and no usable answer came back. Only a read is safe to repeat."""
+
+    def __init__(self, code: str, what_happened: str, *, read: bool) -> None:
+        advice = (
+            "Try again."
+            if read
+            else "The command may have run: check the device before you repeat it."
+        )
+        super().__init__(code, f"{what_happened} {advice}", retryable=read)
+
+
+class Refused(DeviceError):
+    """Appium answered with a W3C error. `kind` is selenium's exception class for it."""
+
+    def __init__(self, value: dict[str, Any], *, element: str | None, hide: str | None) -> None:
+        self.kind = ERROR_TO_EXC_MAPPING.get(str(value["error"]), w3c.WebDriverException)
+        self.said = _fit_for_callers(str(value.get("message") or value["error"]), hide)
+        code, advice = _MEANINGS.get(self.kind, _OTHERWISE)
+        about = f" for element '{element}'" if element else ""
+        super().__init__(code, f"Appium answered{about}: {self.said.rstrip('.')}. {advice}")
+
+
+def _fit_for_callers(message: str, hide: str | None) -> str:
+    """Drivers quote command lines, host paths and URLs, which are the operator's business."""
+    if hide:
+        message = message.replace(hide, "…")
+    message = _HOST_DETAIL.sub("…", message[: 10 * MAX_QUOTED_CHARACTERS])
+    return " ".join(message.split())[:MAX_QUOTED_CHARACTERS]
