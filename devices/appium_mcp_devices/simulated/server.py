@@ -1,0 +1,146 @@
+"""A WebDriver server on loopback that answers as Appium does, for simulated phones."""
+
+import re
+import uuid
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+import aiohttp
+import orjson
+from aiohttp import web
+
+from appium_mcp_devices.simulated.mobile import run_mobile
+from appium_mcp_devices.simulated.phone import SimulatedPhone
+from appium_mcp_devices.simulated.refusal import Refusal
+from appium_mcp_devices.simulated.session import SimulatedSession
+
+KEPT_REQUESTS = 10_000
+MAX_REQUEST_BYTES = 128 * 1024 * 1024
+_APP_ID = re.compile(rb"com\.example\.\w+")
+
+
+@dataclass(frozen=True, slots=True)
+class Received:
+    method: str
+    path: str
+    """As it was sent, with its percent escapes."""
+    body: Any
+
+
+class SimulatedAppium:
+    def __init__(self, phones: Iterable[SimulatedPhone]) -> None:
+        self.phones = {phone.udid: phone for phone in phones}
+        self.sessions: dict[str, SimulatedSession] = {}
+        self.requests: deque[Received] = deque(maxlen=KEPT_REQUESTS)
+        self.intercept: Callable[[Received], Awaitable[web.StreamResponse | None]] | None = None
+        """Awaited before each command. A response stands in for the command; None lets it run."""
+        self._holders: dict[str, str] = {}
+        self._runner: web.ServerRunner | None = None
+
+    async def start(self, port: int = 0) -> str:
+        server = web.Server(self._handle, access_log=None)
+        self._runner = web.ServerRunner(server, shutdown_timeout=0.05)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", port, backlog=1024).start()
+        return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    async def stop(self) -> None:
+        """Sessions are lost, as when Appium restarts; the phones keep their state."""
+        self.sessions.clear()
+        if self._runner:
+            await self._runner.cleanup()
+            self._runner = None
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        try:
+            body = None
+            if request.body_exists:
+                body = orjson.loads(await request.clone(client_max_size=MAX_REQUEST_BYTES).read())
+            received = Received(request.method, request.rel_url.raw_path, body)
+            self.requests.append(received)
+            if self.intercept and (response := await self.intercept(received)) is not None:
+                return response
+            status, value = 200, await self._answer(received)
+        except Refusal as refusal:
+            status, value = refusal.status, refusal.to_json()
+        except (KeyError, TypeError, ValueError) as error:
+            status, value = 400, Refusal("invalid argument", f"Bad parameters: {error!r}").to_json()
+        reply = orjson.dumps({"value": value})
+        return web.Response(status=status, body=reply, content_type="application/json")
+
+    async def _answer(self, received: Received) -> Any:
+        method, body = received.method, received.body or {}
+        match method, *map(unquote, received.path.strip("/").split("/")):
+            case "GET", "status":
+                return {"ready": True, "message": "Simulated", "build": {"version": "simulated"}}
+            case "POST", "session":
+                return await self._create(body["capabilities"])
+            case _, "session", session_id, *route:
+                session = self.sessions.get(session_id)
+                if session is None:
+                    raise Refusal(
+                        "invalid session id", "A session is either terminated or not started"
+                    )
+                if method == "DELETE" and not route:
+                    del self.sessions[session_id]
+                    return None
+                if route == ["execute", "sync"]:
+                    return await _execute(session, body["script"], (body["args"] or [{}])[0])
+                return session.run(method, route, body)
+        raise Refusal("unknown command", "The requested resource could not be found")
+
+    async def _create(self, asked: dict[str, Any]) -> dict[str, Any]:
+        merged = {**asked.get("alwaysMatch", {}), **(asked.get("firstMatch") or [{}])[0]}
+        capabilities = {name.removeprefix("appium:"): value for name, value in merged.items()}
+        capabilities |= capabilities.pop("options", {})
+        phone = self._pick(str(capabilities.get("platformName")).lower(), capabilities.get("udid"))
+        session_id = str(uuid.uuid4())
+        capabilities["udid"] = phone.udid
+        app_id = capabilities.get("appPackage") or capabilities.get("bundleId")
+        if app := capabilities.get("app"):
+            app_id = await _install(phone, app)
+            capabilities.setdefault(
+                "appPackage" if phone.platform == "android" else "bundleId", app_id
+            )
+        if app_id and capabilities.get("autoLaunch", True):
+            phone.activate(app_id)
+        self.sessions.pop(self._holders.get(phone.udid, ""), None)
+        self._holders[phone.udid] = session_id
+        self.sessions[session_id] = SimulatedSession(phone, capabilities)
+        return {"sessionId": session_id, "capabilities": capabilities}
+
+    def _pick(self, platform: str, udid: str | None) -> SimulatedPhone:
+        if udid is not None:
+            if udid in self.phones and self.phones[udid].platform == platform:
+                return self.phones[udid]
+            raise Refusal("session not created", f"Device {udid} was not in the list of devices")
+        for phone in self.phones.values():
+            if phone.platform == platform and self._holders.get(phone.udid) not in self.sessions:
+                return phone
+        raise Refusal("session not created", f"No {platform} device is free")
+
+
+async def _execute(session: SimulatedSession, script: str, arguments: dict[str, Any]) -> Any:
+    name = script.removeprefix("mobile:").strip()
+    if name != "installApp":
+        return run_mobile(session, name, arguments)
+    phone = session.phone
+    await _install(phone, arguments["appPath" if phone.platform == "android" else "app"])
+    return None
+
+
+async def _install(phone: SimulatedPhone, url: str) -> str:
+    """Any file is an app. Its id is the first com.example.… in it."""
+    found = None
+    try:
+        async with aiohttp.ClientSession(raise_for_status=True) as http, http.get(url) as response:
+            async for chunk in response.content.iter_any():
+                found = found or _APP_ID.search(chunk)
+    except aiohttp.ClientError as error:
+        raise Refusal("unknown error", f"Cannot download the app from {url}: {error}") from error
+    app_id = found[0].decode() if found else "com.example.installed"
+    phone.install(app_id)
+    return app_id
