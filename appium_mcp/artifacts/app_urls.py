@@ -1,0 +1,51 @@
+"""Which URLs the operator lets callers install apps from."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import SplitResult, quote, unquote, urlsplit
+
+MAX_URL_LENGTH = 8192
+_PORTS = {"http": 80, "https": 443}
+# No user name and nothing exotic, so that Appium's URL parser finds the host that this one does.
+_PLAIN = re.compile(r"(?i:https?://([a-z0-9._-]+|\[[0-9a-f:]+\]))(:\d{1,5})?([/?][^\0-\x1f]*)?")
+_CLIMBS = re.compile(r"[/\\]\.\.\s*([/\\;?#\0]|$)")
+_DECODINGS = 4
+
+
+def allowed_url(url: str, prefixes: Iterable[str]) -> str | None:
+    """The URL as Appium should be given it, if it lies under one of the prefixes."""
+    parts = _split(url)
+    if parts is None or _climbs(parts.path):
+        return None
+    for prefix in filter(None, map(_split, prefixes)):
+        if (
+            _origin(parts) == _origin(prefix)
+            and f"{parts.path}/".startswith(prefix.path.rstrip("/") + "/")
+            and parts.query.startswith(prefix.query)
+        ):
+            return parts.geturl()
+    return None
+
+
+def _split(url: str) -> SplitResult | None:
+    url = url.strip().partition("#")[0]
+    if len(url) > MAX_URL_LENGTH or not _PLAIN.fullmatch(url):
+        return None
+    try:
+        # Escapes that are there stay as they are, or a signed URL would break.
+        parts = urlsplit(quote(url, safe="%/:?@[]!$&'()*+,;="))
+        _origin(parts)
+    except ValueError:
+        return None
+    return parts
+
+
+def _origin(parts: SplitResult) -> tuple[str, str | None, int]:
+    return parts.scheme, parts.hostname, _PORTS[parts.scheme] if parts.port is None else parts.port
+
+
+def _climbs(path: str) -> bool:
+    """Servers differ in how often they decode a path, so `..` may hide at any depth."""
+    for _ in range(_DECODINGS):
+        path = unquote(path)
+    return path != unquote(path) or _CLIMBS.search(path) is not None

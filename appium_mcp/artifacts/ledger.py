@@ -1,0 +1,163 @@
+"""Who has which artifact, and how much of their space it takes."""
+
+import re
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import orjson
+
+from appium_mcp_auth.call import CallError
+from appium_mcp_store import Store, key_part
+
+MAX_ARTIFACTS = 10_000
+ID_PREFIX = "artifact:"
+FILE_NAME = re.compile(r"[0-9a-f]{32}")
+_FOLDER = "artifacts/"
+
+
+@dataclass(frozen=True, slots=True)
+class ArtifactLimits:
+    max_bytes: int
+    """For one file."""
+    quota_bytes: int
+    """For all of one owner's files, those still arriving included."""
+    ttl_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Artifact:
+    id: str
+    owner_id: str
+    name: str
+    size: int
+    """While the file is arriving, the space set aside for it."""
+    expires_at: float
+    sha256: str | None = None
+    """None while the file is arriving."""
+
+    @property
+    def file_name(self) -> str:
+        return self.id.removeprefix(ID_PREFIX)
+
+
+def new_id() -> str:
+    return ID_PREFIX + secrets.token_hex(16)
+
+
+def not_found() -> CallError:
+    return CallError(
+        "artifact_not_found",
+        "You have no such artifact: its upload has not finished, or it expired or was deleted. "
+        "See yours with appium_artifacts list.",
+    )
+
+
+class Ledger:
+    """A record and its owner's totals change in one commit, so replicas cannot overspend."""
+
+    def __init__(self, store: Store, limits: ArtifactLimits, clock: Callable[[], float]) -> None:
+        self._store = store
+        self._limits = limits
+        self._clock = clock
+
+    async def find(self, owner_id: str, artifact_id: str) -> Artifact:
+        """Another owner's artifact and an unknown one get the same answer."""
+        if FILE_NAME.fullmatch(artifact_id.removeprefix(ID_PREFIX)):
+            text = await self._store.get(_key(owner_id, artifact_id))
+            if text and self._usable(artifact := _parse(text)):
+                return artifact
+        raise not_found()
+
+    async def owned_by(self, owner_id: str) -> list[Artifact]:
+        """Newest first."""
+        texts = await self._store.scan(f"{_FOLDER}{key_part(owner_id)}/")
+        usable = filter(self._usable, map(_parse, texts.values()))
+        return sorted(usable, key=lambda artifact: -artifact.expires_at)
+
+    async def everything(self) -> list[Artifact]:
+        return [_parse(text) for text in (await self._store.scan(_FOLDER)).values()]
+
+    async def write(self, old: Artifact | None, new: Artifact, spare: int = 0) -> Artifact | None:
+        """Replace `old`, with up to `spare` more bytes set aside. None if `old` has changed."""
+        self.check_size(new.size)
+        while True:
+            totals = await self._store.get(_totals_key(new.owner_id))
+            used, count = orjson.loads(totals or "[0,0]")
+            if old:
+                used, count = used - old.size, count - 1
+            room = self._limits.quota_bytes - used
+            if (new.size > room or count >= MAX_ARTIFACTS) and (not old or new.size > old.size):
+                raise self._full(used, count)
+            size = max(new.size, min(new.size + spare, room, self._limits.max_bytes))
+            written = replace(new, size=size)
+            if await self._commit(written, old, written, totals, [used + size, count + 1]):
+                return written
+            if not await self._stands(new, old):
+                return None
+
+    async def remove(self, artifact: Artifact) -> None:
+        while await self._stands(artifact, artifact):
+            totals = await self._store.get(_totals_key(artifact.owner_id))
+            used, count = orjson.loads(totals or "[0,0]")
+            if await self._commit(
+                artifact, artifact, None, totals, [used - artifact.size, count - 1]
+            ):
+                return
+
+    async def remove_by_id(self, owner_id: str, artifact_id: str) -> None:
+        text = await self._store.get(_key(owner_id, artifact_id))
+        if text:
+            await self.remove(_parse(text))
+
+    def check_size(self, size: int) -> None:
+        if size > self._limits.max_bytes:
+            raise CallError(
+                "too_large",
+                f"A file may have at most {self._limits.max_bytes:,} bytes. Send a smaller one, "
+                "or ask the operator to raise the limit.",
+            )
+
+    def _usable(self, artifact: Artifact) -> bool:
+        return artifact.sha256 is not None and artifact.expires_at > self._clock()
+
+    async def _stands(self, which: Artifact, expected: Artifact | None) -> bool:
+        return await self._store.get(_key(which.owner_id, which.id)) == _text(expected)
+
+    async def _commit(
+        self,
+        which: Artifact,
+        old: Artifact | None,
+        new: Artifact | None,
+        old_totals: str | None,
+        new_totals: list[int],
+    ) -> bool:
+        key, totals_key = _key(which.owner_id, which.id), _totals_key(which.owner_id)
+        totals = orjson.dumps(new_totals).decode() if new_totals[1] > 0 else None
+        return await self._store.commit(
+            {key: _text(new), totals_key: totals}, expect={key: _text(old), totals_key: old_totals}
+        )
+
+    def _full(self, used: int, count: int) -> CallError:
+        return CallError(
+            "too_large",
+            f"This file does not fit in your artifact space: {count:,} of {MAX_ARTIFACTS:,} files "
+            f"take {used:,} of {self._limits.quota_bytes:,} bytes. "
+            "Make room with appium_artifacts delete.",
+        )
+
+
+def _key(owner_id: str, artifact_id: str) -> str:
+    return f"{_FOLDER}{key_part(owner_id)}/{artifact_id.removeprefix(ID_PREFIX)}"
+
+
+def _totals_key(owner_id: str) -> str:
+    return f"artifact-totals/{key_part(owner_id)}"
+
+
+def _text(artifact: Artifact | None) -> str | None:
+    return orjson.dumps(artifact).decode() if artifact else None
+
+
+def _parse(text: str) -> Artifact:
+    return Artifact(**orjson.loads(text))

@@ -1,0 +1,130 @@
+"""What tools do with artifacts."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote
+
+from aiohttp import web
+
+from appium_mcp.artifacts.app_urls import allowed_url
+from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact, ArtifactLimits, new_id, not_found
+from appium_mcp.artifacts.routes import link_routes
+from appium_mcp.artifacts.shelf import Shelf
+from appium_mcp.links import Links
+from appium_mcp_auth.call import CallError
+from appium_mcp_store import Store, key_part
+
+LINK_SECONDS = 3600
+APP_LINK_SECONDS = 24 * 3600
+"""As long as Appium caches a download."""
+MAX_NAME_LENGTH = 120
+APP_EXTENSIONS = (".apk", ".apks", ".ipa", ".zip")
+
+
+@dataclass(frozen=True, slots=True)
+class UploadLink:
+    artifact_id: str
+    url: str
+    expires_at: float
+
+
+class Artifacts:
+    def __init__(
+        self,
+        store: Store,
+        links: Links,
+        folder: Path,
+        public_url: Callable[[], str],
+        limits: ArtifactLimits,
+        app_urls: Sequence[str],
+        clock: Callable[[], float],
+    ) -> None:
+        self.limits = limits
+        self._store = store
+        self._links = links
+        self._public_url = public_url
+        self._app_urls = app_urls
+        self._clock = clock
+        self._shelf = Shelf(store, folder, limits, clock)
+        self._ledger = self._shelf.ledger
+
+    def routes(self) -> list[web.RouteDef]:
+        return link_routes(self._links, self._shelf)
+
+    async def sweep(self) -> None:
+        """Remove what has expired, and what a dead server left half uploaded."""
+        await self._shelf.sweep()
+
+    async def upload_link(self, owner_id: str, name: str) -> UploadLink:
+        """Nothing is kept, and no space is used, until a file is sent to the link."""
+        claims = {"owner": owner_id, "id": new_id(), "name": _plain_name(name)}
+        token = await self._links.seal("upload", claims, LINK_SECONDS)
+        return UploadLink(claims["id"], self._url(f"upload/{token}"), self._clock() + LINK_SECONDS)
+
+    async def save(self, owner_id: str, name: str, data: bytes) -> Artifact:
+        async def whole() -> AsyncIterator[bytes]:
+            yield data
+
+        return await self._shelf.receive(owner_id, new_id(), _plain_name(name), len(data), whole())
+
+    async def find(self, owner_id: str, artifact_id: str) -> Artifact:
+        return await self._ledger.find(owner_id, artifact_id.strip())
+
+    async def owned_by(self, owner_id: str) -> list[Artifact]:
+        return await self._ledger.owned_by(owner_id)
+
+    async def read(self, artifact: Artifact) -> bytes:
+        try:
+            return await asyncio.to_thread(self._shelf.path(artifact).read_bytes)
+        except FileNotFoundError:
+            raise not_found() from None
+
+    async def delete(self, owner_id: str, artifact_id: str) -> None:
+        await self._shelf.remove(await self.find(owner_id, artifact_id))
+
+    async def download_link(self, owner_id: str, artifact_id: str) -> str:
+        artifact = await self.find(owner_id, artifact_id)
+        claims = {"owner": owner_id, "id": artifact.id}
+        token = await self._links.seal("download", claims, LINK_SECONDS)
+        return self._url(f"download/{token}/{quote(artifact.name)}")
+
+    async def app_url(self, owner_id: str, app: str, origin: str | None) -> str:
+        """Where Appium fetches the app that a caller named; `origin` is us as Appium reaches us."""
+        if app.strip().startswith(ID_PREFIX):
+            return await self._app_link(await self.find(owner_id, app), origin)
+        if url := allowed_url(app, self._app_urls):
+            return url
+        raise CallError(
+            "not_allowed",
+            "An app must be an artifact or a URL under the operator's APPIUM_MCP_APP_URLS, never a "
+            "path on a host. Upload it with appium_artifacts upload, and give the artifact's id.",
+        )
+
+    async def _app_link(self, artifact: Artifact, origin: str | None) -> str:
+        """One link for an owner and content, since Appium caches by URL."""
+        extension = PurePosixPath(artifact.name).suffix.lower()
+        if extension not in APP_EXTENSIONS:
+            raise CallError(
+                "invalid_arguments",
+                f"'{artifact.name}' is not named like an app. Upload it with a name that ends in "
+                f"one of {', '.join(APP_EXTENSIONS)}.",
+            )
+        key = f"app-links/{key_part(artifact.owner_id)}/{artifact.sha256}"
+        while (token := await self._store.get(key)) is None:
+            claims = {"owner": artifact.owner_id, "sha256": str(artifact.sha256)}
+            # A link handed out at the last moment must still outlast a queue and an install.
+            token = await self._links.seal("app", claims, 2 * APP_LINK_SECONDS)
+            await self._store.commit({key: token}, expect={key: None}, ttl=APP_LINK_SECONDS)
+        return self._url(f"app/{token}/app{extension}", origin)
+
+    def _url(self, path: str, origin: str | None = None) -> str:
+        return f"{(origin or self._public_url()).rstrip('/')}/links/{path}"
+
+
+def _plain_name(name: str) -> str:
+    """The last part of a path, fit for a URL and for any file system."""
+    last = re.split(r"[/\\]", name.strip())[-1]
+    return re.sub(r"[^\w .()+-]", "_", last)[-MAX_NAME_LENGTH:].strip(". ") or "file"

@@ -1,0 +1,56 @@
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from aiohttp import ClientSession, web
+from aiohttp.test_utils import TestServer
+
+from appium_mcp.artifacts import ArtifactLimits, Artifacts
+from appium_mcp.links import Links
+from appium_mcp_store import Store, open_store
+
+LIMITS = ArtifactLimits(max_bytes=100_000, quota_bytes=250_000, ttl_seconds=86_400)
+
+
+class Clock:
+    def __init__(self):
+        self.now = time.time()
+
+    def __call__(self):
+        return self.now
+
+
+@dataclass
+class Site:
+    artifacts: Artifacts
+    links: Links
+    store: Store
+    folder: Path
+    clock: Clock
+    http: ClientSession
+
+    async def put(self, data, owner="first", name="app.apk"):
+        link = await self.artifacts.upload_link(owner, name)
+        async with self.http.put(link.url, data=data) as response:
+            return response.status, await response.json()
+
+    async def is_empty(self):
+        kept = [await self.store.scan(folder) for folder in ("artifacts/", "artifact-totals/")]
+        return kept == [{}, {}] and not list(self.folder.glob("*"))
+
+
+@pytest.fixture
+async def site(tmp_path):
+    clock, folder = Clock(), tmp_path / "artifacts"
+    store = await open_store(tmp_path, clock=clock)
+    links = Links(store, clock)
+    prefixes = ["https://builds.example.com/mobile"]
+    artifacts = Artifacts(
+        store, links, folder, lambda: str(server.make_url("")), LIMITS, prefixes, clock
+    )
+    app = web.Application()
+    app.add_routes(artifacts.routes())
+    async with TestServer(app) as server, ClientSession() as http:
+        yield Site(artifacts, links, store, folder, clock, http)
+    await store.close()

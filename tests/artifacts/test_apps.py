@@ -1,0 +1,74 @@
+import pytest
+
+from appium_mcp_auth.call import CallError
+
+BUILDS = "https://builds.example.com/mobile"
+
+
+async def test_an_apps_link_is_stable_for_its_owner_and_content(site):
+    async def link(owner, data, origin=None):
+        artifact = await site.artifacts.save(owner, "Build.APK", data)
+        return await site.artifacts.app_url(owner, artifact.id, origin)
+
+    url = await link("first", b"one")
+    assert url.endswith(".apk")
+    async with site.http.get(url) as response:
+        assert await response.read() == b"one"
+        cached = {"If-None-Match": response.headers["ETag"]}
+    assert await link("first", b"one") == url
+    async with site.http.get(url, headers=cached) as response:
+        assert response.status == 304
+    assert url not in (await link("first", b"two"), await link("second", b"one"))
+    assert (await link("first", b"one", "http://lab:1/")).startswith("http://lab:1/links/app/")
+    for artifact in await site.artifacts.owned_by("first"):
+        await site.artifacts.delete("first", artifact.id)
+    async with site.http.get(url, headers=cached) as response:
+        assert response.status == 404
+
+
+async def test_a_file_that_is_no_app_is_refused_by_its_name(site):
+    artifact = await site.artifacts.save("first", "app.aab", b"bundle")
+    with pytest.raises(CallError, match=r"app\.aab.*\.apk"):
+        await site.artifacts.app_url("first", artifact.id, None)
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        (f"{BUILDS}/1/app.apk?sig=a%2Fb%3D", None),
+        (f"{BUILDS}/group%2Fproject/app..apk", None),
+        (f" {BUILDS}/My App.ipa#top\n", f"{BUILDS}/My%20App.ipa"),
+        ("https://BUILDS.example.com:443/mobile/app.apk", None),
+    ],
+)
+async def test_a_url_under_an_allowed_prefix_is_passed_on(site, given, sent):
+    assert await site.artifacts.app_url("first", given, None) == (sent or given)
+
+
+@pytest.mark.promise(7)
+@pytest.mark.parametrize(
+    "app",
+    [
+        "/srv/app.apk",
+        "app.apk",
+        "file:///srv/app.apk",
+        "http://builds.example.com/mobile/app.apk",
+        "https://builds.example.com:8443/mobile/app.apk",
+        "https://builds.example.com:0/mobile/app.apk",
+        "https://builds.example.com:99999/mobile/app.apk",
+        "https://builds.example.com.other.example/mobile/app.apk",
+        "https://builds.example.com@other.example/mobile/app.apk",
+        "https://other.example\\@builds.example.com/mobile/app.apk",
+        f"{BUILDS}-private/app.apk",
+        *(
+            f"{BUILDS}/{up}private/app.apk"
+            for up in ("../", "%2e%2E/", "..%2f", "..\\", "%252e%252e/", "..;/", ".\t./")
+        ),
+        f"{BUILDS}/{'a' * 100_000}",
+    ],
+    ids=lambda app: app[:70],
+)
+async def test_any_other_app_is_refused(site, app):
+    with pytest.raises(CallError) as refusal:
+        await site.artifacts.app_url("first", app, None)
+    assert refusal.value.code == "not_allowed"
