@@ -34,6 +34,8 @@ class Call:
     """With `session_id`, set once the session is known to be the caller's."""
     notes: dict[str, str] = field(default_factory=dict)
     """Further facts for the audit line, such as whose device an admin released."""
+    admitted: bool = False
+    """Set by the auth plugin once credential, rate and scopes have passed."""
 
 
 class CallError(Exception):
@@ -72,8 +74,11 @@ class Denial(CallError):
         *,
         retry_after_ms: int | None = None,
         sign_in_for: tuple[str, ...] = (),
+        key_id: str | None = None,
     ) -> None:
         retryable = retry_after_ms is not None
         super().__init__(code, message, retryable=retryable, retry_after_ms=retry_after_ms)
         self.sign_in_for = sign_in_for
         """The scopes that an OAuth caller should sign in again for. Empty for everyone else."""
+        self.key_id = key_id
+        """For the audit line: the known key that was refused."""

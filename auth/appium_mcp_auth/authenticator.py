@@ -1,0 +1,113 @@
+"""From a credential of any kind to an identity."""
+
+import re
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from appium_mcp_auth.call import Denial
+from appium_mcp_auth.config import AuthConfig
+from appium_mcp_auth.identity import Identity
+from appium_mcp_auth.keys.last_use import LastUse
+from appium_mcp_auth.keys.record import KEY_PREFIX
+from appium_mcp_auth.keys.store import KeyStore
+from appium_mcp_auth.keys.tokens import TOKEN_PREFIX, SessionToken, SessionTokens
+from appium_mcp_auth.rates.failures import FailureThrottle
+from appium_mcp_store import Store
+
+if TYPE_CHECKING:
+    from appium_mcp_auth.oauth.validator import OAuthValidator
+
+MAX_CREDENTIAL_LENGTH = 32 * 1024
+
+_LOOKS_LIKE_OURS = re.compile(r"(bearer\W?|\W*)(ak|st)_", re.IGNORECASE)
+
+
+class Authenticator:
+    def __init__(
+        self, config: AuthConfig, store: Store, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.keys = KeyStore(store, config, clock)
+        self.failures = FailureThrottle(clock)
+        self._argument = config.argument
+        self._tokens = SessionTokens(store, self.keys, config.session_ttl_ms / 1000, clock)
+        self._last_use = LastUse(store, clock)
+        self._oauth: OAuthValidator | None = None
+        if config.oauth:
+            from appium_mcp_auth.oauth import validator
+
+            self._oauth = validator.OAuthValidator(config.oauth, clock)
+
+    async def authenticate(self, credential: str | None, address: str) -> Identity:
+        """Raises Denial, or a retryable CallError while the token's issuer is down."""
+        token = _bare(credential)
+        if not token:
+            raise Denial(
+                "missing_credential",
+                f"This call needs a credential. Pass an API key, session token or OAuth token as "
+                f"`{self._argument}`, or through the gateway as `Authorization: Bearer <token>`.",
+            )
+        try:
+            if len(token) > MAX_CREDENTIAL_LENGTH:
+                raise _invalid(f"The credential is over {MAX_CREDENTIAL_LENGTH} characters long.")
+            if token.startswith(KEY_PREFIX):
+                _, identity = await self.keys.match(token)
+            elif token.startswith(TOKEN_PREFIX):
+                identity = await self._tokens.verify(token)
+            elif self._oauth:
+                return self._oauth.recall(token) or await self._ask(self._oauth, token, address)
+            else:
+                raise _invalid("The credential is neither an API key nor a session token.")
+        except Denial as denial:
+            if denial.code == "invalid_credential":
+                self.failures.count(address)
+            raise
+        self._last_use.note(identity.key_id or "")
+        return identity
+
+    async def key_holder(self, api_key: object) -> Identity | None:
+        """Whose API key this is, if it is one that works."""
+        try:
+            return (await self.keys.match(_bare(api_key)))[1]
+        except Denial:
+            return None
+
+    async def login(self, api_key: str, address: str) -> SessionToken:
+        token = _bare(api_key)
+        if not token.startswith(KEY_PREFIX):
+            self.failures.count(address)
+            raise _invalid("Only an API key can be exchanged for a session token.")
+        await self.authenticate(token, address)
+        return await self._tokens.issue(token)
+
+    async def logout(self, session_token: str) -> None:
+        await self._tokens.revoke(_bare(session_token))
+
+    async def close(self) -> None:
+        await self._last_use.flush()
+        if self._oauth:
+            await self._oauth.close()
+
+    async def _ask(self, oauth: "OAuthValidator", token: str, address: str) -> Identity:
+        if not oauth.would_disclose(token):
+            return await oauth.verify(token)
+        # Counted as a failure while it is open, so that simultaneous attempts are bounded too.
+        self.failures.count(address)
+        try:
+            # A key that lost its prefix is still a secret which no issuer may see.
+            pieces = (token, token.partition("_")[2])
+            if _LOOKS_LIKE_OURS.match(token) or await self.keys.has_secret(pieces):
+                raise _invalid("The credential is a mistyped API key or session token.")
+            return await oauth.verify(token)
+        finally:
+            self.failures.forgive(address)
+
+
+def _bare(credential: object) -> str:
+    """People paste the header's value as well as the token."""
+    token = credential.strip() if isinstance(credential, str) else ""
+    return token[7:].lstrip() if token[:7].lower() == "bearer " else token
+
+
+def _invalid(why: str) -> Denial:
+    return Denial("invalid_credential", f"{why} A key reads ak_<id>_<secret>.")

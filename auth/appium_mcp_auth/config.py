@@ -1,0 +1,145 @@
+"""The APPIUM_MCP_AUTH_* settings."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import orjson
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    ValidationError,
+    field_validator,
+)
+
+from appium_mcp_auth.environment import read_environment
+from appium_mcp_auth.errors import ConfigError
+from appium_mcp_auth.fields import AnyCase, Name, Names, Record, Scopes, describe, listed
+from appium_mcp_auth.keys.record import KeyRecord
+from appium_mcp_auth.oauth.issuer import IssuerConfig
+from appium_mcp_auth.rates.windows import Rate
+
+PREFIX = "APPIUM_MCP_AUTH_"
+MAX_DURATION_MS = 366 * 24 * 60 * 60 * 1000
+_JSON_FIELDS = ("api_keys", "oauth", "tool_scopes")
+
+
+def _parse_rate(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if value.lower() in ("off", "false", "0"):
+        return None
+    match = re.fullmatch(r"0*([1-9]\d{0,8})\s*/\s*0*([1-9]\d{0,10})", value)
+    if not match:
+        raise ValueError("expected <limit>/<windowMs>, both above zero, such as 600/60000")
+    return Rate(int(match[1]), int(match[2]))
+
+
+def _check_word(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+        raise ValueError("expected one name of letters, digits, dots, hyphens and underscores")
+    return name
+
+
+_Word = Annotated[Name, AfterValidator(_check_word)]
+
+
+class AuthConfig(Record):
+    """Each field is the variable of that name in capitals; `argument` is ARG."""
+
+    api_keys: Annotated[tuple[KeyRecord, ...], BeforeValidator(listed)] = ()
+    oauth: Annotated[tuple[IssuerConfig, ...], BeforeValidator(listed)] = ()
+    argument: _Word = "authToken"
+    public_tools: Names = ("auth_login",)
+    tool_scopes: dict[Name, Scopes] = Field(default_factory=dict)
+    default_scopes: Scopes = ("appium:use",)
+    admin_role: Name = "admin"
+    session_ttl_ms: int = Field(default=3_600_000, gt=0, le=MAX_DURATION_MS)
+    rate_limit: Annotated[Rate | None, BeforeValidator(_parse_rate)] = None
+    max_sessions: NonNegativeInt = 0
+    enforce_ownership: bool = True
+    session_id_args: Names = ("sessionId",)
+    session_tools: Names = ("appium_session_management",)
+    audit: bool = True
+    gateway_header: Annotated[_Word, AnyCase] = "authorization"
+
+    @field_validator("api_keys")
+    @classmethod
+    def _distinct_ids(cls, records: tuple[KeyRecord, ...]) -> tuple[KeyRecord, ...]:
+        counts = Counter(record.id for record in records)
+        if repeated := [key_id for key_id, count in counts.items() if count > 1]:
+            raise ValueError(f"more than one key has the id {', '.join(repeated)}")
+        return records
+
+    @field_validator("oauth")
+    @classmethod
+    def _consistent_issuers(cls, entries: tuple[IssuerConfig, ...]) -> tuple[IssuerConfig, ...]:
+        if len({entry.issuer for entry in entries if entry.introspection}) > 1:
+            raise ValueError(
+                "only one issuer may have `introspection`: an opaque token does not say whose "
+                "it is, and must not be shown to another"
+            )
+        sources = {(entry.issuer, entry.jwks_uri) for entry in entries}
+        if len(sources) > len({entry.issuer for entry in entries}):
+            raise ValueError("entries with the same issuer must have the same jwksUri")
+        return entries
+
+
+def variable(field: str) -> str:
+    return PREFIX + ("ARG" if field == "argument" else field.upper())
+
+
+def load_config(env: Mapping[str, str] | None = None) -> AuthConfig:
+    """From `env`, or else the environment over `./.env`. Raises ConfigError."""
+    config, problems = read_config(read_environment() if env is None else env)
+    if problems:
+        raise ConfigError(problems)
+    return config
+
+
+def read_config(env: Mapping[str, str]) -> tuple[AuthConfig, list[str]]:
+    """The settings that could be read, and a problem for everything else."""
+    values: dict[str, Any] = {}
+    problems = _misspellings(env)
+    for field in AuthConfig.model_fields:
+        name = variable(field)
+        if not (text := _unquote(env.get(name, ""))):
+            continue
+        try:
+            value = orjson.loads(text) if field in _JSON_FIELDS else text
+            values[field] = getattr(AuthConfig.model_validate({field: value}), field)
+        except orjson.JSONDecodeError as error:
+            problems.append(
+                f"{name}: not valid JSON at character {error.pos + 1} ({error.msg}). "
+                "In a shell or .env, put the whole value in single quotes."
+            )
+        except ValidationError as error:
+            problems += [f"{name}{_path(where[1:])}: {what}" for where, what in describe(error)]
+    return AuthConfig(**values), problems
+
+
+def _unquote(text: str) -> str:
+    """`docker run --env-file` keeps the quotes that a shell would remove."""
+    text = text.removeprefix("\ufeff").strip()
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return text[1:-1].strip() if quoted else text
+
+
+def _misspellings(env: Mapping[str, str]) -> list[str]:
+    """Only near misses: Kubernetes sets names with this prefix for a service named after us."""
+    known = [variable(field).removeprefix(PREFIX) for field in AuthConfig.model_fields]
+    given = [name.removeprefix(PREFIX) for name in env if name.startswith(PREFIX)]
+    return [
+        f"{PREFIX}{name}: unknown variable. Did you mean {PREFIX}{nearest}?"
+        for name in given
+        if name not in known
+        for nearest in difflib.get_close_matches(name.upper(), known, n=1, cutoff=0.8)
+    ]
+
+
+def _path(where: tuple[int | str, ...]) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in where)

@@ -1,0 +1,98 @@
+"""Field types that key records, issuers and settings share."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    StringConstraints,
+    ValidationError,
+)
+from pydantic.alias_generators import to_camel
+
+MAX_NAME_LENGTH = 512
+_SCOPE_TOKEN = re.compile(r"[!#-\[\]-~]+")  # RFC 6749, section 3.3
+
+
+class Record(BaseModel):
+    """Spelled in camelCase as JSON, and either way in Python."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        defer_build=True,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        serialize_by_alias=True,
+        validate_by_name=True,
+    )
+
+
+def describe(error: ValidationError) -> list[tuple[tuple[int | str, ...], str]]:
+    """Where each fault is and what it is, never the value."""
+    return [
+        (
+            fault["loc"],
+            "unknown field"
+            if fault["type"] == "extra_forbidden"
+            else fault["msg"].removeprefix("Value error, "),
+        )
+        for fault in error.errors()
+    ]
+
+
+def iso_time(seconds: float) -> str:
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _parse_time(value: object) -> datetime:
+    try:
+        if isinstance(value, str) and not value.strip().isdecimal():
+            value = datetime.fromisoformat(value.strip())
+        if isinstance(value, datetime):
+            return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+        if isinstance(value, int | float | str) and not isinstance(value, bool):
+            return datetime.fromtimestamp(float(value) / 1000, UTC)
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise ValueError("expected an ISO 8601 time or epoch milliseconds")
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _check_scope(scope: str) -> str:
+    if not _SCOPE_TOKEN.fullmatch(scope):
+        raise ValueError("a scope is printable ASCII without spaces, quotes or backslashes")
+    return scope
+
+
+def _fold(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def listed(value: object) -> object:
+    """One value where a list is expected is a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+AnyCase = BeforeValidator(_fold)
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH)
+]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_split)]
+Scopes = Annotated[
+    tuple[Annotated[Name, AfterValidator(_check_scope)], ...], BeforeValidator(_split)
+]
+Moment = Annotated[
+    datetime,
+    BeforeValidator(_parse_time),
+    PlainSerializer(lambda moment: iso_time(moment.timestamp()), when_used="json"),
+]

@@ -1,0 +1,1 @@
+"""API keys, and the session tokens that are made from them."""

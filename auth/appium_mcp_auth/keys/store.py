@@ -1,0 +1,155 @@
+"""Every API key: those in the environment, and those saved in the store, which win."""
+
+import time
+from collections.abc import Callable, Iterable
+from hmac import compare_digest
+
+from appium_mcp_auth.config import AuthConfig
+from appium_mcp_auth.identity import Identity
+from appium_mcp_auth.keys.record import (
+    KeyRecord,
+    NewKey,
+    is_key_id,
+    new_key,
+    sha256_hex,
+    split_key,
+)
+from appium_mcp_auth.keys.saved import Key, SavedEntry, unknown_key
+from appium_mcp_store import Store
+
+MAX_SAVED_KEYS = 10_000
+_FOLDER = "auth/keys/"
+
+
+class KeyChangeRefused(Exception):
+    """A key cannot be saved, revoked or rotated. The message says why, and what to do."""
+
+
+class KeyStore:
+    def __init__(
+        self, store: Store, config: AuthConfig, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._store = store
+        self._clock = clock
+        self._environment = {record.id: Key.of(record, SavedEntry()) for record in config.api_keys}
+        self._parsed: dict[str, tuple[str, Key | None]] = {}
+        """By id: the entry's text as last read, and the key that it made."""
+
+    async def match(self, token: str) -> tuple[Key, Identity]:
+        """The key that `token` is, and whom it proves. Raises Denial unless it works now."""
+        parts = split_key(token)
+        if parts is None:
+            raise unknown_key()
+        digest = sha256_hex(parts[1])
+        key = await self.find(parts[0])
+        if key is None:
+            raise unknown_key()
+        return key, key.verify(digest, self._clock())
+
+    async def find(self, key_id: str) -> Key | None:
+        return self._resolve(key_id, await self._store.get(_place(key_id), cached=True))
+
+    async def all(self) -> list[Key]:
+        """In the order of their ids, revoked and expired ones included."""
+        saved = await self._store.scan(_FOLDER, cached=True)
+        texts = {_id_at(place): text for place, text in saved.items()}
+        ids = sorted({*texts, *self._environment})
+        return [key for key_id in ids if (key := self._resolve(key_id, texts.get(key_id)))]
+
+    async def any_usable(self) -> bool:
+        return any(key.state(self._clock()) == "active" for key in await self.all())
+
+    async def has_secret(self, candidates: Iterable[str]) -> bool:
+        """Whether one of these is the secret of a key, in use or not."""
+        digests = [sha256_hex(candidate) for candidate in candidates]
+        return any(
+            compare_digest(digest, known or "")
+            for key in await self.all()
+            for known in (key.record.hash, key.entry.previous_hash)
+            for digest in digests
+        )
+
+    async def save(self, record: KeyRecord) -> None:
+        """The id of a revoked or expired key can be taken again."""
+        text = await self._read(record.id)
+        key = self._resolve(record.id, text)
+        if key and key.state(self._clock()) == "active":
+            raise KeyChangeRefused(
+                f"The key {record.id} exists ({key.source}). Choose another id, or revoke it first."
+            )
+        if text is None and len(await self._store.scan(_FOLDER)) >= MAX_SAVED_KEYS:
+            raise KeyChangeRefused(
+                f"The store holds {MAX_SAVED_KEYS} keys, which is its limit. "
+                "Save this one under the id of a revoked key."
+            )
+        await self._replace(record.id, text, SavedEntry(record=record, issued_at=self._clock()))
+
+    async def revoke(self, key_id: str, *, even_if_unknown: bool = False) -> None:
+        """The revocation is of the id, so that it holds whatever a server's environment says."""
+        text = await self._read(key_id)
+        if text is None and key_id not in self._environment and not even_if_unknown:
+            raise _no_such_key(key_id)
+        entry = SavedEntry.model_validate_json(text or "{}")
+        if entry.revoked_at is None:
+            revoked = entry.model_copy(update={"revoked_at": self._clock()})
+            await self._replace(key_id, text, revoked)
+
+    async def rotate(self, key_id: str, overlap: float = 0) -> NewKey:
+        """Give a saved key a new secret. The old one works for `overlap` seconds more."""
+        now = self._clock()
+        text = await self._read(key_id)
+        key = self._resolve(key_id, text)
+        if key is None:
+            raise _no_such_key(key_id)
+        if (state := key.state(now)) != "active":
+            raise KeyChangeRefused(f"The key {key_id} is {state}. Make one with `keygen --save`.")
+        if key.source == "environment":
+            raise KeyChangeRefused(
+                f"The key {key_id} is in APPIUM_MCP_AUTH_API_KEYS. Replace its record there with "
+                "one from `keygen`, or revoke it and make a saved key with `keygen --save`."
+            )
+        fresh = new_key(**key.record.model_dump(exclude={"hash"}))
+        entry = SavedEntry(
+            record=fresh.record,
+            issued_at=now,
+            previous_hash=key.record.hash,
+            previous_until=now + overlap,
+        )
+        await self._replace(key_id, text, entry)
+        return fresh
+
+    def _resolve(self, key_id: str, text: str | None) -> Key | None:
+        configured = self._environment.get(key_id)
+        if text is None:
+            return configured
+        known = self._parsed.get(key_id)
+        if known is None or known[0] != text:
+            entry = SavedEntry.model_validate_json(text)
+            record = entry.record or (configured.record if configured else None)
+            known = self._parsed[key_id] = (text, Key.of(record, entry) if record else None)
+        return known[1]
+
+    async def _read(self, key_id: str) -> str | None:
+        if not is_key_id(key_id):
+            # Someone who pastes the whole token must not find it in the error.
+            raise KeyChangeRefused("That is not a key's id. `keys list` shows the ids.")
+        return await self._store.get(_place(key_id))
+
+    async def _replace(self, key_id: str, old: str | None, entry: SavedEntry) -> None:
+        place = _place(key_id)
+        text = entry.model_dump_json(exclude_defaults=True)
+        if not await self._store.commit({place: text}, expect={place: old}):
+            raise KeyChangeRefused(f"The key {key_id} was changed at the same moment. Try again.")
+
+
+def _place(key_id: str) -> str:
+    # An id has no underscore, and this costs a call far less than percent-encoding does.
+    return _FOLDER + key_id.replace("/", "_")
+
+
+def _id_at(place: str) -> str:
+    return place.removeprefix(_FOLDER).replace("_", "/")
+
+
+def _no_such_key(key_id: str) -> KeyChangeRefused:
+    return KeyChangeRefused(f"There is no key {key_id}. `keys list` shows the ids.")

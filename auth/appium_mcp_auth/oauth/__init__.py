@@ -1,0 +1,1 @@
+"""Tokens from an identity provider or a CI system."""

@@ -1,0 +1,127 @@
+"""One entry of APPIUM_MCP_AUTH_OAUTH."""
+
+import ipaddress
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
+from appium_mcp_auth.fields import AnyCase, Name, Names, Record, Scopes, listed
+
+_SHARED_CI_HOSTS = ("token.actions.githubusercontent.com", "gitlab.com")
+_OWNER_CLAIMS = (
+    "sub",
+    "repository",
+    "repository_id",
+    "repository_owner",
+    "repository_owner_id",
+    "workflow_ref",
+    "job_workflow_ref",
+    "enterprise",
+    "enterprise_id",
+    "project_path",
+    "project_id",
+    "namespace_path",
+    "namespace_id",
+    "ci_config_ref_uri",
+)
+
+
+def is_loopback_url(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def check_secure_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        plain = parts.hostname and parts.port != 0 and "@" not in parts.netloc and "#" not in url
+    except ValueError:
+        plain = False
+    if not plain:
+        raise ValueError("expected a URL without user, password or fragment")
+    if parts.scheme != "https" and not (parts.scheme == "http" and is_loopback_url(url)):
+        raise ValueError("expected an https URL (http is accepted on loopback only)")
+    return url
+
+
+def claim_text(value: object) -> object:
+    """Issuers differ on whether ids and flags are strings, so all are compared as text."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int) else value
+
+
+SecureUrl = Annotated[Name, AfterValidator(check_secure_url)]
+_OneOrMore = (Field(min_length=1), BeforeValidator(listed))
+_Pattern = Annotated[Name, BeforeValidator(claim_text)]
+
+
+class Introspection(Record):
+    url: SecureUrl
+    client_id: Name
+    client_secret: SecretStr
+
+
+class Grant(Record):
+    scopes: Scopes = ()
+    roles: Names = ()
+
+
+class IssuerConfig(Record):
+    issuer: Name
+    audience: Annotated[tuple[Name, ...], *_OneOrMore]
+    jwks_uri: SecureUrl | None = None
+    scope_claim: Name | None = None
+    roles_claim: Name | None = None
+    subject_claim: Name = "sub"
+    introspection: Introspection | None = None
+    require: dict[Name, Annotated[tuple[_Pattern, ...], *_OneOrMore]] = Field(default_factory=dict)
+    grant: Grant = Field(default_factory=Grant)
+    kind: Annotated[Literal["service", "user"], AnyCase] | None = None
+
+    @property
+    def is_ci(self) -> bool:
+        """GitHub Actions or GitLab, hosted or not: any job there can get a token for us."""
+        parts = urlsplit(self.issuer)
+        return (parts.hostname or "").startswith(
+            ("token.actions.", "gitlab.")
+        ) or parts.path.endswith("/_services/token")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {name: value for name, value in data.items() if value is not None}
+        return data
+
+    @model_validator(mode="after")
+    def _check_issuer(self) -> Self:
+        if "#" in self.issuer:
+            raise ValueError("issuer must not hold a #")
+        if self.jwks_uri is None:
+            try:
+                check_secure_url(self.issuer)
+            except ValueError as error:
+                raise ValueError(f"issuer: {error}") from None
+        if self.is_ci and not self._names_an_owner():
+            raise ValueError(
+                "this CI issuer gives a token to anyone's job, so `require` must say whose jobs "
+                'are yours, such as {"repository": "my-org/*"} or {"project_path": "my-group/*"}'
+            )
+        return self
+
+    def _names_an_owner(self) -> bool:
+        shared = urlsplit(self.issuer).hostname in _SHARED_CI_HOSTS
+        return any(
+            (claim in _OWNER_CLAIMS or not shared) and all(map(_is_narrow, patterns))
+            for claim, patterns in self.require.items()
+        )
+
+
+def _is_narrow(pattern: str) -> bool:
+    """False of `*`, `*/app` and `repo:*`, which a stranger's repository matches too."""
+    return not pattern.removeprefix("repo:").removeprefix("project_path:").startswith("*")

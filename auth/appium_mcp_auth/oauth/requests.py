@@ -1,0 +1,62 @@
+"""Asking an issuer for a JSON document."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import aiohttp
+import orjson
+
+from appium_mcp_auth.call import CallError
+from appium_mcp_auth.oauth.issuer import is_loopback_url
+
+TIMEOUT_SECONDS = 5
+RETRY_SECONDS = 2
+MAX_DOCUMENT_BYTES = 1024 * 1024
+
+
+class IssuerFault(Exception):
+    """The issuer gave no usable answer. The message is for the log."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def issuer_unavailable() -> CallError:
+    return CallError(
+        "unavailable",
+        "The token's issuer cannot be reached to verify it. Try again shortly with the same token.",
+        retryable=True,
+        retry_after_ms=RETRY_SECONDS * 1000,
+    )
+
+
+async def ask_issuer(
+    url: str, *, form: Mapping[str, str] | None = None, headers: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    """GET, or POST a form. A redirect is a fault, since it could lead away from https."""
+    body = bytearray()
+    try:
+        async with (
+            aiohttp.ClientSession(
+                timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
+                trust_env=not is_loopback_url(url),  # For HTTPS_PROXY.
+                headers={"Accept": "application/json", **(headers or {})},
+            ) as client,
+            client.request("POST" if form else "GET", url, data=form, allow_redirects=False) as got,
+        ):
+            if got.status != 200:
+                raise IssuerFault(f"{url} answered HTTP {got.status}", got.status)
+            async for chunk in got.content.iter_any():
+                body += chunk
+                if len(body) > MAX_DOCUMENT_BYTES:
+                    raise IssuerFault(f"{url} sent more than {MAX_DOCUMENT_BYTES} bytes")
+        document = orjson.loads(body)
+    except aiohttp.ClientConnectorError as error:
+        raise IssuerFault(f"{url}: {error}") from None
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        # Only the kind: these errors may quote an answer, and that may quote the token.
+        raise IssuerFault(f"{url}: {type(error).__name__}") from None
+    if not isinstance(document, dict):
+        raise IssuerFault(f"{url} did not send a JSON object")
+    return document

@@ -1,0 +1,132 @@
+"""Verifies OAuth tokens: a JWT against its issuer's keys, any other by introspection."""
+
+import re
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jwt
+import orjson
+from jwt.utils import base64url_decode
+
+from appium_mcp_auth.identity import Identity
+from appium_mcp_auth.keys.record import sha256_hex
+from appium_mcp_auth.oauth.claims import identify, refused
+from appium_mcp_auth.oauth.introspection import Introspector
+from appium_mcp_auth.oauth.issuer import IssuerConfig
+from appium_mcp_auth.oauth.signing_keys import Jwk, SigningKeys
+
+ALGORITHMS = (
+    *("RS256", "RS384", "RS512"),
+    *("PS256", "PS384", "PS512"),
+    *("ES256", "ES384", "ES512"),
+    "EdDSA",
+)
+JWT_CACHE_SECONDS = 60
+INTROSPECTION_CACHE_SECONDS = 10
+MAX_CACHED_TOKENS = 10_000
+
+_JWT = re.compile(r"(ey[\w-]+)\.([\w-]*)\.[\w-]*", re.ASCII)
+_BEARER_TOKEN = re.compile(r"[\w.~+/-]+=*", re.ASCII)  # RFC 6750, section 2.1
+
+
+class OAuthValidator:
+    def __init__(
+        self, issuers: Sequence[IssuerConfig], clock: Callable[[], float] = time.time
+    ) -> None:
+        self._clock = clock
+        self._verified: OrderedDict[str, tuple[Identity, float]] = OrderedDict()
+        self._entries: dict[str, list[IssuerConfig]] = {}
+        self._introspector: Introspector | None = None
+        for entry in issuers:
+            self._entries.setdefault(entry.issuer, []).append(entry)
+            if entry.introspection:
+                self._introspector = Introspector(entry.issuer, entry.introspection, clock)
+        self._signing_keys = {
+            issuer: SigningKeys(issuer, entries[0].jwks_uri, clock, self._verified.clear)
+            for issuer, entries in self._entries.items()
+        }
+
+    def recall(self, token: str) -> Identity | None:
+        """The identity of a token that was verified a moment ago."""
+        verified = self._verified.get(sha256_hex(token))
+        return verified[0] if verified and self._clock() < verified[1] else None
+
+    def would_disclose(self, token: str) -> bool:
+        """Whether `verify` would now send this token to an issuer."""
+        introspector = self._introspector_for(token)
+        return introspector is not None and not introspector.is_asking_about(token)
+
+    async def verify(self, token: str) -> Identity:
+        """Raises Denial for a bad token, and `unavailable` for one that cannot be judged now."""
+        if introspector := self._introspector_for(token):
+            claims = await introspector.claims(token)
+            issuer, lifetime = introspector.issuer, INTROSPECTION_CACHE_SECONDS
+        else:
+            claims = await self._signed_claims(token)
+            issuer, lifetime = claims["iss"], JWT_CACHE_SECONDS
+        now = self._clock()
+        identity = identify(claims, self._entries[issuer], now)
+        until = min(now + lifetime, identity.expires_at or now + lifetime)
+        self._verified[sha256_hex(token)] = (identity, until)
+        if len(self._verified) > MAX_CACHED_TOKENS:
+            self._verified.popitem(last=False)
+        return identity
+
+    async def close(self) -> None:
+        for keys in self._signing_keys.values():
+            await keys.close()
+        if self._introspector:
+            await self._introspector.close()
+
+    def _introspector_for(self, token: str) -> Introspector | None:
+        opaque = _BEARER_TOKEN.fullmatch(token) and not _JWT.fullmatch(token)
+        return self._introspector if opaque else None
+
+    async def _signed_claims(self, token: str) -> dict[str, Any]:
+        header, claims = _read_unverified(token)
+        algorithm, kid, issuer = header.get("alg"), header.get("kid"), claims.get("iss")
+        if algorithm not in ALGORITHMS:
+            raise refused("is not signed with an accepted algorithm", "Use RS256 or ES256.")
+        if not (isinstance(issuer, str) and issuer in self._entries):
+            raise refused(
+                "is from an issuer that this server does not accept",
+                "Its `iss` must equal a configured issuer, to the last slash.",
+            )
+        keys = self._signing_keys[issuer]
+        signed = _is_signed_by(await keys.find(kid), token, algorithm)
+        if not signed and kid is None:  # Without key ids, this is how a rotation shows.
+            signed = _is_signed_by(await keys.seek(None), token, algorithm)
+        if not signed:
+            raise refused("is not signed by its issuer")
+        if claims.get("exp") is None:
+            raise refused("has no expiry", "Have the issuer set `exp`.")
+        return claims
+
+
+def _read_unverified(token: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    if parts := _JWT.fullmatch(token):
+        try:
+            header, claims = (orjson.loads(base64url_decode(part)) for part in parts.groups())
+        except ValueError:
+            pass
+        else:
+            if isinstance(header, dict) and isinstance(claims, dict):
+                return header, claims
+    raise refused(
+        "is not a JWT",
+        "Send an API key, a session token, or an access token issued for this server's audience.",
+    )
+
+
+def _is_signed_by(keys: list[Jwk], token: str, algorithm: str) -> bool:
+    for key in keys:
+        if key.get("alg", algorithm) != algorithm:
+            continue
+        try:
+            jwt.PyJWS().decode(token, jwt.PyJWK(key, algorithm).key, algorithms=[algorithm])
+        except (jwt.PyJWTError, ValueError, TypeError, KeyError, RecursionError):
+            continue
+        return True
+    return False

@@ -1,0 +1,124 @@
+"""The plugin that guards every call: authenticate, rate, scope, and afterwards audit."""
+
+import asyncio
+from collections.abc import Callable
+
+import structlog
+
+from appium_mcp_auth.audit import AuditLog
+from appium_mcp_auth.authenticator import Authenticator
+from appium_mcp_auth.authorizer import Authorizer
+from appium_mcp_auth.call import Access, Call, CallError
+from appium_mcp_auth.config import AuthConfig, load_config
+from appium_mcp_auth.hooks import Hooks, Host, ServerOutline
+from appium_mcp_auth.identity import Identity
+from appium_mcp_auth.rates.limiter import RateLimiter
+from appium_mcp_auth.rates.windows import Rate, network_of
+from appium_mcp_auth.review import find_problems, find_warnings
+from appium_mcp_auth.stderr_lines import StderrLines
+
+DEFAULT_PUBLIC_RATE = Rate(limit=600, window_ms=60_000)
+
+log = structlog.get_logger(__name__)
+
+
+class AppiumAuthPlugin(Hooks):
+    """With `audit_sink`, audit lines go there in place of stderr. It must not block."""
+
+    authenticator: Authenticator
+    """There from `start` on."""
+
+    def __init__(
+        self, config: AuthConfig, *, audit_sink: Callable[[bytes], object] | None = None
+    ) -> None:
+        self.config = config
+        self._authorizer = Authorizer(config)
+        self._public_tools = frozenset(config.public_tools)
+        self._audit_sink = audit_sink
+        self._audit: AuditLog | None = None
+        self._stderr: StderrLines | None = None
+        self._limiter: RateLimiter | None = None
+        self._rate_subjects = config.rate_limit is not None
+
+    def check(self, server: ServerOutline) -> list[str]:
+        return list(find_problems(self.config, server))
+
+    async def start(self, host: Host) -> None:
+        config = self.config
+        self.authenticator = Authenticator(config, host.store, host.clock)
+        for warning in find_warnings(config, await self.authenticator.keys.all(), host.clock()):
+            log.warning(warning)
+        if config.rate_limit:
+            self._limiter = RateLimiter(config.rate_limit, host.redis_url, host.clock)
+        else:
+            self._limiter = RateLimiter(DEFAULT_PUBLIC_RATE, None, host.clock)
+        if config.audit and self._audit_sink:
+            self._audit = AuditLog(self._audit_sink, host.clock)
+        elif config.audit:
+            self._stderr = StderrLines()
+            self._audit = AuditLog(self._stderr.write, host.clock)
+
+    async def stop(self) -> None:
+        if self._limiter:
+            await self.authenticator.close()
+            await self._limiter.close()
+        if self._stderr:
+            await asyncio.to_thread(self._stderr.close)
+
+    async def before_call(self, call: Call) -> None:
+        assert self._limiter, "The plugin has not been started."
+        if call.tool in self._public_tools:
+            await self._limiter.count(await self._public_counter(call))
+        else:
+            identity = await self.authenticator.authenticate(call.credential, call.client_address)
+            call.identity = identity
+            # The gateway asks auth_whoami for itself, which must not use up the caller's rate.
+            if self._rate_subjects and call.tool != "auth_whoami":
+                await self._limiter.count(identity.id)
+            self._authorizer.require(identity, call.tool, call.action, call.access)
+        call.admitted = True
+
+    async def after_call(self, call: Call, error: CallError | None) -> None:
+        if self._audit is None:
+            return
+        if error and call.identity is None:
+            turn = self.authenticator.failures.audit_turn(call.client_address)
+            if turn == "skip":
+                return
+            if turn == "last":
+                call.notes["throttled"] = "failures from this address are being left out"
+        self._audit.record(call, error)
+
+    async def identify(
+        self, credential: str, client_address: str, *, method: str, request_id: str
+    ) -> Identity:
+        """For requests other than tool calls. Only a refusal is audited."""
+        try:
+            return await self.authenticator.authenticate(credential, client_address)
+        except CallError as error:
+            call = Call(method, None, Access.ANY_CALLER, {}, None, client_address, request_id)
+            await self.after_call(call, error)
+            raise
+
+    def may_call(self, identity: Identity, tool: str, action: str | None, access: Access) -> bool:
+        return tool in self._public_tools or self._authorizer.allows(identity, tool, action, access)
+
+    def is_admin(self, identity: Identity) -> bool:
+        return self._authorizer.is_admin(identity)
+
+    async def _public_counter(self, call: Call) -> str:
+        """A good key's login is counted apart, so that no neighbour's guessing locks it out."""
+        if call.tool == "auth_login":
+            call.identity = await self.authenticator.key_holder(call.arguments.get("apiKey"))
+        if call.identity:
+            return f"login:{call.identity.id}"
+        return f"address:{network_of(call.client_address)}"
+
+
+def create_auth_plugin(config: AuthConfig) -> AppiumAuthPlugin:
+    return AppiumAuthPlugin(config)
+
+
+def create_auth_plugin_from_env() -> AppiumAuthPlugin:
+    """From the environment and `./.env`. Raises ConfigError."""
+    return AppiumAuthPlugin(load_config())

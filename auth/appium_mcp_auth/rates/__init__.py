@@ -1,0 +1,1 @@
+"""How often a subject or an address may call, and fail."""

@@ -1,0 +1,44 @@
+"""A rate limit on calls, shared between replicas where there is a Redis."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from appium_mcp_auth.call import Denial
+from appium_mcp_auth.rates.windows import Rate, Windows
+
+if TYPE_CHECKING:
+    from appium_mcp_auth.rates.redis_windows import RedisWindows
+
+
+class RateLimiter:
+    def __init__(
+        self, rate: Rate, redis_url: str | None = None, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._rate = rate
+        self._local = Windows(rate, clock)
+        self._shared: RedisWindows | None = None
+        if redis_url:
+            from appium_mcp_auth.rates import redis_windows
+
+            self._shared = redis_windows.RedisWindows(rate, redis_url)
+
+    async def count(self, name: str) -> None:
+        """Raises Denial when `name` has had its share, and StoreUnavailable without Redis."""
+        wait = await self._shared.hit(name) if self._shared else self._local.hit(name)
+        if wait:
+            limit, window_ms = self._rate
+            raise rate_limited(f"The limit is {limit} calls in {window_ms / 1000:g} s.", wait)
+
+    async def close(self) -> None:
+        if self._shared:
+            await self._shared.close()
+
+
+def rate_limited(why: str, wait: float) -> Denial:
+    return Denial(
+        "rate_limited",
+        f"{why} Try again in {math.ceil(wait)} s.",
+        retry_after_ms=math.ceil(wait * 1000),
+    )
