@@ -1,0 +1,58 @@
+"""A screen as a person would describe it: the things to read and the things to touch."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from appium_mcp_devices.screen.geometry import Rect
+from appium_mcp_devices.screen.sources.nodes import CONTROLS, Node, Role, State, Tree
+
+
+class Place(StrEnum):
+    ON_SCREEN = "on screen"
+    OFF_SCREEN = "offscreen"
+    COVERED = "covered"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Element:
+    node: Node  # What a tap or a locator goes to.
+    role: Role
+    labels: tuple[str, ...]  # Its own and those of the texts in it, the title first.
+    label_nodes: tuple[Node, ...]  # Where the labels came from.
+    caption: str  # A name from its surroundings, for a control that has none of its own.
+    value: str
+    states: tuple[State, ...]
+    place: Place
+    parent: "Element | None"
+    depth: int
+    context: str  # The row or the alert that it belongs to.
+
+    @property
+    def name(self) -> str:
+        return self.labels[0] if self.labels else self.caption or self.node.identifier
+
+    @property
+    def bounds(self) -> Rect | None:
+        return self.node.bounds
+
+    @property
+    def is_control(self) -> bool:
+        return self.role in CONTROLS
+
+    @property
+    def takes_ref(self) -> bool:
+        return self.role in CONTROLS or self.role is Role.LIST
+
+    def within(self, other: "Element") -> bool:
+        """Whether this is `other` or is listed beneath it."""
+        element: Element | None = self
+        while element is not None and element.depth > other.depth:
+            element = element.parent
+        return element is other
+
+
+@dataclass(frozen=True, slots=True)
+class Screen:
+    tree: Tree
+    elements: list[Element]
+    keyboard_shown: bool

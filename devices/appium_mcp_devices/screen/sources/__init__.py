@@ -1,0 +1,1 @@
+"""Page sources of every platform, read into one kind of tree."""

@@ -1,0 +1,94 @@
+"""One node of a page source, in words that no longer depend on the platform."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from lxml import etree
+
+from appium_mcp_devices.screen.geometry import Rect
+
+Dialect = Literal["android", "ios", "web"]
+XmlElement = etree._Element
+
+
+class Role(StrEnum):
+    BUTTON = "button"
+    LINK = "link"
+    FIELD = "field"
+    SWITCH = "switch"
+    CHECKBOX = "checkbox"
+    RADIO = "radio"
+    SLIDER = "slider"
+    PICKER = "picker"
+    TAB = "tab"
+    ROW = "row"
+    ITEM = "item"  # Has a name, and the source does not say whether it takes taps.
+    LIST = "list"
+    TEXT = "text"
+    IMAGE = "image"
+    PROGRESS = "progress"
+    ALERT = "alert"
+    DIALOG = "dialog"
+    KEYBOARD = "keyboard"
+    # The rest are never listed.
+    BAR = "bar"  # Stays in place while content scrolls beneath it.
+    GROUP = "group"
+    DECORATION = "decoration"  # Left out with all that it holds.
+
+
+TOGGLES = frozenset({Role.SWITCH, Role.CHECKBOX, Role.RADIO})
+INPUTS = TOGGLES | {Role.FIELD, Role.SLIDER, Role.PICKER}
+CONTROLS = INPUTS | {Role.BUTTON, Role.LINK, Role.TAB, Role.ROW, Role.ITEM}
+
+
+class State(StrEnum):
+    DISABLED = "disabled"
+    FOCUSED = "focused"
+    SELECTED = "selected"
+    CHECKED = "checked"
+    UNCHECKED = "unchecked"
+    SCROLLABLE = "scrollable"
+    PASSWORD = "password"
+
+
+# Stands for a password's value, whatever its length.
+MASK = "•••"
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """A dialect fills in what the node is; the parser then fills in where it is in the tree."""
+
+    xml: XmlElement
+    role: Role
+    bounds: Rect | None = None
+    text: str = ""  # Drawn on the screen.
+    description: str = ""  # Spoken by a screen reader.
+    hint: str = ""
+    value: str = ""
+    identifier: str = ""
+    states: tuple[State, ...] = ()
+    visible: bool | None = None  # None where the source does not say, or cannot be believed.
+    clickable: bool = False  # The source says so, which on iOS it never does.
+    recycles: bool = False  # A list that shows other data in the same views as it scrolls.
+    layer: int = 0  # Among siblings, a higher one is drawn later.
+
+    index: int = 0
+    end: int = 0  # One past the index of its last descendant.
+    parent: "Node | None" = None
+
+    def holds(self, other: "Node") -> bool:
+        return self.index <= other.index < self.end
+
+
+@dataclass(frozen=True, slots=True)
+class Tree:
+    """The nodes in document order, so that a subtree is a slice."""
+
+    dialect: Dialect
+    nodes: list[Node]
+    window: Rect | None  # None for plain HTML, which has no geometry.
+    title: str  # The app and the heading in its top bar: what tells one page from another.
+    keyboard: Node | None = None
+    keyboard_area: Rect | None = None

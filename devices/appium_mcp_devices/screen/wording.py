@@ -1,0 +1,44 @@
+"""Text as a person reads it: on one line, and with look-alike characters made equal."""
+
+import re
+import unicodedata
+
+# Control characters and direction overrides draw nothing, but can disguise a line. Icon fonts
+# use the private area, whose characters mean nothing outside the app.
+_UNREADABLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060"
+    "\u2066-\u2069\ufeff\ufffc\ue000-\uf8ff\U000f0000-\U0010ffff]"
+)
+_LOOK_ALIKES = str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
+    | dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032", "'")
+    | dict.fromkeys("\u201c\u201d\u201e\u201f", '"')
+    | dict.fromkeys("\u200c\u200d\ufe0e\ufe0f", "")
+    | {"\u2236": ":"}
+)
+_WORD = re.compile(r"\w+|[^\w\s,.]")
+
+
+def one_line(text: str) -> str:
+    """Every run of spaces and line breaks, of any kind, becomes one plain space."""
+    return " ".join(_UNREADABLE.sub("", text).split()) if text else ""
+
+
+def folded(text: str) -> str:
+    """Equal for two texts that look the same. Case is kept."""
+    return one_line(unicodedata.normalize("NFKC", text).translate(_LOOK_ALIKES))
+
+
+def words(text: str) -> list[str]:
+    """Words and symbols, without the commas and stops that platforms add to join labels."""
+    return _WORD.findall(text.casefold())
+
+
+def has_phrase(text: str, phrase: str) -> bool:
+    """Whether the words of `phrase` stand together in `text`."""
+    wanted = " ".join(words(phrase))
+    return bool(wanted) and f" {wanted} " in f" {' '.join(words(text))} "
+
+
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length + 1 else text[:length] + "…"
