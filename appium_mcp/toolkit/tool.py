@@ -75,4 +75,4 @@ class Tool:
     def operations(self) -> Mapping[str | None, Operation]:
         if isinstance(self.does, Operation):
             return {None: self.does}
-        return {action: operation for action, operation in self.does.items()}
+        return dict(self.does.items())

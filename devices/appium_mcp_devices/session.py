@@ -11,9 +11,11 @@ from appium_mcp_devices.webdriver import WebDriver
 
 
 class SessionRecord(BaseModel, frozen=True):
-    """The part that is stored. It never changes while the session lives."""
+    """The part that is stored."""
 
     id: str
+    driver_id: str
+    """Appium's id for it, which is `id` until the device is restarted."""
     owner: str
     device: str
     device_key: str
@@ -27,6 +29,7 @@ class SessionRecord(BaseModel, frozen=True):
     """The package or bundle id that the session started with."""
     mjpeg_port: int | None = None
     waited_seconds: float = 0
+    powered_off: bool = False
 
 
 @dataclass(frozen=True, slots=True)

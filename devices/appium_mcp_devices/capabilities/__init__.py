@@ -1,0 +1,1 @@
+"""What a new session is asked to be."""

@@ -1,0 +1,1 @@
+"""The servers and devices that exist, from a file or by discovery."""

@@ -33,7 +33,7 @@ class Server:
         return f"{self.url.host}:{self.url.port}{self.url.path.rstrip('/')}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Device:
     name: str
     server: Server
@@ -54,6 +54,15 @@ class Device:
     def key(self) -> str:
         """Names the phone itself, so that renaming a held device cannot give it a second holder."""
         return key_part(f"{self.server.address}:{(self.udid or self.name).casefold()}")
+
+    @cached_property
+    def platform_key(self) -> str:
+        """The key of the lease that holds every phone of this platform on this server."""
+        return Device.whole_platform(self.server, self.platform).key
+
+    @classmethod
+    def whole_platform(cls, server: Server, platform: Platform | None) -> "Device":
+        return cls(f"any {platform}", server, platform)
 
     @property
     def is_slot(self) -> bool:

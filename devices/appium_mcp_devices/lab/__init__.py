@@ -1,0 +1,1 @@
+"""Sharing devices: one holder at a time, and nothing leaked or lost."""

@@ -65,7 +65,7 @@ class WebDriver:
         """Send one of selenium's `Command` or Appium's `MobileCommand` names.
 
         GETs and finds count as reads; `read` marks other commands that change nothing. A read is
-        sent again if its connection breaks, anything else at most once. `hide` is kept out of errors.
+        sent again if its connection breaks, anything else at most once. Errors never show `hide`.
         """
         method, path = route_of()(command)
         path = path.replace("$sessionId", self._session_id)

@@ -1,0 +1,95 @@
+"""The capabilities that a caller may set.
+
+Drivers accept undeclared capabilities and hand several of these to a device shell unescaped, so
+both the names and the form of each value are listed.
+"""
+
+import re
+
+from appium_mcp_devices.capabilities.rules import (
+    FLAG,
+    MILLISECONDS,
+    SECONDS,
+    Rule,
+    each,
+    number,
+    one_of,
+    text,
+)
+
+APP_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*(?:\.[A-Za-z0-9_-]+)*")
+
+# A `$` belongs in the name of an inner class, and the driver escapes it there.
+_ACTIVITY = r"[\w.][\w.$/]*"
+_WORD = r"[\w.:/@,=+-]+"
+_EXTRA = rf"--e(?:s|z|i|l|f)? {_WORD} {_WORD}"
+
+
+def _launch_arguments(value: object) -> bool:
+    """Without `env`: on a simulator that is the environment of a process on the Mac."""
+    return (
+        isinstance(value, dict)
+        and value.keys() == {"args"}
+        and isinstance(value["args"], list)
+        and all(isinstance(word, str) for word in value["args"])
+    )
+
+
+ALLOWED = {
+    **each(
+        FLAG,
+        """appWaitForLaunch autoAcceptAlerts autoDismissAlerts autoGrantPermissions autoLaunch
+        autoWebview allowTestPackages disableSuppressAccessibilityService disableWindowAnimation
+        dontStopAppOnReset enableWebviewDetailsCollection enforceAppInstall ensureWebviewsHavePages
+        eventTimings forceAppLaunch fullContextList hideKeyboard ignoreHiddenApiPolicyError
+        ignoreUnimportantViews includeSafariInWebviews nativeWebScreenshot nativeWebTap noReset
+        noSign printPageSourceOnFindFailure recreateChromeDriverSessions reduceMotion
+        safariAllowPopups shouldTerminateApp skipUnlock useJSONSource""",
+    ),
+    **each(
+        MILLISECONDS,
+        """adbExecTimeout androidInstallTimeout appPushTimeout appWaitDuration autoWebviewTimeout
+        uiautomator2ServerInstallTimeout uiautomator2ServerLaunchTimeout
+        uiautomator2ServerReadTimeout wdaConnectionTimeout wdaLaunchTimeout
+        webviewConnectTimeout""",
+    ),
+    **each(SECONDS, "appLaunchStateTimeoutSec waitForIdleTimeout"),
+    **each(text(APP_ID, "an app id such as com.example.app"), "appPackage bundleId"),
+    **each(text(r"\w[\w.]*", "an intent name"), "intentAction intentCategory"),
+    **each(text(r"[A-Za-z]\w{1,9}([-_]\w{2,8}){0,2}", "a code such as en"), "language locale"),
+    **each(text(r"\w[\w+/-]*", "a zone such as Europe/Paris"), "appTimeZone timeZone"),
+    "appActivity": text(_ACTIVITY, "an activity name"),
+    "appWaitActivity": text(r"[\w.*][\w.$/*, ]*", "a comma list of activity names"),
+    "appWaitPackage": text(r"[\w*][\w.*, ]*", "a comma list of package names"),
+    "browserName": text(r"(?i:chrome|safari|)", "Chrome or Safari"),
+    "intentFlags": text(r"0x[0-9a-fA-F]{1,8}|\d{1,10}", "a number such as 0x10200000"),
+    "localeScript": text(r"[A-Za-z]{4}", "a code such as Hans"),
+    "maxTypingFrequency": number(1000, 1),
+    "optionalIntentArguments": text(
+        rf"{_EXTRA}( {_EXTRA})*", "extras such as '--es name value', in plain words"
+    ),
+    "orientation": one_of("PORTRAIT", "LANDSCAPE"),
+    "pageLoadStrategy": one_of("normal", "eager", "none"),
+    "processArguments": Rule('{"args": [strings]}', _launch_arguments),
+    "webviewConnectRetries": number(100),
+}
+
+CHOOSING = {
+    "app": Rule("an artifact id or a URL", lambda value: isinstance(value, str)),
+    "automationName": text(r"\w+", "a driver's name"),
+    "deviceName": text(re.compile(r"[\w(][\w ().,'\u2019+:-]*"), "a device's name"),
+    "platformName": text(r"\w+", "a platform's name"),
+    "platformVersion": text(r"\d[\w.]*", "a version such as '17.5'"),
+    "udid": text(r"\w[\w.:\[\]-]{0,199}", "a udid"),
+}
+"""These say what the caller wants; the server decides what Appium is told."""
+
+OVERRIDDEN = frozenset(
+    ("chromedriverPort", "mjpegServerPort", "newCommandTimeout", "systemPort", "wdaLocalPort")
+)
+"""Scripts that ran in parallel by themselves set these. The server's own values replace them."""
+
+
+def is_udid(value: str) -> bool:
+    """To XCUITest, `auto` means whichever phone is plugged in, so it names none."""
+    return CHOOSING["udid"].accepts(value) and value.lower() != "auto"

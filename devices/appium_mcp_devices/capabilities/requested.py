@@ -1,0 +1,66 @@
+"""A caller's capabilities, after the allow-list."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from appium_mcp_devices.capabilities.allowed import ALLOWED, CHOOSING, OVERRIDDEN, is_udid
+from appium_mcp_devices.capabilities.rules import refuse
+from appium_mcp_devices.capabilities.settings import check_settings
+from appium_mcp_devices.errors import DeviceError
+
+_SETTING = re.compile(r"settings\[(.*)\]", re.DOTALL)
+
+
+def flatten(capabilities: Mapping[str, Any]) -> dict[str, Any]:
+    """One spelling for each: no `appium:`, `options` unpacked, each setting as `settings[name]`."""
+    flat = {name.removeprefix("appium:"): value for name, value in capabilities.items()}
+    if isinstance(flat.get("options"), dict):
+        # As in Appium, what is in `options` wins.
+        flat |= flatten(flat.pop("options"))
+    if isinstance(flat.get("settings"), dict):
+        flat |= {f"settings[{name}]": value for name, value in flat.pop("settings").items()}
+    return flat
+
+
+@dataclass(frozen=True, slots=True)
+class Requested:
+    passed_on: Mapping[str, Any] = field(default_factory=dict)
+    choices: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_caller(cls, capabilities: Mapping[str, Any]) -> Self:
+        flat = {
+            name: value
+            for name, value in flatten(capabilities).items()
+            if value is not None and name not in OVERRIDDEN
+        }
+        if isinstance(flat.get("platformVersion"), int | float):
+            flat["platformVersion"] = str(flat["platformVersion"])
+        # appium-mcp's scripts often spell out this default. True would erase a simulator.
+        if flat.get("fullReset") is False:
+            del flat["fullReset"]
+        settings = {name: found[1] for name in flat if (found := _SETTING.fullmatch(name))}
+        rules = ALLOWED | CHOOSING
+        if unknown := [name for name in flat if name not in rules and name not in settings]:
+            raise refuse("capability", unknown)
+        check_settings({setting: flat[name] for name, setting in settings.items()})
+        for name in flat.keys() - settings.keys():
+            rules[name].check(name, flat[name])
+        return cls(
+            {name: value for name, value in flat.items() if name not in CHOOSING},
+            {name: value for name, value in flat.items() if name in CHOOSING},
+        )
+
+    @property
+    def udid(self) -> str | None:
+        udid = self.choices.get("udid", "")
+        return udid if is_udid(udid) else None
+
+    def require(self, name: str, value: str) -> None:
+        if self.choices.get(name, value).lower() != value.lower():
+            raise DeviceError(
+                "not_allowed",
+                f"The capability '{name}' is '{value}' on this device. Leave it out.",
+            )

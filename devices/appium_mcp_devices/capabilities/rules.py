@@ -1,0 +1,58 @@
+"""The forms that a caller's value may take."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from appium_mcp_devices.errors import DeviceError
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    wanted: str
+    accepts: Callable[[object], bool]
+
+    def check(self, name: str, value: object) -> None:
+        if not self.accepts(value):
+            raise DeviceError("invalid_arguments", f"'{name}' must be {self.wanted}.")
+
+
+def text(pattern: re.Pattern[str] | str, wanted: str) -> Rule:
+    form = re.compile(pattern, re.ASCII) if isinstance(pattern, str) else pattern
+    return Rule(
+        wanted,
+        lambda value: isinstance(value, str) and len(value) <= 1000 and bool(form.fullmatch(value)),
+    )
+
+
+def number(most: int, least: int = 0) -> Rule:
+    return Rule(
+        f"a number from {least} to {most}",
+        lambda value: (
+            isinstance(value, int | float)
+            and not isinstance(value, bool)
+            and least <= value <= most
+        ),
+    )
+
+
+def one_of(*choices: str) -> Rule:
+    return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
+
+
+def each(rule: Rule, names: str) -> dict[str, Rule]:
+    return dict.fromkeys(names.split(), rule)
+
+
+FLAG = Rule("true or false", lambda value: isinstance(value, bool))
+MILLISECONDS = number(600_000)
+SECONDS = number(600)
+
+
+def refuse(kind: str, names: list[str]) -> DeviceError:
+    listed = ", ".join(f"'{name[:60]}'" for name in names[:10])
+    return DeviceError(
+        "not_allowed",
+        f"Callers may not set the {kind} {listed}. "
+        "Leave it out, or ask the operator to set it in the inventory.",
+    )

@@ -1,0 +1,234 @@
+"""The inventory file."""
+
+import re
+import ssl
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import quote
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from yarl import URL
+
+from appium_mcp_devices.capabilities.requested import flatten
+from appium_mcp_devices.errors import InventoryError
+from appium_mcp_devices.inventory.entries import RESET_STEPS, Device, Inventory, Server
+from appium_mcp_devices.platforms import Platform
+
+MAX_FILE_BYTES = 4 * 2**20
+MAX_SLOTS = 1000
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def http_url(text: str) -> str:
+    try:
+        url = URL(text)
+        usable = url.scheme in ("http", "https") and url.host and url.port
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("must be a URL that starts with http:// or https://")
+    return text
+
+
+def _label(text: str) -> str:
+    kind, _, name = (part.strip() for part in text.partition(":"))
+    if kind.lower() not in ("key", "role", "oauth") or not name:
+        raise ValueError("must be key:<subject>, role:<name> or oauth:<issuer>#<subject>")
+    return f"{kind.lower()}:{name}"
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Url = Annotated[str, AfterValidator(http_url)]
+Labels = list[Annotated[str, AfterValidator(_label)]]
+Step = Annotated[Literal["apps", "clipboard", "location", "proxy"], BeforeValidator(_folded)]
+Hook = Literal[
+    "boot", "shutdown", "restart", "is_on", "set_proxy", "clear_proxy", "get_proxy", "reset"
+]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+    capabilities: dict[str, Any] = {}
+    allow: Labels | None = None
+    tags: list[str] = []
+    allow_install: bool | None = None
+
+
+class _ServerEntry(_Entry):
+    url: Url
+    attach: bool = False
+    slots: Annotated[int, Field(ge=0, le=MAX_SLOTS)] = 0
+    ca_file: Path | None = None
+    artifact_url: Url | None = None
+
+
+class _DeviceEntry(_Entry):
+    server: str
+    platform: Platform
+    udid: Annotated[str, Field(min_length=1)] | None = None
+    reset: list[Step] | None = None
+    hooks: dict[Hook, Annotated[list[str], Field(min_length=1)]] = {}
+
+
+Entry = TypeVar("Entry", bound=_Entry)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InventoryError([f"{path} cannot be read: {error.strerror}."]) from error
+    if len(content) > MAX_FILE_BYTES:
+        raise InventoryError([f"{path} is over {MAX_FILE_BYTES >> 20} MB. Is it the inventory?"])
+    return content
+
+
+def parse_inventory(content: bytes, path: Path, environment: Mapping[str, str]) -> Inventory:
+    """Raises InventoryError with every problem. None quotes a value, which might be a secret."""
+    try:
+        tables = tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InventoryError([f"{path} is not UTF-8. Save it as UTF-8."]) from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InventoryError([f"{path} is not valid TOML: {error}."]) from None
+    reader = _Reader(path, environment)
+    inventory = reader.read(tables)
+    if reader.problems:
+        raise InventoryError(reader.problems)
+    return inventory
+
+
+class _Reader:
+    def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
+        self.problems: list[str] = []
+        self._path = path
+        self._environment = environment
+
+    def read(self, tables: dict[str, Any]) -> Inventory:
+        for name in tables.keys() - {"servers", "devices"}:
+            self._note(name, "is unknown; the tables are [servers.NAME] and [devices.NAME]")
+        entries = dict(self._entries(tables, "servers", _ServerEntry))
+        servers = {name: self._server(name, entry) for name, entry in entries.items()}
+        devices = [
+            _slot(servers[name], entry, number + 1)
+            for name, entry in entries.items()
+            for number in range(entry.slots)
+        ]
+        for name, entry in self._entries(tables, "devices", _DeviceEntry):
+            self._check_device(f"devices.{name}", entry, tables.get("servers"))
+            if entry.server in servers:
+                devices.append(_device(name, entry, servers[entry.server], entries[entry.server]))
+        first_with_key: dict[str, Device] = {}
+        for device in devices:
+            if (first := first_with_key.setdefault(device.key, device)) is not device:
+                self._note(f"devices.{device.name}", f"is the same phone as '{first.name}'")
+        if not devices and not self.problems:
+            self._note("devices", "is empty; add a [devices.NAME] table, or slots to a server")
+        return Inventory(tuple(servers.values()), tuple(devices))
+
+    def _entries(
+        self, tables: dict[str, Any], section: str, model: type[Entry]
+    ) -> Iterator[tuple[str, Entry]]:
+        named = tables.get(section, {})
+        if not isinstance(named, dict):
+            self._note(section, f"must be tables named [{section}.NAME]")
+            return
+        for name, table in named.items():
+            where = f"{section}.{name}"
+            try:
+                yield name.strip(), model.model_validate(self._expanded(table, where))
+            except ValidationError as error:
+                known = f"is unknown; the keys are {', '.join(model.model_fields)}"
+                for each in error.errors():
+                    self._note(
+                        ".".join((where, *map(str, each["loc"]))),
+                        known
+                        if each["type"] == "extra_forbidden"
+                        else each["msg"].removeprefix("Value error, "),
+                    )
+
+    def _expanded(self, value: Any, where: str) -> Any:
+        if isinstance(value, dict):
+            return {key: self._expanded(each, f"{where}.{key}") for key, each in value.items()}
+        if not isinstance(value, str):
+            return value
+
+        def variable(found: re.Match[str]) -> str:
+            if found[1] not in self._environment:
+                self._note(where, f"uses ${{{found[1]}}}, which is not set")
+            text = self._environment.get(found[1], "unset")
+            # A password may hold characters that would end the login part of a URL.
+            in_login = where.endswith(".url") and "@" in value[found.end() :]
+            return quote(text, safe="") if in_login else text
+
+        return _VARIABLE.sub(variable, value)
+
+    def _server(self, name: str, entry: _ServerEntry) -> Server:
+        ca_file = entry.ca_file and self._path.parent / entry.ca_file.expanduser()
+        if ca_file:
+            try:
+                ssl.create_default_context(cafile=ca_file)
+            except OSError:
+                self._note(f"servers.{name}.ca_file", "is not a readable PEM certificate file")
+        self._check_capabilities(f"servers.{name}", entry)
+        return Server(name, URL(entry.url), entry.attach, ca_file, entry.artifact_url)
+
+    def _check_device(self, where: str, entry: _DeviceEntry, servers: object) -> None:
+        if not isinstance(servers, dict) or entry.server not in servers:
+            self._note(f"{where}.server", f"names no table [servers.{entry.server}]")
+        if entry.udid is None and entry.platform is not Platform.GENERAL:
+            self._note(f"{where}.udid", "is required; `appium-mcp-auth discover` prints it")
+        self._check_capabilities(where, entry)
+        for hook, command in entry.hooks.items():
+            known = {"udid", "name"} | ({"host", "port", "proxy"} if hook == "set_proxy" else set())
+            for name in set(_PLACEHOLDER.findall(" ".join(command))) - known:
+                self._note(f"{where}.hooks.{hook}", f"has {{{name}}}, which nothing fills in")
+        if "set_proxy" in entry.hooks and "clear_proxy" not in entry.hooks:
+            self._note(f"{where}.hooks", "has set_proxy without clear_proxy, which a reset needs")
+
+    def _check_capabilities(self, where: str, entry: _Entry) -> None:
+        if "udid" in flatten(entry.capabilities):
+            self._note(f"{where}.capabilities", "sets the udid; use the device's own `udid` key")
+
+    def _note(self, where: str, problem: str) -> None:
+        self.problems.append(f"{self._path}: {where}: {problem}.")
+
+
+def _slot(server: Server, entry: _ServerEntry, number: int) -> Device:
+    return Device(
+        name=f"{server.name}#{number}",
+        server=server,
+        platform=None,
+        tags=frozenset(entry.tags),
+        allow=None if entry.allow is None else frozenset(entry.allow),
+        capabilities=flatten(entry.capabilities),
+        reset=(),
+        allow_install=entry.allow_install,
+    )
+
+
+def _device(name: str, entry: _DeviceEntry, server: Server, inherited: _ServerEntry) -> Device:
+    allow = inherited.allow if entry.allow is None else entry.allow
+    return Device(
+        name=name,
+        server=server,
+        platform=entry.platform,
+        udid=entry.udid,
+        tags=frozenset((*inherited.tags, *entry.tags)),
+        allow=None if allow is None else frozenset(allow),
+        capabilities=flatten(inherited.capabilities) | flatten(entry.capabilities),
+        reset=RESET_STEPS if entry.reset is None else tuple(entry.reset),
+        hooks={hook: tuple(command) for hook, command in entry.hooks.items()},
+        allow_install=inherited.allow_install
+        if entry.allow_install is None
+        else entry.allow_install,
+    )

@@ -1,0 +1,1 @@
+"""Who gets which device: leases and the queue."""

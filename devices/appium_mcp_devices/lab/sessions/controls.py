@@ -1,0 +1,115 @@
+"""Power and proxy for a device's holder, through the operator's hooks.
+
+Each method returns whether the effect was read back, which takes the hook `is_on` or `get_proxy`.
+"""
+
+import asyncio
+from contextlib import suppress
+from typing import Literal
+
+from appium_mcp_devices.capabilities.requested import Requested
+from appium_mcp_devices.errors import DeviceError, EffectAbsent
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.hooks import require_hook, run_hook, try_hook
+from appium_mcp_devices.lab.pool.leases import Leases
+from appium_mcp_devices.lab.pool.records import Lease
+from appium_mcp_devices.lab.sessions.drivers import Drivers
+from appium_mcp_devices.lab.sessions.handback import POWER_NOTE, PROXY_NOTE
+from appium_mcp_devices.lab.sessions.ownership import ended, entries
+from appium_mcp_devices.lab.sessions.starting import CAPABILITIES_NOTE
+from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.webdriver import Refused, Timeouts
+
+PowerChange = Literal["boot", "shutdown", "restart"]
+POLL_SECONDS = 1
+
+
+class Controls:
+    def __init__(self, leases: Leases, drivers: Drivers, timeouts: Timeouts) -> None:
+        self._leases = leases
+        self._drivers = drivers
+        self._timeouts = timeouts
+
+    async def set_proxy(self, session: Session, host: str, port: int) -> bool:
+        require_hook(session.device, "set_proxy")
+        proxy = f"{host}:{port}"
+        # Noted first, so that the reset clears it even if the hook dies halfway.
+        await session.notes.put(PROXY_NOTE, proxy)
+        values = {"host": host, "port": str(port), "proxy": proxy}
+        await run_hook(session.device, "set_proxy", self._timeouts.command, **values)
+        shown = await self._proxy_shown(session.device)
+        if shown is not None and proxy not in shown:
+            raise EffectAbsent("The hook ran, and the device does not show the proxy. Try again.")
+        return shown is not None
+
+    async def clear_proxy(self, session: Session) -> bool:
+        await run_hook(session.device, "clear_proxy", self._timeouts.command)
+        proxy = await session.notes.get(PROXY_NOTE)
+        shown = await self._proxy_shown(session.device) if proxy else None
+        if shown is not None and proxy in shown:
+            raise EffectAbsent("The hook ran, and the device still shows the proxy. Try again.")
+        await session.notes.put(PROXY_NOTE, None)
+        return shown is not None
+
+    async def power(self, session: Session, change: PowerChange) -> bool:
+        """Appium's session cannot survive this, so a new one is opened under the same id."""
+        device = session.device
+        require_hook(device, change)
+        if session.record.attached:
+            raise DeviceError(
+                "not_allowed", "That would end a session that was started elsewhere. Detach first."
+            )
+        if change == "boot" and not session.record.powered_off:
+            return True
+        lease, record = await self._update(session.record, powered_off=True)
+        await session.notes.put(POWER_NOTE, True)
+        with suppress(DeviceError):  # A hung phone is the usual reason for a restart.
+            await self._drivers.quit(device, record.driver_id)
+        await run_hook(device, change, self._timeouts.start)
+        if change == "shutdown":
+            return await self._becomes(device, on=False)
+        await session.notes.put(POWER_NOTE, False)
+        await self._becomes(device, on=True)
+        requested = Requested(
+            {**(await session.notes.get(CAPABILITIES_NOTE) or {}), "noReset": True}
+        )
+        await self._update(
+            record, powered_off=False, driver_id=await self._reopen(lease, device, requested)
+        )
+        return True
+
+    async def _reopen(self, lease: Lease, device: Device, requested: Requested) -> str:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._timeouts.start):
+                while True:
+                    with suppress(Refused):
+                        return (await self._drivers.open(lease, device, requested)).driver_id
+                    await asyncio.sleep(POLL_SECONDS)
+        raise EffectAbsent("The hook ran, and the device has not come back. Delete the session.")
+
+    async def _becomes(self, device: Device, *, on: bool) -> bool:
+        if "is_on" not in device.hooks:
+            return False
+        limit = self._timeouts.start if on else self._timeouts.command
+        with suppress(TimeoutError):
+            async with asyncio.timeout(limit):
+                while ((await try_hook(device, "is_on", limit)).status == 0) != on:  # noqa: ASYNC110
+                    await asyncio.sleep(POLL_SECONDS)
+                return True
+        raise EffectAbsent(f"The hook ran, and the device is still {'off' if on else 'on'}.")
+
+    async def _proxy_shown(self, device: Device) -> str | None:
+        if "get_proxy" not in device.hooks:
+            return None
+        return await run_hook(device, "get_proxy", self._timeouts.command)
+
+    async def _update(self, record: SessionRecord, **to: object) -> tuple[Lease, SessionRecord]:
+        record = record.model_copy(update=to)
+        lease = await self._leases.get(record.device_key)
+        if lease and (lease.ticket, lease.state) == (record.lease_id, "active"):
+            moved = await self._leases.move(
+                lease, driver_id=record.driver_id, along=entries(record)
+            )
+            if moved:
+                return moved, record
+        raise ended("its device was taken back")

@@ -1,0 +1,100 @@
+"""Opening and closing Appium's side of a session."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from selenium.webdriver.remote.command import Command
+
+from appium_mcp_devices.capabilities.compose import compose, new_session_body
+from appium_mcp_devices.capabilities.defaults import Defaults
+from appium_mcp_devices.capabilities.requested import Requested, flatten
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.pool.records import Lease
+from appium_mcp_devices.lab.servers import Servers
+from appium_mcp_devices.notes import Notes
+from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
+from appium_mcp_store import Store
+
+RESTART_ALLOWANCE_SECONDS = 600
+"""How long this server may be down, beyond the idle limit, before Appium drops its sessions."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    driver_id: str
+    capabilities: dict[str, Any]
+    """As asked for, overlaid with what the driver answered."""
+
+
+class Drivers:
+    def __init__(self, store: Store, servers: Servers, defaults: Defaults) -> None:
+        self._store = store
+        self._servers = servers
+        self._defaults = defaults
+        self.session = lru_cache(maxsize=4096)(self._session)
+
+    async def open(self, lease: Lease, device: Device, requested: Requested) -> Opened:
+        timeouts = self._servers.timeouts
+        capabilities = compose(
+            device,
+            lease.platform,
+            requested,
+            self._defaults,
+            port_slot=lease.port_slot,
+            new_command_timeout=int(timeouts.idle) + RESTART_ALLOWANCE_SECONDS,
+        )
+        try:
+            value = await self._servers.connection(device.server).send(
+                "POST",
+                "/session",
+                new_session_body(capabilities),
+                timeout=timeouts.start,
+                read=False,
+            )
+        except NotSent:
+            self._servers.mark(device.server, answers=False)
+            raise
+        if not isinstance(value, dict) or not isinstance(value.get("sessionId"), str):
+            raise OutcomeUnknown("device_error", "Appium's answer names no session.", read=False)
+        answered = value.get("capabilities")
+        return Opened(
+            value["sessionId"],
+            capabilities | flatten(answered if isinstance(answered, dict) else {}),
+        )
+
+    def driver(self, device: Device, driver_id: str) -> WebDriver:
+        return WebDriver(self._servers.connection(device.server), driver_id)
+
+    async def quit(self, device: Device, driver_id: str) -> None:
+        """A session that Appium no longer knows has ended already."""
+        try:
+            await self.driver(device, driver_id).execute(Command.QUIT)
+        except Refused as error:
+            if error.code != "session_ended":
+                raise
+
+    def _session(self, record: SessionRecord, device: Device) -> Session:
+        notes = Notes(self._store, record.lease_id)
+        return Session(record, device, self.driver(device, record.driver_id), notes)
+
+
+def record_of(lease: Lease, opened: Opened, now: float, **more: Any) -> SessionRecord:
+    capabilities = opened.capabilities
+    app_id = capabilities.get("appPackage") or capabilities.get("bundleId")
+    mjpeg_port = capabilities.get("mjpegServerPort")
+    return SessionRecord(
+        id=opened.driver_id,
+        driver_id=opened.driver_id,
+        owner=lease.owner,
+        device=lease.device,
+        device_key=lease.device_key,
+        lease_id=lease.ticket,
+        platform=lease.platform,
+        automation=str(capabilities.get("automationName") or capabilities.get("browserName") or ""),
+        created_at=now,
+        app_id=app_id if isinstance(app_id, str) else None,
+        mjpeg_port=mjpeg_port if isinstance(mjpeg_port, int) else None,
+        **more,
+    )

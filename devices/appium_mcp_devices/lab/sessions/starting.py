@@ -1,0 +1,176 @@
+"""Creating a session: reserve quota and a device, start it, then commit or release."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import structlog
+
+from appium_mcp_devices.capabilities.requested import Requested
+from appium_mcp_devices.commands.reset import note_app_at_create
+from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.pool.leases import Leases
+from appium_mcp_devices.lab.pool.queue import Queue
+from appium_mcp_devices.lab.pool.records import Lease, Wish
+from appium_mcp_devices.lab.pool.roster import Roster
+from appium_mcp_devices.lab.replica import Replica
+from appium_mcp_devices.lab.servers import Servers
+from appium_mcp_devices.lab.sessions.drivers import Drivers, record_of
+from appium_mcp_devices.lab.sessions.holding import Sessions
+from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry, entries, record_key
+from appium_mcp_devices.owner import Owner
+from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused
+
+LATE_START_SECONDS = 5
+"""A start whose outcome is unknown may still be under way; the check gives it this long."""
+REFUSALS_BEFORE_CHECK = 3
+CAPABILITIES_NOTE = "capabilities"
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    owner: Owner
+    wish: Wish
+    requested: Requested = field(default_factory=Requested)
+    app_url: Callable[[Device], Awaitable[str]] | None = None
+    """The caller's app, as a URL that this device's Appium host can fetch."""
+    label: str | None = None
+    wait_seconds: float = 0
+
+
+class Starter:
+    def __init__(
+        self,
+        roster: Roster,
+        queue: Queue,
+        leases: Leases,
+        servers: Servers,
+        drivers: Drivers,
+        ownership: OwnershipRegistry,
+        sessions: Sessions,
+        replica: Replica,
+        clock: Callable[[], float],
+    ) -> None:
+        self._roster = roster
+        self._queue = queue
+        self._leases = leases
+        self._servers = servers
+        self._drivers = drivers
+        self._ownership = ownership
+        self._sessions = sessions
+        self._replica = replica
+        self._clock = clock
+        self._refusals: Counter[str] = Counter()
+
+    async def create(self, order: Order, ticket: str, progress: Callable[[str], None]) -> Session:
+        """Cancelling it leaves the queue at once, or ends the session as soon as it has started."""
+        arrived = self._clock()
+        servers = {device.server for device in self._roster.suitable(order.wish)}
+        if all(map(self._servers.is_down, servers)):
+            await self._servers.probe(servers)
+        with self._replica.working_on(ticket):
+            while True:
+                lease, device = await self._queue.take(
+                    order.owner,
+                    order.wish,
+                    ticket,
+                    deadline=arrived + order.wait_seconds,
+                    label=order.label,
+                    progress=progress,
+                )
+                progress(f"Starting a session on {device.name}")
+                work = self._start(order, lease, device, waited=self._clock() - arrived)
+                starting = self._replica.spawn(work, ticket)
+                try:
+                    return await asyncio.shield(starting)
+                except asyncio.CancelledError:
+                    self._replica.spawn(self._discard(starting))
+                    raise
+                except NotSent:
+                    continue  # That server now counts as down; the same ticket may get another.
+
+    async def commit(self, lease: Lease, record: SessionRecord) -> None:
+        active = await self._leases.move(
+            lease,
+            state="active",
+            since=record.created_at,
+            session_id=record.id,
+            driver_id=record.driver_id,
+            along=entries(record),
+            expect={record_key(record.id): None},
+        )
+        if active is None:
+            raise DeviceError(
+                "unavailable",
+                "The device was taken back while the session started. Create again.",
+                retryable=True,
+                retry_after_ms=1000,
+            )
+        await self._ownership.forget_ended_choice(record.owner)
+        log.info("session started", session=record.id, device=record.device, owner=record.owner)
+
+    async def _start(self, order: Order, lease: Lease, device: Device, waited: float) -> Session:
+        try:
+            requested = order.requested
+            if order.app_url:
+                with_app = {**requested.passed_on, "app": await order.app_url(device)}
+                requested = replace(requested, passed_on=with_app)
+            opened = await self._drivers.open(lease, device, requested)
+        except OutcomeUnknown as error:
+            reason = f"A session may have started on it unseen: {error.message}"
+            await self._leases.quarantine(lease, reason, check_in=LATE_START_SECONDS)
+            raise DeviceError(
+                error.code,
+                f"Appium gave no usable answer while it started a session on '{device.name}', "
+                "so that device is being checked. You hold nothing: create again.",
+                retryable=True,
+                retry_after_ms=LATE_START_SECONDS * 1000,
+            ) from error
+        except Refused as error:
+            await self._after_refusal(lease, error)
+            raise DeviceError(
+                "device_error",
+                f"Appium could not start a session on '{device.name}': {error.said} "
+                "Check the capabilities, or choose another device.",
+            ) from error
+        except Exception:
+            await self._leases.release(lease)
+            raise
+
+        self._refusals.pop(device.key, None)
+        record = record_of(lease, opened, self._clock(), label=order.label, waited_seconds=waited)
+        session = self._drivers.session(record, device)
+        try:
+            if order.app_url:
+                await note_app_at_create(session, opened.capabilities)
+            if device.hooks:
+                await session.notes.put(CAPABILITIES_NOTE, order.requested.passed_on)
+            await self.commit(lease, record)
+        except Exception:
+            # The lease, if it is still there, is an orphan now, and upkeep will have it checked.
+            with suppress(DeviceError):
+                await self._drivers.quit(device, opened.driver_id)
+            raise
+        return session
+
+    async def _after_refusal(self, lease: Lease, error: Refused) -> None:
+        """The fault may be the caller's or the phone's. A check, which has no caller, tells."""
+        if lease.device_key in self._roster.listed:
+            self._refusals[lease.device_key] += 1
+        if self._refusals[lease.device_key] < REFUSALS_BEFORE_CHECK:
+            await self._leases.release(lease)
+        else:
+            del self._refusals[lease.device_key]
+            reason = f"{REFUSALS_BEFORE_CHECK} sessions in a row did not start on it."
+            await self._leases.quarantine(lease, reason, check_in=0)
+
+    async def _discard(self, starting: asyncio.Task[Session]) -> None:
+        await asyncio.wait([starting])
+        if not starting.cancelled() and not starting.exception():
+            await self._sessions.end(starting.result().record, "it was cancelled", expected=True)

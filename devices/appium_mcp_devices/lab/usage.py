@@ -1,0 +1,57 @@
+"""How long each caller held devices, and waited for them."""
+
+from collections.abc import Callable
+
+from pydantic import BaseModel
+
+from appium_mcp_devices.session import SessionRecord
+from appium_mcp_store import Store, key_part
+
+DAY_SECONDS = 24 * 3600
+DAYS_KEPT = 30
+
+
+class Totals(BaseModel, frozen=True):
+    owner: str
+    sessions: int = 0
+    held_seconds: float = 0
+    waited_seconds: float = 0
+
+    def plus(self, other: "Totals") -> "Totals":
+        return Totals(
+            owner=self.owner,
+            sessions=self.sessions + other.sessions,
+            held_seconds=self.held_seconds + other.held_seconds,
+            waited_seconds=self.waited_seconds + other.waited_seconds,
+        )
+
+
+class Usage:
+    def __init__(self, store: Store, clock: Callable[[], float]) -> None:
+        self._store = store
+        self._clock = clock
+
+    async def add(self, record: SessionRecord, reason: str) -> None:
+        now = self._clock()
+        key = f"usage/{int(now // DAY_SECONDS)}/{key_part(record.owner)}"
+        this = Totals(
+            owner=record.owner,
+            sessions=1,
+            held_seconds=now - record.created_at,
+            waited_seconds=record.waited_seconds,
+        )
+        while True:
+            before = await self._store.get(key)
+            after = this.plus(Totals.model_validate_json(before)) if before else this
+            if await self._store.commit(
+                {key: after.model_dump_json()}, expect={key: before}, ttl=DAYS_KEPT * DAY_SECONDS
+            ):
+                return
+
+    async def by_owner(self) -> list[Totals]:
+        """Over the days that are kept, heaviest user first."""
+        totals: dict[str, Totals] = {}
+        for stored in (await self._store.scan("usage/")).values():
+            day = Totals.model_validate_json(stored)
+            totals[day.owner] = day.plus(totals.get(day.owner, Totals(owner=day.owner)))
+        return sorted(totals.values(), key=lambda each: -each.held_seconds)
