@@ -1,0 +1,69 @@
+"""Signing in and out, and asking who one is."""
+
+from pydantic import Field
+
+from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, standalone
+from appium_mcp_auth.fields import iso_time
+
+
+class Login(Arguments):
+    api_key: str = Field(repr=False, description="ak_<id>_<secret>")
+
+
+async def login(context: Context, args: Login) -> Result:
+    authenticator = context.services.auth.authenticator
+    issued = await authenticator.login(args.api_key, context.call.client_address)
+    return Result.of({"sessionToken": issued.token, "expiresAt": iso_time(issued.expires_at)})
+
+
+async def whoami(context: Context, _: Arguments) -> Result:
+    identity = context.identity
+    facts = {
+        "subject": identity.subject,
+        "kind": identity.kind,
+        "scopes": sorted(identity.scopes),
+        "roles": sorted(identity.roles),
+        "admin": context.services.auth.is_admin(identity),
+        "id": identity.id,
+        "credential": identity.method,
+        "keyId": identity.key_id,
+        "issuer": identity.issuer,
+        "expiresAt": identity.expires_at and iso_time(identity.expires_at),
+    }
+    return Result.of({name: value for name, value in facts.items() if value is not None})
+
+
+async def logout(context: Context, _: Arguments) -> Result:
+    if context.identity.method != "session_token":
+        raise CallError(
+            "not_supported",
+            "Only a session token can be logged out, and this credential still works. "
+            "An API key ends with `keys revoke`, and an OAuth token at its issuer.",
+        )
+    await context.services.auth.authenticator.logout(context.call.credential or "")
+    return Result.of({"revoked": True})
+
+
+TOOLS = (
+    Tool(
+        "auth_login",
+        "Exchange an API key for a short-lived session token.",
+        Login,
+        standalone(login, Access.ANY_CALLER),
+        toolsets=("auth",),
+    ),
+    Tool(
+        "auth_whoami",
+        "Your subject, scopes and roles.",
+        Arguments,
+        standalone(whoami, Access.ANY_CALLER),
+        toolsets=("auth",),
+    ),
+    Tool(
+        "auth_logout",
+        "Revoke the session token that this call presents. Device sessions stay open.",
+        Arguments,
+        standalone(logout, Access.ANY_CALLER),
+        toolsets=("auth",),
+    ),
+)

@@ -1,0 +1,56 @@
+"""The gateway's routes. Each open one is named here; nothing else is passed on."""
+
+
+from aiohttp import web
+
+from appium_mcp_gateway.config import GatewayConfig
+from appium_mcp_gateway.discovery import METADATA_PATH, Discovery
+from appium_mcp_gateway.mcp_route import McpRoute
+from appium_mcp_gateway.refusals import not_found, refusal
+from appium_mcp_gateway.upstream import Upstream, UpstreamFailed, headers_of, stream
+
+
+def create_gateway(config: GatewayConfig) -> web.Application:
+    """Run it with `handler_cancellation=True`, so that a client who leaves ends its request."""
+    upstream = Upstream(config)
+    discovery = Discovery(config)
+    mcp = McpRoute(config, upstream, discovery)
+
+    async def pass_on(request: web.Request) -> web.StreamResponse:
+        return await _pass_on(upstream, request)
+
+    app = web.Application()
+    app.cleanup_ctx.append(upstream.connections)
+    for path in config.mcp_paths:
+        for method in ("POST", "GET", "DELETE"):
+            app.router.add_route(method, path, mcp.handle)
+    for path in {"", *(path.rstrip("/") for path in config.mcp_paths)}:
+        app.router.add_get(METADATA_PATH + path, discovery.metadata)
+    app.router.add_get("/health", _health)
+    for path in ("/ready", "/", "/static/{rest:.*}"):
+        if path not in config.mcp_paths:
+            app.router.add_get(path, pass_on)
+    app.router.add_route("*", "/links/{rest:.*}", pass_on)
+    app.router.add_route("*", "/{rest:.*}", not_found)
+    return app
+
+
+async def _health(_: web.Request) -> web.Response:
+    """Of the gateway itself; `/ready` asks the server."""
+    return web.json_response({"status": "ok"})
+
+
+async def _pass_on(upstream: Upstream, request: web.Request) -> web.StreamResponse:
+    if ".." in request.path.split("/"):
+        return await not_found(request)
+    headers = upstream.headers_for(request)
+    # aiohttp has decoded a compressed body, so its length is no longer the one declared.
+    if request.content_length is not None and "Content-Encoding" not in request.headers:
+        headers["Content-Length"] = str(request.content_length)
+    url = upstream.origin.join(request.rel_url)
+    data = request.content if request.body_exists else None
+    try:
+        async with await upstream.send(request.method, url, headers, data) as response:
+            return await stream(request, response, headers_of(response))
+    except UpstreamFailed as failed:
+        return refusal(failed.status, failed.error)

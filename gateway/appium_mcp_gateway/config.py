@@ -1,0 +1,39 @@
+"""What a gateway is built from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from yarl import URL
+
+from appium_mcp_auth.config import AuthConfig
+from appium_mcp_auth.errors import ConfigError
+from appium_mcp_gateway.addresses import TrustedProxies
+from appium_mcp_gateway.origins import OriginPolicy
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GatewayConfig:
+    upstream: str = field(repr=False)
+    """The server's origin. With a path, that is its MCP endpoint; without, it has the same ones."""
+    auth: AuthConfig
+    endpoint: str = "/sse"
+    public_url: Callable[[], str]
+    """The origin that clients use. A function, since port 0 is not known until it is bound."""
+    origins: OriginPolicy
+    proxies: TrustedProxies
+    allow_argument_auth: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            url = URL(self.upstream)
+            usable = url.scheme in ("http", "https") and url.host and not (url.user or url.query)
+        except ValueError:
+            usable = False
+        if not usable:
+            raise ConfigError(
+                ["--upstream: expected a URL such as http://127.0.0.1:8790, with no user or query."]
+            )
+
+    @property
+    def mcp_paths(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.endpoint, "/mcp")))
