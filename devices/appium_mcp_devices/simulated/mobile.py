@@ -1,21 +1,24 @@
 """The drivers' `mobile:` methods on a simulated phone."""
 
-import base64
 from typing import Any
 
 from appium_mcp_devices.simulated.demo import APP_ID
+from appium_mcp_devices.simulated.phone import SimulatedPhone
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.session import SimulatedSession
+from appium_mcp_devices.simulated.system import run_system
 
 _APP_KEYS = {"android": "appId", "ios": "bundleId"}
 
 
 def run_mobile(session: SimulatedSession, name: str, arguments: dict[str, Any]) -> Any:
-    for topic in (_gesture, _apps, _system):
-        answer = topic(session, name, arguments)
-        if answer is not NotImplemented:
-            return answer
-    raise Refusal("unknown method", f"Unsupported execute method 'mobile: {name}'")
+    answer = _gesture(session, name, arguments)
+    for topic in (_apps, run_system):
+        if answer is NotImplemented:
+            answer = topic(session.phone, name, arguments)
+    if answer is NotImplemented:
+        raise Refusal("unknown method", f"Unsupported execute method 'mobile: {name}'")
+    return answer
 
 
 def _gesture(session: SimulatedSession, name: str, arguments: dict[str, Any]) -> Any:
@@ -64,8 +67,7 @@ def _point(session: SimulatedSession, arguments: dict[str, Any]) -> tuple[float,
     return (rect.x + arguments["x"], rect.y + arguments["y"]) if "x" in arguments else rect.centre
 
 
-def _apps(session: SimulatedSession, name: str, arguments: dict[str, Any]) -> Any:
-    phone = session.phone
+def _apps(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
     key = _APP_KEYS[phone.platform]
     match phone.platform, name:
         case (_, "activateApp") | ("ios", "launchApp"):
@@ -98,18 +100,6 @@ def _apps(session: SimulatedSession, name: str, arguments: dict[str, Any]) -> An
             return phone.screen.scene.app_id
         case "ios", "activeAppInfo":
             return {"bundleId": phone.screen.scene.app_id}
-        case _:
-            return NotImplemented
-    return None
-
-
-def _system(session: SimulatedSession, name: str, arguments: dict[str, Any]) -> Any:
-    phone = session.phone
-    match phone.platform, name:
-        case _, "getClipboard":
-            return base64.b64encode(phone.clipboard.encode()).decode()
-        case _, "setClipboard":
-            phone.clipboard = base64.b64decode(arguments["content"]).decode()
         case _:
             return NotImplemented
     return None

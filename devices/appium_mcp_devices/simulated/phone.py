@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from appium_mcp_devices.simulated.demo import APP_ID, DemoApp
+from appium_mcp_devices.simulated.logs import LogLine
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.screen import Screen, screen_of
 from appium_mcp_devices.simulated.views import LIST_TOP, ROW_HEIGHT, Page, Platform, Scene, View
 
 NOTES_ID = "com.example.notes"
 KEPT_EVENTS = 1000
+PERMISSIONS = ("android.permission.CAMERA", "android.permission.RECORD_AUDIO")
+VIDEO = b"A simulated phone has no video to record.\n"
 _HOME_IDS = {"android": "com.android.launcher3", "ios": "com.apple.springboard"}
 _KEYS = {"space": " ", "delete": "\b", "done": "\n"}
 
@@ -23,14 +26,6 @@ class Event:
     kind: str
     target: str | None = None
     detail: Any = None
-
-
-@dataclass(frozen=True, slots=True)
-class LogLine:
-    time: float
-    level: str
-    tag: str
-    message: str
 
 
 class SimulatedPhone:

@@ -1,12 +1,13 @@
 """The standard WebDriver commands of one session on a simulated phone."""
 
 import base64
-import time
+from itertools import takewhile
 from typing import Any
 
 from appium_mcp_devices.simulated import touch
 from appium_mcp_devices.simulated.elements import Elements
-from appium_mcp_devices.simulated.phone import SimulatedPhone
+from appium_mcp_devices.simulated.logs import LogLine, logcat_line, syslog_line
+from appium_mcp_devices.simulated.phone import VIDEO, SimulatedPhone
 from appium_mcp_devices.simulated.refusal import Refusal
 
 NATIVE = "NATIVE_APP"
@@ -18,7 +19,10 @@ class SimulatedSession:
         self.capabilities = capabilities
         self.elements = Elements(phone)
         self.settings: dict[str, Any] = {}
-        self.created = time.time()
+        self._last_read: LogLine | None = None
+        # logcat replays its buffer to a new reader; an iPhone's log starts when it is opened.
+        if phone.platform == "ios" or capabilities.get("clearDeviceLogsOnStart"):
+            phone.log.clear()
 
     def run(self, method: str, route: list[str], body: Any) -> Any:
         """Answer the command whose path, after the session's id, has the segments `route`."""
@@ -62,6 +66,13 @@ class SimulatedSession:
             case ("POST", "appium", "context") | ("POST", "context"):
                 if body["name"] != NATIVE:
                     raise Refusal("no such context", "No such context found.")
+            case "POST", "appium", "start_recording_screen":
+                phone.recording = True
+            case "POST", "appium", "stop_recording_screen":
+                video, phone.recording = VIDEO if phone.recording else b"", False
+                return base64.b64encode(video).decode()
+            case "POST", "se", "log":
+                return [] if body["type"] == "crashlog" else self._new_log_entries()
             case "GET", "appium", "capabilities":
                 return {"capabilities": self.capabilities}
             case ("GET",):
@@ -74,6 +85,16 @@ class SimulatedSession:
             case _:
                 raise _unknown(method, route)
         return None
+
+    def _new_log_entries(self) -> list[dict[str, Any]]:
+        unread = takewhile(lambda line: line is not self._last_read, reversed(self.phone.log))
+        lines = list(unread)[::-1]
+        self._last_read = lines[-1] if lines else self._last_read
+        written = logcat_line if self.phone.platform == "android" else syslog_line
+        return [
+            {"timestamp": int(line.time * 1000), "level": "ALL", "message": written(line)}
+            for line in lines
+        ]
 
     def _on_element(self, method: str, element_id: str, route: list[str], body: Any) -> Any:
         elements = self.elements

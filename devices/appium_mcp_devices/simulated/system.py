@@ -1,0 +1,84 @@
+"""The `mobile:` methods that concern a simulated phone itself, and not its screen or apps."""
+
+import base64
+import datetime
+from typing import Any
+
+from appium_mcp_devices.simulated.phone import PERMISSIONS, SimulatedPhone
+from appium_mcp_devices.simulated.refusal import Refusal
+
+_HOME_KEY, _BACK_KEY = 3, 4
+
+
+def run_system(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
+    match phone.platform, name:
+        case _, "deviceInfo":
+            return {"manufacturer": "simulated", "model": "simulated", "locale": "en_US"}
+        case _, "batteryInfo":
+            return {"level": 0.8, "state": 2}
+        case _, "getDeviceTime":
+            return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        case _, "lock" | "unlock":
+            phone.note(name, detail=arguments.get("seconds"))
+            phone.locked = name == "lock" and not arguments.get("seconds")
+        case _, "isLocked":
+            return phone.locked
+        case ("android", "openNotifications") | ("ios", "shake" | "resetPermission"):
+            phone.note(name, detail=arguments.get("service"))
+        case ("android", "pressKey") | ("ios", "pressButton"):
+            key = arguments["keycode" if name == "pressKey" else "name"]
+            phone.note("long_key" if arguments.get("isLongPress") else "key", detail=key)
+            if key in (_HOME_KEY, "home"):
+                phone.go_home()
+            elif key == _BACK_KEY:
+                phone.back()
+        case _, "getClipboard":
+            return base64.b64encode(phone.clipboard.encode()).decode()
+        case _, "setClipboard":
+            phone.clipboard = base64.b64decode(arguments["content"]).decode()
+        case ("android", "setGeolocation") | ("ios", "setSimulatedLocation"):
+            altitude = arguments.get("altitude", 0.0)
+            phone.location = arguments["latitude"], arguments["longitude"], altitude
+        case "android", "getGeolocation":
+            place = phone.location or (0.0, 0.0, 0.0)
+            return dict(zip(("latitude", "longitude", "altitude"), place, strict=True))
+        case "ios", "getSimulatedLocation":
+            latitude, longitude, _ = phone.location or (None, None, None)
+            return {"latitude": latitude, "longitude": longitude}
+        case ("android", "resetGeolocation") | ("ios", "resetSimulatedLocation"):
+            phone.location = None
+        case _, "pushFile":
+            phone.files[arguments["remotePath"]] = base64.b64decode(arguments["payload"])
+        case _, "pullFile":
+            if arguments["remotePath"] not in phone.files:
+                raise Refusal("unknown error", "The remote file does not exist")
+            return base64.b64encode(phone.files[arguments["remotePath"]]).decode()
+        case _:
+            return _permissions(phone, name, arguments)
+    return None
+
+
+def _permissions(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
+    app_id = arguments.get("appPackage") or arguments.get("bundleId", "")
+    match phone.platform, name:
+        case "android", "getPermissions":
+            granted = [
+                each for each in PERMISSIONS if phone.permissions.get((app_id, each)) == "yes"
+            ]
+            denied = [each for each in PERMISSIONS if each not in granted]
+            return {"granted": granted, "denied": denied}.get(
+                arguments.get("type", ""), PERMISSIONS
+            )
+        case "android", "changePermissions":
+            names = arguments["permissions"]
+            state = "yes" if arguments.get("action", "grant") in ("grant", "allow") else "no"
+            for each in PERMISSIONS if names == "all" else names:
+                phone.permissions[app_id, each] = state
+        case "ios", "getPermission":
+            return phone.permissions.get((app_id, arguments["service"]), "unset")
+        case "ios", "setPermission":
+            for service, state in arguments["access"].items():
+                phone.permissions[app_id, service] = state
+        case _:
+            return NotImplemented
+    return None

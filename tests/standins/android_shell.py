@@ -1,0 +1,152 @@
+"""An Android phone's shell. It splits a line as a shell would, and runs nothing."""
+
+import base64
+import shlex
+import time
+
+from appium_mcp_devices.simulated.demo import APP_ID
+from appium_mcp_devices.simulated.phone import PERMISSIONS, VIDEO
+from tests.standins.programs import Fails, stays_running
+
+SERVER = "io.appium.uiautomator2.server"
+APPIUMS_OWN = ("io.appium.settings", SERVER, f"{SERVER}.test")
+PROPERTIES = {"ro.build.version.sdk": "34", "ro.build.version.release": "14"}
+HOME_KEY, BACK_KEY, POWER_KEY, ESCAPE_KEY = "3", "4", "26", "111"
+
+
+def run_line(phone, line):
+    """What a line prints. An operator in a caller's text shows as one more "shell" command."""
+    words = shlex.shlex(line, posix=True, punctuation_chars=True)
+    words.whitespace_split, words.commenters = True, ""
+    commands = [[]]
+    for word in words:
+        if word in (";", "&&", "||", "|", "&"):
+            commands.append([])
+        else:
+            commands[-1].append(word)
+    if commands[0][:2] == ["[", "-e"]:
+        return "__PASS__" if commands[0][2] in phone.files else ""
+    outputs = [run(phone, command) for command in commands if command]
+    return outputs[0] if len(outputs) == 1 else "\n".join(filter(None, outputs))
+
+
+def run(phone, words):
+    match words:
+        case ["getprop", name]:
+            return PROPERTIES.get(name, "")
+        case ["echo", *said]:
+            return " ".join(said)
+        case ["date", _]:
+            return time.strftime("%Y-%m-%dT%H:%M:%S+0000", time.gmtime())
+        case ["ps", *_]:
+            return "-A All\nUSER PID PPID VSZ RSS WCHAN ADDR S NAME\nroot 1 0 0 0 0 0 S init"
+        case ["dumpsys", *topic]:
+            return dumpsys(phone, topic)
+        case ["am", *rest]:
+            return activity_manager(phone, rest)
+        case ["pm", *rest] | ["cmd", "package", *rest]:
+            return package_manager(phone, rest)
+        case ["settings", "get", "secure", "default_input_method"]:
+            return "com.android.inputmethod.latin/.LatinIME"
+        case ["input", "keyevent", key]:
+            press(phone, key)
+        case ["wm", "dismiss-keyguard"]:
+            phone.locked = False
+        case ["screenrecord", *_, path]:
+            phone.files[path] = VIDEO
+            return stays_running()
+        case ["run-as", _, "cp", "-f", source, target]:
+            phone.files[target] = phone.files[source]
+        case ["rm", _, *paths]:
+            for path in paths:
+                phone.files.pop(path, None)
+    return ""
+
+
+def press(phone, key):
+    if key == BACK_KEY:
+        phone.back()
+    elif key == HOME_KEY:
+        phone.go_home()
+    elif key == POWER_KEY:
+        phone.locked = True
+    elif key == ESCAPE_KEY:
+        phone.note("hide_keyboard")
+        phone.app.keyboard = False
+
+
+def activity_manager(phone, words):
+    def after(flag):
+        return words[words.index(flag) + 1]
+
+    match words:
+        case ["instrument", *_]:
+            return stays_running()
+        case ["force-stop", app_id] if app_id not in APPIUMS_OWN:
+            phone.terminate(app_id)
+        case ["start" | "start-activity", *_] if "-d" in words:
+            phone.note("deep_link", detail=after("-d"))
+            phone.activate(words[-1] if words[-2] != "-d" else APP_ID)
+        case ["start" | "start-activity", *_] if "-n" in words:
+            app_id = after("-n").partition("/")[0]
+            if app_id not in APPIUMS_OWN:
+                if app_id not in phone.installed:
+                    return f"Error: Activity class {{{after('-n')}}} does not exist."
+                phone.activate(app_id)
+        case ["start-foreground-service", *_] if "latitude" in words:
+            altitude = after("altitude") if "altitude" in words else 0
+            phone.location = float(after("latitude")), float(after("longitude")), float(altitude)
+        case ["broadcast", *_]:
+            data = ""
+            if "clipboard" in after("-a"):
+                data = base64.b64encode(phone.clipboard.encode()).decode()
+            elif "location" in after("-a"):
+                data = " ".join(map(str, phone.location or (0.0, 0.0, 0.0)))
+            return f'Broadcast completed: result=-1, data="{data}"'
+    return ""
+
+
+def package_manager(phone, words):
+    match words:
+        case ["list", "packages", *_]:
+            everything = [*APPIUMS_OWN, *phone.installed]
+            return "\n".join(f"package:{app_id} versionCode:1" for app_id in everything)
+        case ["list", "instrumentation"]:
+            return f"instrumentation:{SERVER}.test/androidx.test.runner.AndroidJUnitRunner"
+        case ["resolve-activity", *_, app_id]:
+            return f"{app_id}/.MainActivity" if app_id in phone.installed else "No activity found"
+        case ["clear", app_id]:
+            if app_id not in phone.installed:
+                raise Fails("Failed")
+            phone.terminate(app_id)
+            phone.note("clear_app", app_id)
+            return "Success"
+        case ["grant" | "revoke" as change, app_id, permission] if app_id not in APPIUMS_OWN:
+            phone.permissions[app_id, permission] = "yes" if change == "grant" else "no"
+    return ""
+
+
+def dumpsys(phone, topic):
+    match topic:
+        case ["window", *_]:
+            activity = f"{phone.screen.scene.app_id}/.MainActivity"
+            return (
+                f"  mCurrentFocus=Window{{1 u0 {activity}}}\n"
+                f"  mFocusedApp=ActivityRecord{{1 u0 {activity} t1}}\n"
+                f"  mDreamingLockscreen={str(phone.locked).lower()}"
+            )
+        case ["input_method"]:
+            shown = str(phone.screen.scene.keyboard).lower()
+            return f"mInputShown={shown} mIsInputViewShown={shown}"
+        case ["activity", "services", "io.appium.settings"]:
+            return "isForeground=true"
+        case ["activity", "processes"]:
+            return "\n".join(f"ProcessRecord{{1 4242:{app_id}/u0a1}}" for app_id in phone.running)
+        case ["package", app_id] if app_id in phone.installed:
+            granted = {name: phone.permissions.get((app_id, name)) == "yes" for name in PERMISSIONS}
+            lines = [f"  Package [{app_id}] (1):", "    versionCode=1 targetSdk=34"]
+            lines += ["    requested permissions:", *(f"      {name}" for name in granted)]
+            lines += ["    runtime permissions:"]
+            lines += [f"      {name}: granted={str(on).lower()}" for name, on in granted.items()]
+            return "\n".join(lines)
+    return ""
