@@ -9,7 +9,7 @@ from itertools import islice
 
 from appium.webdriver.common.appiumby import AppiumBy
 
-from appium_mcp_devices.screen.sources.nodes import INPUTS, Node, Role, Tree
+from appium_mcp_devices.screen.sources.nodes import INPUTS, Dialect, Node, Role, Tree
 
 # The attributes that name a node, the steadiest first.
 _NAMING = {
@@ -39,6 +39,17 @@ def xpath_literal(text: str) -> str:
     if "'" not in text:
         return f"'{text}'"
     return "concat(" + ", '\"', ".join(f'"{piece}"' for piece in text.split('"')) + ")"
+
+
+def text_locator(dialect: Dialect, text: str) -> Locator:
+    """Whatever shows this text, for an element that is not there to be looked at."""
+    where = {
+        "android": ("@text", "@content-desc"),
+        "ios": ("@label", "@value"),
+        "web": ("normalize-space(text())", "@aria-label"),
+    }
+    tests = " or ".join(f"{place}={xpath_literal(text)}" for place in where[dialect])
+    return Locator(AppiumBy.XPATH, f"//*[{tests}]")
 
 
 def _quoted(text: str) -> str:

@@ -147,11 +147,14 @@ def reach(screen: Screen, node: Node) -> Reachable | OffScreen | Covered:
 
 
 def scroll_area(screen: Screen, node: Node | None = None) -> Rect | None:
-    """Where a finger can drag a list: this one, or else the largest one on the screen."""
+    """Where a finger can drag a list: this one, or else the largest, or else the window."""
     layout = Layout(screen.tree)
     lists = (e.node for e in screen.elements if e.role is Role.LIST and e.place is Place.ON_SCREEN)
     areas = [area for n in ([node] if node else lists) if (area := layout.area(n))]
-    area = max(areas, key=lambda rect: rect.area, default=screen.tree.window)
+    window = screen.tree.window
+    # A strip of tabs or chips scrolls too, but is not what "scroll down" means.
+    areas = [area for area in areas if node or not window or area.height * 4 > window.height]
+    area = max(areas, key=lambda rect: rect.area, default=window)
     keys = screen.tree.keyboard_area
     return area.without(keys) if area and keys else area
 

@@ -1,19 +1,24 @@
 """From a page source to a `Screen`: the outline, flattened, with every control given a name."""
 
+import re
 from bisect import bisect_left
 from itertools import takewhile
 
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.outline import Entry, outline
-from appium_mcp_devices.screen.sources.nodes import CONTROLS, INPUTS, Node, Role, State, Tree
+from appium_mcp_devices.screen.sources.nodes import CONTROLS, INPUTS, MASK, Node, Role, State, Tree
 from appium_mcp_devices.screen.sources.parsing import parse_source
 
 _NEIGHBOURS = 3
+_PASSWORD_NAME = re.compile(r"pass(word|code|phrase)(?!s)", re.IGNORECASE)
 
 
 def read_screen(source: str) -> Screen:
     """Raises a retryable `DeviceError` for a capture that failed."""
-    tree = parse_source(source)
+    return screen_of(parse_source(source))
+
+
+def screen_of(tree: Tree) -> Screen:
     list_items = _ListItems(tree)
     elements: list[Element] = []
     top = outline(tree)
@@ -24,12 +29,15 @@ def read_screen(source: str) -> Screen:
             continue
         entry = siblings[position]
         unnamed = entry.role in CONTROLS and not entry.labels
+        caption = _caption(siblings, position, parent) if unnamed else ""
+        if entry.role is Role.FIELD:
+            _mask_revealed_password(entry, caption)
         element = Element(
             node=entry.node,
             role=entry.role,
             labels=tuple(entry.labels),
             label_nodes=tuple(entry.label_nodes),
-            caption=_caption(siblings, position, parent) if unnamed else "",
+            caption=caption,
             value=entry.value,
             states=_states(entry),
             place=entry.place,
@@ -41,7 +49,14 @@ def read_screen(source: str) -> Screen:
         pending.append((siblings, position + 1, parent, context))
         if entry.children:
             pending.append((entry.children, 0, element, _context_within(entry) or context))
-    return Screen(tree, elements, keyboard_shown=tree.keyboard is not None)
+    return Screen(tree, elements, keyboard_shown=tree.keyboard_area is not None)
+
+
+def _mask_revealed_password(field: Entry, caption: str) -> None:
+    """A "show password" button turns the field into a plain one, which only its name gives away."""
+    if _PASSWORD_NAME.search(" ".join([*field.labels, caption, field.node.identifier])):
+        field.states += (State.PASSWORD,)
+        field.value = field.value and MASK
 
 
 def _states(entry: Entry) -> tuple[State, ...]:

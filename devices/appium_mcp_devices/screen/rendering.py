@@ -24,7 +24,7 @@ _MOST_NAMED_AS_GONE = 12
 _DEEPEST_INDENT = 6
 _ALERT_MESSAGE = 300
 _MISLEADING = re.compile(r'\be\d+\b|(?:^| )[|=](?: |$)|^["(]')
-_NO_CHANGE = "(no change)"
+NO_CHANGE = "(no change)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +92,7 @@ def changes(screen: Screen, refs: Refs) -> str:
     if before is None:
         return snapshot(screen, refs)
     if before == now:
-        return _NO_CHANGE
+        return NO_CHANGE
     refs.table.seen = now
     new, gone = _missing_from(before, now), _missing_from(now, before)
     if len(new) > MAX_LINES or len(new) + len(gone) > len(now) + 1 or len(new) == len(now):

@@ -16,12 +16,27 @@ MAX_NODES = 100_000
 
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _CHARACTER_REFERENCES = re.compile(r"(?:&#(?:\d{1,7}|x[0-9a-fA-F]{1,6});)+")
-_HTML_START = re.compile(r"(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head|body)\b", re.I | re.S)
+_HTML_START = re.compile(r"\s*(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head|body)\b", re.I | re.S)
 _TAG = re.compile(r"""<[\w.$-]+(?:\s+[\w:.-]+(?:=(?:"[^"]*"|'[^']*'))?)*\s*/?>""")
 _PASSWORD_TAG = re.compile(
     r"""^<XCUIElementTypeSecureTextField\b|\spassword=["']true|\stype=["']password""", re.I
 )
 _ATTRIBUTE = re.compile(r"""([\w:.-]+)=("[^"]*"|'[^']*')""")
+
+
+class FailedCapture(DeviceError):
+    def __init__(self, why: str) -> None:
+        super().__init__(
+            "device_error",
+            f"The device failed to capture its screen: {why}. Try again; "
+            "if it goes on, activate the app or take a screenshot.",
+            retryable=True,
+            retry_after_ms=500,
+        )
+
+
+def is_html(source: str) -> bool:
+    return bool(_HTML_START.match(source))
 
 
 def parse_source(source: str) -> Tree:
@@ -57,7 +72,7 @@ def parse_source(source: str) -> Tree:
             parent = parent.parent
     tree = reader.tree(nodes)
     if tree.dialect != "web" and not any(n.bounds and not n.bounds.empty for n in nodes):
-        raise _failed_capture("nothing in it has a size")
+        raise FailedCapture("nothing in it has a size")
     return tree
 
 
@@ -82,15 +97,15 @@ def without_passwords(source: str) -> str:
 
 
 def _parse_markup(source: str) -> XmlElement:
-    if _HTML_START.match(source):
+    if is_html(source):
         lenient = etree.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
         page: XmlElement | None = etree.fromstring(_legal(source), lenient)
         if page is None:
-            raise _failed_capture("it is empty")
+            raise FailedCapture("it is empty")
         return page
     # libxml2 expands entities in attributes whatever it is told, and no driver declares any.
     if "<!DOCTYPE" in source:
-        raise _failed_capture("it declares a document type, which no driver does")
+        raise FailedCapture("it declares a document type, which no driver does")
     strict = etree.XMLParser(
         encoding="utf-8", resolve_entities=False, remove_comments=True, huge_tree=True
     )
@@ -98,7 +113,7 @@ def _parse_markup(source: str) -> XmlElement:
         return etree.fromstring(_legal(_CHARACTER_REFERENCES.sub(_spell_out, source)), strict)
     except etree.XMLSyntaxError:
         # The parser's own message may quote the source, and with it a password.
-        raise _failed_capture("it is cut short or is not XML") from None
+        raise FailedCapture("it is cut short or is not XML") from None
 
 
 def _legal(source: str) -> bytes:
@@ -113,16 +128,6 @@ def _spell_out(references: re.Match[str]) -> str:
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     # Written plainly, these three would become spaces in an attribute.
     return html.escape(text).replace("\n", "&#10;").replace("\r", "&#13;").replace("\t", "&#9;")
-
-
-def _failed_capture(why: str) -> DeviceError:
-    return DeviceError(
-        "device_error",
-        f"The device failed to capture its screen: {why}. Try again; "
-        "if it goes on, activate the app or take a screenshot.",
-        retryable=True,
-        retry_after_ms=500,
-    )
 
 
 def _too_large(limit: str) -> DeviceError:

@@ -1,0 +1,123 @@
+"""Finding one element and reading from it."""
+
+from typing import Annotated
+
+from pydantic import Field
+from selenium.webdriver.remote.command import Command
+
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
+from appium_mcp.tools.screen.targeting import (
+    TARGET_WAIT_MS,
+    Selector,
+    Strategy,
+    Targeted,
+    WaitMs,
+    about,
+    line_of,
+    trace_target,
+)
+from appium_mcp_devices.interaction.finding import Seeking, find
+from appium_mcp_devices.interaction.surfaces import Surface, surface_of
+from appium_mcp_devices.interaction.targets import Found, Query
+from appium_mcp_devices.interaction.text_entry import active_element, holds_password
+from appium_mcp_devices.screen.sources.nodes import MASK, Role, State
+from appium_mcp_devices.session import Session
+
+MAX_TEXT_CHARACTERS = 100_000
+_READING = Seeking(partial=True)
+# Android answers to several spellings of each name.
+_MAY_HOLD_WHAT_WAS_TYPED = ("text", "value", "name")
+
+
+class Find(Arguments):
+    strategy: Strategy
+    selector: Selector
+    timeout_ms: WaitMs = TARGET_WAIT_MS
+
+
+class Attribute(Targeted):
+    attribute: Annotated[str, Field(min_length=1, max_length=200)]
+
+
+async def find_element(context: Context, session: Session, args: Find) -> Result:
+    query = Query(args.strategy, args.selector, args.timeout_ms / 1000)
+    found = await find(session, query, Seeking(first=True))
+    trace_target(context, found)
+    which = f"the first of {found.matches} matches" if found.matches > 1 else line_of(found)
+    return Result(about(found, f"Successfully found {which}."))
+
+
+async def get_text(context: Context, session: Session, args: Targeted) -> Result:
+    found = await find(session, args.target(), _READING)
+    text = await session.driver.execute(Command.GET_ELEMENT_TEXT, element=found.element_id) or ""
+    if element := found.element:
+        if State.PASSWORD in element.states:
+            text = element.value
+        elif not text:  # A row's text is in its children, and a web field's in its value.
+            text = element.value if element.role is Role.FIELD else " | ".join(element.labels)
+    context.step["element"] = found.id
+    return Result(about(found, f"Successfully got text {_bounded(text)} from element {found.id}."))
+
+
+async def get_attribute(context: Context, session: Session, args: Attribute) -> Result:
+    found, name = await find(session, args.target(), _READING), args.attribute.strip()
+    value = await session.driver.execute(
+        Command.GET_ELEMENT_ATTRIBUTE, element=found.element_id, name=name
+    )
+    if value and name.lower().endswith(_MAY_HOLD_WHAT_WAS_TYPED):
+        surface = await surface_of(session)
+        if await holds_password(surface, found) and await _is_content(surface, found, name, value):
+            value = MASK
+    context.step["element"] = found.id
+    subject = f'Attribute "{name}" of element {found.id}'
+    if value is None:
+        return Result(about(found, f"{subject} is not set."))
+    shown = str(value).lower() if isinstance(value, bool) else _bounded(value)
+    return Result(about(found, f"{subject}: {shown}"))
+
+
+async def _is_content(surface: Surface, found: Found, name: str, value: object) -> bool:
+    """`name` is a field's text on Android when it has no description, and its id elsewhere."""
+    return not name.lower().endswith("name") or value == await surface.field_text(found.element_id)
+
+
+async def get_active_element(context: Context, session: Session, args: Arguments) -> Result:
+    found = Found(await active_element(session.driver))
+    context.step.update(element=found.id, focused=True)
+    return Result(about(found, "Successfully found the element that has the focus."))
+
+
+def _bounded(value: object) -> str:
+    text = str(value)
+    extra = len(text) - MAX_TEXT_CHARACTERS
+    return text if extra <= 0 else f"{text[:MAX_TEXT_CHARACTERS]}… ({extra} more characters)"
+
+
+FIND_ELEMENT = Tool(
+    "appium_find_element",
+    "Wait for an element and get its id. Acting tools take strategy and selector themselves.",
+    Find,
+    on_session(find_element, Access.READ),
+    toolsets=("core", "screen"),
+)
+GET_TEXT = Tool(
+    "appium_get_text",
+    "Read an element's text.",
+    Targeted,
+    on_session(get_text, Access.READ),
+    toolsets=("core", "screen"),
+)
+GET_ELEMENT_ATTRIBUTE = Tool(
+    "appium_get_element_attribute",
+    "Read one attribute of an element, such as enabled, checked or value.",
+    Attribute,
+    on_session(get_attribute, Access.READ),
+    toolsets=("screen",),
+)
+GET_ACTIVE_ELEMENT = Tool(
+    "appium_get_active_element",
+    "Get the id of the focused element.",
+    Arguments,
+    on_session(get_active_element, Access.READ),
+    toolsets=("screen",),
+)

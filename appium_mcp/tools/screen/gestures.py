@@ -1,0 +1,235 @@
+"""appium_gesture."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Literal
+
+from pydantic import Field
+from selenium.webdriver.remote.command import Command
+
+from appium_mcp.toolkit import Access, Context, Operation, Result, Tool, on_session
+from appium_mcp.tools.screen.targeting import (
+    TARGET_ARGUMENTS,
+    Coordinate,
+    Targeted,
+    about,
+    invalid,
+    line_of,
+    name_of,
+    point_of,
+    stroke_numbers,
+    trace_target,
+)
+from appium_mcp_devices.interaction import touches
+from appium_mcp_devices.interaction.capture import capture_if_possible
+from appium_mcp_devices.interaction.reaching import Approach
+from appium_mcp_devices.interaction.targets import Found, Query, Ref, Target
+from appium_mcp_devices.interaction.touches import Stroke
+from appium_mcp_devices.screen.geometry import Point, Rect
+from appium_mcp_devices.screen.placement import Direction
+from appium_mcp_devices.session import Session
+
+_LONG_PRESS_MS = 2000
+_SHORTEST_LONG_PRESS_MS = 500
+_PINCH_VELOCITY = 2.2
+_SWIPE_TIMES_MS = {"slow": (250, 600), "normal": (200, 300), "fast": (0, 100)}  # Hold, move.
+_SCROLL_SHARES = {"small": 0.25, "medium": 0.5, "large": 1.0}
+
+
+class Gesture(Targeted):
+    x: Coordinate = None
+    y: Coordinate = None
+    end_x: Coordinate = None
+    end_y: Coordinate = None
+    direction: Direction | None = None
+    speed: Literal["slow", "normal", "fast"] | None = None
+    duration: Annotated[int | None, Field(ge=0, le=10_000, description="ms")] = None
+    scale: Annotated[float | None, Field(ge=0.01, le=10, description="Over 1 zooms in")] = None
+    velocity: Annotated[float | None, Field(ge=0.1, le=20)] = None
+    max_scroll_attempts: Annotated[int, Field(ge=1, le=80)] = 10
+    scroll_distance: Annotated[float | None, Field(ge=0.05, le=1)] = None
+    scroll_distance_preset: Literal["small", "medium", "large"] | None = None
+
+    def place(self) -> Target | None:
+        """An element wins over x and y, as in appium-mcp."""
+        return self.optional_target() or point_of(self.x, self.y, "'x' and 'y'")
+
+    def required_place(self) -> Target:
+        if (place := self.place()) is None:
+            raise invalid("Give 'elementUUID', or 'strategy' and 'selector', or 'x' and 'y'")
+        return place
+
+    @property
+    def scroll_share(self) -> float:
+        preset = self.scroll_distance_preset
+        return _SCROLL_SHARES[preset] if preset else self.scroll_distance or 1
+
+
+async def touch(context: Context, session: Session, found: Found) -> None:
+    """The driver's own click, unless something else lies on the element's centre."""
+    if found.point is None or found.clickable:
+        await session.driver.execute(Command.CLICK_ELEMENT, element=found.element_id)
+    else:
+        await _draw(context, session, touches.press(found.point))
+
+
+async def tap(context: Context, session: Session, args: Gesture) -> Result:
+    found = await Approach(session, must_be_enabled=True).to(args.required_place())
+    trace_target(context, found)
+    await touch(context, session, found)
+    scrolled = f" after {len(found.scrolls)} scroll(s)" if found.scrolls else ""
+    return Result(about(found, f"Successfully tapped {name_of(found)}{scrolled}."))
+
+
+async def double_tap(context: Context, session: Session, args: Gesture) -> Result:
+    found, point = await Approach(session, must_be_enabled=True).to_point(args.required_place())
+    trace_target(context, found)
+    await _draw(context, session, touches.press(point), touches.press(point))
+    return Result(about(found, f"Successfully double tapped at {_pair(point)}."))
+
+
+async def long_press(context: Context, session: Session, args: Gesture) -> Result:
+    hold_ms = _LONG_PRESS_MS if args.duration is None else args.duration
+    if hold_ms < _SHORTEST_LONG_PRESS_MS:
+        raise invalid(f"'duration' must be at least {_SHORTEST_LONG_PRESS_MS} for a long press")
+    found, point = await Approach(session, must_be_enabled=True).to_point(args.required_place())
+    trace_target(context, found)
+    await _draw(context, session, touches.press(point, hold_ms))
+    return Result(about(found, f"Successfully long pressed at {_pair(point)} for {hold_ms}ms."))
+
+
+async def scroll(context: Context, session: Session, args: Gesture) -> Result:
+    found = Found()
+    if ends := _given_ends(args):
+        stroke = touches.scroll_between(*ends, args.duration)
+    else:
+        assert args.direction
+        approach = Approach(session)
+        found, area = await _area(context, approach, args)
+        area = area or await approach.main_list(await capture_if_possible(session))
+        stroke = touches.scroll(area, args.direction, args.scroll_share, args.duration)
+    await _draw(context, session, stroke)
+    return Result(about(found, f"Successfully scrolled {_path(args, stroke)}."))
+
+
+async def swipe(context: Context, session: Session, args: Gesture) -> Result:
+    found, speed = Found(), args.speed or "normal"
+    if not (ends := _given_ends(args)):
+        assert args.direction
+        approach = Approach(session)
+        found, area = await _area(context, approach, args)
+        ends = touches.across(area or await (await approach.surface()).window(), args.direction)
+    hold_ms, move_ms = _SWIPE_TIMES_MS[speed]
+    stroke = Stroke(*ends, hold_ms, move_ms if args.duration is None else args.duration)
+    await _draw(context, session, stroke)
+    return Result(about(found, f"Successfully swiped {_path(args, stroke)} (speed={speed})."))
+
+
+async def pinch_zoom(context: Context, session: Session, args: Gesture) -> Result:
+    assert args.scale
+    approach, place = Approach(session), args.place()
+    surface = await approach.surface()
+    point = place if isinstance(place, Point) else None
+    found = Found() if place is None or point else (await approach.to_point(place))[0]
+    trace_target(context, found)
+    area = found.area or await surface.window()
+    if point and not area.holds(point):
+        raise invalid(f"{_pair(point)} is outside the window, which is {area.width}x{area.height}")
+    await surface.pinch(area, point, found.id, args.scale, args.velocity or _PINCH_VELOCITY)
+    fingers = touches.pinch(area, point or area.centre, args.scale, 500)
+    context.step["fingers"] = [stroke_numbers(stroke) for stroke in fingers]
+    way = "in" if args.scale >= 1 else "out"
+    return Result(about(found, f"Successfully pinched {way} (scale={args.scale:g})."))
+
+
+async def scroll_to_element(context: Context, session: Session, args: Gesture) -> Result:
+    target = args.target()
+    if not isinstance(target, Ref | Query):
+        raise invalid("scroll_to_element takes 'strategy' and 'selector', or a ref")
+    approach = Approach(session, most_scrolls=args.max_scroll_attempts)
+    found = await approach.search(target, args.direction or "down", args.scroll_share)
+    trace_target(context, found)
+    if not found.moved:
+        return Result(about(found, f"Found {line_of(found)}, already visible."), verified=True)
+    told = f"Successfully scrolled to {line_of(found)} after {len(found.scrolls) or 1} scroll(s)."
+    return Result(about(found, told), verified=True)
+
+
+async def back(context: Context, session: Session, args: Gesture) -> Result:
+    await session.driver.execute(Command.GO_BACK)
+    return Result("Successfully went back.")
+
+
+async def _draw(context: Context, session: Session, *strokes: Stroke) -> None:
+    context.step["strokes"] = [stroke_numbers(stroke) for stroke in strokes]
+    await touches.perform(session.driver, strokes)
+
+
+def _given_ends(args: Gesture) -> tuple[Point, Point] | None:
+    """The two points of the path; without them there is a direction."""
+    start = point_of(args.x, args.y, "'x' and 'y'")
+    end = point_of(args.end_x, args.end_y, "'endX' and 'endY'")
+    if start and end and not args.direction:
+        return start, end
+    if start or end or not args.direction:
+        raise invalid("Give either 'direction', or all of 'x', 'y', 'endX' and 'endY'")
+    return None
+
+
+async def _area(context: Context, approach: Approach, args: Gesture) -> tuple[Found, Rect | None]:
+    target = args.optional_target()
+    if target is None:
+        return Found(), None
+    found, point = await approach.to_point(target)
+    trace_target(context, found)
+    if found.area is not None:
+        return found, found.area
+    window = await (await approach.surface()).window()
+    x, y = min(point.x, window.right - point.x), min(point.y, window.bottom - point.y)
+    if min(x, y) <= 0:
+        raise invalid(f"{_pair(point)} is not inside the window")
+    return found, Rect(point.x - x, point.y - y, point.x + x, point.y + y)
+
+
+def _pair(point: Point) -> str:
+    return f"({point.x}, {point.y})"
+
+
+def _path(args: Gesture, stroke: Stroke) -> str:
+    return args.direction or f"from {_pair(stroke.start)} to {_pair(stroke.end)}"
+
+
+def _action(
+    handler: Callable[[Context, Session, Gesture], Awaitable[Result]],
+    *takes: str,
+    needs: tuple[str, ...] = (),
+) -> Operation:
+    return on_session(handler, Access.USE, needs=needs, takes=takes, observable=True)
+
+
+_PLACE = (*TARGET_ARGUMENTS, "x", "y")
+_PATH = (*_PLACE, "endX", "endY", "direction", "duration")
+_DISTANCE = ("scrollDistance", "scrollDistancePreset")
+
+GESTURE = Tool(
+    "appium_gesture",
+    "Touch the screen at elementUUID, at strategy+selector (waits; `text` is a whole visible "
+    "label) or at x,y. Off-screen targets are scrolled to. scroll `down` shows what is below; "
+    "swipe `up` moves the finger up; both also take x,y,endX,endY. "
+    "scroll_to_element searches a long list.",
+    Gesture,
+    {
+        "tap": _action(tap, *_PLACE),
+        "double_tap": _action(double_tap, *_PLACE),
+        "long_press": _action(long_press, *_PLACE, "duration"),
+        "scroll": _action(scroll, *_PATH, *_DISTANCE),
+        "swipe": _action(swipe, *_PATH, "speed"),
+        "pinch_zoom": _action(pinch_zoom, *_PLACE, "velocity", needs=("scale",)),
+        "scroll_to_element": _action(
+            scroll_to_element,
+            *("elementUUID", "strategy", "selector", "direction", "maxScrollAttempts"),
+            *_DISTANCE,
+        ),
+        "back": _action(back),
+    },
+    toolsets=("core", "screen"),
+)

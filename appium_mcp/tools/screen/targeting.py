@@ -1,0 +1,119 @@
+"""The arguments that name an element, and how a reply and the trace name it back."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from appium_mcp.toolkit import Arguments, CallError, Context
+from appium_mcp_devices.interaction.targets import Found, Query, Target, named_target
+from appium_mcp_devices.interaction.touches import Stroke
+from appium_mcp_devices.screen.geometry import Point
+from appium_mcp_devices.screen.rendering import describe
+from appium_mcp_devices.screen.wording import cut
+
+MAX_SELECTOR_LENGTH = 4_000
+MAX_WAIT_MS = 300_000
+MAX_COORDINATE = 100_000
+TARGET_WAIT_MS = 5_000
+TARGET_ARGUMENTS = ("elementUUID", "strategy", "selector", "timeoutMs")
+
+Strategy = Literal[
+    "text",
+    "accessibility id",
+    "id",
+    "-ios predicate string",
+    "-ios class chain",
+    "-android uiautomator",
+    "xpath",
+    "name",
+    "class name",
+    "css selector",
+]
+
+
+def _unadvertised(schema: dict[str, Any]) -> None:
+    """Bounds that no sensible call meets are checked, but not worth every agent's tokens."""
+    for node in (schema, *schema.get("anyOf", ())):
+        node.pop("minimum", None)
+        node.pop("maximum", None)
+
+
+Selector = Annotated[str, Field(min_length=1, max_length=MAX_SELECTOR_LENGTH)]
+ElementName = Annotated[str, Field(min_length=1, max_length=300)]
+Coordinate = Annotated[int | None, Field(ge=0, le=MAX_COORDINATE, json_schema_extra=_unadvertised)]
+WaitMs = Annotated[int, Field(ge=0, le=MAX_WAIT_MS, json_schema_extra=_unadvertised)]
+
+
+def invalid(problem: str) -> CallError:
+    return CallError("invalid_arguments", f"{problem}. Correct it and call again.")
+
+
+def query_of(strategy: str | None, selector: str | None, wait_ms: int) -> Query | None:
+    if strategy is None and selector is None:
+        return None
+    if strategy is None or selector is None:
+        raise invalid("'strategy' and 'selector' go together")
+    return Query(strategy, selector, wait_ms / 1000)
+
+
+def point_of(x: int | None, y: int | None, names: str) -> Point | None:
+    if x is None and y is None:
+        return None
+    if x is None or y is None:
+        raise invalid(f"{names} go together")
+    return Point(x, y)
+
+
+class Targeted(Arguments):
+    element_uuid: Annotated[ElementName | None, Field(description="Ref (e12) or element id")] = None
+    strategy: Strategy | None = None
+    selector: Selector | None = None
+    timeout_ms: WaitMs = TARGET_WAIT_MS
+
+    def optional_target(self) -> Target | None:
+        query = query_of(self.strategy, self.selector, self.timeout_ms)
+        if self.element_uuid is None:
+            return query
+        if query is not None:
+            raise invalid("Give 'elementUUID' or 'strategy' and 'selector', not both")
+        return named_target(self.element_uuid)
+
+    def target(self) -> Target:
+        if (target := self.optional_target()) is None:
+            raise invalid("Give 'elementUUID', or 'strategy' and 'selector'")
+        return target
+
+
+def about(found: Found, sentence: str) -> str:
+    """Scripts written for appium-mcp take the element's id from the first line."""
+    return sentence if found.id is None else f"elementId '{found.id}'\n{sentence}"
+
+
+def name_of(found: Found) -> str:
+    if element := found.element:
+        return f"{element.role} {cut(element.name, 60)!r}"
+    return "({}, {})".format(*found.point) if found.point and not found.id else "the element"
+
+
+def line_of(found: Found) -> str:
+    return describe(found.element) if found.element else "the element"
+
+
+def traced(found: Found) -> dict[str, Any]:
+    """How a test could find the element again. Refs mean nothing outside the session."""
+    facts = {
+        "element": found.id,
+        "locator": found.locator and [found.locator.strategy, found.locator.selector],
+        "name": found.element and cut(found.element.name, 60),
+        "scrolls": found.scrolls and [stroke_numbers(stroke) for stroke in found.scrolls],
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
+def stroke_numbers(stroke: Stroke) -> list[int]:
+
+    return [*stroke.start, *stroke.end, stroke.hold_ms, stroke.move_ms, stroke.rest_ms]
+
+
+def trace_target(context: Context, found: Found) -> None:
+    context.step.update(traced(found))

@@ -1,0 +1,105 @@
+"""The screen as it is now, and the refs that apply to it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+from selenium.webdriver.remote.command import Command
+
+from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.screen.model import Screen
+from appium_mcp_devices.screen.reading import screen_of
+from appium_mcp_devices.screen.refs import Refs, RefTable
+from appium_mcp_devices.screen.sources.nodes import Role, State, Tree
+from appium_mcp_devices.screen.sources.parsing import FailedCapture, is_html, parse_source
+from appium_mcp_devices.screen.sources.web import CAPTURE_SCRIPT
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver import Refused
+
+_T = TypeVar("_T")
+_NOTE = "refs"
+_RETRY_SECONDS = 0.3
+# Below these sizes the work takes less time than handing it to a thread.
+_LARGE_SOURCE = 50_000
+_LARGE_TREE = 150
+# Android's source does not show the keyboard. On a phone it takes at least this much.
+_KEYBOARD_SHARE = 0.35
+
+
+async def page_source(session: Session) -> str:
+    source = await session.driver.execute(Command.GET_PAGE_SOURCE)
+    return source if isinstance(source, str) else ""
+
+
+async def capture(session: Session) -> Screen:
+    """A capture that fails is taken once more, since most fail in the middle of a transition."""
+    try:
+        tree = await _tree(session)
+    except FailedCapture:
+        await asyncio.sleep(_RETRY_SECONDS)
+        tree = await _tree(session)
+    if tree.window and await _has_unlisted_keyboard(session, tree):
+        top = tree.window.bottom - round(tree.window.height * _KEYBOARD_SHARE)
+        tree = replace(tree, keyboard_area=tree.window._replace(top=top))
+    return await compute(tree, lambda: screen_of(tree))
+
+
+async def capture_if_possible(session: Session) -> Screen | None:
+    """For work that a screen improves, and that can go on without one."""
+    try:
+        return await capture(session)
+    except DeviceError as error:
+        if error.code in ("device_error", "not_supported", "too_large"):
+            return None
+        raise
+
+
+async def compute(subject: Tree | str, work: Callable[[], _T]) -> _T:
+    """Work on a large screen runs in a thread, so that it delays no other caller."""
+    if isinstance(subject, str):
+        large = len(subject) > _LARGE_SOURCE
+    else:
+        large = len(subject.nodes) > _LARGE_TREE
+    return await asyncio.to_thread(work) if large else work()
+
+
+async def load_refs(session: Session) -> RefTable:
+    return RefTable.model_validate(await session.notes.get(_NOTE) or {})
+
+
+@asynccontextmanager
+async def kept_refs(session: Session, screen: Screen) -> AsyncIterator[Refs]:
+    """The session's refs on this screen. Those issued inside the block are saved after it."""
+    table = await load_refs(session)
+    before = table.model_dump()
+    yield await compute(screen.tree, lambda: Refs(table, screen))
+    if (after := table.model_dump()) != before:
+        await session.notes.put(_NOTE, after)
+
+
+async def _tree(session: Session) -> Tree:
+    source = await page_source(session)
+    if is_html(source):
+        try:
+            script = {"script": CAPTURE_SCRIPT, "args": []}
+            source = str(
+                await session.driver.execute(Command.W3C_EXECUTE_SCRIPT, script, read=True)
+            )
+        except Refused as error:
+            # Where scripts cannot run, the plain source still has the texts and the controls.
+            if error.code == "session_ended":
+                raise
+    return await compute(source, lambda: parse_source(source))
+
+
+async def _has_unlisted_keyboard(session: Session, tree: Tree) -> bool:
+    if tree.dialect != "android" or tree.keyboard is not None:
+        return False
+    if not any(node.role is Role.FIELD and State.FOCUSED in node.states for node in tree.nodes):
+        return False
+    try:
+        return await session.driver.mobile("isKeyboardShown", read=True) is True
+    except Refused:
+        return False
