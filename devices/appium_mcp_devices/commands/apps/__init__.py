@@ -1,0 +1,1 @@
+"""Finding, running, installing and permitting apps."""

@@ -1,0 +1,150 @@
+"""Installing apps, and remembering which, so that the next holder finds none of them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from appium_mcp_devices.commands.apps.ids import is_agent, list_apps, naming, spare_agents
+from appium_mcp_devices.commands.apps.lifecycle import is_installed
+from appium_mcp_devices.commands.outcomes import is_android, read_back
+from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver import Refused
+
+_NOTE = "installed-apps"
+
+
+class _Brought(BaseModel):
+    added: set[str] = set()
+    replaced: set[str] = set()
+    """Perhaps there before, and so perhaps system apps, which cannot be removed."""
+    before: set[str] | None = None
+    """What was there before an install whose outcome has not been seen."""
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    app_id: str | None
+    verified: bool
+
+
+def check_may_install(session: Session) -> None:
+    is_android(session, "Installing an app")
+    if not session.device.may_install:
+        raise DeviceError(
+            "not_allowed",
+            f"Apps may not be installed on '{session.device.name}'. "
+            "Ask the operator to set allow_install = true for it in the inventory.",
+        )
+
+
+async def install(session: Session, url: str, app_id: str | None) -> Installed:
+    """No driver says what it installed, so the lists of apps before and after are compared."""
+    check_may_install(session)
+    brought, before = await _recall(session), await _versions(session)
+    if before is not None:
+        brought.before = brought.before or set(before)
+    elif app_id:
+        brought.replaced.add(app_id)
+    elif "apps" in session.device.reset:
+        raise DeviceError(
+            "invalid_arguments",
+            "This device cannot list its apps. Give the app's 'id' too, so that it can be removed "
+            "when the session ends.",
+        )
+    await _remember(session, brought)
+
+    timeout = session.driver.timeouts.start
+    if session.platform is Platform.ANDROID:
+        # What `gradle assemble` or Android Studio builds for a test run is often marked test-only.
+        arguments = {"appPath": url, "timeout": int(timeout * 1000), "allowTestPackages": True}
+    else:
+        arguments = {"app": url, "timeoutMs": int(timeout * 1000)}
+    await session.driver.mobile("installApp", arguments, timeout=timeout)
+
+    changed: set[str] = set()
+    if before is not None and (after := await _versions(session)) is not None:
+        brought.added |= after.keys() - (brought.before or before.keys())
+        changed = after.keys() - before.keys() or {
+            id_ for id_ in after if after[id_] != before[id_]
+        }
+        if not changed and app_id in after:
+            brought.replaced.add(app_id)
+        brought.replaced |= changed
+        brought.before = None
+        await _remember(session, brought)
+    if app_id:
+        absent = (
+            f"The install was accepted, but {app_id} is not on the device. "
+            "Check 'id' against appium_app_lifecycle list."
+        )
+        return Installed(app_id, await read_back(lambda: is_installed(session, app_id), absent))
+    return Installed(changed.pop(), True) if len(changed) == 1 else Installed(None, False)
+
+
+async def uninstall(session: Session, app_id: str, *, keep_data: bool = False) -> bool:
+    """False if it was not there. Both drivers can answer a failure as if it were that."""
+    spare_agents(app_id)
+    if not await is_installed(session, app_id):
+        return False
+    keeping = {"keepData": True} if keep_data and session.platform is Platform.ANDROID else {}
+    await session.driver.mobile("removeApp", {**naming(session, app_id), **keeping})
+    if await is_installed(session, app_id):
+        raise DeviceError(
+            "device_error",
+            f"{app_id} is still installed. A system app or a device admin cannot be removed.",
+        )
+    return True
+
+
+async def note_app_at_create(session: Session, capabilities: Mapping[str, Any]) -> None:
+    """`capabilities` are those that Appium answered a create with, which had an `app`."""
+    said = {name.removeprefix("appium:"): value for name, value in capabilities.items()}
+    app_id = said.get("appPackage") or said.get("bundleId")
+    if not app_id and session.platform is Platform.IOS:
+        # XCUITest does not report the id that it read from the file.
+        with suppress(Refused):
+            app_id = (await session.driver.mobile("activeAppInfo", read=True))["bundleId"]
+    if app_id and not app_id.startswith("com.apple."):
+        # With noReset, the driver leaves alone an app that is there already.
+        brought = _Brought(replaced={app_id}) if said.get("noReset") else _Brought(added={app_id})
+        await _remember(session, brought)
+
+
+async def brought_apps(session: Session) -> set[str]:
+    brought = await _recall(session)
+    return brought.added | brought.replaced
+
+
+async def remove_brought_apps(session: Session) -> None:
+    brought = await _recall(session)
+    if brought.before is not None:
+        brought.added |= {app.id for app in await list_apps(session)} - brought.before
+    for app_id in sorted(brought.added | brought.replaced):
+        try:
+            if not is_agent(app_id):
+                await uninstall(session, app_id)
+        except DeviceError as error:
+            if app_id in brought.added or error.code != "device_error":
+                raise
+
+
+async def _versions(session: Session) -> dict[str, str] | None:
+    try:
+        return {app.id: app.version for app in await list_apps(session)}
+    except DeviceError as error:
+        if error.code == "not_supported":
+            return None
+        raise
+
+
+async def _recall(session: Session) -> _Brought:
+    return _Brought.model_validate(await session.notes.get(_NOTE) or {})
+
+
+async def _remember(session: Session, brought: _Brought) -> None:
+    await session.notes.put(_NOTE, brought.model_dump(mode="json"))

@@ -1,0 +1,87 @@
+"""The window, its orientation, and which context drives it."""
+
+from appium.webdriver.mobilecommand import MobileCommand
+from selenium.webdriver.remote.command import Command
+
+from appium_mcp_devices.commands.outcomes import is_android, read_back
+from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver import Refused
+
+NATIVE = "NATIVE_APP"
+
+
+async def window_size(session: Session) -> tuple[int, int]:
+    """In the units that taps use."""
+    if session.platform is Platform.GENERAL and (viewport := await _viewport(session)):
+        return viewport
+    rect = await session.driver.execute(Command.GET_WINDOW_RECT)
+    return round(rect["width"]), round(rect["height"])
+
+
+async def tap_units_per_pixel(session: Session, width: int, height: int) -> float:
+    """For a screenshot of this size. Asked each time, since a rotation changes it."""
+    if session.platform is Platform.GENERAL:
+        return (await window_size(session))[0] / width
+    native = await current_context(session) == NATIVE
+    if session.platform is Platform.ANDROID:
+        # The window leaves out the system bars, so its size says nothing of the scale.
+        viewport = None if native else await _viewport(session)
+        return viewport[0] / width if viewport else 1
+    if native:
+        return max(await window_size(session)) / max(width, height)
+    return 1 / float((await session.driver.mobile("deviceScreenInfo", read=True))["scale"])
+
+
+async def orientation(session: Session) -> str:
+    is_android(session, "Orientation")
+    return str(await session.driver.execute(Command.GET_SCREEN_ORIENTATION))
+
+
+async def rotate(session: Session, wanted: str) -> bool:
+    """True when the new orientation was read back."""
+
+    async def has_turned() -> bool:
+        return await orientation(session) == wanted
+
+    is_android(session, "Orientation")
+    await session.driver.execute(Command.SET_SCREEN_ORIENTATION, {"orientation": wanted})
+    absent = (
+        f"The screen did not turn to {wanted}. The app in front may allow one orientation only."
+    )
+    return await read_back(has_turned, absent)
+
+
+async def current_context(session: Session) -> str:
+    is_android(session, "Switching contexts")
+    return str(await session.driver.execute(MobileCommand.GET_CURRENT_CONTEXT) or NATIVE)
+
+
+async def contexts(session: Session) -> list[str]:
+    is_android(session, "Switching contexts")
+    found = await session.driver.execute(MobileCommand.CONTEXTS)
+    # With the capability fullContextList, iOS gives objects.
+    return [each["id"] if isinstance(each, dict) else each for each in found]
+
+
+async def switch_context(session: Session, name: str) -> None:
+    """Only to one that is listed: the Android driver builds shell commands from the name."""
+    available = [NATIVE] if name == NATIVE else await contexts(session)
+    if name not in available:
+        raise DeviceError(
+            "invalid_arguments",
+            f"'context' must be one of {', '.join(available)}. "
+            "A web view is listed once it has loaded, if the app lets it be debugged.",
+        )
+    await session.driver.execute(MobileCommand.SWITCH_TO_CONTEXT, {"name": name})
+
+
+async def _viewport(session: Session) -> tuple[int, int] | None:
+    """A browser's window includes its toolbars, while taps and screenshots do not."""
+    script = {"script": "return [window.innerWidth, window.innerHeight]", "args": []}
+    try:
+        width, height = await session.driver.execute(Command.W3C_EXECUTE_SCRIPT, script, read=True)
+    except Refused:
+        return None
+    return width, height

@@ -1,0 +1,49 @@
+"""Files on a device."""
+
+import asyncio
+import base64
+import re
+
+from appium_mcp_devices.commands.outcomes import is_android
+from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.session import Session
+
+MAX_PUSH_BYTES = 64 * 2**20
+
+_CONTAINER = r"@\w[\w.-]*"
+# The Android driver puts a path into a device shell unquoted, except for a plain pull.
+_ANDROID_PATH = re.compile(rf"({_CONTAINER})?(/[\w.+=,:@%~-]+)+")
+_ANDROID_PULL_PATH = re.compile(r"(/[\w.+=,:@%~ ()-]+)+")
+_IOS_PATH = re.compile(rf"({_CONTAINER}(:\w[\w.-]*)?/|/?(?!@))[^\x00-\x1f\\/][^\x00-\x1f\\]*(?<!/)")
+
+
+async def push(session: Session, path: str, data: bytes) -> None:
+    check_path(session, path)
+    payload = await asyncio.to_thread(lambda: base64.b64encode(data).decode())
+    arguments = {"remotePath": path, "payload": payload}
+    await session.driver.mobile("pushFile", arguments, timeout=session.driver.timeouts.start)
+
+
+async def pull(session: Session, path: str) -> bytes:
+    check_path(session, path, pulling=True)
+    payload = await session.driver.mobile(
+        "pullFile", {"remotePath": path}, read=True, timeout=session.driver.timeouts.start
+    )
+    return await asyncio.to_thread(base64.b64decode, payload)
+
+
+def check_path(session: Session, path: str, *, pulling: bool = False) -> None:
+    if is_android(session, "File transfer"):
+        fits = _ANDROID_PATH.fullmatch(path) or (pulling and _ANDROID_PULL_PATH.fullmatch(path))
+        form = "/sdcard/Download/a.txt or @com.example.app/files/a.txt, without spaces or quotes"
+    elif session.device.is_ios_simulator and not session.device.may_install:
+        raise DeviceError(
+            "not_allowed",
+            "A simulator's files are the Mac's. Ask the operator to set allow_install = true "
+            f"for '{session.device.name}' in the inventory.",
+        )
+    else:
+        fits, form = _IOS_PATH.fullmatch(path), "@com.example.app:documents/a.txt"
+    if not fits or ".." in path.split("/"):
+        message = f"'remotePath' must name a file as in {form}, and have no '..' in it."
+        raise DeviceError("invalid_arguments", message)

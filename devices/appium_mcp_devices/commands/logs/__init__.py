@@ -1,0 +1,1 @@
+"""The device's log since it was last read."""

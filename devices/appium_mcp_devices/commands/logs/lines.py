@@ -1,0 +1,74 @@
+"""Reading logcat, syslog and a browser's console into one kind of line."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import dropwhile
+from typing import Any, Literal, get_args
+
+Level = Literal["debug", "info", "warn", "error"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+
+_LOGCAT = re.compile(
+    r"(\d\d-\d\d \d\d:\d\d:\d\d\.\d+) +\d+ +\d+ (?P<level>[A-Z]) (?P<source>.*?) *:"
+)
+_SYSLOG = re.compile(
+    r"\w{3} +\d+ [\d:.]+ \S+ (?P<source>[^\[(]+)(\(.*?\))?\[\d+\] <(?P<level>\w)\w*>"
+)
+_SIMULATOR = re.compile(r"[\d-]+ [\d:.+-]+ +(?P<level>\w\w?) +(?P<source>[^\[]+)\[")
+_LEVEL_OF: dict[str, Level] = {
+    **dict.fromkeys(("V", "D", "Db", "DEBUG"), "debug"),
+    **dict.fromkeys(("W", "WARNING"), "warn"),
+    **dict.fromkeys(("E", "F", "C", "SEVERE"), "error"),
+}
+# Appium's agents log each command, and with it whatever was typed into a password field.
+_AGENTS = re.compile(
+    r"appium|Ui(Object2?|Device|Automation)|(Interaction|Query)Controller"
+    r"|WebDriverAgent.*|testmanagerd"
+)
+_CLOCK_SLACK_SECONDS = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    level: Level
+    text: str
+
+
+def read_lines(entries: Iterable[dict[str, Any]]) -> list[Line]:
+    """A line with no heading of its own continues the one before."""
+    lines: list[Line] = []
+    level, from_agent = "", False
+    for entry in entries:
+        text = str(entry["message"]).rstrip()
+        if heading := _LOGCAT.match(text) or _SYSLOG.match(text) or _SIMULATOR.match(text):
+            level, from_agent = heading["level"], bool(_AGENTS.fullmatch(heading["source"]))
+        elif entry.get("level", "ALL") != "ALL":
+            level = entry["level"]
+        if text and not from_agent and not text.startswith("--------- beginning of"):
+            lines.append(Line(_LEVEL_OF.get(level, "info"), " ".join(text.splitlines())))
+    return lines
+
+
+def without_replay(entries: Sequence[dict[str, Any]]) -> Sequence[dict[str, Any]]:
+    """Drop what logcat replayed from before the session, where clearing its buffer failed.
+
+    A live line is captured as it is written, which gives the gap between the phone's clock and
+    Appium's. By that gap, a replayed line was written before the first was captured.
+    """
+    times = [(_written_at(entry), entry["timestamp"] / 1000) for entry in entries]
+    gaps = [written - captured for written, captured in times if written is not None]
+    if not gaps:
+        return entries
+    start = times[0][1] + max(gaps) - _CLOCK_SLACK_SECONDS
+    return list(dropwhile(lambda entry: (_written_at(entry) or 0) < start, entries))
+
+
+def _written_at(entry: dict[str, Any]) -> float | None:
+    heading = _LOGCAT.match(entry["message"])
+    try:
+        # logcat gives no year, and a leap year has every date.
+        return datetime.fromisoformat(f"2000-{heading[1]}Z").timestamp() if heading else None
+    except ValueError:
+        return None

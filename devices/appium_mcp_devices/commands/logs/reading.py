@@ -1,0 +1,52 @@
+"""Fetching what a session's device has logged."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from selenium.webdriver.remote.command import Command
+
+from appium_mcp_devices.commands.logs.crashes import Crash, crashes_in, crashes_reported
+from appium_mcp_devices.commands.logs.lines import Line, read_lines, without_replay
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver import Refused
+
+_READ_NOTE = "log-read"
+_LOG_TYPES = {Platform.ANDROID: "logcat", Platform.IOS: "syslog", Platform.GENERAL: "browser"}
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    lines: list[Line]
+    crashes: list[Crash]
+
+
+async def new_log(session: Session) -> Log:
+    """Appium hands out each line once."""
+    entries = await _fetch(session, _LOG_TYPES[session.platform])
+    first = bool(entries) and not await session.notes.get(_READ_NOTE)
+    reports = []
+    if session.platform is Platform.IOS:
+        with suppress(Refused):
+            reports = await _fetch(session, "crashlog")
+
+    def digest() -> Log:
+        lines = read_lines(_of_lease(session, without_replay(entries) if first else entries))
+        reported = crashes_reported(each["message"] for each in _of_lease(session, reports))
+        return Log(lines, crashes_in(lines) + reported)
+
+    if first:
+        await session.notes.put(_READ_NOTE, True)
+    return await asyncio.to_thread(digest)
+
+
+def _of_lease(session: Session, entries: Any) -> list[dict[str, Any]]:
+    """An attached session is older than its lease, and Appium has kept its log since it began."""
+    since = session.record.created_at * 1000 if session.record.attached else 0
+    return [entry for entry in entries if entry["timestamp"] >= since]
+
+
+async def _fetch(session: Session, kind: str) -> list[dict[str, Any]]:
+    return list(await session.driver.execute(Command.GET_LOG, {"type": kind}) or ())

@@ -1,0 +1,55 @@
+"""Telling apart what a device cannot do, what it did, and what it only said that it did."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+from appium_mcp_devices.errors import DeviceError, EffectAbsent
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver import Refused
+
+_READ_BACK_PAUSES = (0, 0.1, 0.3, 0.6, 1)
+# Drivers report most of their own limits as "unknown error".
+_BEYOND_THE_DEVICE = re.compile(
+    r"can only be performed on|only supported (on|since|for)|does not (work|support)"
+    r"|is not supported|insecure feature",
+    re.IGNORECASE,
+)
+
+
+def unsupported(session: Session, what: str, instead: str = "") -> DeviceError:
+    message = f"{what} is not available on {session.platform} sessions. {instead}"
+    return DeviceError("not_supported", message.strip())
+
+
+def is_android(session: Session, what: str) -> bool:
+    """False means iOS: a general session is refused, since `what` needs a phone."""
+    if session.platform is Platform.GENERAL:
+        raise unsupported(session, what, "Create an android or ios session.")
+    return session.platform is Platform.ANDROID
+
+
+@contextmanager
+def where_supported() -> Iterator[None]:
+    """For what only simulators, only real phones or only newer systems can do."""
+    try:
+        yield
+    except Refused as error:
+        if _BEYOND_THE_DEVICE.search(error.said):
+            raise DeviceError("not_supported", f"This device cannot: {error.said}") from error
+        raise
+
+
+async def read_back(is_seen: Callable[[], Awaitable[bool]], if_absent: str) -> bool:
+    """True once the effect shows, and False if it cannot be read. Raises EffectAbsent."""
+    for pause in _READ_BACK_PAUSES:
+        await asyncio.sleep(pause)
+        try:
+            if await is_seen():
+                return True
+        except DeviceError:
+            # The action itself went through, so a failed look must not invite a repeat of it.
+            return False
+    raise EffectAbsent(if_absent)

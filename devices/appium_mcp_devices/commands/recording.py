@@ -1,0 +1,79 @@
+"""Recording the screen. Android's options reach a device shell, and iOS's the host's ffmpeg."""
+
+import asyncio
+import base64
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from appium.webdriver.mobilecommand import MobileCommand
+
+from appium_mcp_devices.commands.outcomes import is_android, where_supported
+from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.session import Session
+
+MAX_ANDROID_SECONDS = 1800
+MAX_IOS_SECONDS = 4200
+
+_NOTE = "recording"
+_WHAT = "Screen recording"
+_ANDROID_OPTIONS = frozenset({"bitRate", "bugReport", "videoSize"})
+_FILTERS = "crop|format|fps|hflip|pad|rotate|scale|setpts|transpose|vflip"
+_CODECS = "h264|h264_videotoolbox|hevc|hevc_videotoolbox|libx264|libx265|mjpeg|mpeg4"
+# Other filters open files and URLs, and ffmpeg reads an option from a file after a leading slash.
+_VALUES = r"(?:[\w.:=*+()-]|(?<=[\w)])/)+"
+_FILTER = rf"(?:{_FILTERS})(?:={_VALUES})?"
+_FORMS = {
+    "pixelFormat": (r"\w+", "a pixel format such as yuv420p"),
+    "videoFilters": (
+        rf"{_FILTER}(?:, ?{_FILTER}){{0,7}}",
+        f"a comma list of the filters {_FILTERS}",
+    ),
+    "videoScale": (_VALUES, "a size such as 720:-2"),
+    "videoSize": (r"\d{2,4}x\d{2,4}", "a size such as 1280x720"),
+    "videoType": (_CODECS, f"one of {_CODECS}"),
+}
+# The driver's own default, MJPEG, plays in no browser. This format needs sides of even length.
+_PLAYABLE = {
+    "pixelFormat": "yuv420p",
+    "videoScale": "trunc(iw/2)*2:trunc(ih/2)*2",
+    "videoType": "libx264",
+}
+
+
+async def start(session: Session, options: Mapping[str, Any], *, restart: bool) -> list[str]:
+    """`options` have the drivers' names. Returns those left out, as being the other platform's."""
+    android = is_android(session, _WHAT)
+    for name, (form, words) in _FORMS.items():
+        if name in options and not re.fullmatch(form, options[name], re.ASCII):
+            raise DeviceError("not_allowed", f"'{name}' must be {words}.")
+    if android and options.get("timeLimit", 0) > MAX_ANDROID_SECONDS:
+        message = f"On Android, 'timeLimit' is at most {MAX_ANDROID_SECONDS} seconds."
+        raise DeviceError("invalid_arguments", message)
+    if not restart and await session.notes.get(_NOTE):
+        raise DeviceError(
+            "invalid_arguments",
+            "A recording was started already. Stop it to keep it, or pass forceRestart to drop it.",
+        )
+    own = {
+        name: value
+        for name, value in options.items()
+        if name == "timeLimit" or (name in _ANDROID_OPTIONS) == android
+    }
+    if not android and not own.keys() & {"videoType", "hardwareAcceleration"}:
+        own = _PLAYABLE | own
+    with where_supported():
+        body = {"options": {**own, "forceRestart": True}}
+        await session.driver.execute(MobileCommand.START_RECORDING_SCREEN, body)
+    await session.notes.put(_NOTE, True)
+    return sorted(options.keys() - own.keys())
+
+
+async def stop(session: Session) -> bytes:
+    """An MP4, or nothing if no recording was started."""
+    is_android(session, _WHAT)
+    await session.notes.put(_NOTE, False)
+    video = await session.driver.execute(
+        MobileCommand.STOP_RECORDING_SCREEN, {"options": {}}, timeout=session.driver.timeouts.start
+    )
+    return await asyncio.to_thread(base64.b64decode, video or "")
