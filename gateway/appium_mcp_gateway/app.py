@@ -1,6 +1,5 @@
 """The gateway's routes. Each open one is named here; nothing else is passed on."""
 
-
 from aiohttp import web
 
 from appium_mcp_gateway.config import GatewayConfig

@@ -20,10 +20,28 @@ RETRY_AFTER_MS = 1000
 IDLE_CONNECTION_SECONDS = 15
 
 _HOP_BY_HOP = frozenset(
-    ["connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade"]
+    [
+        "connection",
+        "keep-alive",
+        "proxy-authenticate",
+        "proxy-authorization",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+    ]
 )
 _OURS_TO_SET = frozenset(
-    ["host", "origin", "cookie", "expect", "content-length", "content-encoding", "forwarded", "x-forwarded-for"]
+    [
+        "host",
+        "origin",
+        "cookie",
+        "expect",
+        "content-length",
+        "content-encoding",
+        "forwarded",
+        "x-forwarded-for",
+    ]
 )
 
 log = structlog.get_logger(__name__)
