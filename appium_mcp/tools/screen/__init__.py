@@ -8,6 +8,7 @@ from appium_mcp.tools.screen.elements import (
     GET_ELEMENT_ATTRIBUTE,
     GET_TEXT,
 )
+from appium_mcp.tools.screen.exporting import GENERATE_TESTS
 from appium_mcp.tools.screen.gestures import GESTURE
 from appium_mcp.tools.screen.looking import GENERATE_LOCATORS, GET_PAGE_SOURCE, SNAPSHOT, WAIT
 from appium_mcp.tools.screen.text_entry import SET_VALUE
@@ -26,4 +27,5 @@ TOOLS = (
     PERFORM_ACTIONS,
     GET_PAGE_SOURCE,
     GENERATE_LOCATORS,
+    GENERATE_TESTS,
 )

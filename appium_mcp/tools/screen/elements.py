@@ -55,7 +55,6 @@ async def get_text(context: Context, session: Session, args: Targeted) -> Result
             text = element.value
         elif not text:  # A row's text is in its children, and a web field's in its value.
             text = element.value if element.role is Role.FIELD else " | ".join(element.labels)
-    context.step["element"] = found.id
     return Result(about(found, f"Successfully got text {_bounded(text)} from element {found.id}."))
 
 
@@ -68,7 +67,6 @@ async def get_attribute(context: Context, session: Session, args: Attribute) -> 
         surface = await surface_of(session)
         if await holds_password(surface, found) and await _is_content(surface, found, name, value):
             value = MASK
-    context.step["element"] = found.id
     subject = f'Attribute "{name}" of element {found.id}'
     if value is None:
         return Result(about(found, f"{subject} is not set."))

@@ -212,20 +212,30 @@ async def _ask_driver(session: Session, query: Query, seeking: Seeking) -> Found
         raise Missing
     if len(ids) == 1:
         return Found(ids[0], Locator(query.strategy, query.selector))
-    screen, surface = await capture_if_possible(session), await surface_of(session)
-    elements = []
-    for each in ids[: 1 if seeking.first else MAX_CANDIDATES] if screen else ():
-        if screen and (element := element_with_bounds(screen, await surface.bounds(each))):
-            elements.append(element)
-    if screen and len(ids) <= MAX_CANDIDATES and len(elements) == len(ids):
-        # iOS gives a row and its title one name, and they are one thing to tap.
-        seeking = replace(seeking, first=seeking.first or len(set(elements)) == 1)
-    if not seeking.first:
-        raise await _ambiguous(session, query, len(ids), screen, elements)
-    if screen is None or not elements:
-        return Found(ids[0], matches=len(ids))
-    unique = await compute(screen.tree, lambda: Locators(screen.tree).best(elements[0].node))
-    return Found(ids[0], unique, matches=len(ids))
+    if seeking.first:
+        return Found(ids[0], await unique_locator(session, ids[0]), matches=len(ids))
+    screen, elements = await _on_screen(session, ids[:MAX_CANDIDATES])
+    # iOS gives a row and its title one name, and they are one thing to tap.
+    if len(elements) == len(ids) and len(set(elements)) == 1:
+        return Found(screen=screen, element=elements[0])
+    raise await _ambiguous(session, query, len(ids), screen, list(dict.fromkeys(elements)))
+
+
+async def unique_locator(session: Session, element: str) -> Locator | None:
+    """For an element that the caller's selector matches among others."""
+    screen, listed = await _on_screen(session, [element])
+    if screen is None or not listed:
+        return None
+    return await compute(screen.tree, lambda: Locators(screen.tree).best(listed[0].node))
+
+
+async def _on_screen(session: Session, ids: list[str]) -> tuple[Screen | None, list[Element]]:
+    screen = await capture_if_possible(session)
+    if screen is None:
+        return None, []
+    surface = await surface_of(session)
+    listed = [element_with_bounds(screen, await surface.bounds(each)) for each in ids]
+    return screen, [element for element in listed if element]
 
 
 async def _ambiguous(

@@ -16,6 +16,7 @@ from appium_mcp_devices.interaction.finding import (
     driver_matches,
     matching,
     nearest,
+    unique_locator,
 )
 from appium_mcp_devices.interaction.targets import TEXT, Found, Query
 from appium_mcp_devices.screen.locators import Locator, Locators, text_locator
@@ -80,7 +81,8 @@ async def _check_with_driver(session: Session, query: Query, condition: Conditio
             if condition == "visible" or await session.driver.execute(
                 Command.IS_ELEMENT_ENABLED, element=element
             ):
-                return Found(element, locator, matches=len(ids))
+                alone = await unique_locator(session, element) if len(ids) > 1 else None
+                return Found(element, alone or locator)
         except Refused as error:
             if error.code not in ("stale_element", "element_not_found"):
                 raise

@@ -1,0 +1,118 @@
+"""The fixed parts of an exported pytest file."""
+
+HEAD = """
+import json
+import os
+
+import pytest
+from appium import webdriver
+from appium.options.common import AppiumOptions
+from selenium.common import StaleElementReferenceException
+from selenium.webdriver.support.wait import WebDriverWait
+
+CAPABILITIES = $capabilities
+
+
+@pytest.fixture
+def driver():
+    capabilities = CAPABILITIES | json.loads(os.environ.get("APPIUM_CAPABILITIES", "{}"))
+    driver = webdriver.Remote(
+        os.environ.get("APPIUM_URL", "http://127.0.0.1:4723"),
+        options=AppiumOptions().load_capabilities(capabilities),
+    )
+    yield driver
+    driver.quit()
+"""
+
+FUNCTIONS = {
+    "until": """
+def until(driver, locator, wanted, test, seconds=10):
+    wait = WebDriverWait(driver, seconds, 0.2, [StaleElementReferenceException])
+    return wait.until(lambda _: test(driver.find_elements(*locator)), f"{locator} is not {wanted}")
+""",
+    "find": '''
+def find(driver, locator):
+    """The one element that matches; with no locator, the one that has the focus."""
+    if locator is None:
+        return driver.switch_to.active_element
+    return until(driver, locator, "one element", lambda found: len(found) == 1 and found[0])
+''',
+    "expect_visible": """
+def expect_visible(driver, locator, seconds):
+    until(driver, locator, "visible", lambda found: any(e.is_displayed() for e in found), seconds)
+""",
+    "expect_gone": """
+def expect_gone(driver, locator, seconds):
+    until(driver, locator, "gone", lambda found: not any(e.is_displayed() for e in found), seconds)
+""",
+    "expect_enabled": """
+def expect_enabled(driver, locator, seconds):
+    until(driver, locator, "enabled", lambda found: any(e.is_enabled() for e in found), seconds)
+""",
+    "expect_text": """
+def expect_text(driver, locator, text, seconds):
+    until(driver, locator, repr(text), lambda found: any(e.text == text for e in found), seconds)
+""",
+    "tap": """
+def tap(driver, locator):
+    find(driver, locator).click()
+""",
+    "clear": """
+def clear(driver, locator):
+    find(driver, locator).clear()
+""",
+    "type_text": """
+def type_text(driver, locator, text):
+    find(driver, locator).send_keys(text)
+""",
+    "perform": """
+def perform(driver, sources):
+    driver.execute("actions", {"actions": sources})
+""",
+    "touch": '''
+def touch(driver, *fingers):
+    """Each finger's strokes are [x, y, end x, end y, hold ms, move ms, rest ms]."""
+    sources = []
+    for number, strokes in enumerate(fingers):
+        actions = []
+        for x, y, end_x, end_y, hold, move, rest in strokes:
+            actions += [
+                {"type": "pause", "duration": 100 if actions else 0},
+                {"type": "pointerMove", "duration": 0, "x": x, "y": y},
+                {"type": "pointerDown", "button": 0},
+                {"type": "pause", "duration": hold},
+                {"type": "pointerMove", "duration": move, "x": end_x, "y": end_y},
+                {"type": "pause", "duration": rest},
+                {"type": "pointerUp", "button": 0},
+            ]
+        finger = {"type": "pointer", "id": f"finger{number}", "parameters": {"pointerType": "touch"}}
+        sources.append(finger | {"actions": actions})
+    perform(driver, sources)
+''',
+    "press": """
+def press(driver, locator, hold, times):
+    box = find(driver, locator).rect
+    centre = [int(box["x"] + box["width"] / 2), int(box["y"] + box["height"] / 2)]
+    touch(driver, [[*centre, *centre, hold, 0, 0]] * times)
+""",
+    "go_back": """
+def go_back(driver):
+    driver.back()
+""",
+    "mobile": """
+def mobile(driver, method, arguments):
+    driver.execute_script(f"mobile: {method}", arguments)
+""",
+    "rotate": """
+def rotate(driver, orientation):
+    driver.orientation = orientation
+""",
+    "switch_context": """
+def switch_context(driver, name):
+    driver.switch_to.context(name)
+""",
+    "not_recorded": """
+def not_recorded(driver, step):
+    pytest.fail(f"Write this step by hand, or delete it: {step}")
+""",
+}

@@ -1,0 +1,143 @@
+"""The fixed parts of an exported WebdriverIO spec, which Node's own test runner runs."""
+
+HEAD = """
+import {after, before, test} from 'node:test';
+import {remote} from 'webdriverio';
+
+const capabilities = $capabilities;
+let driver;
+
+before(async () => {
+  const url = new URL(process.env.APPIUM_URL ?? 'http://127.0.0.1:4723');
+  driver = await remote({
+    protocol: url.protocol.slice(0, -1),
+    hostname: url.hostname,
+    port: Number(url.port) || (url.protocol === 'https:' ? 443 : 80),
+    path: url.pathname,
+    logLevel: 'silent', // Its log would show passwords.
+    connectionRetryCount: 0, // A tap must not be sent twice.
+    capabilities: {...capabilities, ...JSON.parse(process.env.APPIUM_CAPABILITIES ?? '{}')},
+  });
+});
+
+after(() => driver?.deleteSession());
+
+function secret(name) {
+  if (process.env[name] === undefined) throw new Error(`Set ${name}`);
+  return process.env[name];
+}
+"""
+
+FUNCTIONS = {
+    "until": """
+async function until(locator, wanted, holds, seconds = 10) {
+  const look = async () => holds(await driver.$$(await driver.findElements(...locator)).map((e) => e));
+  const timeoutMsg = `${locator.join(' ')} is not ${wanted}`;
+  return driver.waitUntil(look, {timeout: seconds * 1000, interval: 200, timeoutMsg});
+}
+""",
+    "any": """
+async function any(elements, holds) {
+  for (const element of elements) if (await holds(element)) return true;
+  return false;
+}
+""",
+    "find": """
+// The one element that matches; with no locator, the one that has the focus.
+async function find(locator) {
+  if (locator === null) return driver.$(await driver.getActiveElement());
+  return until(locator, 'one element', (found) => found.length === 1 && found[0]);
+}
+""",
+    "expect_visible": """
+async function expectVisible(locator, seconds) {
+  await until(locator, 'visible', (found) => any(found, (e) => e.isDisplayed()), seconds);
+}
+""",
+    "expect_gone": """
+async function expectGone(locator, seconds) {
+  await until(locator, 'gone', async (found) => !(await any(found, (e) => e.isDisplayed())), seconds);
+}
+""",
+    "expect_enabled": """
+async function expectEnabled(locator, seconds) {
+  await until(locator, 'enabled', (found) => any(found, (e) => e.isEnabled()), seconds);
+}
+""",
+    "expect_text": """
+async function expectText(locator, text, seconds) {
+  await until(locator, text, (found) => any(found, async (e) => (await e.getText()) === text), seconds);
+}
+""",
+    "tap": """
+async function tap(locator) {
+  await (await find(locator)).click();
+}
+""",
+    "clear": """
+async function clear(locator) {
+  await (await find(locator)).clearValue();
+}
+""",
+    "type_text": """
+async function typeText(locator, text) {
+  await (await find(locator)).addValue(text);
+}
+""",
+    "perform": """
+async function perform(sources) {
+  await driver.performActions(sources);
+}
+""",
+    "touch": """
+// Each finger's strokes are [x, y, end x, end y, hold ms, move ms, rest ms].
+async function touch(...fingers) {
+  await perform(fingers.map((strokes, number) => ({
+    type: 'pointer',
+    id: `finger${number}`,
+    parameters: {pointerType: 'touch'},
+    actions: strokes.flatMap(([x, y, endX, endY, hold, move, rest], turn) => [
+      {type: 'pause', duration: turn ? 100 : 0},
+      {type: 'pointerMove', duration: 0, x, y},
+      {type: 'pointerDown', button: 0},
+      {type: 'pause', duration: hold},
+      {type: 'pointerMove', duration: move, x: endX, y: endY},
+      {type: 'pause', duration: rest},
+      {type: 'pointerUp', button: 0},
+    ]),
+  })));
+}
+""",
+    "press": """
+async function press(locator, hold, times) {
+  const box = await driver.getElementRect((await find(locator)).elementId);
+  const centre = [Math.floor(box.x + box.width / 2), Math.floor(box.y + box.height / 2)];
+  await touch(Array(times).fill([...centre, ...centre, hold, 0, 0]));
+}
+""",
+    "go_back": """
+async function goBack() {
+  await driver.back();
+}
+""",
+    "mobile": """
+async function mobile(method, args) {
+  await driver.execute(`mobile: ${method}`, args);
+}
+""",
+    "rotate": """
+async function rotate(orientation) {
+  await driver.setOrientation(orientation);
+}
+""",
+    "switch_context": """
+async function switchContext(name) {
+  await driver.switchContext(name);
+}
+""",
+    "not_recorded": """
+async function notRecorded(step) {
+  throw new Error(`Write this step by hand, or delete it: ${step}`);
+}
+""",
+}
