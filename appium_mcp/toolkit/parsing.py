@@ -22,6 +22,10 @@ class Shared(Arguments):
     detached: Annotated[bool, Field(alias="async")] = False
     idempotency_key: Annotated[str | None, Field(min_length=1, max_length=200)] = None
 
+    @property
+    def as_task(self) -> bool:
+        return self.detached or self.idempotency_key is not None
+
 
 @dataclass(frozen=True, slots=True)
 class Parsed:

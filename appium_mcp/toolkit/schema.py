@@ -71,7 +71,7 @@ def _plain(node: Schema, definitions: Schema) -> Schema:
         return _plain({**first, **node}, definitions)
     if "const" in node:
         node["enum"] = [node.pop("const")]
-    if node.get("default") is None or node["default"] is False:
+    if not node.get("default"):
         node.pop("default", None)
     if node.get("additionalProperties") is True:
         del node["additionalProperties"]

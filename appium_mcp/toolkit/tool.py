@@ -70,6 +70,8 @@ class Tool:
     toolsets: Sequence[str] = ("plugins",)
     destructive: bool = False
     """It can remove something that cannot be brought back."""
+    writes: bool = False
+    """It is not read-only although read access admits it, as when it calls other tools."""
 
     @cached_property
     def operations(self) -> Mapping[str | None, Operation]:

@@ -1,7 +1,7 @@
 """Phones behind Appium: the WebDriver client, the screen, the inventory, leases and sessions."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from appium_mcp_devices.errors import DeviceError
@@ -18,9 +18,10 @@ _HOMES = {
     "Session": "session",
 }
 
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    """Imported on first use, so that commands which need one module do not load them all."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        """Imported on first use, so that commands which need one module do not load them all."""
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -7,10 +7,10 @@ from pathlib import Path
 from appium_mcp_store.interface import Store, StoreUnavailable, StoreUnusable, key_part
 from appium_mcp_store.sqlite import SqliteStore
 
-__all__ = ["Store", "StoreUnavailable", "StoreUnusable", "key_part", "open_store"]
+__all__ = ["Store", "StoreUnavailable", "StoreUnusable", "key_part", "make_store", "open_store"]
 
 
-async def open_store(
+def make_store(
     home: Path, redis_url: str | None = None, clock: Callable[[], float] = time.time
 ) -> Store:
     """Redis where there is a URL, otherwise the SQLite file in the state folder."""
@@ -28,4 +28,16 @@ async def open_store(
         raise StoreUnusable(
             "APPIUM_MCP_STORE names Redis: install appium-mcp-auth with its `redis` extra."
         ) from error
-    return await RedisStore.open(redis_url)
+    return RedisStore(redis_url)
+
+
+async def open_store(
+    home: Path, redis_url: str | None = None, clock: Callable[[], float] = time.time
+) -> Store:
+    store = make_store(home, redis_url, clock)
+    try:
+        await store.connect()
+    except BaseException:
+        await store.close()
+        raise
+    return store

@@ -24,6 +24,9 @@ class StoreUnusable(Exception):
 class Store(Protocol):
     """Every method raises StoreUnavailable when the store does not answer."""
 
+    async def connect(self) -> None:
+        """Before anything else. Raises StoreUnusable."""
+
     async def get(self, key: str, *, cached: bool = False) -> str | None:
         """With `cached`, a local copy may answer; any write to the key drops that copy."""
 

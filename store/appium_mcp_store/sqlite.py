@@ -38,8 +38,16 @@ class SqliteStore:
         self._clock = clock
         self._locks = LocalLocks()
         self._mirrors: list[Mirror] = []
+        self._path = path
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
+        self._database.close()  # Until `connect`, every statement fails as it does after `close`.
+        self._seen_version: list[Any] = []
+
+    async def connect(self) -> None:
+        path = self._path
         try:
-            path.touch(mode=0o600)
+            if not path.exists():
+                path.touch(mode=0o600)
             self._database = sqlite3.connect(path, timeout=2, isolation_level=None)
             check_format(self._database.execute("PRAGMA user_version").fetchone()[0], str(path))
             self._database.execute("PRAGMA journal_mode = WAL")

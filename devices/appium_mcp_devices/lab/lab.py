@@ -86,10 +86,13 @@ class Lab:
         if inventory is not self.roster.inventory:
             self.view.use(inventory)
 
-    async def stop(self, grace_seconds: float) -> None:
-        """Sessions stay as they are: their owners find them again after a restart."""
+    async def finish_work(self, grace_seconds: float) -> None:
         self.queue.close()
         await self.replica.settle(grace_seconds)
+
+    async def stop(self) -> None:
+        """Sessions stay as they are: their owners find them again after a restart."""
+        await self.finish_work(0)
         with suppress(StoreUnavailable):
             await self.activity.flush_all()
             await self.replica.leave()

@@ -13,7 +13,7 @@ MAX_DEVICES_NAMED = 20
 
 class Roster:
     def __init__(self) -> None:
-        # Entries outlive their removal from the inventory, because their holders may still need them.
+        # Entries outlive their removal from the inventory, because their holders still need them.
         self._ever_listed: dict[str, Device] = {}
         self._ever_served: dict[str, Server] = {}
         self.replace(Inventory())
@@ -39,7 +39,7 @@ class Roster:
 
     def nothing_suits(self, wish: Wish) -> DeviceError:
         names = [
-            f"{device.name} ({', '.join((device.platform or 'any platform', *sorted(device.tags)))})"
+            f"{device.name} ({', '.join((device.platform or 'any', *sorted(device.tags)))})"
             for device in self.visible_to(wish.labels)
         ]
         if len(names) > MAX_DEVICES_NAMED:

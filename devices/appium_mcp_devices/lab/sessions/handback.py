@@ -1,4 +1,4 @@
-"""Between holders: a device returns to the pool clean, or is quarantined until it passes a check."""
+"""Between holders: a device returns clean, or is quarantined until it passes a check."""
 
 from collections.abc import Callable
 from contextlib import suppress

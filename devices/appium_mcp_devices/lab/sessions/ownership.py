@@ -50,6 +50,9 @@ class OwnershipRegistry:
         records = [await self.find(each) for each in await self._ids_of(owner_id)]
         return sorted(filter(None, records), key=lambda record: record.created_at)
 
+    async def count(self, owner_id: str) -> int:
+        return len(await self._ids_of(owner_id))
+
     async def resolve(self, owner: Owner, session_id: str | None) -> SessionRecord:
         """The session that a call means, if it is this owner's."""
         if session_id is None:

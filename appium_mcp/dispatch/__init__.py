@@ -1,0 +1,1 @@
+"""The one door: every action by anyone is a tool call through here."""

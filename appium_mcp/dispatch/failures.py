@@ -1,0 +1,38 @@
+"""Whatever went wrong, as the error that the caller is given. The log gets the cause."""
+
+import asyncio
+
+import structlog
+
+from appium_mcp_auth.call import CallError
+from appium_mcp_devices.errors import DeviceError
+from appium_mcp_store import StoreUnavailable
+
+log = structlog.get_logger()
+
+
+def as_call_error(error: BaseException, request_id: str) -> CallError:
+    match error:
+        case CallError():
+            return error
+        case DeviceError():
+            return CallError(
+                error.code,
+                error.message,
+                retryable=error.retryable,
+                retry_after_ms=error.retry_after_ms,
+                details=error.details,
+            )
+        case StoreUnavailable():
+            return CallError(
+                "unavailable",
+                "The server's store does not answer. Try again shortly.",
+                retryable=True,
+                retry_after_ms=2000,
+            )
+        case asyncio.CancelledError():
+            return CallError("cancelled", "The call was cancelled.")
+    log.error("call failed", requestId=request_id, exc_info=error)
+    return CallError(
+        "internal", f"The server failed. Tell the operator to look for {request_id} in its log."
+    )

@@ -1,0 +1,35 @@
+"""What a transport knows of the client behind a message."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from appium_mcp.toolkit.context import Channel
+
+REQUEST_ID_HEADER = "X-Request-Id"
+
+_REQUEST_ID = re.compile(r"[A-Za-z0-9_.-]{8,64}")
+
+
+def request_id(offered: str | None = None) -> str:
+    return offered if offered and _REQUEST_ID.fullmatch(offered) else os.urandom(8).hex()
+
+
+@dataclass(slots=True)
+class Peer:
+    address: str
+    request_id: str
+    notify: Callable[[dict[str, Any]], None]
+    label: str | None = None
+    """An unguessable name for the client's connection, which scopes its request ids."""
+    headers: Mapping[str, str] | None = None
+    """Of Streamable HTTP, where they must agree with the body."""
+    credential: str | None = field(default=None, repr=False)
+    """For messages that carry none."""
+    channels: list[Channel] = field(default_factory=list)
+
+    @property
+    def wants_cancelling_on_disconnect(self) -> bool:
+        return any(channel.cancel_on_disconnect for channel in self.channels)

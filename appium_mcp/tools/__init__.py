@@ -1,0 +1,5 @@
+"""The server's own tools, in the order in which they are listed."""
+
+from appium_mcp.tools import identity, lab, screen
+
+TOOLS = (*lab.TOOLS, *screen.TOOLS, *identity.TOOLS)

@@ -1,0 +1,104 @@
+"""appium_session_management create. It runs as a task, so a client that leaves leaks nothing."""
+
+import asyncio
+
+from appium_mcp.tasks.record import Task, fingerprint
+from appium_mcp.tasks.runner import Progress
+from appium_mcp.toolkit import CallError, Context, Result
+from appium_mcp.tools.lab.selection import selected_device
+from appium_mcp.tools.lab.session_arguments import (
+    SessionArguments,
+    named_server,
+    require_session_tool,
+)
+from appium_mcp_devices.capabilities.requested import Requested
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.pool.records import Wish
+from appium_mcp_devices.lab.sessions.starting import Order
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Session
+
+
+async def create(context: Context, args: SessionArguments) -> Result:
+    require_session_tool(context)
+    services, order = context.services, await _order(context, args)
+
+    async def work(ticket: str, progress: Progress) -> Result:
+        return await _created(context, await services.lab.starter.create(order, ticket, progress))
+
+    asked = fingerprint(context.call.tool, context.call.arguments)
+    task = (
+        None if args.idempotency_key else await services.unclaimed.take_over(order.owner.id, asked)
+    )
+    hit = task is not None
+    if task is None:
+        task, hit = await services.tasks.run(order.owner.id, asked, args.idempotency_key, work)
+    if hit:
+        await services.unclaimed.claim(task)
+    if args.detached:
+        return services.tasks.show(task, idempotent_hit=hit)
+    result = (await _wait(context, task)).outcome()
+    if result.data:
+        context.call.session_id, context.call.device = (
+            result.data["sessionId"],
+            result.data["device"],
+        )
+    return Result(result.text, verified=True)
+
+
+async def _wait(context: Context, task: Task) -> Task:
+    services = context.services
+    context.channel.cancel_on_disconnect = True
+    try:
+        return await services.tasks.finished(task, context.progress)
+    except asyncio.CancelledError:
+        services.lab.replica.spawn(services.unclaimed.leave(task))
+        raise
+
+
+async def _order(context: Context, args: SessionArguments) -> Order:
+    owner, artifacts = context.owner, context.services.artifacts
+    requested = Requested.from_caller(args.capabilities or {})
+    named_platform = requested.choices.get("platformName", "").lower()
+    platform = args.platform or (
+        Platform(named_platform) if named_platform in list(Platform) else None
+    )
+    device = args.device
+    if device is None and requested.udid is None:
+        device = await selected_device(context, platform)
+    if not (platform or device or requested.udid):
+        raise CallError("invalid_arguments", "create needs `platform` or `device`.")
+    wish = Wish(
+        labels=owner.labels,
+        platform=platform,
+        device=device and device.strip(),
+        udid=requested.udid,
+        server=named_server(context, args.remote_server_url),
+        version=requested.choices.get("platformVersion"),
+    )
+    app = args.app or requested.choices.get("app")
+    if app is None:
+        return Order(owner, wish, requested, None, args.label, args.wait_seconds)
+
+    async def app_url(device: Device) -> str:
+        return await artifacts.app_url(owner.id, app, device.server.artifact_url)
+
+    await artifacts.app_url(owner.id, app, None)  # Refused now, and not after a wait in the queue.
+    return Order(owner, wish, requested, app_url, args.label, args.wait_seconds)
+
+
+async def _created(context: Context, session: Session) -> Result:
+    record = session.record
+    count = await context.services.lab.ownership.count(record.owner)
+    lines = (
+        f"{record.platform.upper()} session created successfully with ID: {record.id}",
+        f"Platform: {_PLATFORM_NAMES[record.platform]}",
+        f"Automation: {record.automation or 'WebDriver'}",
+        f"Device: {record.device}{' (simulated)' if session.device.server.simulated else ''}",
+        f"Active sessions: {count}",
+    )
+    data = {"sessionId": record.id, "device": record.device, "platform": record.platform.value}
+    return Result("\n".join(lines), data, verified=True)
+
+
+_PLATFORM_NAMES = {Platform.ANDROID: "Android", Platform.IOS: "iOS", Platform.GENERAL: "general"}

@@ -1,0 +1,128 @@
+"""appium_devices"""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session, standalone
+from appium_mcp.tools.lab import device_views as views
+from appium_mcp.tools.lab.session_arguments import Name
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.usage import DAYS_KEPT
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Session
+
+
+def _host_and_port(text: str) -> str:
+    """It begins with a letter or a digit, so that a hook cannot take it for an option."""
+    found = re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]{0,252}:([1-9][0-9]{0,4})", text)
+    if not found or int(found[1]) > 65535:
+        raise ValueError("must be host:port, such as proxy.example.com:8888")
+    return text
+
+
+class DeviceArguments(Arguments):
+    device: Name | None = None
+    platform: Platform | None = None
+    proxy: Annotated[str, AfterValidator(_host_and_port), Field(description="host:port")] = ""
+    state: Literal["boot", "shutdown", "restart"] = "restart"
+    reason: Name | None = None
+    force: Annotated[bool, Field(description="enable: skip the check")] = False
+
+
+async def list_devices(context: Context, args: DeviceArguments) -> Result:
+    if context.services.auth.is_admin(context.identity):
+        context.call.notes["shown"] = "every holder"
+    devices = [
+        await views.describe(context, status)
+        for status in views.visible(context)
+        if args.platform is None or status.device.platform in (None, args.platform)
+    ]
+    return Result.of({"devices": devices, "queue": views.queue(context)})
+
+
+async def get(context: Context, args: DeviceArguments) -> Result:
+    return await _shown(context, views.named(context, args.device).device)
+
+
+async def set_proxy(context: Context, session: Session, args: DeviceArguments) -> Result:
+    host, _, port = args.proxy.partition(":")
+    seen = await context.services.lab.controls.set_proxy(session, host, int(port))
+    return _done(f"The proxy is set to {args.proxy}", seen)
+
+
+async def clear_proxy(context: Context, session: Session, args: DeviceArguments) -> Result:
+    return _done("The proxy is cleared", await context.services.lab.controls.clear_proxy(session))
+
+
+async def power(context: Context, session: Session, args: DeviceArguments) -> Result:
+    seen = await context.services.lab.controls.power(session, args.state)
+    now = "shut down" if args.state == "shutdown" else "up, under the same sessionId"
+    return _done(f"The device is {now}", seen)
+
+
+async def release(context: Context, args: DeviceArguments) -> Result:
+    device = views.named(context, args.device).device
+    if lease := await context.services.lab.statuses.release(device, args.reason):
+        context.call.session_id = lease.session_id
+        context.call.notes["releasedFrom"] = lease.owner
+    return await _shown(context, device)
+
+
+async def drain(context: Context, args: DeviceArguments) -> Result:
+    device = views.named(context, args.device).device
+    await context.services.lab.statuses.drain(device, args.reason)
+    return await _shown(context, device)
+
+
+async def enable(context: Context, args: DeviceArguments) -> Result:
+    device = views.named(context, args.device).device
+    await context.services.lab.statuses.enable(device, skip_check=args.force)
+    return await _shown(context, device)
+
+
+async def usage(context: Context, args: DeviceArguments) -> Result:
+    callers = [
+        {
+            "caller": each.owner,
+            "sessions": each.sessions,
+            "heldSeconds": round(each.held_seconds),
+            "waitedSeconds": round(each.waited_seconds),
+        }
+        for each in await context.services.lab.usage.by_owner()
+    ]
+    return Result.of({"days": DAYS_KEPT, "callers": callers})
+
+
+async def _shown(context: Context, device: Device) -> Result:
+    status = context.services.lab.statuses.of(device)
+    view = await views.describe(context, status)
+    return Result.of({**view, "capabilities": views.abilities(status)})
+
+
+def _done(what: str, seen: bool) -> Result:
+    return Result(f"{what}: {'read back' if seen else 'it could not be checked'}.", verified=seen)
+
+
+_DEVICE = ("device",)
+
+DEVICES = Tool(
+    name="appium_devices",
+    description="The lab's devices and queue. For the one you hold: proxy and power. "
+    "For an admin: release, drain, enable, usage.",
+    arguments=DeviceArguments,
+    does={
+        "list": standalone(list_devices, Access.READ, takes=("platform",)),
+        "get": standalone(get, Access.READ, needs=_DEVICE),
+        "set_proxy": on_session(set_proxy, Access.USE, needs=("proxy",), as_task=True),
+        "clear_proxy": on_session(clear_proxy, Access.USE, as_task=True),
+        "power": on_session(power, Access.USE, takes=("state",), as_task=True),
+        "release": standalone(release, Access.ADMIN, needs=_DEVICE, takes=("reason",)),
+        "drain": standalone(drain, Access.ADMIN, needs=_DEVICE, takes=("reason",)),
+        "enable": standalone(enable, Access.ADMIN, needs=_DEVICE, takes=("force",)),
+        "usage": standalone(usage, Access.ADMIN),
+    },
+    toolsets=("core", "lab"),
+    destructive=True,
+)

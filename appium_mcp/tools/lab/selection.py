@@ -1,0 +1,67 @@
+"""select_device: which device a caller's next create should use."""
+
+from typing import Literal
+
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
+from appium_mcp.tools.lab.session_arguments import Name
+from appium_mcp_devices.lab.pool.records import Wish
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_store import key_part
+
+REMEMBER_SECONDS = 24 * 3600
+
+
+class Selection(Arguments):
+    platform: Literal["ios", "android"]
+    ios_device_type: Literal["simulator", "real"] | None = None
+    device_udid: Name | None = None
+
+
+async def select_device(context: Context, args: Selection) -> Result:
+    roster, platform = context.services.lab.roster, Platform(args.platform)
+    wish = Wish(labels=context.owner.labels, platform=platform, device=args.device_udid)
+    kind = args.ios_device_type if platform is Platform.IOS else None
+    devices = sorted(
+        (
+            device
+            for device in roster.suitable(wish)
+            if device.udid and kind in (None, "simulator" if device.is_ios_simulator else "real")
+        ),
+        key=lambda device: device.name,
+    )
+    if not devices:
+        raise roster.nothing_suits(wish)
+    if len(devices) > 1:
+        lines = (f"{n}. {each.name} ({each.udid})" for n, each in enumerate(devices, 1))
+        return Result("\n".join((*lines, "Call select_device again with deviceUdid.")))
+    (device,) = devices
+    # Jobs that share a key must not steer each other; they pass the capability themselves.
+    if not context.owner.must_name_session:
+        choice = {_key(context, platform): device.name}
+        await context.services.store.commit(choice, ttl=REMEMBER_SECONDS)
+    return Result.of(
+        {
+            "message": f"Selected {device.name}. Create a session with these capabilities.",
+            "platform": args.platform,
+            "capabilities": {"appium:udid": device.udid},
+        }
+    )
+
+
+async def selected_device(context: Context, platform: Platform | None) -> str | None:
+    if platform is None or context.owner.must_name_session:
+        return None
+    return await context.services.store.get(_key(context, platform))
+
+
+def _key(context: Context, platform: Platform) -> str:
+    return f"selected-device/{key_part(context.owner.id)}/{platform}"
+
+
+SELECT_DEVICE = Tool(
+    name="select_device",
+    description="Choose the device that your next create uses. It reserves nothing.",
+    arguments=Selection,
+    does=standalone(select_device, Access.USE),
+    toolsets=("lab",),
+)

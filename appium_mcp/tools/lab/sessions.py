@@ -1,0 +1,106 @@
+"""appium_session_management"""
+
+from appium_mcp.toolkit import Access, CallError, Context, Result, Tool, standalone
+from appium_mcp.tools.lab.creating import create
+from appium_mcp.tools.lab.session_arguments import (
+    SessionArguments,
+    named_server,
+    require_session_tool,
+)
+from appium_mcp_devices.session import SessionRecord
+
+
+async def attach(context: Context, args: SessionArguments) -> Result:
+    require_session_tool(context)
+    lab, server = context.services.lab, named_server(context, args.remote_server_url)
+    if not any(
+        each.attach and server in (None, each.name) for each in lab.roster.inventory.servers
+    ):
+        raise CallError(
+            "not_allowed",
+            "Attaching is off. Ask the operator to set attach = true for the Appium server.",
+        )
+    record = await lab.attacher.attach(context.owner, args.session_id or "", server, args.label)
+    context.call.session_id, context.call.device = record.id, record.device
+    count = await lab.ownership.count(record.owner)
+    return Result(f"Attached to existing session {record.id}. Active sessions: {count}")
+
+
+async def detach(context: Context, args: SessionArguments) -> Result:
+    record = await _meant(context, args)
+    if not record.attached:
+        raise CallError("not_allowed", "This session was created here. Delete it instead.")
+    clean = await context.services.lab.sessions.give_back(context.owner, record, detach=True)
+    return Result(f"Session {record.id} detached successfully.{'' if clean else _CHECKING}")
+
+
+async def delete(context: Context, args: SessionArguments) -> Result:
+    record = await _meant(context, args)
+    clean = await context.services.lab.sessions.give_back(context.owner, record, detach=False)
+    which = f"Session {record.id}" if args.session_id else "Active session"
+    return Result(f"{which} deleted successfully.{'' if clean else _CHECKING}")
+
+
+async def select(context: Context, args: SessionArguments) -> Result:
+    record = await _meant(context, args)
+    await context.services.lab.ownership.choose(context.owner.id, record.id)
+    note = " Your key must still pass sessionId." if context.owner.must_name_session else ""
+    return Result(f"Session {record.id} is now active.{note}")
+
+
+async def list_sessions(context: Context, args: SessionArguments) -> Result:
+    ownership = context.services.lab.ownership
+    records = await ownership.sessions_of(context.owner.id)
+    if not records:
+        return Result("No active sessions found.")
+    ids = [record.id for record in records]
+    active = await ownership.chosen(context.owner.id) or (ids[0] if len(ids) == 1 else None)
+    lines = [f"Active session: {active if active in ids else 'none'}"]
+    for number, record in enumerate(records, 1):
+        facts = {
+            "ownership": "attached" if record.attached else "owned",
+            "platform": record.platform,
+            "automationName": record.automation,
+            "deviceName": record.device,
+            "label": record.label and " ".join(record.label.split()),
+        }
+        lines += (
+            f"{number}. sessionId={record.id}{' (active)' if record.id == active else ''}",
+            "   " + ", ".join(f"{name}={value}" for name, value in facts.items() if value),
+        )
+    return Result("\n".join(lines))
+
+
+async def _meant(context: Context, args: SessionArguments) -> SessionRecord:
+    record = await context.services.lab.ownership.resolve(context.owner, args.session_id)
+    context.call.session_id, context.call.device = record.id, record.device
+    return record
+
+
+_CHECKING = " Its device is not confirmed clean, so it stays out of the pool until it is checked."
+_ID = ("sessionId",)
+_CREATE = "platform device capabilities app label waitSeconds remoteServerUrl async idempotencyKey"
+
+SESSION_MANAGEMENT = Tool(
+    name="appium_session_management",
+    description="create takes a device for you alone and gives its sessionId; delete gives it "
+    "back. select sets your default session. attach and detach borrow one started elsewhere.",
+    arguments=SessionArguments,
+    does={
+        "create": standalone(create, Access.USE, takes=_CREATE.split()),
+        "attach": standalone(
+            attach,
+            Access.USE,
+            needs=_ID,
+            # appium-mcp needs capabilities here; this server asks Appium for them instead.
+            takes=("remoteServerUrl", "label", "platform", "capabilities"),
+            checks_ownership=True,
+        ),
+        "detach": standalone(detach, Access.USE, takes=_ID),
+        "delete": standalone(delete, Access.USE, takes=_ID),
+        "list": standalone(list_sessions, Access.READ),
+        "select": standalone(select, Access.READ, needs=_ID),
+    },
+    toolsets=("core", "lab"),
+    destructive=True,
+)

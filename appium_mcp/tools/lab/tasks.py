@@ -1,0 +1,37 @@
+"""appium_task"""
+
+import asyncio
+from contextlib import suppress
+
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
+from appium_mcp.tools.lab.session_arguments import Name
+
+CANCEL_WAIT_SECONDS = 5
+
+
+class TaskArguments(Arguments):
+    task_id: Name
+
+
+async def get(context: Context, args: TaskArguments) -> Result:
+    tasks = context.services.tasks
+    return tasks.show(await tasks.get(context.owner.id, args.task_id))
+
+
+async def cancel(context: Context, args: TaskArguments) -> Result:
+    tasks = context.services.tasks
+    task = await tasks.get(context.owner.id, args.task_id)
+    await tasks.cancel(task)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(CANCEL_WAIT_SECONDS):
+            task = await tasks.finished(task)
+    return tasks.show(task)
+
+
+TASK = Tool(
+    name="appium_task",
+    description="Get or cancel a task that a call with async=true started.",
+    arguments=TaskArguments,
+    does={"get": standalone(get, Access.READ), "cancel": standalone(cancel, Access.USE)},
+    toolsets=("lab",),
+)

@@ -1,0 +1,62 @@
+"""The routes. Whatever is not MCP is named here, and does nothing without a sealed link."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager
+
+from aiohttp import web
+
+from appium_mcp.protocol.http import HttpTransport
+from appium_mcp.protocol.methods import Methods
+from appium_mcp.running import GRACE_SECONDS
+from appium_mcp.services import Services
+from appium_mcp_gateway.addresses import TrustedProxies
+from appium_mcp_gateway.origins import OriginPolicy
+from appium_mcp_store import StoreUnavailable
+
+
+def create_app(
+    services: Services,
+    methods: Methods,
+    started: Callable[[], AbstractAsyncContextManager[None]],
+    keep_alive: float,
+) -> web.Application:
+    settings = services.settings
+    origins = OriginPolicy(settings.host, settings.public_url, settings.allow_origin)
+    transport = HttpTransport(methods, origins, TrustedProxies(settings.trust_proxy), keep_alive)
+
+    async def lifetime(_: web.Application) -> AsyncIterator[None]:
+        async with started():
+            yield
+
+    async def shut_down(_: web.Application) -> None:
+        services.lab.queue.close()
+        await transport.drain(GRACE_SECONDS)
+
+    async def health(_: web.Request) -> web.Response:
+        return web.json_response({"status": "ok"})
+
+    async def ready(_: web.Request) -> web.Response:
+        """Appium is left out: every replica would fail at once, and callers lose their errors."""
+        try:
+            await services.store.get("ready")
+        except StoreUnavailable:
+            return web.json_response({"status": "the store does not answer"}, status=503)
+        return web.json_response({"status": "ready"})
+
+    async def not_found(_: web.Request) -> web.Response:
+        error = {"code": "not_found", "message": f"MCP is served at {settings.endpoint}."}
+        return web.json_response({"error": error}, status=404)
+
+    app = web.Application()
+    app.cleanup_ctx.append(lifetime)
+    app.on_shutdown.append(shut_down)
+    app.add_routes(
+        [
+            *(web.route("*", path, transport.handle) for path in {settings.endpoint, "/mcp"}),
+            web.get("/health", health),
+            web.get("/ready", ready),
+            *services.artifacts.routes(),
+            web.route("*", "/{anything:.*}", not_found),
+        ]
+    )
+    return app

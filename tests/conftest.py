@@ -1,0 +1,48 @@
+import os
+from dataclasses import dataclass
+
+import pytest
+
+from tests.support.callers import Caller
+from tests.support.lab import RunningLab, running_lab
+
+pytest_plugins = ["tests.standins.fixtures"]
+
+
+@pytest.fixture(autouse=True)
+def _apart_from_this_machine(monkeypatch, tmp_path):
+    """No test sees the developer's settings, state folder or `.env`."""
+    kept = ("APPIUM_MCP_SAMPLE_", "APPIUM_MCP_TEST_")
+    for name in list(os.environ):
+        if name.startswith(("APPIUM_MCP_", "CAPABILITIES_CONFIG")) and not name.startswith(kept):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("APPIUM_MCP_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+async def lab(tmp_path):
+    async with running_lab(tmp_path) as lab:
+        yield lab
+
+
+@pytest.fixture(params=["android", "ios"])
+def platform(request):
+    return request.param
+
+
+@dataclass
+class Driving:
+    lab: RunningLab
+    caller: Caller
+    session_id: str
+    phone: object
+
+
+@pytest.fixture
+async def driving(lab, platform):
+    """A caller of kind `user` with one session, so that its calls need no sessionId."""
+    caller = lab.caller("first")
+    session_id = await caller.create(platform)
+    lab.appium.requests.clear()
+    return Driving(lab, caller, session_id, lab.appium.sessions[session_id].phone)
