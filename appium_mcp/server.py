@@ -11,12 +11,14 @@ from yarl import URL
 
 from appium_mcp.dispatch.catalogue import Catalogue
 from appium_mcp.dispatch.dispatcher import Dispatcher
+from appium_mcp.hosting.modes import serve_http
+from appium_mcp.hosting.process import run_until_stopped
+from appium_mcp.hosting.sockets import tls_context
 from appium_mcp.plugin import Plugin
 from appium_mcp.protocol.event_stream import KEEP_ALIVE_SECONDS
 from appium_mcp.protocol.methods import Methods
 from appium_mcp.running import running
 from appium_mcp.services import Services
-from appium_mcp.serving import run_until_stopped, serve_http, tls_context
 from appium_mcp.settings import Settings, read_settings
 from appium_mcp.tools import TOOLS
 from appium_mcp.webapp import create_app
@@ -54,6 +56,7 @@ class Server:
             )
         self.settings = settings
         self.auth = guards[0]
+        self.environment = environment
         self._plugins = tuple(plugins)
         self._clock = clock
         self._keep_alive = keep_alive

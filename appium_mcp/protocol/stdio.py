@@ -33,23 +33,24 @@ class StdioTransport:
         self._output = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
 
-    async def serve(self, grace_seconds: float) -> None:
-        """Until stdin ends and the calls in flight have been answered."""
+    async def serve(self) -> None:
+        """Until stdin ends."""
         lines: asyncio.Queue[bytes | None] = asyncio.Queue(maxsize=1)
         reading = (os.fdopen(os.dup(0), "rb"), lines, asyncio.get_running_loop())
         threading.Thread(target=_read_lines, args=reading, daemon=True).start()
-        try:
-            while (line := await lines.get()) is not None:
-                if len(self._calls) >= MAX_CALLS_AT_ONCE:
-                    await asyncio.wait(self._calls, return_when=asyncio.FIRST_COMPLETED)
-                if line.strip():
-                    self._accept(line)
-        finally:
-            if self._calls:
-                await asyncio.wait(self._calls, timeout=grace_seconds)
-            for call in self._calls:
-                call.cancel()
-            await asyncio.to_thread(self._writer.shutdown)
+        while (line := await lines.get()) is not None:
+            if len(self._calls) >= MAX_CALLS_AT_ONCE:
+                await asyncio.wait(self._calls, return_when=asyncio.FIRST_COMPLETED)
+            if line.strip():
+                self._accept(line)
+
+    async def drain(self, grace_seconds: float) -> None:
+        """Answer the calls in flight."""
+        if self._calls:
+            await asyncio.wait(self._calls, timeout=grace_seconds)
+        for call in self._calls:
+            call.cancel()
+        await asyncio.to_thread(self._writer.shutdown)
 
     def _accept(self, line: bytes) -> None:
         try:

@@ -1,0 +1,3 @@
+from appium_mcp.cli import main
+
+main()

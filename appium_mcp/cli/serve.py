@@ -1,0 +1,90 @@
+"""`serve` and `gateway`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from appium_mcp.cli.flags import Listening, Offering
+from appium_mcp_auth.errors import ConfigError
+
+Switch = Annotated[bool, Parameter(negative=())]
+
+UPSTREAM_PORT = 8790
+
+
+def serve(
+    *,
+    listening: Listening | None = None,
+    offering: Offering | None = None,
+    http_stream: Annotated[Switch, Parameter(name="--httpStream")] = False,
+    stdio: Switch = False,
+    gateway: Switch = False,
+    upstream_port: int = UPSTREAM_PORT,
+    allow_argument_auth: Switch = False,
+) -> None:
+    """Run the MCP server.
+
+    Example: `appium-mcp-auth serve --gateway --inventory devices/inventory.toml`
+
+    Parameters
+    ----------
+    http_stream
+        Serve HTTP, which is the default.
+    stdio
+        Serve one client on stdin and stdout. APPIUM_MCP_TOKEN is its default credential.
+    gateway
+        Take credentials from a header: the gateway listens on --port, with the server behind it.
+    upstream_port
+        Where the server listens behind the gateway, on 127.0.0.1.
+    allow_argument_auth
+        Let the gateway pass on requests that carry the credential as an argument.
+    """
+    if stdio and (http_stream or gateway):
+        raise ConfigError(["--stdio cannot be combined with --httpStream or --gateway."])
+
+    from appium_mcp.hosting.modes import serve_behind_gateway, serve_http, serve_stdio
+    from appium_mcp.hosting.process import Service, run_until_stopped
+    from appium_mcp.server import configured_server
+
+    server = configured_server(
+        (), asdict(listening or Listening()) | asdict(offering or Offering())
+    )
+    service: Service
+    if stdio:
+        service = serve_stdio(server)
+    elif gateway:
+        service = serve_behind_gateway(server, upstream_port, allow_argument_auth)
+    else:
+        service = serve_http(server)
+    run_until_stopped(service, server.settings.log_level)
+
+
+def gateway(
+    *, upstream: str, listening: Listening | None = None, allow_argument_auth: Switch = False
+) -> None:
+    """Run the gateway alone, in front of a server.
+
+    Example: `appium-mcp-auth gateway --upstream http://127.0.0.1:8790`
+
+    Parameters
+    ----------
+    upstream
+        The server's URL. Start that server with --trust-proxy and this gateway's address.
+    allow_argument_auth
+        Pass on requests that carry the credential as an argument.
+    """
+    from appium_mcp.hosting.modes import serve_gateway
+    from appium_mcp.hosting.process import run_until_stopped
+    from appium_mcp.settings import read_settings
+    from appium_mcp_auth.config import read_config
+    from appium_mcp_auth.environment import read_environment
+
+    environment = read_environment()
+    settings, problems = read_settings(environment, **asdict(listening or Listening()))
+    auth, auth_problems = read_config(environment)
+    if problems or auth_problems:
+        raise ConfigError(problems + auth_problems)
+    run_until_stopped(
+        serve_gateway(settings, auth, upstream, allow_argument_auth), settings.log_level
+    )

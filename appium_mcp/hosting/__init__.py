@@ -1,0 +1,1 @@
+"""Running a server or a gateway as a process."""

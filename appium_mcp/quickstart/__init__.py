@@ -1,0 +1,1 @@
+"""What `up` does, so that a newcomer has nothing to set up."""

@@ -1,0 +1,39 @@
+"""Local copies of what calls read most, so that an ordinary call need not ask Redis for it."""
+
+import math
+import time
+from collections.abc import Iterable
+from typing import Any
+
+MAX_COPIES = 50_000
+MAX_COPY_LENGTH = 16 * 1024
+
+MISSING: Any = object()
+
+
+class Copies:
+    """Keyed by a key or a folder. Valid only while the feed of changes is unbroken."""
+
+    def __init__(self) -> None:
+        self._copies: dict[str, tuple[Any, float]] = {}
+
+    def get(self, key: str) -> Any:
+        value, expires = self._copies.get(key, (MISSING, math.inf))
+        return value if expires > time.monotonic() else MISSING
+
+    def put(self, key: str, value: Any, life_ms: int) -> None:
+        if value is not None and len(value) > MAX_COPY_LENGTH:
+            return
+        if len(self._copies) >= MAX_COPIES:
+            self.clear()
+        self._copies[key] = value, time.monotonic() + life_ms / 1000 if life_ms >= 0 else math.inf
+
+    def drop(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._copies.pop(key, None)
+            for at, character in enumerate(key):
+                if character == "/":
+                    self._copies.pop(key[: at + 1], None)
+
+    def clear(self) -> None:
+        self._copies.clear()

@@ -1,0 +1,99 @@
+"""The Lua that makes each operation atomic and one round trip.
+
+Beside each value there are two sorted sets: `index` for scans by prefix, and `expiry`, by which
+expired keys leave the index. Every commit gets the next revision and is published with it.
+"""
+
+from appium_mcp_store.interface import FORMAT_VERSION
+
+NAMESPACE = "appium-mcp:"
+MAX_PUBLISHED_BYTES = 16 * 1024
+"""A longer value is announced as `true`; watched values are far shorter."""
+
+_PRELUDE = f"""
+local ns = '{NAMESPACE}'
+local function revision() return tonumber(redis.call('GET', ns .. 'revision') or 0) end
+local function now()
+    local time = redis.call('TIME')
+    return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+"""
+
+FORMAT = f"""{_PRELUDE}
+redis.call('SET', ns .. 'format', {FORMAT_VERSION}, 'NX')
+return tonumber(redis.call('GET', ns .. 'format'))
+"""
+
+GET = f"""{_PRELUDE}
+local key = ns .. 'value:' .. ARGV[1]
+return {{revision(), redis.call('PTTL', key), redis.call('GET', key)}}
+"""
+
+SCAN = f"""{_PRELUDE}
+local found = {{revision(), -1}}
+local last = string.sub(ARGV[1], 1, -2) .. '0'
+for _, name in ipairs(redis.call('ZRANGEBYLEX', ns .. 'index', '[' .. ARGV[1], '(' .. last)) do
+    local value = redis.call('GET', ns .. 'value:' .. name)
+    if value then
+        local life = redis.call('PTTL', ns .. 'value:' .. name)
+        if life >= 0 and (found[2] < 0 or life < found[2]) then found[2] = life end
+        found[#found + 1] = name
+        found[#found + 1] = value
+    end
+end
+return found
+"""
+
+COMMIT = f"""{_PRELUDE}
+local channel, life = ARGV[1], tonumber(ARGV[4])
+local changes = cjson.decode(ARGV[2])
+for name, wanted in pairs(cjson.decode(ARGV[3])) do
+    if (redis.call('GET', ns .. 'value:' .. name) or cjson.null) ~= wanted then
+        return {{revision(), 0}}
+    end
+end
+local next_revision = redis.call('INCR', ns .. 'revision')
+for name, value in pairs(changes) do
+    local key = ns .. 'value:' .. name
+    redis.call('ZREM', ns .. 'expiry', name)
+    if value == cjson.null then
+        redis.call('DEL', key)
+        redis.call('ZREM', ns .. 'index', name)
+    else
+        redis.call('SET', key, value)
+        redis.call('ZADD', ns .. 'index', 0, name)
+        if life > 0 then
+            redis.call('PEXPIRE', key, life)
+            redis.call('ZADD', ns .. 'expiry', now() + life, name)
+        end
+        if #value > {MAX_PUBLISHED_BYTES} then changes[name] = true end
+    end
+end
+redis.call('PUBLISH', channel, cjson.encode({{next_revision, changes}}))
+return {{next_revision, 1}}
+"""
+
+SWEEP = f"""{_PRELUDE}
+for _, name in ipairs(redis.call('ZRANGEBYSCORE', ns .. 'expiry', 0, now() - 1, 'LIMIT', 0, 5000)) do
+    redis.call('ZREM', ns .. 'expiry', name)
+    redis.call('ZREM', ns .. 'index', name)
+end
+return revision()
+"""
+
+LOCK = f"""{_PRELUDE}
+local won = redis.call('SET', ns .. 'lock:' .. ARGV[1], ARGV[2], 'NX', 'PX', ARGV[3])
+return {{revision(), won and 1 or 0}}
+"""
+
+KEEP_LOCKS = f"""{_PRELUDE}
+for name, holder in pairs(cjson.decode(ARGV[1])) do
+    local key = ns .. 'lock:' .. name
+    if redis.call('GET', key) == holder then redis.call('PEXPIRE', key, ARGV[2]) end
+end
+"""
+
+UNLOCK = f"""{_PRELUDE}
+local key = ns .. 'lock:' .. ARGV[1]
+if redis.call('GET', key) == ARGV[2] then redis.call('DEL', key) end
+"""
