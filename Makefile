@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+NODE_PARTS := $(if $(shell command -v npm),tests/node/node_modules/.installed)
+
+.PHONY: up test check bench docs constraints
+
+up: .venv/.product
+	@$(BIN)/appium-mcp-auth up $(ARGS)
+
+test: .venv/.dev $(NODE_PARTS)
+	$(if $(NODE_PARTS),,@echo "Node is not installed: the tests on real Appium, OAuth and Node clients will be skipped.")
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+check: .venv/.dev
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/mypy examples/plugin.py
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: .venv/.product
+	$(BIN)/python -m appium_mcp.toolkit.reference > docs/tools.md
+
+constraints:
+	rm -rf .venv && $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev,bench]'
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv"
+	@$(INSTALL) --no-compile --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	@touch $@
+
+.venv/.bench: .venv/.dev
+	$(INSTALL) --editable '.[bench]'
+	@touch $@
+
+tests/node/node_modules/.installed: tests/node/package-lock.json
+	cd tests/node && npm ci --ignore-scripts --loglevel=error
+	@touch $@
