@@ -8,7 +8,6 @@ from appium_mcp_auth.keys.tokens import TOKEN_PREFIX
 
 KEY_HEADER = "X-Api-Key"
 SECRET_HEADER = "X-Api-Secret"
-META_KEY = "authToken"
 
 
 def read_credential(headers: Mapping[str, str], header: str) -> str | None:
@@ -49,9 +48,23 @@ def inject(body: Any, credential: str, argument: str) -> None:
             if (arguments := _object_at(params, "arguments")) is not None:
                 arguments[argument] = credential
             if isinstance(meta := params.get("_meta"), dict):
-                meta.pop(META_KEY, None)
+                meta.pop(argument, None)
         elif (meta := _object_at(params, "_meta")) is not None:
-            meta[META_KEY] = credential
+            meta[argument] = credential
+
+
+def calls_without_credential(body: Any, argument: str) -> list[object]:
+    """The names of the tools that are called with no credential in their message."""
+    return [
+        params.get("name")
+        for message in (body if isinstance(body, list) else (body,))
+        if isinstance(message, dict) and message.get("method") == "tools/call"
+        if isinstance(params := message.get("params"), dict)
+        if not any(
+            isinstance(holder, dict) and holder.get(argument)
+            for holder in (params.get("arguments"), params.get("_meta"))
+        )
+    ]
 
 
 def _object_at(parent: dict[str, Any], name: str) -> dict[str, Any] | None:

@@ -11,7 +11,13 @@ from yarl import URL
 from appium_mcp_auth.call import CallError
 from appium_mcp_gateway.bodies import INVALID_REQUEST, BadBody, read_json
 from appium_mcp_gateway.config import GatewayConfig
-from appium_mcp_gateway.credentials import KEY_HEADER, SECRET_HEADER, inject, read_credential
+from appium_mcp_gateway.credentials import (
+    KEY_HEADER,
+    SECRET_HEADER,
+    calls_without_credential,
+    inject,
+    read_credential,
+)
 from appium_mcp_gateway.denials import DENIAL_HEADER, DenialMark
 from appium_mcp_gateway.discovery import Discovery
 from appium_mcp_gateway.refusals import error_in, refusal, rpc_error
@@ -62,11 +68,15 @@ class McpRoute:
     ) -> web.StreamResponse:
         url = self._urls[request.path]
         headers = self._upstream.headers_for(request)
+        auth, legacy = self._config.auth, _is_legacy_sse(request)
         if credential is not None:
-            legacy = _is_legacy_sse(request)
             if legacy and (refused := await self._vet(request, body, credential, headers)):
                 return refused
-            inject(body, credential, self._config.auth.argument)
+            inject(body, credential, auth.argument)
+        elif legacy and any(
+            name not in auth.public_tools for name in calls_without_credential(body, auth.argument)
+        ):
+            return self._missing_header(request, body)
         if request.query_string:
             url = url.with_query(request.query)
         data = orjson.dumps(body) if request.method == "POST" else None

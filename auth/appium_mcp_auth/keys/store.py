@@ -88,7 +88,10 @@ class KeyStore:
         """The revocation is of the id, so that it holds whatever a server's environment says."""
         text = await self._read(key_id)
         if text is None and key_id not in self._environment and not even_if_unknown:
-            raise _no_such_key(key_id)
+            raise KeyChangeRefused(
+                f"There is no key {key_id} here; `keys list` shows the ids. If it is only in the "
+                "server's environment, add --force."
+            )
         entry = SavedEntry.model_validate_json(text or "{}")
         if entry.revoked_at is None:
             revoked = entry.model_copy(update={"revoked_at": self._clock()})
@@ -100,7 +103,7 @@ class KeyStore:
         text = await self._read(key_id)
         key = self._resolve(key_id, text)
         if key is None:
-            raise _no_such_key(key_id)
+            raise KeyChangeRefused(f"There is no key {key_id}. `keys list` shows the ids.")
         if (state := key.state(now)) != "active":
             raise KeyChangeRefused(f"The key {key_id} is {state}. Make one with `keygen --save`.")
         if key.source == "environment":
@@ -149,7 +152,3 @@ def _place(key_id: str) -> str:
 
 def _id_at(place: str) -> str:
     return place.removeprefix(_FOLDER).replace("_", "/")
-
-
-def _no_such_key(key_id: str) -> KeyChangeRefused:
-    return KeyChangeRefused(f"There is no key {key_id}. `keys list` shows the ids.")

@@ -1,0 +1,217 @@
+"""`keygen` and `keys`. They work on the store directly, so no server need be running."""
+
+import asyncio
+import json
+import re
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, Literal, NoReturn, TypeVar
+
+from cyclopts import App, Parameter
+from pydantic import ValidationError
+
+from appium_mcp.settings import VARIABLES, read_settings
+from appium_mcp_auth.config import read_config, variable
+from appium_mcp_auth.environment import read_environment
+from appium_mcp_auth.errors import ConfigError
+from appium_mcp_auth.fields import describe, iso_time
+from appium_mcp_auth.keys.last_use import read_last_use
+from appium_mcp_auth.keys.record import MIN_SECRET_LENGTH, NewKey, new_key
+from appium_mcp_auth.keys.saved import Key
+from appium_mcp_auth.keys.store import KeyChangeRefused, KeyStore
+from appium_mcp_store import Store, StoreUnavailable, StoreUnusable, open_store
+
+T = TypeVar("T")
+Flag = Annotated[bool, Parameter(negative=())]
+AsJson = Annotated[bool, Parameter(name="--json", negative=())]
+KeyId = Annotated[str, Parameter(name="ID")]
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
+
+keys = App(name="keys", help="List, revoke and rotate API keys. A running server follows at once.")
+
+
+def keygen(
+    *,
+    key_id: Annotated[str, Parameter(name="--id")],
+    subject: str,
+    scopes: str = "appium:use",
+    kind: Literal["service", "user"] = "service",
+    roles: str = "",
+    name: str | None = None,
+    expires_in: str | None = None,
+    secret: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    as_json: AsJson = False,
+    save: Flag = False,
+) -> None:
+    """Make an API key.
+
+    For example: `appium-mcp-auth keygen --id ci --subject ci-bot --expires-in 90d --save`
+
+    Args:
+        key_id: Names the key in lists and audit lines. No underscore.
+        subject: Whom the key stands for. Keys with one subject share sessions and limits.
+        scopes: Comma list of scopes.
+        kind: A service must always name its session; a user need not.
+        roles: Comma list of roles, such as admin.
+        name: A note for people.
+        expires_in: A duration such as 12h or 30d. By default the key never expires.
+        secret: Use this secret in place of a random one.
+        as_json: Print {"token", "record"}.
+        save: Put the record in the store, where the server finds it without a restart.
+    """
+    lifetime = None if expires_in is None else _seconds("--expires-in", expires_in)
+    if lifetime == 0:
+        _fail("--expires-in: the key would be expired already. Leave it out for no expiry.", 2)
+    try:
+        key = new_key(
+            id=key_id,
+            subject=subject,
+            scopes=scopes,
+            kind=kind,
+            roles=roles,
+            name=name,
+            expires_at=lifetime and iso_time(time.time() + lifetime),
+            secret=secret,
+        )
+    except ValidationError as error:
+        faults = (f"--{where[0] if where else 'secret'}: {what}" for where, what in describe(error))
+        _fail("\n".join(faults), 2)
+    if key.record.has_short_secret:
+        print(
+            f"Warning: a secret of fewer than {MIN_SECRET_LENGTH} characters can be guessed.",
+            file=sys.stderr,
+        )
+    if save:
+        _with_keys(lambda known, _: known.save(key.record))
+    _show(key, as_json, saved=save)
+
+
+@keys.command(name="list")
+def list_keys(*, as_json: AsJson = False) -> None:
+    """Show every key, saved or in the environment, with its last use."""
+
+    async def read(known: KeyStore, store: Store) -> list[dict[str, Any]]:
+        last_use = await read_last_use(store)
+        return [_facts(key, last_use.get(key.record.id)) for key in await known.all()]
+
+    rows = _with_keys(read)
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    elif rows:
+        _print_table(rows)
+    else:
+        print("There are no keys. Make one with `appium-mcp-auth keygen --save`.")
+
+
+@keys.command
+def revoke(key_id: KeyId, /, *, force: Flag = False, as_json: AsJson = False) -> None:
+    """End a key and its session tokens, whether it is saved or in the environment.
+
+    Args:
+        key_id: The key's id.
+        force: Revoke an id that is unknown here, such as one in the server's environment only.
+    """
+
+    async def change(known: KeyStore, store: Store) -> None:
+        # A key that some server has used is no typing mistake, whatever this shell's variables say.
+        await known.revoke(key_id, even_if_unknown=force or key_id in await read_last_use(store))
+
+    _with_keys(change)
+    print(json.dumps({"id": key_id, "state": "revoked"}) if as_json else f"Revoked {key_id}.")
+
+
+@keys.command
+def rotate(key_id: KeyId, /, *, overlap: str = "0", as_json: AsJson = False) -> None:
+    """Give a saved key a new secret, and end its session tokens.
+
+    Args:
+        key_id: The key's id.
+        overlap: How long the old secret goes on working, such as 1h.
+        as_json: Print {"token", "record"}.
+    """
+    seconds = _seconds("--overlap", overlap)
+    _show(_with_keys(lambda known, _: known.rotate(key_id, seconds)), as_json, saved=True)
+    if not as_json:
+        until = f"works until {iso_time(time.time() + seconds)}" if seconds else "has ended"
+        print(f"The old secret {until}.")
+
+
+def _with_keys(work: Callable[[KeyStore, Store], Awaitable[T]]) -> T:
+    async def run() -> T:
+        env = read_environment()
+        # Only a fault in where the store is may stand in the way of revoking a key.
+        places = (VARIABLES["home"], VARIABLES["store"])
+        settings, problems = read_settings({name: env[name] for name in places if name in env})
+        if problems:
+            raise ConfigError(problems)
+        config, warnings = read_config(env)
+        for warning in warnings:
+            print(f"Warning: {warning}", file=sys.stderr)
+        store = await open_store(settings.home, settings.store)
+        try:
+            return await work(KeyStore(store, config), store)
+        finally:
+            await store.close()
+
+    try:
+        return asyncio.run(run())
+    except (ConfigError, KeyChangeRefused, StoreUnavailable, StoreUnusable) as error:
+        _fail(str(error), 1)
+
+
+def _seconds(flag: str, text: str) -> float:
+    if text.strip() == "0":
+        return 0
+    match = re.fullmatch(r"(\d{1,10}(?:\.\d+)?)\s*(ms|[smhdwy])", text.strip().lower())
+    seconds = float(match[1]) * _SECONDS[match[2]] if match else None
+    if seconds is None or seconds > 100 * _SECONDS["y"]:
+        _fail(f"{flag}: expected a duration of up to 100y, such as 90s, 15m, 12h, 30d or 2w.", 2)
+    return seconds
+
+
+def _show(key: NewKey, as_json: bool, *, saved: bool) -> None:
+    record = key.record.to_json()
+    if as_json:
+        print(json.dumps({"token": key.token, "record": record}))
+        return
+    where = "saved in the store" if saved else f"to add to the array in {variable('api_keys')}"
+    print(f"For the client (shown only now):\n\n  Authorization: Bearer {key.token}\n")
+    print(f"The server's record, {where}:\n\n  {json.dumps(record)}\n")
+
+
+def _facts(key: Key, last_used: float | None) -> dict[str, Any]:
+    record = key.record.model_dump(mode="json", exclude={"hash"})
+    return {
+        **record,
+        "state": key.state(time.time()),
+        "source": key.source,
+        "lastUsedAt": last_used and iso_time(last_used),
+    }
+
+
+def _print_table(rows: list[dict[str, Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    headings = ("Id", "Subject", "Kind", "Scopes", "Roles", "State", "Source", "Expires", "Used")
+    table = Table(*(Column(each, overflow="fold") for each in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(
+            *(row[name] for name in ("id", "subject", "kind")),
+            *(",".join(row[name]) for name in ("scopes", "roles")),
+            *(row[name] for name in ("state", "source")),
+            *(
+                f"{row[name][:16]}Z" if row[name] else "never"
+                for name in ("expiresAt", "lastUsedAt")
+            ),
+            style=None if row["state"] == "active" else "dim",
+        )
+    # A pipe has no width to wrap at.
+    Console(markup=False, emoji=False, width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(message, file=sys.stderr)
+    raise SystemExit(status)
