@@ -114,6 +114,10 @@ class UiAutomator2Server(Agent):
 
 
 class WebDriverAgent(Agent):
+    """As on a real iPhone, the pasteboard works only while this agent's own app is in front."""
+
+    in_front = False
+
     def started(self, capabilities):
         if bundle_id := capabilities.get("bundleId"):
             self.phone.activate(bundle_id)
@@ -122,6 +126,14 @@ class WebDriverAgent(Agent):
         match route:
             case ["wda", "element", element_id, gesture]:
                 return self.mobile(gesture, **body, elementId=element_id)
+            case ["wda", "apps", "activate"] if body["bundleId"].endswith(".xctrunner"):
+                self.in_front = True
+                return None
+            case ["wda", "apps", "activate"] if self.in_front:
+                self.in_front = False
+                return None
+            case ["wda", "getPasteboard" | "setPasteboard"] if not self.in_front:
+                return ""
             case ["wda", "apps", action]:
                 return self.mobile("queryAppState" if action == "state" else f"{action}App", **body)
             case ["wda", "simulatedLocation"]:

@@ -96,6 +96,8 @@ def activity_manager(phone, words):
         case ["start-foreground-service", *_] if "latitude" in words:
             altitude = after("altitude") if "altitude" in words else 0
             phone.location = float(after("latitude")), float(after("longitude")), float(altitude)
+        case ["stop-service", *_, "io.appium.settings/.LocationService"]:
+            phone.location = None
         case ["broadcast", *_]:
             data = ""
             if "clipboard" in after("-a"):

@@ -1,0 +1,132 @@
+"""An app's life on the device."""
+
+from typing import Annotated
+
+import orjson
+from pydantic import Field
+
+from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
+from appium_mcp.tools.device.replies import checked
+from appium_mcp_devices.commands.apps import ids, installs, lifecycle
+from appium_mcp_devices.session import Session
+
+MAX_BACKGROUND_SECONDS = 600
+MAX_LINK_LENGTH = 16_384
+
+
+class NamesAnApp(Arguments):
+    id: Annotated[str | None, Field(description="Package or bundle id")] = None
+    name: Annotated[str | None, Field(max_length=200, description="App name, instead of id")] = None
+
+    async def app_id(self, session: Session, *, exact: bool = False) -> str | None:
+        if self.id is not None:
+            return ids.checked_id(self.id)
+        return None if self.name is None else await ids.id_of(session, self.name, exact=exact)
+
+    async def required_app_id(self, session: Session, *, exact: bool = False) -> str:
+        if app_id := await self.app_id(session, exact=exact):
+            return app_id
+        raise CallError("invalid_arguments", "Say which app: give 'id' or 'name'.")
+
+
+class AppArguments(NamesAnApp):
+    path: Annotated[
+        str, Field(description="install: an artifact:… id from appium_artifacts, or an allowed URL")
+    ] = ""
+    keep_data: Annotated[bool, Field(description="uninstall, Android")] = False
+    application_type: Annotated[ids.AppKind | None, Field(description="list, iOS")] = None
+    seconds: Annotated[
+        float, Field(ge=-1, le=MAX_BACKGROUND_SECONDS, description="background; -1 stays there")
+    ] = 5
+    url: Annotated[str, Field(max_length=MAX_LINK_LENGTH, description="deep_link")] = ""
+    wait_for_launch: Annotated[bool | None, Field(description="deep_link, Android")] = None
+
+
+async def activate(context: Context, session: Session, args: AppArguments) -> Result:
+    app_id = await args.required_app_id(session)
+    return checked(f"App {app_id} activated correctly.", await lifecycle.activate(session, app_id))
+
+
+async def terminate(context: Context, session: Session, args: AppArguments) -> Result:
+    app_id = await args.required_app_id(session)
+    was_running = await lifecycle.terminate(session, app_id)
+    return Result(f"App {app_id} {'terminated correctly' if was_running else 'was not running'}.")
+
+
+async def install(context: Context, session: Session, args: AppArguments) -> Result:
+    installs.check_may_install(session)
+    origin = session.device.server.artifact_url
+    url = await context.services.artifacts.app_url(context.owner.id, args.path, origin)
+    app_id = await args.app_id(session)
+    context.progress("Installing the app")
+    installed = await installs.install(session, url, app_id)
+    subject = f"App {installed.app_id}" if installed.app_id else "App"
+    return checked(f"{subject} installed successfully.", installed.verified)
+
+
+async def uninstall(context: Context, session: Session, args: AppArguments) -> Result:
+    app_id = await args.required_app_id(session, exact=True)
+    if await installs.uninstall(session, app_id, keep_data=args.keep_data):
+        return Result(f"App {app_id} uninstalled successfully.", verified=True)
+    return Result(f"App {app_id} was not installed.")
+
+
+async def list_installed(context: Context, session: Session, args: AppArguments) -> Result:
+    apps = await ids.list_apps(session, args.application_type or "User")
+    rows = [{"packageName": app.id, "appName": app.name} for app in apps]
+    return Result(f"Installed apps: {orjson.dumps(rows).decode()}")
+
+
+async def is_installed(context: Context, session: Session, args: AppArguments) -> Result:
+    app_id = await args.required_app_id(session)
+    there = await lifecycle.is_installed(session, app_id)
+    return Result(f'App "{app_id}" is {"installed" if there else "not installed"}.')
+
+
+async def query_state(context: Context, session: Session, args: AppArguments) -> Result:
+    app_id = await args.required_app_id(session)
+    state = await lifecycle.state_of(session, app_id)
+    return Result(f'App "{app_id}" state: {state} ({state.name.lower().replace("_", " ")})')
+
+
+async def background(context: Context, session: Session, args: AppArguments) -> Result:
+    await lifecycle.background(session, args.seconds)
+    now = "stays there until you activate it" if args.seconds < 0 else "was brought back"
+    return Result(f"Background completed ({args.seconds:g}s). The app {now}.")
+
+
+async def clear(context: Context, session: Session, args: AppArguments) -> Result:
+    app_id = await args.required_app_id(session, exact=True)
+    await lifecycle.clear(session, app_id)
+    return Result(f"App {app_id} data cleared successfully.")
+
+
+async def deep_link(context: Context, session: Session, args: AppArguments) -> Result:
+    app_id = await args.app_id(session)
+    sent = await lifecycle.open_link(session, args.url, app_id, args.wait_for_launch)
+    return Result(f'Successfully opened deep link "{sent}".')
+
+
+_APP = ("id", "name")
+
+APP_LIFECYCLE = Tool(
+    "appium_app_lifecycle",
+    "Start, stop, install, remove or inspect an app, clear its data, or open a deep link.",
+    AppArguments,
+    {
+        "activate": on_session(activate, Access.USE, takes=_APP, observable=True),
+        "terminate": on_session(terminate, Access.USE, takes=_APP, observable=True),
+        "install": on_session(install, Access.USE, needs=("path",), takes=("id",), as_task=True),
+        "uninstall": on_session(uninstall, Access.USE, takes=(*_APP, "keepData")),
+        "list": on_session(list_installed, Access.READ, takes=("applicationType",)),
+        "is_installed": on_session(is_installed, Access.READ, takes=_APP),
+        "query_state": on_session(query_state, Access.READ, takes=_APP),
+        "background": on_session(background, Access.USE, takes=("seconds",), observable=True),
+        "clear": on_session(clear, Access.USE, takes=_APP),
+        "deep_link": on_session(
+            deep_link, Access.USE, needs=("url",), takes=(*_APP, "waitForLaunch"), observable=True
+        ),
+    },
+    toolsets=("core", "apps"),
+    destructive=True,
+)

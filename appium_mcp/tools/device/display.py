@@ -1,0 +1,80 @@
+"""The window's size and orientation, and web views."""
+
+from typing import Annotated, Literal
+
+import orjson
+from pydantic import BeforeValidator, Field
+
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
+from appium_mcp.tools.device.replies import checked
+from appium_mcp_devices.commands import display
+from appium_mcp_devices.session import Session
+
+
+class OrientationArguments(Arguments):
+    orientation: Annotated[
+        Literal["LANDSCAPE", "PORTRAIT"] | None, BeforeValidator(lambda sent: str(sent).upper())
+    ] = None
+
+
+class ContextArguments(Arguments):
+    context: Annotated[str | None, Field(description="NATIVE_APP, or a listed WEBVIEW_…")] = None
+
+
+async def window_size(context: Context, session: Session, args: Arguments) -> Result:
+    width, height = await display.window_size(session)
+    return Result(f"Width: {width}, Height: {height}")
+
+
+async def get_orientation(context: Context, session: Session, args: OrientationArguments) -> Result:
+    return Result(f"Successfully got orientation: {await display.orientation(session)}")
+
+
+async def set_orientation(context: Context, session: Session, args: OrientationArguments) -> Result:
+    seen = await display.rotate(session, str(args.orientation))
+    return checked(f"Successfully set orientation to {args.orientation}.", seen)
+
+
+async def list_contexts(context: Context, session: Session, args: ContextArguments) -> Result:
+    available = orjson.dumps(await display.contexts(session)).decode()
+    current = await display.current_context(session)
+    return Result(f"Available contexts: {available}\nCurrent context: {current}")
+
+
+async def switch_context(context: Context, session: Session, args: ContextArguments) -> Result:
+    old = await display.current_context(session)
+    if old == args.context:
+        return Result(f'Already on context "{old}".')
+    await display.switch_context(session, str(args.context))
+    return Result(f'Successfully switched context from "{old}" to "{args.context}".')
+
+
+WINDOW_SIZE = Tool(
+    "appium_get_window_size",
+    "The window's width and height, in the units that taps use.",
+    Arguments,
+    on_session(window_size, Access.READ),
+    toolsets=("screen",),
+)
+
+ORIENTATION = Tool(
+    "appium_orientation",
+    "Read or turn the screen's orientation.",
+    OrientationArguments,
+    {
+        "get": on_session(get_orientation, Access.READ),
+        "set": on_session(set_orientation, Access.USE, needs=("orientation",), observable=True),
+    },
+    toolsets=("device",),
+)
+
+CONTEXT = Tool(
+    "appium_context",
+    "List the native and web view contexts, or switch to one.",
+    ContextArguments,
+    {
+        "list": on_session(list_contexts, Access.READ),
+        "switch": on_session(switch_context, Access.USE, needs=("context",)),
+    },
+    toolsets=("screen",),
+)

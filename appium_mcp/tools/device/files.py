@@ -1,0 +1,152 @@
+"""Files: the caller's artifacts, and those on the device."""
+
+import base64
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from appium_mcp.artifacts import Artifact
+from appium_mcp.toolkit import (
+    Access,
+    Arguments,
+    CallError,
+    Context,
+    Result,
+    Tool,
+    on_session,
+    standalone,
+)
+from appium_mcp.tools.device.replies import keep, platform_name
+from appium_mcp_devices.commands import files
+from appium_mcp_devices.session import Session
+
+MAX_INLINE_BYTES = 256 * 1024
+LISTED_AT_ONCE = 100
+
+
+class ArtifactArguments(Arguments):
+    name: Annotated[
+        str | None, Field(max_length=4096, description="upload: the file's name, e.g. app.apk")
+    ] = None
+    artifact_id: str | None = None
+    offset: Annotated[int, Field(ge=0, description="list: how many to skip")] = 0
+
+
+class FileArguments(Arguments):
+    remote_path: Annotated[
+        str, Field(max_length=1024, description="/sdcard/… or @<app id>/… on the device")
+    ]
+    payload_base64: str | None = None
+    artifact_id: Annotated[str | None, Field(description="push this, instead of a payload")] = None
+
+
+async def upload(context: Context, args: ArtifactArguments) -> Result:
+    artifacts = context.services.artifacts
+    link = await artifacts.upload_link(context.owner.id, str(args.name))
+    return Result.of(
+        {
+            "artifactId": link.artifact_id,
+            "uploadUrl": link.url,
+            "expiresAt": _iso(link.expires_at),
+            "maxBytes": artifacts.limits.max_bytes,
+        }
+    )
+
+
+async def list_owned(context: Context, args: ArtifactArguments) -> Result:
+    artifacts = context.services.artifacts
+    owned = await artifacts.owned_by(context.owner.id)
+    return Result.of(
+        {
+            "artifacts": [_facts(each) for each in owned[args.offset :][:LISTED_AT_ONCE]],
+            "total": len(owned),
+            "usedBytes": sum(each.size for each in owned),
+            "quotaBytes": artifacts.limits.quota_bytes,
+        }
+    )
+
+
+async def get(context: Context, args: ArtifactArguments) -> Result:
+    artifacts, owner_id = context.services.artifacts, context.owner.id
+    artifact = await artifacts.find(owner_id, str(args.artifact_id))
+    url = await artifacts.download_link(owner_id, artifact.id)
+    return Result.of({**_facts(artifact), "sha256": artifact.sha256, "downloadUrl": url})
+
+
+async def delete(context: Context, args: ArtifactArguments) -> Result:
+    await context.services.artifacts.delete(context.owner.id, str(args.artifact_id))
+    return Result.of({"deleted": args.artifact_id})
+
+
+def _facts(artifact: Artifact) -> dict[str, Any]:
+    return {
+        "artifactId": artifact.id,
+        "name": artifact.name,
+        "size": artifact.size,
+        "expiresAt": _iso(artifact.expires_at),
+    }
+
+
+def _iso(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+async def push(context: Context, session: Session, args: FileArguments) -> Result:
+    files.check_path(session, args.remote_path)
+    data = await _payload(context, args)
+    await files.push(session, args.remote_path, data)
+    return Result(f"Successfully pushed {len(data)} bytes to {args.remote_path}")
+
+
+async def _payload(context: Context, args: FileArguments) -> bytes:
+    if args.payload_base64 is not None and args.artifact_id is None:
+        try:
+            # The base64 command breaks its output into lines.
+            return base64.b64decode("".join(args.payload_base64.split()), validate=True)
+        except ValueError:
+            raise CallError("invalid_arguments", "'payloadBase64' is not base64.") from None
+    if args.artifact_id is None or args.payload_base64 is not None:
+        raise CallError("invalid_arguments", "Give either 'payloadBase64' or 'artifactId'.")
+    artifact = await context.services.artifacts.find(context.owner.id, args.artifact_id)
+    if artifact.size > files.MAX_PUSH_BYTES:
+        message = f"At most {files.MAX_PUSH_BYTES >> 20} MB can be pushed. Send a smaller file."
+        raise CallError("too_large", message)
+    return await context.services.artifacts.read(artifact)
+
+
+async def pull(context: Context, session: Session, args: FileArguments) -> Result:
+    data = await files.pull(session, args.remote_path)
+    facts = {"remotePath": args.remote_path, "platform": platform_name(session)}
+    if len(data) <= MAX_INLINE_BYTES:
+        return Result.of({**facts, "contentBase64": base64.b64encode(data).decode()})
+    artifact_id, url = await keep(context, args.remote_path, data)
+    return Result.of({**facts, "size": len(data), "artifactId": artifact_id, "downloadUrl": url})
+
+
+ARTIFACTS = Tool(
+    "appium_artifacts",
+    "Your files on this server. upload gives an id and a URL: PUT the file there (curl -T), then "
+    "use the id as an app or push it. get gives a download URL.",
+    ArtifactArguments,
+    {
+        "upload": standalone(upload, Access.USE, needs=("name",)),
+        "list": standalone(list_owned, Access.READ, takes=("offset",)),
+        "get": standalone(get, Access.READ, needs=("artifactId",)),
+        "delete": standalone(delete, Access.USE, needs=("artifactId",)),
+    },
+    toolsets=("files",),
+    destructive=True,
+)
+
+FILE = Tool(
+    "appium_mobile_file",
+    "Copy a file to or from the device. A large pulled file comes as a link.",
+    FileArguments,
+    {
+        "push": on_session(push, Access.USE, takes=("payloadBase64", "artifactId")),
+        "pull": on_session(pull, Access.USE),
+    },
+    toolsets=("files",),
+    destructive=True,
+)

@@ -1,0 +1,94 @@
+"""Hardware keys, the on-screen keyboard and the clipboard."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
+from appium_mcp.tools.device.replies import checked
+from appium_mcp_devices.commands import clipboard, controls
+from appium_mcp_devices.session import Session
+
+MAX_CLIPBOARD_CHARACTERS = 250_000
+
+
+class KeyArguments(Arguments):
+    key: controls.Key | None = None
+    key_code: Annotated[int | None, Field(ge=0, le=1000, description="Android key code")] = None
+    is_long_press: bool = False
+
+    @model_validator(mode="after")
+    def _names_a_key(self) -> Self:
+        if self.key is None and self.key_code is None:
+            raise ValueError("give 'key' or 'keyCode'")
+        return self
+
+
+class KeyboardArguments(Arguments):
+    keys: Annotated[
+        list[Annotated[str, Field(max_length=100)]] | None,
+        Field(max_length=20, description="iOS: keys that close it, besides done"),
+    ] = None
+
+
+class ClipboardArguments(Arguments):
+    content: Annotated[str | None, Field(max_length=MAX_CLIPBOARD_CHARACTERS)] = None
+
+
+async def press_key(context: Context, session: Session, args: KeyArguments) -> Result:
+    pressed = await controls.press_key(session, args.key, args.key_code, long=args.is_long_press)
+    return Result(f"Successfully pressed key {pressed}.")
+
+
+async def hide_keyboard(context: Context, session: Session, args: KeyboardArguments) -> Result:
+    await controls.hide_keyboard(session, args.keys)
+    return Result("Keyboard dismissed successfully.")
+
+
+async def is_keyboard_shown(context: Context, session: Session, args: KeyboardArguments) -> Result:
+    return Result.of({"keyboardShown": await controls.is_keyboard_shown(session)})
+
+
+async def get_clipboard(context: Context, session: Session, args: ClipboardArguments) -> Result:
+    text = await clipboard.read(session)
+    if len(text) > MAX_CLIPBOARD_CHARACTERS:
+        text = f"{text[:MAX_CLIPBOARD_CHARACTERS]}… (cut; it has {len(text)} characters)"
+    return Result(f"Clipboard content: {text}" if text else "Clipboard is empty.")
+
+
+async def set_clipboard(context: Context, session: Session, args: ClipboardArguments) -> Result:
+    # Not echoed: pasting is how some scripts enter a password.
+    text = args.content or ""
+    seen = await clipboard.write(session, text)
+    return checked(f"Successfully set clipboard content ({len(text)} characters).", seen)
+
+
+PRESS_KEY = Tool(
+    "appium_mobile_press_key",
+    "Press a hardware or remote-control key. iPhones have HOME and the volume keys.",
+    KeyArguments,
+    on_session(press_key, Access.USE, observable=True),
+    toolsets=("device",),
+)
+
+KEYBOARD = Tool(
+    "appium_mobile_keyboard",
+    "Hide the on-screen keyboard, or ask whether it is shown.",
+    KeyboardArguments,
+    {
+        "hide": on_session(hide_keyboard, Access.USE, takes=("keys",), observable=True),
+        "is_shown": on_session(is_keyboard_shown, Access.READ),
+    },
+    toolsets=("screen",),
+)
+
+CLIPBOARD = Tool(
+    "appium_mobile_clipboard",
+    "Read or set the clipboard's text.",
+    ClipboardArguments,
+    {
+        "get": on_session(get_clipboard, Access.READ),
+        "set": on_session(set_clipboard, Access.USE, needs=("content",)),
+    },
+    toolsets=("device",),
+)

@@ -1,0 +1,82 @@
+"""The device's log."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
+from appium_mcp_devices.commands.apps.installs import brought_apps
+from appium_mcp_devices.commands.logs.crashes import Crash
+from appium_mcp_devices.commands.logs.lines import LEVELS, Level
+from appium_mcp_devices.commands.logs.reading import new_log
+from appium_mcp_devices.session import Session
+
+MAX_LINES = 1000
+MAX_LINE_CHARACTERS = 1000
+MAX_REPLY_CHARACTERS = 40_000
+MAX_CRASHES = 10
+
+
+class LogArguments(Arguments):
+    filter: Annotated[
+        str | None, Field(max_length=200, description="Only lines with this text, in any case")
+    ] = None
+    level: Annotated[Level, Field(description="The lowest shown")] = "info"
+    max_lines: Annotated[int, Field(ge=1, le=MAX_LINES)] = 100
+
+
+async def read_log(context: Context, session: Session, args: LogArguments) -> Result:
+    log = await new_log(session)
+    levels, wanted = LEVELS[LEVELS.index(args.level) :], (args.filter or "").casefold()
+    matching = [
+        line.text for line in log.lines if line.level in levels and wanted in line.text.casefold()
+    ]
+    shown = _newest(matching, args.max_lines)
+    summary = f"{len(log.lines)} new lines, {len(matching)} match."
+    if len(shown) < len(matching):
+        summary += f" These are the last {len(shown)}; {await _keep_all(context, matching)}."
+    return Result("\n".join([*await _call_outs(session, log.crashes), summary, *shown]))
+
+
+def _newest(lines: list[str], count: int) -> list[str]:
+    shown, room = [], MAX_REPLY_CHARACTERS
+    for line in reversed(lines[-count:]):
+        cut = _shortened(line)
+        if (room := room - len(cut) - 1) < 0:
+            break
+        shown.append(cut)
+    return shown[::-1]
+
+
+async def _keep_all(context: Context, lines: list[str]) -> str:
+    """Appium will not hand these lines out again."""
+    data = "\n".join([*lines, ""]).encode()
+    try:
+        artifact = await context.services.artifacts.save(context.owner.id, "device.log", data)
+    except CallError:
+        return "the others could not be kept as an artifact"
+    return f"all are in {artifact.id}"
+
+
+async def _call_outs(session: Session, crashes: list[Crash]) -> list[str]:
+    if not crashes:
+        return []
+    own = {session.record.app_id, *await brought_apps(session)}
+    own_first = sorted(crashes, key=lambda crash: crash.app not in own)[:MAX_CRASHES]
+    return [
+        _shortened(f"CRASH of {each.app}{' (your app)' if each.app in own else ''}: {each.cause}")
+        for each in own_first
+    ]
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= MAX_LINE_CHARACTERS else f"{line[:MAX_LINE_CHARACTERS]}…"
+
+
+LOGS = Tool(
+    "appium_logs",
+    "The device log (logcat, syslog) since the last read. Crashes come first, whatever the filter.",
+    LogArguments,
+    on_session(read_log, Access.READ),
+    toolsets=("device",),
+)

@@ -1,0 +1,88 @@
+"""An app's permissions."""
+
+from typing import Annotated, Literal
+
+import orjson
+from pydantic import BeforeValidator, Field
+
+from appium_mcp.toolkit import Access, Context, Result, Tool, on_session
+from appium_mcp.tools.device.apps import NamesAnApp
+from appium_mcp_devices.commands.apps import permissions
+from appium_mcp_devices.session import Session
+
+MAX_PERMISSIONS = 200
+
+# These reach the device's shell on Android, and a command line on a simulator's Mac.
+Permission = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_.]*$", max_length=255)]
+Service = Annotated[str, Field(pattern=r"^([A-Za-z][A-Za-z-]*|-?[0-9]{1,10})$", max_length=50)]
+State = Annotated[str, Field(pattern=r"^[A-Za-z]+$", max_length=20)]
+
+
+def _as_list(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+class PermissionArguments(NamesAnApp):
+    permission_filter: Annotated[
+        Literal["denied", "granted", "requested"] | None, Field(description="Android get")
+    ] = None
+    service: Annotated[Service | None, Field(description="iOS get, reset: camera, photos…")] = None
+    permissions: Annotated[
+        list[Permission] | None,
+        BeforeValidator(_as_list),
+        Field(max_length=MAX_PERMISSIONS, description='Android update: full names, or ["all"]'),
+    ] = None
+    permission_change_action: Annotated[
+        Literal["grant", "revoke", "allow", "deny", "ignore", "default"] | None,
+        Field(description="grant (default) or revoke; the others with target appops"),
+    ] = None
+    target: Literal["pm", "appops"] | None = None
+    access: Annotated[
+        dict[Service, State] | None,
+        Field(max_length=MAX_PERMISSIONS, description="iOS update: {service: yes|no|unset}"),
+    ] = None
+
+    async def subject(self, session: Session) -> str:
+        named = await self.app_id(session) or session.record.app_id
+        return named or await self.required_app_id(session)
+
+
+async def get(context: Context, session: Session, args: PermissionArguments) -> Result:
+    found = await permissions.read(
+        session, await args.subject(session), kind=args.permission_filter, service=args.service
+    )
+    return Result(found if isinstance(found, str) else orjson.dumps(found).decode())
+
+
+async def update(context: Context, session: Session, args: PermissionArguments) -> Result:
+    app_id = await args.subject(session)
+    await permissions.change(
+        session,
+        app_id,
+        permissions=args.permissions,
+        action=args.permission_change_action,
+        target=args.target,
+        access=args.access,
+    )
+    return Result(f"Permissions of {app_id} updated successfully.")
+
+
+async def reset(context: Context, session: Session, args: PermissionArguments) -> Result:
+    await permissions.reset(session, str(args.service))
+    return Result(f"Permission {args.service} reset successfully for the app in front.")
+
+
+_CHANGE = ("permissions", "permissionChangeAction", "target", "access")
+
+PERMISSIONS = Tool(
+    "appium_mobile_permissions",
+    "Read or change an app's permissions (default: the session's app). On iOS, get and update "
+    "need a simulator; reset is iOS only and acts on the app in front.",
+    PermissionArguments,
+    {
+        "get": on_session(get, Access.READ, takes=("id", "name", "permissionFilter", "service")),
+        "update": on_session(update, Access.USE, takes=("id", "name", *_CHANGE)),
+        "reset": on_session(reset, Access.USE, needs=("service",)),
+    },
+    toolsets=("apps",),
+)

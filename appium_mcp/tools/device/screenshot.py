@@ -1,0 +1,61 @@
+"""Screenshots, with how their points map to taps."""
+
+import asyncio
+import base64
+from typing import Annotated
+
+from pydantic import Field
+from selenium.webdriver.remote.command import Command
+
+from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, on_session
+from appium_mcp.tools.device.replies import keep
+from appium_mcp_devices.commands import display, pictures
+from appium_mcp_devices.interaction import driver_element_id
+from appium_mcp_devices.session import Session
+
+
+class ScreenshotArguments(Arguments):
+    element_uuid: Annotated[str | None, Field(description="Only this element or ref")] = None
+    max_width: Annotated[float | None, Field(ge=1, description="Pixels")] = None
+    return_raw_base64: Annotated[bool, Field(description="Always PNG, never JPEG")] = False
+    full_size: Annotated[bool, Field(description="Also give a link to the original")] = False
+
+
+async def screenshot(context: Context, session: Session, args: ScreenshotArguments) -> Result:
+    driver, rect = session.driver, None
+    if args.element_uuid:
+        element = await driver_element_id(session, args.element_uuid)
+        encoded = await driver.execute(Command.ELEMENT_SCREENSHOT, element=element)
+        # Afterwards, because a driver may scroll the element into view for its picture.
+        rect = await driver.execute(Command.GET_ELEMENT_RECT, element=element)
+    else:
+        encoded = await driver.execute(Command.SCREENSHOT)
+    picture = await asyncio.to_thread(
+        pictures.fit, str(encoded), args.max_width, png_only=args.return_raw_base64
+    )
+
+    width, height = picture.size
+    if rect:
+        lines = [f"elementId '{element}'"]
+        factor = rect["width"] / width
+        tap = f"{rect['x']:g} + x*{factor:.5g}, {rect['y']:g} + y*{factor:.5g}"
+    else:
+        lines = []
+        units_per_pixel = await display.tap_units_per_pixel(session, *picture.original_size)
+        factor = units_per_pixel * picture.original_size[0] / width
+        tap = f"x*{factor:.5g}, y*{factor:.5g}"
+    lines.append(f"Screenshot of {width}x{height} px. Image point (x, y) is tap point ({tap}).")
+    if args.full_size:
+        _, url = await keep(context, f"screenshot.{picture.original_format}", picture.original)
+        lines.append(f"Screenshot saved successfully to: {url}")
+    image = Image(base64.b64encode(picture.data).decode(), picture.mime_type)
+    return Result("\n".join(lines), image=image)
+
+
+SCREENSHOT = Tool(
+    "appium_screenshot",
+    "A picture of the screen, and how its points map to taps. appium_snapshot costs far less.",
+    ScreenshotArguments,
+    on_session(screenshot, Access.READ),
+    toolsets=("core", "screen"),
+)

@@ -1,0 +1,153 @@
+"""The device itself: its lock, facts, position and driver settings."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from appium.webdriver.mobilecommand import MobileCommand
+from pydantic import Field
+
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
+from appium_mcp.tools.device.replies import platform_name
+from appium_mcp_devices.capabilities.settings import check_settings
+from appium_mcp_devices.commands import controls, facts, location
+from appium_mcp_devices.session import Session
+
+MAX_LOCK_SECONDS = 600
+
+
+class ControlArguments(Arguments):
+    seconds: Annotated[
+        int | None, Field(ge=1, le=MAX_LOCK_SECONDS, description="lock: unlock after this long")
+    ] = None
+
+
+class InfoArguments(Arguments):
+    format: Annotated[str | None, Field(max_length=100, description="time: e.g. YYYY-MM-DD")] = None
+
+
+class PlaceArguments(Arguments):
+    latitude: Annotated[float | None, Field(ge=-90, le=90)] = None
+    longitude: Annotated[float | None, Field(ge=-180, le=180)] = None
+    altitude: Annotated[float | None, Field(ge=-20_000, le=100_000, description="Android")] = None
+
+
+class SettingsArguments(Arguments):
+    settings: dict[str, Any] | None = None
+
+
+async def lock(context: Context, session: Session, args: ControlArguments) -> Result:
+    await controls.lock(session, args.seconds)
+    return Result(
+        f"Device locked{f' for {args.seconds} s, then unlocked' if args.seconds else ''}."
+    )
+
+
+async def unlock(context: Context, session: Session, args: ControlArguments) -> Result:
+    await controls.unlock(session)
+    return Result("Device unlocked.")
+
+
+async def shake(context: Context, session: Session, args: ControlArguments) -> Result:
+    await controls.shake(session)
+    return Result("Device shaken.")
+
+
+async def open_notifications(context: Context, session: Session, args: ControlArguments) -> Result:
+    await controls.open_notifications(session)
+    return Result("Successfully opened notifications.")
+
+
+async def info(context: Context, session: Session, args: InfoArguments) -> Result:
+    return Result.of(await facts.device_info(session))
+
+
+async def battery(context: Context, session: Session, args: InfoArguments) -> Result:
+    found = await facts.battery(session)
+    level = "unknown" if found.percent is None else f"{found.percent}%"
+    return Result.of({"platform": platform_name(session), "level": level, "state": found.state})
+
+
+async def time(context: Context, session: Session, args: InfoArguments) -> Result:
+    return Result(await facts.device_time(session, args.format))
+
+
+async def get_place(context: Context, session: Session, args: PlaceArguments) -> Result:
+    place = await location.read(session)
+    return Result(f"Geolocation: {_pairs(place)}." if place else "No simulated location is set.")
+
+
+async def set_place(context: Context, session: Session, args: PlaceArguments) -> Result:
+    place = await location.move(session, location.Place(**args.model_dump()))
+    return Result(f"Successfully set geolocation to {_pairs(place)}.")
+
+
+async def reset_place(context: Context, session: Session, args: PlaceArguments) -> Result:
+    await location.reset(session)
+    return Result("Successfully reset geolocation.")
+
+
+def _pairs(place: location.Place) -> str:
+    known = {name: value for name, value in asdict(place).items() if value is not None}
+    return ", ".join(f"{name}={value:.12g}" for name, value in known.items())
+
+
+async def get_settings(context: Context, session: Session, args: SettingsArguments) -> Result:
+    return Result.of(await session.driver.execute(MobileCommand.GET_SETTINGS))
+
+
+async def update_settings(context: Context, session: Session, args: SettingsArguments) -> Result:
+    settings = args.settings or {}
+    check_settings(settings)
+    await session.driver.execute(MobileCommand.UPDATE_SETTINGS, {"settings": settings})
+    return Result(f"Successfully updated driver settings: {', '.join(settings) or 'none'}.")
+
+
+CONTROL = Tool(
+    "appium_mobile_device_control",
+    "Lock or unlock the screen, shake (iOS simulators), or open notifications (Android).",
+    ControlArguments,
+    {
+        "lock": on_session(lock, Access.USE, takes=("seconds",)),
+        "unlock": on_session(unlock, Access.USE),
+        "shake": on_session(shake, Access.USE),
+        "open_notifications": on_session(open_notifications, Access.USE),
+    },
+    toolsets=("device",),
+)
+
+INFO = Tool(
+    "appium_mobile_device_info",
+    "The device's details, battery or time.",
+    InfoArguments,
+    {
+        "info": on_session(info, Access.READ),
+        "battery": on_session(battery, Access.READ),
+        "time": on_session(time, Access.READ, takes=("format",)),
+    },
+    toolsets=("device",),
+)
+
+GEOLOCATION = Tool(
+    "appium_geolocation",
+    "Read, simulate or reset the device's position.",
+    PlaceArguments,
+    {
+        "get": on_session(get_place, Access.READ),
+        "set": on_session(
+            set_place, Access.USE, needs=("latitude", "longitude"), takes=("altitude",)
+        ),
+        "reset": on_session(reset_place, Access.USE),
+    },
+    toolsets=("device",),
+)
+
+DRIVER_SETTINGS = Tool(
+    "appium_driver_settings",
+    "Read or change the Appium driver's settings, such as waitForIdleTimeout.",
+    SettingsArguments,
+    {
+        "get": on_session(get_settings, Access.READ),
+        "update": on_session(update_settings, Access.USE, needs=("settings",)),
+    },
+    toolsets=("device",),
+)

@@ -1,0 +1,62 @@
+"""Making a screenshot small enough for every MCP client to take."""
+
+import base64
+import io
+import math
+from dataclasses import dataclass
+
+from appium_mcp_devices.errors import DeviceError
+
+MAX_SIDE = 2000
+MAX_BYTES = 720_000
+"""As base64 this is 960,000 characters, which leaves a whole result under 1 MB."""
+MAX_PIXELS = 50_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    data: bytes
+    mime_type: str
+    size: tuple[int, int]
+    original: bytes
+    original_size: tuple[int, int]
+    original_format: str
+
+
+def fit(encoded: str, max_width: float | None, *, png_only: bool) -> Picture:
+    """PNG keeps text sharp; a photograph or a game goes as JPEG. Blocks, so run it in a thread."""
+    from PIL import Image  # Slow to import, and many servers never take a screenshot.
+
+    try:
+        original = base64.b64decode(encoded)
+        source = Image.open(io.BytesIO(original), formats=("PNG", "JPEG"))
+        if source.width * source.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        source.load()
+    except Image.DecompressionBombError:
+        message = f"The screenshot has over {MAX_PIXELS:,} pixels. Take one of an element."
+        raise DeviceError("too_large", message) from None
+    except (OSError, SyntaxError, ValueError):
+        message = "Appium's screenshot is not a picture. Try again."
+        raise DeviceError("device_error", message, retryable=True) from None
+
+    kind = str(source.format).lower()
+    scale = min(1, MAX_SIDE / max(source.size), (max_width or math.inf) / source.width)
+    if scale == 1 and kind == "png" and len(original) <= MAX_BYTES:
+        return Picture(original, "image/png", source.size, original, source.size, kind)
+    opaque = source.convert("RGB")
+    as_png = png_only or len(original) * scale**2 <= 2 * MAX_BYTES
+    while True:
+        size = max(1, round(source.width * scale)), max(1, round(source.height * scale))
+        image, file = opaque.resize(size, Image.Resampling.HAMMING), io.BytesIO()
+        if as_png:
+            image.save(file, "PNG", compress_level=3)
+        else:
+            image.save(file, "JPEG", quality=80)
+        if file.tell() <= MAX_BYTES:
+            mime_type = "image/png" if as_png else "image/jpeg"
+            return Picture(file.getvalue(), mime_type, size, original, source.size, kind)
+        if as_png and not png_only:
+            as_png = False
+        else:
+            scale *= 0.95 * math.sqrt(MAX_BYTES / file.tell())
