@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field
@@ -34,22 +35,27 @@ async def screenshot(context: Context, session: Session, args: ScreenshotArgumen
         pictures.fit, str(encoded), args.max_width, png_only=args.return_raw_base64
     )
 
-    width, height = picture.size
     if rect:
-        lines = [f"elementId '{element}'"]
-        factor = rect["width"] / width
-        tap = f"{rect['x']:g} + x*{factor:.5g}, {rect['y']:g} + y*{factor:.5g}"
+        lines = [f"elementId '{element}'", _mapping(picture.size, rect)]
     else:
-        lines = []
-        units_per_pixel = await display.tap_units_per_pixel(session, *picture.original_size)
-        factor = units_per_pixel * picture.original_size[0] / width
-        tap = f"x*{factor:.5g}, y*{factor:.5g}"
-    lines.append(f"Screenshot of {width}x{height} px. Image point (x, y) is tap point ({tap}).")
+        width, height = picture.original_size
+        units = await display.tap_units_per_pixel(session, width, height)
+        lines = [_mapping(picture.size, {"width": width * units, "height": height * units})]
     if args.full_size:
         _, url = await keep(context, f"screenshot.{picture.original_format}", picture.original)
         lines.append(f"Screenshot saved successfully to: {url}")
     image = Image(base64.b64encode(picture.data).decode(), picture.mime_type)
     return Result("\n".join(lines), image=image)
+
+
+def _mapping(size: tuple[int, int], shown: Mapping[str, float]) -> str:
+    """`shown` is the rectangle that the picture covers, in the units that taps use."""
+    terms = []
+    for axis, side, pixels in (("x", "width", size[0]), ("y", "height", size[1])):
+        origin = f"{shown[axis]:g} + " if shown.get(axis) else ""
+        terms.append(f"{origin}{axis}*{shown[side] / pixels:.5g}")
+    tap = ", ".join(terms)
+    return f"Screenshot of {size[0]}x{size[1]} px. Image point (x, y) is tap point ({tap})."
 
 
 SCREENSHOT = Tool(

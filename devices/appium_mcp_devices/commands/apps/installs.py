@@ -105,8 +105,8 @@ async def note_app_at_create(session: Session, capabilities: Mapping[str, Any]) 
     """`capabilities` are those that Appium answered a create with, which had an `app`."""
     said = {name.removeprefix("appium:"): value for name, value in capabilities.items()}
     app_id = said.get("appPackage") or said.get("bundleId")
-    if not app_id and session.platform is Platform.IOS:
-        # XCUITest does not report the id that it read from the file.
+    if not app_id and session.platform is Platform.IOS and said.get("autoLaunch", True):
+        # XCUITest does not report the id that it read from the file, but it has launched the app.
         with suppress(Refused):
             app_id = (await session.driver.mobile("activeAppInfo", read=True))["bundleId"]
     if app_id and not app_id.startswith("com.apple."):

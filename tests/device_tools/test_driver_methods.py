@@ -1,0 +1,134 @@
+"""Drivers ignore parameters that they do not know, so ours are held against their own tables."""
+
+import ast
+import json
+import subprocess
+
+import pytest
+
+from appium_mcp.tools.device import TOOLS
+from tests.device_tools.conftest import answers, hold, upload_app
+from tests.support import programs
+
+DEMO = {"id": "com.example.demo"}
+FILE = {"remotePath": "/sdcard/a"}
+GRANT = {"permissions": "all", "permissionChangeAction": "grant", "target": "pm"}
+BY_ACTION = {
+    "appium_alert": {
+        "accept": {"buttonLabel": "OK"},
+        "dismiss": {"buttonLabel": "OK"},
+        "get_text": {},
+    },
+    "appium_app_lifecycle": {
+        **dict.fromkeys(("is_installed", "query_state", "terminate", "clear", "activate"), DEMO),
+        "install": {"path": "artifact:"},
+        "uninstall": {"id": "com.example.notes", "keepData": True},
+        "list": {"applicationType": "System"},
+        "background": {"seconds": 1},
+        "deep_link": {"url": "demo://a", "waitForLaunch": True, **DEMO},
+    },
+    "appium_context": {"list": {}, "switch": {"context": "NATIVE_APP"}},
+    "appium_driver_settings": {"get": {}, "update": {"settings": {}}},
+    "appium_geolocation": {
+        "set": {"latitude": 1, "longitude": 2, "altitude": 3},
+        "get": {},
+        "reset": {},
+    },
+    "appium_mobile_clipboard": {"set": {"content": "a"}, "get": {}},
+    "appium_mobile_device_control": {
+        "lock": {"seconds": 1},
+        "unlock": {},
+        "shake": {},
+        "open_notifications": {},
+    },
+    "appium_mobile_device_info": {"info": {}, "battery": {}, "time": {"format": "YYYY"}},
+    "appium_mobile_file": {"push": {**FILE, "payloadBase64": "YQ=="}, "pull": FILE},
+    "appium_mobile_keyboard": {"hide": {"keys": ["Go"]}, "is_shown": {}},
+    "appium_mobile_permissions": {
+        "get": {**DEMO, "permissionFilter": "granted", "service": "camera"},
+        "update": {**DEMO, **GRANT, "access": {"camera": "yes"}},
+        "reset": {"service": "camera"},
+    },
+    "appium_orientation": {"get": {}, "set": {"orientation": "PORTRAIT"}},
+    "appium_screen_recording": {"start": {}, "stop": {}},
+}
+EVERY_CALL = [
+    ("appium_gesture", {"action": "pinch_zoom", "scale": 2}),
+    (
+        "appium_gesture",
+        {"action": "pinch_zoom", "scale": 2, "strategy": "accessibility id", "selector": "title"},
+    ),
+    *((tool, {}) for tool in ("appium_get_window_size", "appium_logs", "appium_screenshot")),
+    ("appium_mobile_press_key", {"key": "VOLUME_UP", "isLongPress": True}),
+    *(
+        (tool, {"action": action, **arguments})
+        for tool, actions in BY_ACTION.items()
+        for action, arguments in actions.items()
+    ),
+]
+TABLES = """
+const { AndroidUiautomator2Driver: android } = await import('appium-uiautomator2-driver');
+const { XCUITestDriver: ios } = await import('appium-xcuitest-driver');
+console.log(JSON.stringify({ android: android.executeMethodMap, ios: ios.executeMethodMap }));
+"""
+
+
+def methods_in_the_source():
+    """The name in every `.mobile(...)` call, which has to be written out for this to see it."""
+    for package in ("appium_mcp", "devices"):
+        for path in (programs.ROOT / package).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_bytes())):
+                if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "mobile":
+                    name = node.args[0]
+                    for each in (
+                        (name.body, name.orelse) if isinstance(name, ast.IfExp) else (name,)
+                    ):
+                        assert isinstance(each, ast.Constant), f"{path}:{node.lineno}"
+                        yield f"mobile: {each.value}"
+
+
+def test_the_list_here_has_every_action():
+    listed = {(tool, arguments.get("action")) for tool, arguments in EVERY_CALL}
+    for tool in TOOLS:
+        for action, operation in tool.operations.items():
+            assert (tool.name, action) in listed or not operation.on_session
+
+
+@pytest.mark.real
+async def test_every_mobile_call_fits_its_drivers_table(lab):
+    programs.node_package("appium")
+    command = [programs.node(), "--input-type=module", "--eval", TABLES]
+    tables = json.loads(subprocess.check_output(command, cwd=programs.NODE_PARTS))
+    seen = set()
+    for platform, table in tables.items():
+        lab.appium.intercept = None
+        held = await hold(lab, None, platform)
+        app = await upload_app(held.caller, platform)
+        lab.appium.requests.clear()
+        for tool, arguments in EVERY_CALL:
+            await held.caller.attempt(
+                tool, **arguments | ({"path": app} if "path" in arguments else {})
+            )
+        in_front = "com.android.permissioncontroller"
+        rare = {
+            "context": "WEBVIEW_1",
+            "deviceScreenInfo": {"scale": 3},
+            "getCurrentPackage": in_front,
+        }
+        answers(lab.appium, rare | ({"queryAppState": 3} if platform == "android" else {}))
+        await held.caller.call("appium_screenshot")
+        await held.caller.call("appium_app_lifecycle", action="activate", **DEMO)
+        await held.caller.delete(held.session_id)
+        await lab.settle()
+
+        for body in (each.body or {} for each in lab.appium.requests):
+            if (script := body.get("script", "")).startswith("mobile:"):
+                assert script in table, (platform, script)
+                known = table[script].get("params", {})
+                required, given = set(known.get("required", ())), set(body["args"][0])
+                assert required <= given <= {*required, *known.get("optional", ())}, (
+                    platform,
+                    script,
+                )
+                seen.add(script)
+    assert seen == set(methods_in_the_source()), "Add a call that sends it to EVERY_CALL."
