@@ -5,6 +5,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 
+from appium_mcp.artifacts import Artifacts
 from appium_mcp.artifacts.ledger import MAX_ARTIFACTS
 from appium_mcp.artifacts.service import LINK_SECONDS
 from appium_mcp.artifacts.shelf import MAX_UPLOAD_SECONDS
@@ -84,6 +85,31 @@ async def test_the_quota_holds_under_simultaneous_uploads_and_is_each_owners_own
     assert (await site.put(b"x", owner="second"))[0] == 201
     await site.artifacts.delete("first", (await site.artifacts.owned_by("first"))[0].id)
     assert (await site.put(in_pieces(50_000)))[0] == 201
+
+
+class Distant:
+    """A store across a network: others get their turn between a read and a write."""
+
+    def __init__(self, store):
+        self.get, self.scan, self._store = store.get, store.scan, store
+
+    async def commit(self, changes, **conditions):
+        await asyncio.sleep(0)
+        return await self._store.commit(changes, **conditions)
+
+
+@pytest.mark.promise(24)
+async def test_replicas_share_one_quota_and_give_all_of_it_back(site):
+    replicas = [
+        Artifacts(Distant(site.store), site.links, site.folder, str, LIMITS, (), site.clock)
+        for _ in range(3)
+    ]
+    saving = (each.save("first", "a", b"x" * 50_000) for each in replicas * 4)
+    outcomes = await asyncio.gather(*saving, return_exceptions=True)
+    assert [each.code for each in outcomes if isinstance(each, CallError)] == ["too_large"] * 7
+    site.clock.now += LIMITS.ttl_seconds
+    await asyncio.gather(*(each.sweep() for each in replicas))
+    assert await site.is_empty()
 
 
 @pytest.mark.promise(24)

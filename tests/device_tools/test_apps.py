@@ -160,6 +160,13 @@ async def test_a_simulators_files_and_installs_are_the_operators_opt_in(tmp_path
         assert SHOP not in held.phone.installed
 
 
+async def test_a_grant_that_android_ignores_is_no_success(lab):
+    held = await hold(lab, None, "android")
+    unrequested = {"id": DEMO, "permissions": ["android.permission.READ_SMS"]}
+    error = await held.caller.refused("appium_mobile_permissions", action="update", **unrequested)
+    assert error["code"] == "effect_absent"
+
+
 async def test_permissions(held, real):
     async def attempt(action, **arguments):
         return await held.caller.attempt("appium_mobile_permissions", action=action, **arguments)
@@ -167,7 +174,8 @@ async def test_permissions(held, real):
     camera, audio = "android.permission.CAMERA", "android.permission.RECORD_AUDIO"
     if held.phone.platform == "android":
         await attempt("update", id=DEMO, permissions="all")
-        await attempt("update", id=DEMO, permissions=[audio], permissionChangeAction="revoke")
+        revoking = {"permissions": [audio], "permissionChangeAction": "revoke"}
+        assert "was seen" in (await attempt("update", id=DEMO, **revoking)).text
         assert held.phone.permissions == {(DEMO, camera): "yes", (DEMO, audio): "no"}
         assert (await attempt("get", id=DEMO, permissionFilter="denied")).text == f'["{audio}"]'
         assert (await attempt("reset", service="camera")).code == "not_supported"

@@ -204,6 +204,7 @@ async def test_files_go_both_ways(held):
 @pytest.mark.promise(24)
 async def test_a_push_has_a_limit(lab):
     held = await hold(lab, None, "android")
+    answers(lab.appium, {"pushFile": None})
     for size, code in ((MAX_PUSH_BYTES, None), (MAX_PUSH_BYTES + 1, "too_large")):
         artifact = await lab.services.artifacts.save("key:first", "big", bytes(size))
         reply = await held.caller.attempt(

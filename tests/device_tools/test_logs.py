@@ -37,6 +37,21 @@ async def test_a_holder_reads_each_line_once_and_none_from_before(any_lab, real,
 
 
 @pytest.mark.promise(9)
+async def test_an_attached_sessions_log_starts_when_it_is_attached(lab):
+    capabilities = {"alwaysMatch": {"platformName": "iOS", "appium:udid": "ios-0"}}
+    async with lab.http.post(
+        f"{lab.appium.url}/session", json={"capabilities": capabilities}
+    ) as reply:
+        session_id = (await reply.json())["value"]["sessionId"]
+    log, caller = lab.phones["ios-0"].log, lab.caller("first")
+    log.append(LogLine(time.time() - 1, "I", "Demo", "before"))
+    await caller.call("appium_session_management", action="attach", sessionId=session_id)
+    log.append(LogLine(time.time() + 1, "I", "Demo", "after"))
+    summary, line = (await caller.call("appium_logs")).text.splitlines()
+    assert (summary, line.split()[-1]) == ("1 new lines, 1 match.", "after")
+
+
+@pytest.mark.promise(9)
 async def test_a_replay_is_dropped_where_logcat_could_not_be_cleared(lab):
     held = await hold(lab, None, "android")
     phones_clock = 1_000_000

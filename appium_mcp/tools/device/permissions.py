@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from appium_mcp.toolkit import Access, Context, Result, Tool, on_session
 from appium_mcp.tools.device.apps import NamesAnApp
+from appium_mcp.tools.device.replies import checked
 from appium_mcp_devices.commands.apps import permissions
 from appium_mcp_devices.session import Session
 
@@ -56,7 +57,7 @@ async def get(context: Context, session: Session, args: PermissionArguments) -> 
 
 async def update(context: Context, session: Session, args: PermissionArguments) -> Result:
     app_id = await args.subject(session)
-    await permissions.change(
+    seen = await permissions.change(
         session,
         app_id,
         permissions=args.permissions,
@@ -64,7 +65,7 @@ async def update(context: Context, session: Session, args: PermissionArguments) 
         target=args.target,
         access=args.access,
     )
-    return Result(f"Permissions of {app_id} updated successfully.")
+    return checked(f"Permissions of {app_id} updated successfully.", seen)
 
 
 async def reset(context: Context, session: Session, args: PermissionArguments) -> Result:

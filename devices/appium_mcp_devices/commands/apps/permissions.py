@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from appium_mcp_devices.commands.apps.ids import checked_id, spare_agents
-from appium_mcp_devices.commands.outcomes import is_android, unsupported, where_supported
+from appium_mcp_devices.commands.outcomes import is_android, read_back, unsupported, where_supported
 from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.session import Session
 
@@ -33,22 +33,38 @@ async def change(
     action: str | None,
     target: str | None,
     access: Mapping[str, str] | None,
-) -> None:
-    """`access` is for iOS, and the rest for Android."""
+) -> bool:
+    """`access` is for iOS, and the rest for Android. True when the change was read back."""
     spare_agents(app_id := checked_id(app_id))
-    with where_supported():
-        if is_android(session, _WHAT):
-            if not permissions:
-                raise _needed(session, "permissions")
-            names = "all" if list(permissions) == ["all"] else permissions
-            await session.driver.mobile(
-                "changePermissions",
-                {"permissions": names, "appPackage": app_id, "action": action, "target": target},
-            )
-        else:
-            if not access:
-                raise _needed(session, "access")
+    if not is_android(session, _WHAT):
+        if not access:
+            raise _needed(session, "access")
+        with where_supported():
             await session.driver.mobile("setPermission", {"bundleId": app_id, "access": access})
+        return False
+    if not permissions:
+        raise _needed(session, "permissions")
+    names = "all" if list(permissions) == ["all"] else permissions
+    with where_supported():
+        await session.driver.mobile(
+            "changePermissions",
+            {"permissions": names, "appPackage": app_id, "action": action, "target": target},
+        )
+    # The driver reports only the system's own permissions, and swallows a refused grant.
+    if target == "appops" or not all(
+        name.startswith("android.permission.") for name in permissions
+    ):
+        return False
+
+    async def has_changed() -> bool:
+        granted = await read(session, app_id, kind="granted", service=None)
+        return all((name in granted) != (action == "revoke") for name in permissions)
+
+    return await read_back(
+        has_changed,
+        f"Android did not change all of these. {app_id} must request a permission in its "
+        "manifest, and only runtime permissions can change: see them with get.",
+    )
 
 
 async def reset(session: Session, service: str) -> None:
