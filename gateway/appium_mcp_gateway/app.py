@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from appium_mcp_auth.authenticator import MAX_CREDENTIAL_LENGTH
 from appium_mcp_gateway.config import GatewayConfig
 from appium_mcp_gateway.discovery import METADATA_PATH, Discovery
 from appium_mcp_gateway.mcp_route import McpRoute
@@ -18,7 +19,8 @@ def create_gateway(config: GatewayConfig) -> web.Application:
     async def pass_on(request: web.Request) -> web.StreamResponse:
         return await _pass_on(upstream, request)
 
-    app = web.Application()
+    # aiohttp's own limit on a header, 8 KB, is less than a JWT with many groups.
+    app = web.Application(handler_args={"max_field_size": MAX_CREDENTIAL_LENGTH + 1024})
     app.cleanup_ctx.append(upstream.connections)
     for path in config.mcp_paths:
         for method in ("POST", "GET", "DELETE"):

@@ -5,7 +5,6 @@ from typing import Any
 import aiohttp
 import orjson
 from aiohttp import web
-from multidict import CIMultiDict
 from yarl import URL
 
 from appium_mcp_auth.call import CallError
@@ -20,19 +19,13 @@ from appium_mcp_gateway.credentials import (
 )
 from appium_mcp_gateway.denials import DENIAL_HEADER, DenialMark
 from appium_mcp_gateway.discovery import Discovery
+from appium_mcp_gateway.legacy_sse import LegacySse, is_legacy_sse
 from appium_mcp_gateway.refusals import error_in, refusal, rpc_error
-from appium_mcp_gateway.upstream import (
-    Upstream,
-    UpstreamFailed,
-    cut_off,
-    headers_of,
-    read_all,
-    stream,
-)
+from appium_mcp_gateway.upstream import Upstream, UpstreamFailed, headers_of, read_all, stream
 
 MAX_BUFFERED_REPLY_BYTES = 64 * 1024
 
-_PASSED_WITH_WHOAMI = ("X-Forwarded-For", "X-Request-Id", "traceparent")
+_REQUEST_ID = "X-Request-Id"
 
 
 class McpRoute:
@@ -66,72 +59,58 @@ class McpRoute:
     async def _forward(
         self, request: web.Request, body: Any, credential: str | None
     ) -> web.StreamResponse:
-        url = self._urls[request.path]
+        url, argument = self._urls[request.path], self._config.auth.argument
         headers = self._upstream.headers_for(request)
-        auth, legacy = self._config.auth, _is_legacy_sse(request)
-        if credential is not None:
-            if legacy and (refused := await self._vet(request, body, credential, headers)):
+        legacy = None
+        if is_legacy_sse(request):
+            legacy = LegacySse(self._upstream, url, headers, credential, argument)
+            if refused := await self._vet(legacy, request, body, credential):
                 return refused
-            inject(body, credential, auth.argument)
-        elif legacy and any(
-            name not in auth.public_tools for name in calls_without_credential(body, auth.argument)
-        ):
-            return self._missing_header(request, body)
-        if request.query_string:
             url = url.with_query(request.query)
+        if credential is not None:
+            inject(body, credential, argument)
         data = orjson.dumps(body) if request.method == "POST" else None
         async with await self._upstream.send(request.method, url, headers, data) as response:
             headers = headers_of(response)
-            if mark := headers.pop(DENIAL_HEADER, None):
-                reply = await read_all(response)
-                denial = DenialMark.from_header(mark)
-                if refused := self._as_status(request, body, credential, denial, reply):
-                    refused.headers.extend(_request_id(response))
-                    return refused
-            elif _is_small(response):
-                reply = await read_all(response)
-            else:
-                return await stream(request, response, headers, await _opening(request, response))
+            mark = headers.pop(DENIAL_HEADER, None)
+            if legacy and request.method == "GET" and response.status == 200:
+                opening = await legacy.opening(response, request.path)
+                headers.pop("Content-Length", None)
+                return await stream(request, response, headers, opening)
+            if not mark and not _is_small(response):
+                return await stream(request, response, headers)
+            reply = await read_all(response)
+        if mark and (refused := self._as_status(request, body, credential, mark, reply)):
+            refused.headers.extend((_REQUEST_ID, each) for each in headers.getall(_REQUEST_ID, ()))
+            return refused
         return web.Response(status=response.status, body=reply, headers=headers)
 
     async def _vet(
-        self, request: web.Request, body: Any, credential: str, forwarded: CIMultiDict[str]
+        self, legacy: LegacySse, request: web.Request, body: Any, credential: str | None
     ) -> web.Response | None:
-        """Over HTTP+SSE a denial travels on the stream, too late for a status, so ask first."""
-        question = {
-            "jsonrpc": "2.0",
-            "id": 0,
-            "method": "tools/call",
-            "params": {
-                "name": "auth_whoami",
-                "arguments": {self._config.auth.argument: credential},
-            },
-        }
-        headers = CIMultiDict(
-            {name: forwarded[name] for name in _PASSED_WITH_WHOAMI if name in forwarded}
-        )
-        headers["Content-Type"] = headers["Accept"] = "application/json"
-        url, data = self._urls[request.path], orjson.dumps(question)
-        async with await self._upstream.send("POST", url, headers, data) as response:
-            reply = await read_all(response)
-        if mark := response.headers.get(DENIAL_HEADER):
-            denial = DenialMark.from_header(mark)
-            if denial.code == "insufficient_scope":  # For auth_whoami, which nobody called.
-                return None
-            return self._as_status(request, body, credential, denial, reply)
-        if error := error_in(reply):
-            return refusal(503 if error.retryable else 502, error, body)
-        return None
+        if credential is None:
+            auth = self._config.auth
+            called = calls_without_credential(body, auth.argument)
+            protected = any(name not in auth.public_tools for name in called)
+            return self._missing_header(request, body) if protected else None
+        reply, mark = await legacy.ask_whoami()
+        error = error_in(reply)
+        if error is None or error.code == "insufficient_scope":  # Nobody called auth_whoami.
+            return None
+        if mark:
+            return self._as_status(request, body, credential, mark, reply)
+        return refusal(503 if error.retryable else 502, error, body)
 
     def _as_status(
         self,
         request: web.Request,
         body: Any,
         credential: str | None,
-        denial: DenialMark,
+        mark: str,
         reply: bytes,
     ) -> web.Response | None:
         """None leaves the denial as the tool error that it is."""
+        denial = DenialMark.from_header(mark)
         if denial.code == "missing_credential":
             return self._missing_header(request, body)
         if credential is None:  # A script with `authToken` gets the same from either port.
@@ -168,39 +147,6 @@ class McpRoute:
         return refusal(401, error, body, self._discovery.challenge(request.path, None))
 
 
-def _is_legacy_sse(request: web.Request) -> bool:
-    """A bare GET opens such a stream, and its messages are posted to a URL with a query."""
-    if request.method == "POST":
-        return bool(request.query_string)
-    streamable = "MCP-Protocol-Version" in request.headers or "Mcp-Session-Id" in request.headers
-    return request.method == "GET" and not streamable
-
-
 def _is_small(response: aiohttp.ClientResponse) -> bool:
     length = response.content_length
     return length is not None and length <= MAX_BUFFERED_REPLY_BYTES
-
-
-def _request_id(response: aiohttp.ClientResponse) -> list[tuple[str, str]]:
-    return [("X-Request-Id", each) for each in response.headers.getall("X-Request-Id", ())]
-
-
-async def _opening(request: web.Request, response: aiohttp.ClientResponse) -> bytes:
-    """A legacy stream's first event, with the URL for messages moved to the gateway's own path."""
-    if request.method != "GET" or response.content_type != "text/event-stream":
-        return b""
-    lines = []
-    try:
-        while (line := await response.content.readline()).strip():
-            lines.append(line)
-    except aiohttp.ClientError:
-        raise cut_off() from None
-    if b"event:endpoint" in (b"".join(each.split()) for each in lines):
-        path = request.rel_url.raw_path.encode()
-        lines = [
-            b"data: %s?%s" % (path, each.partition(b"?")[2])
-            if each.startswith(b"data:") and not each[5:].lstrip().startswith(b"?")
-            else each
-            for each in lines
-        ]
-    return b"".join([*lines, line])

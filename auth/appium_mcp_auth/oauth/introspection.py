@@ -68,11 +68,11 @@ class Introspector:
         try:
             return await ask_issuer(self._url, form=form, headers=self._headers)
         except IssuerFault as fault:
-            # Some issuers answer 400 to a token that they dislike; that must not rest everyone.
-            if fault.status == 400:
+            log.warning("Introspection failed", issuer=self.issuer, cause=str(fault))
+            # Some issuers answer so to a token that they dislike, which is no outage for others.
+            if fault.status in (400, 413):
                 return {"active": False}
             self._failed_at = self._clock()
-            log.warning("Introspection failed", issuer=self.issuer, cause=str(fault))
             return None
         finally:
             del self._questions[token]
