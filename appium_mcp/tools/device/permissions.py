@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 import orjson
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from appium_mcp.toolkit import Access, Context, Result, Tool, on_session
 from appium_mcp.tools.device.apps import NamesAnApp
@@ -40,6 +40,7 @@ class PermissionArguments(NamesAnApp):
     target: Literal["pm", "appops"] | None = None
     access: Annotated[
         dict[Service, State] | None,
+        WithJsonSchema({"type": "object"}),
         Field(max_length=MAX_PERMISSIONS, description="iOS update: {service: yes|no|unset}"),
     ] = None
 
