@@ -85,8 +85,8 @@ def touch(driver, *fingers):
                 {"type": "pause", "duration": rest},
                 {"type": "pointerUp", "button": 0},
             ]
-        finger = {"type": "pointer", "id": f"finger{number}", "parameters": {"pointerType": "touch"}}
-        sources.append(finger | {"actions": actions})
+        finger = {"type": "pointer", "parameters": {"pointerType": "touch"}}
+        sources.append(finger | {"id": f"finger{number}", "actions": actions})
     perform(driver, sources)
 ''',
     "press": """

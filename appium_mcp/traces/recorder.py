@@ -95,9 +95,10 @@ class Traces:
         buffer = self._buffers.get(lease) or self._buffers.setdefault(
             lease, _Buffer(session.record)
         )
-        sent = call.arguments
+        # In a plugin's tool, `key` or `id` could be anything.
+        sent = call.arguments if call.tool.startswith("appium_") else {}
         arguments = {name: sent[name] for name in _HARMLESS_ARGUMENTS.intersection(sent)}
-        failure = error and (error.code, error.message)
+        failure = (error.code, error.message) if error else None
         what = (call.tool, call.action, arguments, context.step, failure)
         read, calls = call.access is Access.READ, buffer.calls
         if read and calls and calls[-1].what == what:

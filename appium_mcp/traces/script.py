@@ -82,7 +82,9 @@ class Script:
             else:
                 yield Line(f"expect_{state}", (step.locator, round(seconds)))
         elif not step.read:
-            lines = list(self._touches(step) if step.tool in _TOUCHING else self._commands(step))
+            lines: list[Line | Gap] = list(
+                self._touches(step) if step.tool in _TOUCHING else self._commands(step)
+            )
             yield from lines or [Gap(" ".join(filter(None, (step.tool, step.action))))]
 
     def _touches(self, step: Step) -> Iterator[Line]:

@@ -31,7 +31,10 @@ function secret(name) {
 FUNCTIONS = {
     "until": """
 async function until(locator, wanted, holds, seconds = 10) {
-  const look = async () => holds(await driver.$$(await driver.findElements(...locator)).map((e) => e));
+  const look = async () => {
+    const references = await driver.findElements(...locator);
+    return holds(await Promise.all(references.map((reference) => driver.$(reference))));
+  };
   const timeoutMsg = `${locator.join(' ')} is not ${wanted}`;
   return driver.waitUntil(look, {timeout: seconds * 1000, interval: 200, timeoutMsg});
 }
@@ -56,7 +59,8 @@ async function expectVisible(locator, seconds) {
 """,
     "expect_gone": """
 async function expectGone(locator, seconds) {
-  await until(locator, 'gone', async (found) => !(await any(found, (e) => e.isDisplayed())), seconds);
+  const gone = async (found) => !(await any(found, (e) => e.isDisplayed()));
+  await until(locator, 'gone', gone, seconds);
 }
 """,
     "expect_enabled": """
@@ -66,7 +70,8 @@ async function expectEnabled(locator, seconds) {
 """,
     "expect_text": """
 async function expectText(locator, text, seconds) {
-  await until(locator, text, (found) => any(found, async (e) => (await e.getText()) === text), seconds);
+  const reads = async (element) => (await element.getText()) === text;
+  await until(locator, text, (found) => any(found, reads), seconds);
 }
 """,
     "tap": """

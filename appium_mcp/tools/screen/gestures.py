@@ -22,6 +22,7 @@ from appium_mcp.tools.screen.targeting import (
 from appium_mcp_devices.interaction import touches
 from appium_mcp_devices.interaction.capture import capture_if_possible
 from appium_mcp_devices.interaction.reaching import Approach
+from appium_mcp_devices.interaction.surfaces import surface_of
 from appium_mcp_devices.interaction.targets import Found, Query, Ref, Target
 from appium_mcp_devices.interaction.touches import Stroke
 from appium_mcp_devices.screen.geometry import Point, Rect
@@ -155,7 +156,13 @@ async def scroll_to_element(context: Context, session: Session, args: Gesture) -
 
 
 async def back(context: Context, session: Session, args: Gesture) -> Result:
+    possible = await (await surface_of(session)).can_go_back()
     await session.driver.execute(Command.GO_BACK)
+    if not possible:
+        return Result(
+            "Sent back, but iOS goes back through the navigation bar and this screen has none, so "
+            "expect no effect. Tap the app's own button, or swipe right from the left edge."
+        )
     return Result("Successfully went back.")
 
 
@@ -168,15 +175,15 @@ def _given_ends(args: Gesture) -> tuple[Point, Point] | None:
     """The two points of the path; without them there is a direction."""
     start = point_of(args.x, args.y, "'x' and 'y'")
     end = point_of(args.end_x, args.end_y, "'endX' and 'endY'")
-    if start and end and not args.direction:
+    if start and end:
         return start, end
-    if start or end or not args.direction:
+    if end or not args.direction:
         raise invalid("Give either 'direction', or all of 'x', 'y', 'endX' and 'endY'")
     return None
 
 
 async def _area(context: Context, approach: Approach, args: Gesture) -> tuple[Found, Rect | None]:
-    target = args.optional_target()
+    target = args.place()
     if target is None:
         return Found(), None
     found, point = await approach.to_point(target)

@@ -20,7 +20,7 @@ MAX_TYPED_CHARACTERS = 20_000
 
 
 class SetValue(Targeted):
-    text: Annotated[str, Field(max_length=MAX_TYPED_CHARACTERS)]
+    text: Annotated[str, Field(max_length=MAX_TYPED_CHARACTERS, repr=False)]
     clear: Annotated[bool, Field(description="Empty the field first")] = False
     w3c_actions: Annotated[
         bool, Field(alias="w3cActions", description="Press keys; needs no target")

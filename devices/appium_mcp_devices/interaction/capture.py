@@ -9,6 +9,7 @@ from typing import TypeVar
 from selenium.webdriver.remote.command import Command
 
 from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.screen.reading import screen_of
 from appium_mcp_devices.screen.refs import Refs, RefTable
@@ -26,6 +27,7 @@ _LARGE_SOURCE = 50_000
 _LARGE_TREE = 150
 # Android's source does not show the keyboard. On a phone it takes at least this much.
 _KEYBOARD_SHARE = 0.35
+_SHRUNK = 0.85
 
 
 async def page_source(session: Session) -> str:
@@ -41,8 +43,7 @@ async def capture(session: Session) -> Screen:
         await asyncio.sleep(_RETRY_SECONDS)
         tree = await _tree(session)
     if tree.window and await _has_unlisted_keyboard(session, tree):
-        top = tree.window.bottom - round(tree.window.height * _KEYBOARD_SHARE)
-        tree = replace(tree, keyboard_area=tree.window._replace(top=top))
+        tree = replace(tree, keyboard_area=_likely_keyboard_area(tree, tree.window))
     return await compute(tree, lambda: screen_of(tree))
 
 
@@ -92,6 +93,15 @@ async def _tree(session: Session) -> Tree:
             if error.code == "session_ended":
                 raise
     return await compute(source, lambda: parse_source(source))
+
+
+def _likely_keyboard_area(tree: Tree, window: Rect) -> Rect:
+    """An app that shrinks to make room shows where the keyboard starts; else it is a guess."""
+    frames = (n.bounds for n in tree.nodes if n.xml.get("resource-id") == "android:id/content")
+    frame = next(frames, None)
+    if frame and frame.width == window.width and frame.bottom < window.bottom * _SHRUNK:
+        return window._replace(top=frame.bottom)
+    return window._replace(top=window.bottom - round(window.height * _KEYBOARD_SHARE))
 
 
 async def _has_unlisted_keyboard(session: Session, tree: Tree) -> bool:

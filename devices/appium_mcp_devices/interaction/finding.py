@@ -174,14 +174,10 @@ async def driver_matches(session: Session, strategy: str, selector: str) -> list
 
 def element_with_bounds(screen: Screen, bounds: Rect) -> Element | None:
     """The source has no element ids, so a driver's element is known in it by its rectangle."""
-
-    def fits(other: Rect | None) -> bool:
-        return other is not None and all(
-            abs(a - b) <= 1 for a, b in zip(other, bounds, strict=True)
-        )
-
-    same = [e for e in screen.elements if fits(e.bounds)]
-    same = same or [e for e in screen.elements if any(fits(n.bounds) for n in e.label_nodes)]
+    same = [e for e in screen.elements if bounds.is_about(e.bounds)]
+    same = same or [
+        e for e in screen.elements if any(bounds.is_about(n.bounds) for n in e.label_nodes)
+    ]
     return max(same, key=lambda e: (e.place is Place.ON_SCREEN, e.is_control), default=None)
 
 

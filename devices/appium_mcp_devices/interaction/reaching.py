@@ -157,7 +157,9 @@ class Approach:
         screen = None if surface.scrolls_by_itself else await capture_if_possible(self._session)
         if screen is None:
             return found
-        element = element_with_bounds(screen, await surface.bounds(found.id))
+        bounds = await surface.bounds(found.id)
+        unlisted = (Element.unlisted(n) for n in screen.tree.nodes if bounds.is_about(n.bounds))
+        element = element_with_bounds(screen, bounds) or next(unlisted, None)
         return replace(found, screen=screen, element=element)
 
     async def _scroll(self, stroke: Stroke) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from appium.webdriver.common.appiumby import AppiumBy
 from appium.webdriver.mobilecommand import MobileCommand
 from selenium.webdriver.remote.command import Command
 
@@ -57,6 +58,9 @@ class Surface:
         """True also where it cannot be told."""
         return True
 
+    async def can_go_back(self) -> bool:
+        return True
+
     async def pinch(
         self, area: Rect, point: Point | None, element: str | None, scale: float, velocity: float
     ) -> None:
@@ -87,6 +91,11 @@ class Ios(Surface):
     async def is_password(self, element: str) -> bool:
         kind = await self.attribute(element, "type")
         return not kind or "Secure" in str(kind)
+
+    async def can_go_back(self) -> bool:
+        """The driver taps a button in the navigation bar, and reports success without one."""
+        bar = {"using": AppiumBy.CLASS_NAME, "value": "XCUIElementTypeNavigationBar"}
+        return bool(await self.driver.execute(Command.FIND_ELEMENTS, bar))
 
     async def pinch(
         self, area: Rect, point: Point | None, element: str | None, scale: float, velocity: float

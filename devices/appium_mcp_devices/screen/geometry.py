@@ -59,6 +59,10 @@ class Rect(NamedTuple):
     def encloses(self, other: "Rect") -> bool:
         return self.overlap(other) == other
 
+    def is_about(self, other: "Rect | None") -> bool:
+        """Equal but for rounding."""
+        return other is not None and all(abs(a - b) <= 1 for a, b in zip(self, other, strict=True))
+
     def without(self, other: "Rect") -> "Rect":
         """The largest rectangle that is left when `other` is taken away."""
         if self.overlap(other).empty:

@@ -27,6 +27,11 @@ class Element:
     depth: int
     context: str  # The row or the alert that it belongs to.
 
+    @classmethod
+    def unlisted(cls, node: Node) -> "Element":
+        """A wrapper that no snapshot shows, but that a caller's own selector found."""
+        return cls(node, Role.ITEM, (), (), "", "", node.states, Place.ON_SCREEN, None, 0, "")
+
     @property
     def name(self) -> str:
         return self.labels[0] if self.labels else self.caption or self.node.identifier
