@@ -90,7 +90,11 @@ def keygen(
 
 @keys.command(name="list")
 def list_keys(*, as_json: AsJson = False) -> None:
-    """Show every key, saved or in the environment, with its last use."""
+    """Show every key, saved or in the environment, with its last use.
+
+    Args:
+        as_json: Print an array of records, without their hashes.
+    """
 
     async def read(known: KeyStore, store: Store) -> list[dict[str, Any]]:
         last_use = await read_last_use(store)
@@ -112,6 +116,7 @@ def revoke(key_id: KeyId, /, *, force: Flag = False, as_json: AsJson = False) ->
     Args:
         key_id: The key's id.
         force: Revoke an id that is unknown here, such as one in the server's environment only.
+        as_json: Print {"id", "state"}.
     """
 
     async def change(known: KeyStore, store: Store) -> None:

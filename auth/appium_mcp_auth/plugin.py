@@ -14,7 +14,7 @@ from appium_mcp_auth.hooks import Hooks, Host, ServerOutline
 from appium_mcp_auth.identity import Identity
 from appium_mcp_auth.rates.limiter import RateLimiter
 from appium_mcp_auth.rates.windows import Rate, network_of
-from appium_mcp_auth.review import find_problems, find_warnings
+from appium_mcp_auth.review import find_idle_names, find_problems, find_warnings, public_tools
 from appium_mcp_auth.stderr_lines import StderrLines
 
 DEFAULT_PUBLIC_RATE = Rate(limit=600, window_ms=60_000)
@@ -33,7 +33,8 @@ class AppiumAuthPlugin(Hooks):
     ) -> None:
         self.config = config
         self._authorizer = Authorizer(config)
-        self._public_tools = frozenset(config.public_tools)
+        self._public_tools = public_tools(config)
+        self._idle_names: list[str] = []
         self._audit_sink = audit_sink
         self._audit: AuditLog | None = None
         self._stderr: StderrLines | None = None
@@ -41,12 +42,14 @@ class AppiumAuthPlugin(Hooks):
         self._rate_subjects = config.rate_limit is not None
 
     def check(self, server: ServerOutline) -> list[str]:
+        self._idle_names = list(find_idle_names(self.config, server))
         return list(find_problems(self.config, server))
 
     async def start(self, host: Host) -> None:
         config = self.config
         self.authenticator = Authenticator(config, host.store, host.clock)
-        for warning in find_warnings(config, await self.authenticator.keys.all(), host.clock()):
+        keys = await self.authenticator.keys.all()
+        for warning in (*self._idle_names, *find_warnings(config, keys, host.clock())):
             log.warning(warning)
         if config.rate_limit:
             self._limiter = RateLimiter(config.rate_limit, host.redis_url, host.clock)

@@ -9,6 +9,22 @@ from appium_mcp_auth.hooks import ServerOutline
 from appium_mcp_auth.keys.record import MIN_SECRET_LENGTH
 from appium_mcp_auth.keys.saved import Key
 
+# They describe or end the credential presented, so listing them as public changes nothing.
+_ABOUT_THE_CREDENTIAL = frozenset(["auth_whoami", "auth_logout"])
+
+
+def public_tools(config: AuthConfig) -> frozenset[str]:
+    return frozenset(config.public_tools) - _ABOUT_THE_CREDENTIAL
+
+
+def find_idle_names(config: AuthConfig, server: ServerOutline) -> Iterator[str]:
+    """Names that open nothing, and so earn only a warning."""
+    for field in ("public_tools", "session_tools"):
+        if field in config.model_fields_set:
+            yield from _unknown(field, getattr(config, field), server.tools)
+    for name in sorted(_ABOUT_THE_CREDENTIAL.intersection(config.public_tools)):
+        yield f"{variable('public_tools')}: {name} still needs a credential."
+
 
 def find_problems(config: AuthConfig, server: ServerOutline) -> Iterator[str]:
     """What must stop start-up."""
@@ -16,10 +32,7 @@ def find_problems(config: AuthConfig, server: ServerOutline) -> Iterator[str]:
     actions = [f"{name}.{action}" for name, tool in tools.items() for action in tool.actions]
     scoped = [current_name(name) for name in config.tool_scopes]
     yield from _unknown("tool_scopes", scoped, [*tools, *actions])
-    for field in ("public_tools", "session_tools"):
-        if field in config.model_fields_set:
-            yield from _unknown(field, getattr(config, field), tools)
-    for name in config.public_tools:
+    for name in sorted(public_tools(config)):
         if name in tools and tools[name].uses_sessions:
             yield f"{variable('public_tools')}: {name} must know its caller; it cannot be public."
         elif any(scoped_name.partition(".")[0] == name for scoped_name in scoped):

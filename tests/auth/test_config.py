@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,8 @@ from appium_mcp_auth.config import read_config
 from appium_mcp_auth.environment import MAX_FILE_BYTES, read_environment
 from appium_mcp_auth.hooks import ServerOutline, ToolOutline
 from tests.auth.guarded import RECORD, SECRET, variables
+from tests.support.lab import running_lab
+from tests.support.programs import ROOT
 
 GITHUB = {"issuer": "https://token.actions.githubusercontent.com", "audience": "lab"}
 GITLAB = {"issuer": "https://gitlab.com", "audience": "lab"}
@@ -118,6 +121,9 @@ def test_every_problem_is_listed_at_once_and_without_secrets():
         ({"api_keys": [RECORD, RECORD]}, "more than one key has the id ci"),
         ({"api_keys": [{**RECORD, "hash": "0" * 64}]}, "hash and secret disagree"),
         ({"api_keys": [{**RECORD, "secret": " "}]}, "a secret is one line"),
+        ({"api_keys": [{**RECORD, "secret": "s" * 100_000}]}, "1 to 1024"),
+        ({"api_keys": [{**RECORD, "id": "i" * 129}]}, "1 to 128"),
+        ({"api_keys": [{**RECORD, "subject": "s" * 100_000}]}, "at most 512"),
         ({"api_keys": [{**RECORD, "expiresAt": "soon"}]}, "ISO 8601"),
         ({"api_keys": [{**RECORD, "expiresAt": 1e30}]}, "ISO 8601"),
         ({"oauth": {"issuer": "https://login.example.com"}}, "audience"),
@@ -202,6 +208,30 @@ async def test_no_credentials_and_no_ownership_are_warned_of(guard):
     assert "every protected call is denied" in logs[0]["event"]
     assert "any caller can drive" in logs[1]["event"]
     assert await guarded.outcome(f"ak_ci_{SECRET}") == "invalid_credential"
+
+
+async def test_names_that_open_nothing_only_earn_a_warning(tmp_path):
+    with capture_logs() as logs:
+        async with running_lab(tmp_path, auth={"public_tools": "auth_whoami,appium_docs"}) as lab:
+            assert (await lab.caller("first").call("auth_whoami")).data["subject"] == "first"
+            refusal = await lab.caller_with(None).refused("auth_whoami")
+    assert refusal["code"] == "missing_credential"
+    assert "no tool or action appium_docs" in logs[0]["event"]
+    assert "auth_whoami still needs a credential" in logs[1]["event"]
+
+
+def test_the_longest_id_secret_and_subject_are_accepted():
+    longest = {**RECORD, "id": "i" * 128, "secret": "s" * 1024, "subject": "s" * 512}
+    assert load_config(variables(api_keys=longest)).api_keys[0].id == longest["id"]
+
+
+def test_the_settings_in_the_docs_are_valid():
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("oauth.md", "credentials.md"))
+    shown = re.findall(r"^(APPIUM_MCP_AUTH_\w+)=(.*)", pages, re.MULTILINE)
+    env = {name: value.replace("<64 hex digits>", "0" * 64) for name, value in shown}
+    assert load_config(env).model_fields_set == {"api_keys", "oauth", "tool_scopes"}
+    jobs = re.search(r"```json\n(.*?)```", pages, re.DOTALL)[1]
+    assert [entry.is_ci for entry in load_config(variables(oauth=jobs)).oauth] == [True, True]
 
 
 class TestDotEnv:

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from aiohttp import web
 
+from appium_mcp_auth.oauth.introspection import MAX_OPEN_QUESTIONS
 from appium_mcp_auth.oauth.requests import RETRY_SECONDS
 from appium_mcp_auth.oauth.validator import INTROSPECTION_CACHE_SECONDS
 from appium_mcp_auth.rates.failures import FAILURES_PER_ADDRESS
@@ -82,3 +83,10 @@ async def test_guesses_from_one_address_reach_the_issuer_only_so_often(guarded, 
     assert issuer.count("/introspect") == limit
     assert await guarded.outcome(issuer.token()) == "allowed"
     assert await guarded.outcome("good", at="192.0.2.2") == "allowed"
+
+
+async def test_only_so_many_questions_are_open_at_once(guarded):
+    guesses = (guarded.outcome(f"guess{n}", at=f"192.0.2.{n % 50}") for n in range(1000))
+    outcomes = Counter(await asyncio.gather(*guesses))
+    assert outcomes["invalid_credential"] == MAX_OPEN_QUESTIONS
+    assert outcomes["unavailable"] == 1000 - MAX_OPEN_QUESTIONS

@@ -6,12 +6,15 @@ import pytest
 from aiohttp import web
 from jwt.utils import base64url_encode
 
+from appium_mcp_auth import AuthConfig, OAuthValidator
 from appium_mcp_auth.oauth.requests import MAX_DOCUMENT_BYTES, RETRY_SECONDS
 from appium_mcp_auth.oauth.signing_keys import (
+    MAX_KEYS,
     MAX_STALE_SECONDS,
     REFRESH_SECONDS,
     UNKNOWN_KEY_COOLDOWN_SECONDS,
 )
+from appium_mcp_auth.oauth.validator import MAX_CACHED_TOKENS
 from tests.auth.guarded import KEY
 from tests.auth.issuer import AUDIENCE, public_jwk, running_issuer
 
@@ -162,6 +165,7 @@ async def test_keys_from_a_faulty_issuer_are_not_used(guard, issuer):
         ("/jwks", web.json_response([])),
         ("/jwks", web.json_response({"keys": [{"kty": "oct", "k": "AA", "kid": "rsa-1"}, 1]})),
         ("/jwks", web.json_response({**keys, "padding": " " * MAX_DOCUMENT_BYTES})),
+        ("/jwks", web.json_response({"keys": keys["keys"] * (MAX_KEYS + 1)})),
         ("/jwks", web.Response(status=302, headers={"Location": "/elsewhere"})),
         (DISCOVERY, web.json_response({"issuer": "x", "jwks_uri": f"{issuer.url}/elsewhere"})),
         (DISCOVERY, web.json_response({"issuer": issuer.url, "jwks_uri": "file:///keys"})),
@@ -178,3 +182,13 @@ async def test_an_issuer_with_only_oauth_metadata_is_discovered(guard, issuer):
     )
     guarded = await guard(oauth=issuer.entry(issuer=tenant))
     assert await guarded.outcome(issuer.token(iss=tenant)) == "allowed"
+
+
+async def test_the_cache_forgets_its_oldest_token_when_it_is_full(issuer, clock):
+    issuer.published = [f"ec-{n}" for n in range(MAX_KEYS)]
+    validator = OAuthValidator(AuthConfig(oauth=issuer.entry()).oauth, clock)
+    tokens = [issuer.token("ec-0", "ES256", sub=str(n)) for n in range(MAX_CACHED_TOKENS + 1)]
+    for token in tokens:
+        await validator.verify(token)
+    assert validator.recall(tokens[0]) is None
+    assert validator.recall(tokens[1]).subject == "1"
