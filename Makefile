@@ -23,7 +23,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: .venv/.product
-	$(BIN)/python -m appium_mcp.toolkit.reference > docs/tools.md
+	$(BIN)/python -m appium_mcp.tools.reference > docs/tools.md
 
 constraints:
 	rm -rf .venv && $(PYTHON) -m venv .venv

@@ -6,7 +6,7 @@ import pytest
 from tests.support.callers import Caller
 from tests.support.lab import RunningLab, running_lab
 
-pytest_plugins = ["tests.standins.fixtures"]
+pytest_plugins = ["tests.standins.fixtures", "tests.support.redis_server"]
 
 
 @pytest.fixture(autouse=True)

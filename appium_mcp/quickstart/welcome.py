@@ -25,7 +25,7 @@ def print_welcome(server: Server, token: str | None) -> None:
     key = (
         f"{token}\n          (an admin key, shown only this once)"
         if token
-        else "the one you were given; `appium-mcp-auth keys list` shows which, `keys rotate ID` renews it"
+        else "the one you have; if it is lost, see `appium-mcp-auth keys --help`"
     )
     print(
         f"""

@@ -23,6 +23,8 @@ _BUILT_IN: Defaults = {
     Platform.ANDROID: {
         **flatten(UiAutomator2Options().to_capabilities()),
         "autoGrantPermissions": True,
+        # Otherwise logcat replays to a new holder all that the last one did.
+        "clearDeviceLogsOnStart": True,
         # Waiting is done by this server, and only where a caller asks for it.
         "settings[actionAcknowledgmentTimeout]": 0,
         "settings[waitForIdleTimeout]": 0,
@@ -57,7 +59,10 @@ def compose(
         capabilities["udid"] = device.udid
         if "platformVersion" in requested.choices:
             capabilities["platformVersion"] = requested.choices["platformVersion"]
-    if platform is not Platform.GENERAL or "automationName" in capabilities | device.capabilities:
+    if platform is not Platform.GENERAL or "automationName" in {
+        *capabilities,
+        *device.capabilities,
+    }:
         capabilities["newCommandTimeout"] = new_command_timeout
     if platform in _AGENT_PORT and not device.is_slot:
         capabilities[_AGENT_PORT[platform]] = FIRST_AGENT_PORT + port_slot

@@ -74,7 +74,8 @@ return {{next_revision, 1}}
 """
 
 SWEEP = f"""{_PRELUDE}
-for _, name in ipairs(redis.call('ZRANGEBYSCORE', ns .. 'expiry', 0, now() - 1, 'LIMIT', 0, 5000)) do
+local expired = redis.call('ZRANGEBYSCORE', ns .. 'expiry', 0, now() - 1, 'LIMIT', 0, 5000)
+for _, name in ipairs(expired) do
     redis.call('ZREM', ns .. 'expiry', name)
     redis.call('ZREM', ns .. 'index', name)
 end

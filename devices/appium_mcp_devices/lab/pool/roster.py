@@ -32,7 +32,7 @@ class Roster:
         if device := self._ever_listed.get(lease.device_key):
             return device
         server = self._ever_served.get(lease.server_address)
-        return server and Device(lease.device, server, lease.platform, lease.udid)
+        return Device(lease.device, server, lease.platform, lease.udid) if server else None
 
     def visible_to(self, labels: frozenset[str]) -> list[Device]:
         return [device for device in self.inventory.devices if device.admits(labels)]

@@ -71,9 +71,9 @@ class PoolView:
     def offers(self) -> dict[str, Device]:
         """Each free device goes to the earliest waiter whom it suits."""
         heads = [
-            (tickets[0], 0, tickets, sorted(free, key=self._preference, reverse=True))
+            (tickets[0], 0, tickets, sorted(usable, key=self._preference, reverse=True))
             for devices, tickets in self._lines.items()
-            if (free := self._free_among(devices))
+            if (usable := self._free_among(devices))
         ]
         heapq.heapify(heads)
         offers: dict[str, Device] = {}

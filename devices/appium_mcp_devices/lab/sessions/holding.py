@@ -54,7 +54,7 @@ class Sessions:
         device = self._roster.listed.get(record.device_key)
         if device is None:
             lease = await self._leases.get(record.device_key)
-            device = lease and self._roster.device_of(lease)
+            device = self._roster.device_of(lease) if lease else None
         if device is None:
             raise DeviceError(
                 "appium_unreachable",

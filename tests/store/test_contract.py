@@ -1,0 +1,105 @@
+"""What both stores must do. Two stores on the same data stand for two processes."""
+
+import asyncio
+
+import pytest
+
+from appium_mcp_store import key_part, open_store
+from tests.support.lab import until
+
+
+@pytest.fixture
+async def stores(tmp_path, store_url):
+    opened = [await open_store(tmp_path / "home", store_url) for _ in range(2)]
+    yield opened
+    for each in opened:
+        await each.close()
+
+
+@pytest.fixture
+def store(stores):
+    return stores[0]
+
+
+@pytest.mark.parametrize("value", ["", "plain", "Ünï 日本語 😀", 'a "b" \\ \0 \n', "x" * 100_000])
+async def test_a_value_comes_back_as_it_was(store, value):
+    key = f"a/{key_part(value[:50])}"
+    assert await store.get(key) is None
+    await store.commit({key: value})
+    assert await store.get(key) == await store.get(key, cached=True) == value
+    assert await store.commit({key: None}, expect={key: value})
+    assert await store.get(key, cached=True) is None
+
+
+async def test_a_commit_is_all_or_nothing(store):
+    await store.commit({"a": "1", "b": "1"})
+    assert not await store.commit({"a": "2", "c": "2"}, expect={"a": "1", "b": "0"})
+    assert not await store.commit({"c": "2"}, expect={"b": None})
+    assert [await store.get(key) for key in "abc"] == ["1", "1", None]
+    assert await store.commit({"a": "2", "b": None}, expect={"a": "1", "c": None})
+    assert [await store.get(key) for key in "abc"] == ["2", None, None]
+
+
+async def test_of_many_racing_claims_one_wins(stores):
+    claims = (stores[n % 2].commit({"it": str(n)}, expect={"it": None}) for n in range(40))
+    won = await asyncio.gather(*claims)
+    assert won.count(True) == 1
+    assert await stores[1].get("it") == str(won.index(True))
+
+
+async def test_a_scan_gives_one_folder_in_order(store):
+    await store.commit(dict.fromkeys(["a/2", "a/1", "a/1/deep", "a", "a0", "ab/1", "a/é"], "v"))
+    assert list(await store.scan("a/")) == ["a/1", "a/1/deep", "a/2", "a/é"]
+
+
+async def test_what_has_expired_is_gone_for_every_operation(store):
+    await store.commit({"a/brief": "1"}, ttl=0.2)
+    await store.commit({"a/renewed": "1"}, ttl=0.2)
+    await store.commit({"a/renewed": "2"})
+    await store.get("a/brief", cached=True)
+    await store.scan("a/", cached=True)
+
+    async def gone():
+        return await store.get("a/brief", cached=True) is None
+
+    await until(gone)
+    await asyncio.sleep(0.01)
+    await store.sweep()
+    assert await store.scan("a/", cached=True) == {"a/renewed": "2"}
+    assert await store.commit({"a/brief": "again"}, expect={"a/brief": None})
+
+
+async def test_a_write_elsewhere_ends_a_local_copy(stores):
+    here, there = stores
+    assert await here.get("a/1", cached=True) is None
+    assert await here.scan("a/", cached=True) == {}
+    await there.commit({"a/1": "new"})
+    async with here.lock("anything"):
+        assert await here.get("a/1", cached=True) == "new"
+        assert await here.scan("a/", cached=True) == {"a/1": "new"}
+
+
+async def test_a_watcher_has_seen_everything_when_a_commit_returns(stores):
+    here, there = stores
+    await there.commit({"w/old": "1", "other": "1"})
+    seen = []
+    await here.watch("w/", lambda *change: seen.append(change))
+    await there.commit({"w/theirs": "x" * 50_000})
+    await here.commit({"w/old": None})
+    assert seen == [("w/old", "1"), ("w/theirs", "x" * 50_000), ("w/old", None)]
+
+
+async def test_a_lock_is_taken_in_order_and_survives_cancellation(store):
+    order = []
+
+    async def take(number):
+        async with store.lock("session"):
+            order.append(number)
+            await asyncio.sleep(0)
+            order.append(number)
+
+    takers = [asyncio.create_task(take(number)) for number in range(5)]
+    await asyncio.sleep(0)
+    takers[2].cancel()
+    await asyncio.wait(takers)
+    assert order == [0, 0, 1, 1, 3, 3, 4, 4]

@@ -1,0 +1,64 @@
+import asyncio
+import signal
+from contextlib import suppress
+
+import pytest
+
+from appium_mcp_store import StoreUnavailable, open_store
+from tests.support.lab import until
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture
+async def stores(tmp_path, redis_server):
+    opened = [await open_store(tmp_path, redis_server.url) for _ in range(2)]
+    yield opened
+    for each in opened:
+        await each.close()
+
+
+async def test_a_lock_keeps_another_replica_out(stores):
+    inside, most = 0, 0
+
+    async def take(store):
+        nonlocal inside, most
+        async with store.lock("session"):
+            inside += 1
+            await store.get("anything")
+            most = max(most, inside)
+            inside -= 1
+
+    await asyncio.gather(*(take(stores[n % 2]) for n in range(20)))
+    assert most == 1
+
+
+async def test_a_watcher_catches_up_after_redis_restarts(stores, redis_server):
+    here, there = stores
+    seen = {}
+    await here.watch("w/", seen.__setitem__)
+    await there.commit({"w/before": "1"})
+    redis_server.kill()
+    with pytest.raises(StoreUnavailable):
+        await here.get("w/before")
+    redis_server.start()
+
+    async def written():
+        with suppress(StoreUnavailable):
+            return await there.commit({"w/before": None, "w/after": "2"})
+
+    await until(written)
+    await until(lambda: seen.get("w/after"))
+    assert seen["w/before"] is None
+
+
+@pytest.mark.promise(25)
+async def test_no_local_copy_answers_for_a_frozen_redis(stores, redis_server):
+    store = stores[0]
+    await store.commit({"key": "valid"})
+    assert await store.get("key", cached=True) == "valid"
+    redis_server.process.send_signal(signal.SIGSTOP)
+    with pytest.raises(StoreUnavailable):
+        await store.sweep()
+    with pytest.raises(StoreUnavailable):
+        await store.get("key", cached=True)
