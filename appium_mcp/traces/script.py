@@ -116,8 +116,9 @@ class Script:
     def _commands(self, step: Step) -> Iterator[Line]:
         given, android = step.arguments, self.trace.platform is Platform.ANDROID
         match step.tool.removeprefix("appium_"), step.action:
-            case "app_lifecycle", "activate" | "terminate" | "clear" as action if "id" in given:
-                yield self._app(action, str(given["id"]))
+            case "app_lifecycle", "activate" | "terminate" | "clear" as action:
+                if app_id := step.app or given.get("id"):
+                    yield self._app(action, str(app_id))
             case "app_lifecycle", "background":
                 yield Line("mobile", ("backgroundApp", {"seconds": given.get("seconds", 5)}))
             case "alert", "accept" | "dismiss" as action:

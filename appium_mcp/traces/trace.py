@@ -45,6 +45,7 @@ class Step(_Wire):
     name: str | None = None
     locator: tuple[str, str] | None = None
     focused: bool = False
+    app: str | None = None
     text: str | None = None
     secret: bool = False
     reads: str | None = None

@@ -114,6 +114,16 @@ def test_an_ios_cell_loses_its_arrow_and_its_scroll_bar():
     assert lines(ios(table))[1:] == [" e2 row Sounds = Loud", " e3 checked switch Haptics"]
 
 
+def test_a_swiftui_toggle_is_one_line_that_leads_to_the_switch_itself():
+    title = xcui("Button", (30, 110, 100, 22), label="Sync")
+    knob = xcui("Switch", (300, 105, 60, 30), value="0")
+    toggle = xcui("Switch", (30, 105, 330, 30), title, knob, label="Sync", value="0")
+    footer = xcui("Other", (0, 150, 400, 40), label="Uses mobile data.", accessible=True)
+    source = ios(xcui("Table", PHONE, xcui("Cell", (0, 100, 400, 50), toggle), footer))
+    assert lines(source)[1:] == [" e2 unchecked switch Sync", " text Uses mobile data."]
+    assert read_screen(source).elements[1].bounds.left == 300
+
+
 def test_a_placeholder_is_not_a_value():
     field = xcui("TextField", (20, 100, 300, 40), value="Search", placeholderValue="Search")
     assert lines(ios(field)) == ["e1 field Search"]

@@ -146,9 +146,10 @@ async def test_an_exported_test_runs(driving, real_appium, tmp_path_factory, kin
     path, command = command_for(kind, tmp_path_factory.mktemp("exported"))
     path.write_text(code)
     phone.wipe()
+    device = {"appium:udid": phone.udid, **real_appium.capabilities(phone.udid)}
     environment = {
         "APPIUM_URL": real_appium.url,
-        "APPIUM_CAPABILITIES": json.dumps(real_appium.capabilities(phone.udid)),
+        "APPIUM_CAPABILITIES": json.dumps(device),
         "APP_PASSWORD": PASSWORD,
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }

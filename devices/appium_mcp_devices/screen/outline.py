@@ -100,6 +100,8 @@ def _roles(tree: Tree) -> list[Role]:
         if role is Role.GROUP and node.description:
             if any(last_seen.get(word, node.end) >= node.end for word in said):
                 role = Role.TEXT if next_control < node.end or _is_heading(node) else Role.ITEM
+        elif role is Role.ITEM and _is_heading(node) and node.description:
+            role = Role.TEXT
         elif _is_silent(node, role):
             role = Role.GROUP
         if role in CONTROLS:
@@ -113,7 +115,7 @@ def _roles(tree: Tree) -> list[Role]:
 def _is_heading(node: Node) -> bool:
     """What an iOS table holds besides cells is the text above and below its sections."""
     upper = node.parent
-    table = upper and (upper if upper.recycles else upper.parent)
+    table = upper and (upper.parent if upper.role is Role.GROUP else upper)
     return table is not None and table.xml.tag == "XCUIElementTypeTable"
 
 
@@ -144,7 +146,9 @@ def _only_names(node: Node, role: Role) -> bool:
 
 
 def _image_adds_to(holder: Entry, image: Node) -> bool:
-    return image.visible is not False and (holder.role is Role.ROW or not holder.node.description)
+    """iOS labels the icon in a named button with the name of its symbol."""
+    is_icon = holder.role is not Role.ROW and holder.node.description and not holder.node.clickable
+    return image.visible is not False and not is_icon
 
 
 def _fills(node: Node, tree: Tree) -> bool:
@@ -177,6 +181,8 @@ def _tidied(entry: Entry) -> list[Entry]:
         return _tidied_frame(entry)
     if entry.role not in CONTROLS:
         return [entry]
+    if len(children) > 1:
+        children = entry.children = [c for c in children if not _is_title_of(entry, c)]
     if len(children) == 1 and children[0].role in CONTROLS:
         child = children[0]
         if child.role in TOGGLES and _is_one_switch(entry, child):
@@ -207,6 +213,12 @@ def _tidied_frame(entry: Entry) -> list[Entry]:
     return [entry]
 
 
+def _is_title_of(control: Entry, child: Entry) -> bool:
+    """SwiftUI makes the title of a toggle or a row a button of its own."""
+    plain_button = child.role is Role.BUTTON and not child.node.clickable and not child.children
+    return plain_button and bool(child.labels) and child.labels == control.labels[:1]
+
+
 def _is_one_switch(row: Entry, switch: Entry) -> bool:
     """Not so when the row opens a page and the switch in it takes its own taps."""
     if row.node.clickable:
@@ -229,6 +241,7 @@ def _distinct(entries: list[Entry]) -> list[Entry]:
     if len(entries) < 2:
         return entries
     unique = {
-        (e.role, e.node.bounds or id(e), *e.labels, bool(e.children) and id(e)): e for e in entries
+        (e.role, e.node.bounds or id(e), *e.labels, e.value, bool(e.children) and id(e)): e
+        for e in entries
     }
     return list(unique.values())
