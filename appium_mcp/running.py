@@ -2,16 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import structlog
 
+from appium_mcp.hosting.sockets import GRACE_SECONDS
 from appium_mcp.services import Services
 from appium_mcp_auth.hooks import Hooks, Host
 from appium_mcp_store import StoreUnavailable
-
-GRACE_SECONDS = 30
-"""How long calls in flight, and then work in the background, may go on after a stop."""
 
 Chore = Callable[[], Awaitable[object]]
 log = structlog.get_logger()
@@ -25,6 +23,7 @@ def chores(services: Services) -> list[tuple[float, Chore]]:
         (1, services.lab.follow_inventory),
         (1, services.lab.upkeep.run_once),
         (1, services.tasks.recover_orphans),
+        (1, services.traces.flush),
         (5, services.unclaimed.expire),
         (60, services.artifacts.sweep),
     ]
@@ -40,6 +39,7 @@ async def running(services: Services, plugins: Sequence[Hooks]) -> AsyncIterator
             await plugin.start(host)
             stack.push_async_callback(plugin.stop)
         stack.push_async_callback(services.lab.stop)
+        stack.push_async_callback(_once, services.traces.flush)
         await services.lab.start()
         await services.tasks.start()
         loops = [asyncio.create_task(_repeat(*chore)) for chore in chores(services)]
@@ -63,6 +63,11 @@ async def _repeat(seconds: float, chore: Chore) -> None:
         except Exception:
             log.exception("upkeep failed", chore=chore.__name__)
         await asyncio.sleep(seconds)
+
+
+async def _once(chore: Chore) -> None:
+    with suppress(StoreUnavailable):
+        await chore()
 
 
 async def _cancel(loops: list[asyncio.Task[None]]) -> None:

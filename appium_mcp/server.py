@@ -6,11 +6,13 @@ from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any
 
+import structlog
 from aiohttp import web
 from yarl import URL
 
 from appium_mcp.dispatch.catalogue import Catalogue
 from appium_mcp.dispatch.dispatcher import Dispatcher
+from appium_mcp.hosting.logs import configure_logging
 from appium_mcp.hosting.modes import serve_http
 from appium_mcp.hosting.process import run_until_stopped
 from appium_mcp.hosting.sockets import tls_context
@@ -92,6 +94,8 @@ class Server:
 
     @asynccontextmanager
     async def started(self) -> AsyncIterator[None]:
+        if not structlog.is_configured():
+            configure_logging(self.settings.log_level)
         async with running(self.services, self._plugins):
             await self.methods.cancellations.start()
             yield

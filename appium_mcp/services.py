@@ -8,6 +8,7 @@ from appium_mcp.links import Links
 from appium_mcp.settings import Settings
 from appium_mcp.tasks.runner import Tasks
 from appium_mcp.tasks.unclaimed import Unclaimed
+from appium_mcp.traces import Traces
 from appium_mcp_auth.identity import Identity
 from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_devices.capabilities.defaults import Defaults
@@ -51,6 +52,8 @@ class Services:
         self.artifacts = Artifacts(
             store, self.links, folder, self.public_url, limits, settings.app_urls, clock
         )
+        self.traces = Traces(store, self.artifacts, clock)
+        self.lab.sessions.on_end.append(self.traces.session_ended)
         self.owner_of = lru_cache(maxsize=8192)(self._owner_of)
 
     def public_url(self) -> str:

@@ -5,9 +5,9 @@ from contextlib import AbstractAsyncContextManager
 
 from aiohttp import web
 
+from appium_mcp.hosting.sockets import GRACE_SECONDS
 from appium_mcp.protocol.http import HttpTransport
 from appium_mcp.protocol.methods import Methods
-from appium_mcp.running import GRACE_SECONDS
 from appium_mcp.services import Services
 from appium_mcp_gateway.addresses import TrustedProxies
 from appium_mcp_gateway.origins import OriginPolicy

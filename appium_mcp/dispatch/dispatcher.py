@@ -1,4 +1,4 @@
-"""authenticate → rate → scope → arguments → the caller's own session → run → audit"""
+"""authenticate → rate → scope → the caller's own session → arguments → run → audit"""
 
 import asyncio
 from collections.abc import Sequence
@@ -18,9 +18,9 @@ from appium_mcp.toolkit.result import Result
 from appium_mcp.toolkit.schema import SESSION_ID
 from appium_mcp_auth.call import Access, Call, CallError
 from appium_mcp_auth.hooks import Hooks
+from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.interaction import what_changed
-from appium_mcp_devices.lab.sessions.ownership import not_owner
-from appium_mcp_devices.session import Session
+from appium_mcp_devices.session import Session, SessionRecord
 
 log = structlog.get_logger()
 
@@ -31,7 +31,9 @@ class Dispatcher:
         self._plugins = plugins
         self._services = services
         self._lab = services.lab
-        self._session_id_args = frozenset((SESSION_ID, *services.auth.config.session_id_args))
+        # `sessionId` comes last, because the last one that is given is the session of the call.
+        others = set(services.auth.config.session_id_args) - {SESSION_ID}
+        self._session_id_args = (*sorted(others), SESSION_ID)
 
     async def call(
         self,
@@ -75,67 +77,80 @@ class Dispatcher:
                     log.exception("after_call failed", requestId=call.request_id)
 
     async def _run(self, route: Route, context: Context, held: Session | None) -> Result:
-        operation, call = route.operation, context.call
+        operation = route.operation
         if route.switched_off:
             raise CallError("not_allowed", route.switched_off)
-        if not operation.checks_ownership:
-            await self._check_named_sessions(context, held, skip=operation.on_session and not held)
-        parsed = route.parser.parse(call.arguments)
-        if held and (not operation.on_session or parsed.shared.as_task):
-            raise CallError(
-                "not_allowed",
-                f"{call.tool} cannot be a step like this: a step acts on the session, and at once. "
-                "Call it by itself.",
-            )
+        named = None if operation.checks_ownership else await self._named_session(context)
+        parsed = route.parser.parse(context.call.arguments)
         if held:
-            # A long batch must not go on after its session has ended.
-            await self._lab.ownership.resolve(context.owner, held.id)
+            await self._check_step(route, context, parsed, held, named)
             return await self._in_session(route, context, held, parsed)
         if not operation.on_session:
             return await operation.handler(context, parsed.arguments)
+        owner = context.owner
+        record = named or await self._lab.ownership.resolve(owner, None)
+        context.call.session_id, context.call.device = record.id, record.device
         if parsed.shared.as_task:
-            return await self._as_task(route, context, parsed)
-        async with self._lab.sessions.use(context.owner, parsed.session_id) as session:
+            return await self._as_task(route, context, record, parsed)
+        async with self._lab.sessions.use(owner, record) as session:
             return await self._in_session(route, context, session, parsed)
 
-    async def _check_named_sessions(
-        self, context: Context, held: Session | None, skip: bool
-    ) -> None:
-        """Every session id in the arguments must be the caller's, in a plugin's tool too.
-
-        `skip` leaves out `sessionId`, which is checked when its session is taken.
-        """
-        arguments = context.call.arguments
-        for name in self._session_id_args.intersection(arguments):
-            if arguments[name] is None or (skip and name == SESSION_ID):
+    async def _named_session(self, context: Context) -> SessionRecord | None:
+        """Every session id in the arguments must be the caller's, in a plugin's tool too."""
+        call, record = context.call, None
+        for name in self._session_id_args:
+            if (session_id := call.arguments.get(name)) is None:
                 continue
-            if not isinstance(arguments[name], str):
-                raise not_owner()
-            record = await self._lab.ownership.resolve(context.owner, arguments[name])
-            context.call.session_id, context.call.device = record.id, record.device
-            if held and record.id != held.id:
-                raise CallError("invalid_arguments", "All steps run on one session. Leave it out.")
+            if not isinstance(session_id, str):
+                raise CallError("invalid_arguments", f"{call.tool}: '{name}' must be a string.")
+            record = await self._lab.ownership.resolve(context.owner, session_id)
+            call.session_id, call.device = record.id, record.device
+        return record
+
+    async def _check_step(
+        self,
+        route: Route,
+        context: Context,
+        parsed: Parsed,
+        held: Session,
+        named: SessionRecord | None,
+    ) -> None:
+        if not route.operation.on_session or parsed.shared.as_task:
+            raise CallError(
+                "not_allowed",
+                f"A step acts on the session, and at once. Call {route.tool.name} by itself.",
+            )
+        if named and named.id != held.id:
+            raise CallError("invalid_arguments", "Steps share one session. Leave sessionId out.")
+        # A long batch must not go on after its session has ended.
+        await self._lab.ownership.resolve(context.owner, held.id)
+        context.call.session_id, context.call.device = held.id, held.record.device
 
     async def _in_session(
         self, route: Route, context: Context, session: Session, parsed: Parsed
     ) -> Result:
         context.session = session
-        context.call.session_id, context.call.device = session.id, session.device.name
-        result: Result = await route.operation.handler(context, session, parsed.arguments)
+        try:
+            result: Result = await route.operation.handler(context, session, parsed.arguments)
+        except (Exception, asyncio.CancelledError) as error:
+            failure = as_call_error(error, context.call.request_id)
+            self._services.traces.record(context, session, failure)
+            if isinstance(error, DeviceError | asyncio.CancelledError):
+                raise  # The lab reads these: one may show that Appium has lost the session.
+            raise failure from None
+        self._services.traces.record(context, session, None)
         if parsed.shared.observe:
-            result = replace(
-                result, text=f"{result.text}\n{await what_changed(session)}", data=None
-            )
+            return replace(result, text=f"{result.text}\n{await what_changed(session)}", data=None)
         return result
 
-    async def _as_task(self, route: Route, context: Context, parsed: Parsed) -> Result:
+    async def _as_task(
+        self, route: Route, context: Context, record: SessionRecord, parsed: Parsed
+    ) -> Result:
         call, tasks, shared = context.call, self._services.tasks, parsed.shared
-        record = await self._lab.ownership.resolve(context.owner, parsed.session_id)
-        call.session_id, call.device = record.id, record.device
 
         async def work(task_id: str, progress: Progress) -> Result:
             detached = replace(context, channel=replace(context.channel, on_progress=progress))
-            async with self._lab.sessions.use(context.owner, record.id) as session:
+            async with self._lab.sessions.use(context.owner, record) as session:
                 return await self._in_session(route, detached, session, parsed)
 
         asked = fingerprint(call.tool, {**call.arguments, SESSION_ID: record.id})

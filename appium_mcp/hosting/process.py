@@ -1,11 +1,13 @@
 """The event loop and the signals that stop it."""
 
 import asyncio
+import gc
 import signal
 import sys
 from contextlib import AbstractAsyncContextManager, suppress
 
 from appium_mcp.hosting.logs import configure_logging
+from appium_mcp_auth.stderr_lines import StderrLines
 
 Service = AbstractAsyncContextManager[asyncio.Future[None] | None]
 
@@ -32,11 +34,14 @@ def run_until_stopped(service: Service, log_level: str) -> None:
                 loop.add_signal_handler(each, stop)
         with suppress(asyncio.CancelledError):
             async with service as finished:
+                # Collections need not walk the modules again; a full one would stall every caller.
+                gc.freeze()
                 with suppress(asyncio.CancelledError):
                     await (finished or loop.create_future())
                 task.uncancel()
 
-    lines = configure_logging(log_level)
+    lines = StderrLines()  # So that whoever reads stderr can never hold up a call.
+    configure_logging(log_level, lambda line: lines.write(line.encode(errors="replace") + b"\n"))
     try:
         if sys.platform == "win32":
             asyncio.run(main())

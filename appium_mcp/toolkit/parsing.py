@@ -30,7 +30,6 @@ class Shared(Arguments):
 @dataclass(frozen=True, slots=True)
 class Parsed:
     arguments: Arguments
-    session_id: str | None
     shared: Shared
 
 
@@ -64,14 +63,12 @@ class Parser:
             given[name] = self._container(name, given[name])
         if self._has_action:
             del given["action"]
-        session_id = given.pop(SESSION_ID, None) if self._on_session else None
-        if session_id is not None and not isinstance(session_id, str):
-            raise self._refusal([f"'{SESSION_ID}' must be a string"])
+        if self._on_session:
+            given.pop(SESSION_ID, None)
         shared = {name: given.pop(name) for name in self._shared if name in given}
         try:
             return Parsed(
                 self._model.model_validate(given),
-                session_id,
                 Shared.model_validate(shared) if shared else self._nothing_shared,
             )
         except ValidationError as error:

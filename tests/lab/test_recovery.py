@@ -179,7 +179,7 @@ async def test_the_inventory_is_followed_as_it_is_edited(lab, capsys):
     path.write_text("[devices.broken")
     await lab.pass_time()
     assert len(await states(caller)) == 3
-    assert "inventory is broken" in capsys.readouterr().out
+    assert "inventory is broken" in capsys.readouterr().err
 
     renamed = inventory_for(lab.appium.url, {"ios-0": "ios"}).replace(
         "devices.ios-0", "devices.new"

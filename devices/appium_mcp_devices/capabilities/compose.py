@@ -77,6 +77,14 @@ def compose(
             f"Apps may not be installed on '{device.name}'. "
             "Ask the operator to set allow_install = true for it in the inventory.",
         )
+    if (
+        platform is Platform.IOS
+        and "app" in requested.passed_on
+        and capabilities.get("autoLaunch") is False
+        and "bundleId" not in capabilities
+    ):
+        # XCUITest never says what it installed, so the reset would not know what to remove.
+        raise DeviceError("invalid_arguments", "With `app` and autoLaunch off, give bundleId too.")
     return capabilities
 
 

@@ -63,9 +63,9 @@ class Sessions:
         return self._drivers.session(record, device)
 
     @asynccontextmanager
-    async def use(self, owner: Owner, session_id: str | None) -> AsyncIterator[Session]:
+    async def use(self, owner: Owner, record: SessionRecord) -> AsyncIterator[Session]:
         """The owner's session, once every call that came before has finished."""
-        session_id = (await self._ownership.resolve(owner, session_id)).id
+        session_id = record.id
         if self._activity.calls_in_flight(session_id) >= MAX_CALLS_WAITING:
             raise DeviceError(
                 "rate_limited",
