@@ -61,6 +61,21 @@ def test_a_page_is_told_from_its_twin_by_the_title_in_its_bar():
     assert agent.find(details("Order 2"), agent.ref("Delete")) is None
 
 
+def test_a_namesake_under_another_tab_is_stale():
+    def tab(*texts):
+        content = [
+            *(label(text, 200 + 100 * n) for n, text in enumerate(texts)),
+            button("Clear", 900),
+        ]
+        tabs = (button(name, 1700 + 100 * n) for n, name in enumerate("ABC"))
+        return android(view("ScrollView", band(0, 1700), *content, scrollable=True), *tabs)
+
+    agent = Agent(tab("History", "12 pages"))
+    assert agent.find(tab("History", "13 pages"), agent.ref("Clear"))
+    assert agent.find(tab("Downloads", "3 files"), agent.ref("Clear")) is None
+    assert agent.find(tab("Downloads", "3 files"), agent.ref("button B"))
+
+
 def test_a_button_that_now_says_something_else_is_stale():
     def page(verb):
         return android(label("Account", 0), label("first", 100), button(verb, 200, rid="action"))

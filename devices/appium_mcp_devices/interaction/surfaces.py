@@ -54,9 +54,9 @@ class Surface:
     async def field_text(self, element: str) -> str:
         return str(await self.driver.execute(Command.GET_ELEMENT_TEXT, element=element) or "")
 
-    async def is_password(self, element: str) -> bool:
-        """True also where it cannot be told."""
-        return True
+    async def is_password(self, element: str) -> bool | None:
+        """None where it cannot be told."""
+        return None
 
     async def can_go_back(self) -> bool:
         return True
@@ -73,8 +73,9 @@ class Android(Surface):
     types_without_touch = True
     hides_password_length = True  # On some versions.
 
-    async def is_password(self, element: str) -> bool:
-        return str(await self.attribute(element, "password")).lower() != "false"
+    async def is_password(self, element: str) -> bool | None:
+        flag = await self.attribute(element, "password")
+        return None if flag is None else str(flag).lower() == "true"
 
     async def pinch(
         self, area: Rect, point: Point | None, element: str | None, scale: float, velocity: float
@@ -88,9 +89,9 @@ class Android(Surface):
 
 
 class Ios(Surface):
-    async def is_password(self, element: str) -> bool:
+    async def is_password(self, element: str) -> bool | None:
         kind = await self.attribute(element, "type")
-        return not kind or "Secure" in str(kind)
+        return "Secure" in str(kind) if kind else None
 
     async def can_go_back(self) -> bool:
         """The driver taps a button in the navigation bar, and reports success without one."""

@@ -70,5 +70,7 @@ class Found:
     @property
     def element_id(self) -> str:
         if self.id is None:
-            raise DeviceError("element_not_found", "No element is at that point. Take a snapshot.")
+            raise DeviceError(
+                "element_not_found", "No element is there. Take a snapshot, and pass a ref."
+            )
         return self.id

@@ -57,14 +57,14 @@ async def active_element(driver: WebDriver) -> str:
     return element_id(await driver.execute(Command.W3C_GET_ACTIVE_ELEMENT))
 
 
-async def holds_password(surface: Surface, found: Found) -> bool:
-    """True also where it cannot be told."""
-    if found.id is None or (found.element and State.PASSWORD in found.element.states):
+async def holds_password(surface: Surface, found: Found) -> bool | None:
+    """None where it cannot be told."""
+    if found.element and State.PASSWORD in found.element.states:
         return True
     try:
-        return await surface.is_password(found.id)
+        return None if found.id is None else await surface.is_password(found.id)
     except Refused:
-        return True
+        return None
 
 
 async def type_text(
@@ -72,7 +72,7 @@ async def type_text(
 ) -> Typed:
     """Keys go to whatever has the focus, which `field` names if the driver can."""
     driver, element = surface.driver, field.id
-    secret = await holds_password(surface, field)
+    secret = await holds_password(surface, field) is not False
     with unquoted(secret, element):
         uncleared = await _read(surface, element) if clear else None
         if clear:

@@ -40,6 +40,12 @@ class Page(BaseModel):
         same = (kept and gone <= 1) or (kept > gone if has_frame else kept >= 2)
         return (kept + 1) / (len(landmarks) + 1) if same or not landmarks else 0
 
+    def lasting_refs(self, present: set[str]) -> dict[str, int]:
+        """If one thing alone is left of what scrolls, it is a namesake under another tab."""
+        left = [landmark for landmark in self.content if landmark in present]
+        namesake = left[0] if len(left) == 1 and len(self.content) > 2 else None
+        return {known: number for known, number in self.refs.items() if known != namesake}
+
 
 class RefTable(BaseModel):
     """A session's refs, and the lines that its caller last saw. It is kept as JSON."""
@@ -59,7 +65,7 @@ class Refs:
         likeness = [page.likeness(now, present) for page in table.pages]
         known = likeness.index(max(likeness)) if any(likeness) else None
         if known is not None:
-            now.refs = table.pages.pop(known).refs
+            now.refs = table.pages.pop(known).lasting_refs(present)
         self._page = now
         table.pages = [now, *table.pages[: MAX_PAGES - 1]]
 

@@ -38,7 +38,8 @@ const copy = (from, inPointer) => {
   mark('selected', from.selected);
   if (from.matches('input, textarea'))
     to.setAttribute('value', from.type === 'password' ? from.value && '*' : from.value);
-  if (!from.matches('script, style, textarea'))
+  if (from.matches('script, style, textarea')) to.append(from.textContent.slice(0, 300));
+  else
     for (const child of from.childNodes) {
       if (child.nodeType === Node.ELEMENT_NODE) to.append(copy(child, pointer));
       else if (child.nodeType === Node.TEXT_NODE) to.append(child.data);
