@@ -147,7 +147,7 @@ def main() -> None:
     growth()
     # Without this, each large screen also pays for one collection over every imported module.
     gc.freeze()
-    print("With the objects of start-up frozen:")
+    print("With the objects of start-up frozen, as in the server's own process:")
     growth()
     asyncio.run(through_the_server(tokens))
 

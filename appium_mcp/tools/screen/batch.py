@@ -80,4 +80,5 @@ BATCH = Tool(
     Batch,
     on_session(batch, Access.READ, observable=True),
     toolsets=("core", "screen"),
+    writes=True,
 )
