@@ -12,6 +12,7 @@ from yarl import URL
 
 from appium_mcp.dispatch.catalogue import Catalogue
 from appium_mcp.dispatch.dispatcher import Dispatcher
+from appium_mcp.hosting.cors import share_with
 from appium_mcp.hosting.logs import configure_logging
 from appium_mcp.hosting.modes import serve_http
 from appium_mcp.hosting.process import run_until_stopped
@@ -22,6 +23,7 @@ from appium_mcp.protocol.methods import Methods
 from appium_mcp.running import running
 from appium_mcp.services import Services
 from appium_mcp.settings import Settings, read_settings
+from appium_mcp.telemetry.choice import telemetry_for
 from appium_mcp.tools import TOOLS
 from appium_mcp.webapp import create_app
 from appium_mcp_auth.config import read_config
@@ -59,13 +61,17 @@ class Server:
         self.settings = settings
         self.auth = guards[0]
         self.environment = environment
-        self._plugins = tuple(plugins)
+        self._plugins = list(plugins)
         self._clock = clock
         self._keep_alive = keep_alive
         added = [tool for each in plugins if isinstance(each, Plugin) for tool in each.tools]
         self.catalogue = Catalogue([*TOOLS, *added], settings.toolsets, settings.read_only)
 
         found = [*problems, *self.catalogue.problems(), *self._problems_with(settings)]
+        try:
+            self._plugins[:0] = telemetry_for(settings, environment, lambda: self.services.lab)
+        except ConfigError as error:
+            found += error.problems
         self._defaults: Defaults = {}
         try:
             self._inventory = inventory or _inventory_source(settings, environment)
@@ -90,7 +96,8 @@ class Server:
     @cached_property
     def app(self) -> web.Application:
         """To run it yourself, pass `handler_cancellation=True`: a disconnect cancels a call."""
-        return create_app(self.services, self.methods, self.started, self._keep_alive)
+        app = create_app(self.services, self.methods, self.started, self._keep_alive)
+        return share_with(app, self.settings.allow_origin)
 
     @asynccontextmanager
     async def started(self) -> AsyncIterator[None]:

@@ -14,7 +14,9 @@ def _apart_from_this_machine(monkeypatch, tmp_path):
     """No test sees the developer's settings, state folder or `.env`."""
     kept = ("APPIUM_MCP_SAMPLE_", "APPIUM_MCP_TEST_")
     for name in list(os.environ):
-        if name.startswith(("APPIUM_MCP_", "CAPABILITIES_CONFIG")) and not name.startswith(kept):
+        if name.startswith(("APPIUM_MCP_", "CAPABILITIES_CONFIG", "OTEL_")) and not name.startswith(
+            kept
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("APPIUM_MCP_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)

@@ -52,7 +52,14 @@ class Dispatcher:
             name = name if name in self.catalogue else "unknown"
             action, access = None, Access.ANY_CALLER
         call = Call(
-            name, action, access, arguments, credential, channel.client_address, channel.request_id
+            name,
+            action,
+            access,
+            arguments,
+            credential,
+            channel.client_address,
+            channel.request_id,
+            channel.traceparent,
         )
         channel.call = channel.call or call
         begun, failure = 0, None

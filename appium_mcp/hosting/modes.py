@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING
 
 import structlog
 from aiohttp import web
+from yarl import URL
 
+from appium_mcp.hosting.cors import share_with
 from appium_mcp.hosting.sockets import GRACE_SECONDS, listen, serving, tls_context
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import AuthConfig
 from appium_mcp_gateway import GatewayConfig, OriginPolicy, TrustedProxies, create_gateway
+from appium_mcp_gateway.origins import is_loopback
 
 if TYPE_CHECKING:
     from appium_mcp.server import Server
@@ -84,7 +87,7 @@ def _listen_for(server: Server) -> socket.socket:
 def _gateway(
     settings: Settings, auth: AuthConfig, upstream: str, allow_argument_auth: bool
 ) -> web.Application:
-    return create_gateway(
+    gateway = create_gateway(
         GatewayConfig(
             upstream=upstream,
             auth=auth,
@@ -95,6 +98,7 @@ def _gateway(
             allow_argument_auth=allow_argument_auth,
         )
     )
+    return share_with(gateway, settings.allow_origin)
 
 
 def _ways(allow_argument_auth: bool) -> str:
@@ -103,3 +107,7 @@ def _ways(allow_argument_auth: bool) -> str:
 
 def _announce(settings: Settings, credential_in: str) -> None:
     log.info("serving", url=settings.origin + settings.endpoint, credentialIn=credential_in)
+    if not is_loopback(settings.host) and is_loopback(URL(settings.origin).host):
+        log.warning("Links will point at loopback. Set APPIUM_MCP_PUBLIC_URL to what clients use.")
+    if not is_loopback(settings.host) and not settings.origin.startswith("https"):
+        log.warning("Credentials will cross the network in the clear. Use --tls-cert, or a proxy.")

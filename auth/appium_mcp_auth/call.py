@@ -27,6 +27,7 @@ class Call:
     credential: str | None = field(repr=False)
     client_address: str
     request_id: str
+    traceparent: str | None = None
     identity: Identity | None = None
     """Set by the auth plugin. None for a public tool."""
     session_id: str | None = None

@@ -128,6 +128,7 @@ async def running_lab(
     clock=None,
     keep_alive=10,
     source=None,
+    environment=None,
     **settings,
 ):
     """`inventory` is TOML, or False for none; without it, PHONES are simulated and listed.
@@ -150,7 +151,12 @@ async def running_lab(
         config = AuthConfig(**{"api_keys": KEYS, **(auth or {})})
         guard = AppiumAuthPlugin(config, audit_sink=lines.append)
         server = Server(
-            [guard, *plugins], settings, {}, inventory=source, clock=clock, keep_alive=keep_alive
+            [guard, *plugins],
+            settings,
+            environment or {},
+            inventory=source,
+            clock=clock,
+            keep_alive=keep_alive,
         )
         await stack.enter_async_context(serving(server.app, listener))
         connector = aiohttp.TCPConnector(limit=0)

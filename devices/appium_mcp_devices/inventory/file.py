@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import quote
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+)
 from yarl import URL
 
 from appium_mcp_devices.capabilities.requested import flatten
@@ -56,7 +64,7 @@ Hook = Literal[
 class _Entry(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True)
 
-    capabilities: dict[str, Any] = {}
+    capabilities: dict[str, JsonValue] = {}
     allow: Labels | None = None
     tags: list[str] = []
     allow_install: bool | None = None
