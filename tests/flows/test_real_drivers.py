@@ -85,7 +85,9 @@ async def test_a_second_create_does_not_take_over_the_phone(lab, real_appium):
 async def test_a_take_over_is_noticed_and_a_runners_session_can_be_attached(lab, real_appium, udid):
     caller = lab.caller()
     await caller.create(None, device=udid)
-    body = {"capabilities": {"alwaysMatch": real_appium.capabilities(udid)}}
+    platform, driver = ("iOS", "XCUITest") if "ios" in udid else ("Android", "UiAutomator2")
+    wanted = {"platformName": platform, "appium:automationName": driver, "appium:udid": udid}
+    body = {"capabilities": {"alwaysMatch": wanted | real_appium.capabilities(udid)}}
     async with lab.http.post(f"{real_appium.url}/session", json=body) as response:
         assert response.status == 200
     assert (await caller.refused("appium_get_window_size"))["code"] == "session_ended"
