@@ -1,0 +1,117 @@
+"""iPhones, iPads and booted iOS simulators, through Xcode's devicectl and simctl."""
+
+import asyncio
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from appium_mcp_devices.inventory.discovery.phones import Phone
+from appium_mcp_devices.inventory.discovery.programs import ProgramFailed, output_of
+from appium_mcp_devices.platforms import Platform
+
+_IOS_RUNTIME = re.compile(r"SimRuntime\.iOS-([\d-]+)$")
+_UNPAIRED = "It is not paired with this Mac. Unlock it, tap Trust, and open it once in Xcode."
+_NO_DEVELOPER_MODE = "Developer Mode is off. Turn it on under Settings > Privacy & Security."
+
+
+def parse_simctl(output: str) -> list[Phone]:
+    """Xcode comes with dozens of simulators; booting one is how its user offers it."""
+    with _reading("simctl"):
+        return [
+            Phone(
+                Platform.IOS, each["udid"], "simulator", each["name"], runtime[1].replace("-", ".")
+            )
+            for name, simulators in orjson.loads(output)["devices"].items()
+            if (runtime := _IOS_RUNTIME.search(name))
+            for each in simulators
+            if each["state"] == "Booted" and each.get("isAvailable", True)
+        ]
+
+
+def parse_devicectl(output: bytes) -> list[Phone]:
+    with _reading("devicectl"):
+        return list(filter(None, map(_attached, orjson.loads(output)["result"]["devices"])))
+
+
+def _attached(entry: dict[str, Any]) -> Phone | None:
+    """devicectl also lists watches, and every phone that this Mac has ever been paired with."""
+    link, software, hardware = (
+        entry.get(f"{part}Properties", {}) for part in ("connection", "device", "hardware")
+    )
+    paired = link.get("pairingState") == "paired"
+    # A tunnel that is "disconnected" is only idle: it opens when something needs it.
+    in_reach = link.get("tunnelState") != "unavailable" and (
+        link.get("transportType") == "wired" or link.get("tunnelState") == "connected"
+    )
+    physical = hardware.get("reality", "physical") == "physical"
+    if not (hardware.get("platform") == "iOS" and physical and in_reach):
+        return None
+    locked_down = software.get("developerModeStatus") == "disabled"
+    return Phone(
+        Platform.IOS,
+        hardware.get("udid") or entry["identifier"],  # An unpaired phone may withhold its udid.
+        "physical",
+        hardware.get("marketingName") or hardware.get("deviceType", ""),
+        software.get("osVersionNumber", ""),
+        _UNPAIRED if not paired else _NO_DEVELOPER_MODE if locked_down else None,
+    )
+
+
+@contextmanager
+def _reading(program: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise ProgramFailed(f"`xcrun {program}` gave a list in a form that is not known") from None
+
+
+async def _find_xcrun(environment: Mapping[str, str]) -> Path | None:
+    """Every Mac has xcrun, but without Xcode it fails or opens an installer's window."""
+    path = environment.get("PATH", "")
+    if select := shutil.which("xcode-select", path=path):
+        try:
+            if "CommandLineTools" in await output_of(Path(select), "-p", environment=environment):
+                return None
+        except ProgramFailed:
+            return None
+    xcrun = shutil.which("xcrun", path=path)
+    return Path(xcrun) if xcrun else None
+
+
+class Simctl:
+    name = "simctl"
+    interval_seconds = 5.0
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+
+    async def phones(self) -> list[Phone]:
+        if not (xcrun := await _find_xcrun(self._environment)):
+            return []
+        command = ("simctl", "list", "devices", "--json")
+        return parse_simctl(await output_of(xcrun, *command, environment=self._environment))
+
+
+class Devicectl:
+    name = "devicectl"
+    interval_seconds = 10.0
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+
+    async def phones(self) -> list[Phone]:
+        if not (xcrun := await _find_xcrun(self._environment)):
+            return []
+        # Its JSON goes to a file; what it prints is for people.
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "devices.json")
+            command = ("devicectl", "list", "devices", "--quiet", "--json-output", str(file))
+            await output_of(xcrun, *command, environment=self._environment)
+            with _reading("devicectl"):
+                return parse_devicectl(await asyncio.to_thread(file.read_bytes))

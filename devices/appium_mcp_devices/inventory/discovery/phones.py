@@ -1,0 +1,59 @@
+"""What a program reports of a phone, and the device that it becomes."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from appium_mcp_devices.inventory.entries import Device, Server
+from appium_mcp_devices.platforms import Platform
+
+
+@dataclass(frozen=True, slots=True)
+class Phone:
+    platform: Platform
+    udid: str
+    kind: Literal["physical", "emulator", "simulator"]
+    model: str = ""
+    version: str = ""
+    problem: str | None = None
+
+
+class Lister(Protocol):
+    """One program's view of the phones."""
+
+    name: str
+    interval_seconds: float
+
+    async def phones(self) -> list[Phone]:
+        """Empty where the program is not installed. Raises ProgramFailed."""
+
+
+def as_devices(phones: Sequence[Phone], server: Server) -> tuple[Device, ...]:
+    short = Counter(_name(phone, 4) for phone in phones)
+    devices = (
+        Device(
+            _name(phone, 4 if short[_name(phone, 4)] == 1 else len(phone.udid)),
+            server,
+            phone.platform,
+            phone.udid,
+            tags=frozenset(filter(None, (phone.kind, _slug(phone.model)))),
+            capabilities={"platformVersion": phone.version} if phone.version else {},
+            problem=phone.problem,
+        )
+        for phone in phones
+    )
+    return tuple(sorted(devices, key=lambda device: device.name))
+
+
+def _name(phone: Phone, digits: int) -> str:
+    """Such as pixel-8-4f2a. It owes nothing to the order in which phones were plugged in."""
+    if phone.kind == "emulator":
+        return _slug(phone.udid)
+    serial = re.sub(r"\._adb.*", "", phone.udid)
+    return _slug(f"{phone.model or phone.platform}-{_slug(serial).replace('-', '')[-digits:]}")
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
