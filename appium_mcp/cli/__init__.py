@@ -1,41 +1,71 @@
-"""The command line. Its modules import the server only inside the commands that run one."""
+"""The command line. A command's module is imported when that command runs, and no sooner."""
 
+import io
+import os
 import sys
+from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
-from appium_mcp.cli.clients import config
-from appium_mcp.cli.keys import keygen, keys
-from appium_mcp.cli.serve import gateway, serve
-from appium_mcp.cli.up import up
+from appium_mcp.cli.serve import serve
 from appium_mcp.version import VERSION
 from appium_mcp_auth.errors import ConfigError
-from appium_mcp_store import StoreUnavailable, StoreUnusable
 
 USAGE_STATUS = 2
+INTERRUPTED_STATUS = 130
+
+_COMMANDS = (
+    ("up", "up", "Serve the attached phones, or simulated ones, with no set-up."),
+    ("serve", "serve", "Run the MCP server."),
+    ("gateway", "serve", "Run the gateway alone, in front of a server."),
+    ("call", "calls", "Call a tool."),
+    ("tools", "calls", "List the tools that you may call, or one tool's arguments."),
+    ("upload", "calls", "Upload a file, and print its artifact id."),
+    ("config", "clients", "Print the configuration that connects an MCP client."),
+    ("keygen", "keys", "Make an API key."),
+    ("keys", "keys", "List, revoke and rotate API keys."),
+    ("discover", "host", "Print inventory entries for the phones attached to this host."),
+    ("doctor", "host", "Check the set-up, and say how to mend each fault."),
+)
 
 
-def build_app() -> App:
+def build_app(arguments: Sequence[str] = ()) -> App:
     app = App(
         name="appium-mcp-auth",
         version=VERSION,
-        help="Share Android and iOS devices over MCP. With no command, `serve`.",
-        help_epilogue="Start with `appium-mcp-auth up`.",
+        help="Share Android and iOS devices over MCP.\n\n"
+        "Start with `appium-mcp-auth up`. Each command's `--help` has an example. "
+        "With no command, `serve` runs, with the parameters below.",
     )
     app.default(serve)
-    for command in (up, serve, gateway, keygen, keys, config):
-        app.command(command)
+    for place, (name, module, summary) in enumerate(_COMMANDS):
+        # A summary spares the list of commands an import, but would hide the command's own help.
+        shown = None if name in arguments[:1] else summary
+        app.command(f"{__name__}.{module}:{name}", name=name, help=shown, sort_key=place)
     return app
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A phone shows any script.
     try:
-        build_app()(exit_on_error=False)
+        try:
+            build_app(sys.argv[1:])(exit_on_error=False)
+        finally:
+            sys.stdout.flush()
     except CycloptsError:
         sys.exit(USAGE_STATUS)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED_STATUS)
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except ConfigError as error:
         listed = "".join(f"  - {problem}\n" for problem in error.problems)
         print(f"appium-mcp-auth cannot start:\n{listed}", end="", file=sys.stderr)
         sys.exit(USAGE_STATUS)
-    except (StoreUnusable, StoreUnavailable) as error:
-        sys.exit(f"The store cannot be used. {error}")
+    except Exception as error:
+        from appium_mcp_store import StoreUnavailable, StoreUnusable
+
+        if isinstance(error, StoreUnusable | StoreUnavailable):
+            sys.exit(f"The store cannot be used. {error}")
+        raise

@@ -14,6 +14,8 @@ def up(
 ) -> None:
     """Serve the attached phones, or simulated ones, and print a URL and a key.
 
+    Where a phone is attached and no Appium answers, it installs and runs one.
+
     Example: `appium-mcp-auth up --port 9000`
 
     Parameters
@@ -28,4 +30,4 @@ def up(
 
     flags = asdict(listening or Listening()) | asdict(offering or Offering())
     settings, _ = read_settings(read_environment(), **flags)  # The server lists the problems.
-    run_until_stopped(quick_lab(settings, flags, simulated=simulated), settings.log_level)
+    run_until_stopped(quick_lab(flags, simulated=simulated), settings.log_level)

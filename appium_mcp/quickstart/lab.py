@@ -5,21 +5,32 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from appium_mcp.hosting.modes import serve_behind_gateway
-from appium_mcp.quickstart.phones import simulated_phones
-from appium_mcp.quickstart.welcome import first_key, print_welcome
+from appium_mcp.hosting.sockets import listen
+from appium_mcp.quickstart.first_key import first_key
+from appium_mcp.quickstart.phones import chosen_phones
+from appium_mcp.quickstart.welcome import welcome
 from appium_mcp.server import configured_server
-from appium_mcp.settings import Settings
+from appium_mcp_devices.inventory.entries import Inventory
+from appium_mcp_devices.inventory.sources import FixedInventory
+from appium_mcp_store import open_store
 
 
 @asynccontextmanager
-async def quick_lab(
-    settings: Settings, flags: Mapping[str, Any], *, simulated: bool
-) -> AsyncIterator[None]:
+async def quick_lab(flags: Mapping[str, Any], *, simulated: bool) -> AsyncIterator[None]:
+    # Whatever can be refused at once is refused before Appium takes a minute to install.
+    checked = configured_server((), flags, FixedInventory(Inventory()) if simulated else None)
+    settings = checked.settings
+    listen(settings.host, settings.port).close()
+    await (await open_store(settings.home, settings.store)).close()
+
     async with AsyncExitStack() as stack:
-        source = None
-        if simulated or not settings.inventory:
-            source = await stack.enter_async_context(simulated_phones())
-        server = configured_server((), flags, source)
-        await stack.enter_async_context(serve_behind_gateway(server, 0, allow_argument_auth=True))
-        print_welcome(server, await first_key(server))
+        phones = await stack.enter_async_context(
+            chosen_phones(settings, checked.environment, simulated=simulated)
+        )
+        server = configured_server((), flags, phones.source)
+        async with first_key(settings, server.auth.config) as token:
+            await stack.enter_async_context(
+                serve_behind_gateway(server, 0, allow_argument_auth=True)
+            )
+            print(welcome(server, token, phones.explanation), flush=True)
         yield

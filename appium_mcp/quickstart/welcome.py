@@ -1,41 +1,47 @@
-"""The first key, and what `up` prints."""
+"""What `up` prints once it serves."""
+
+import shlex
 
 from appium_mcp.cli.clients import client_snippet
+from appium_mcp.quickstart.first_key import FIRST_KEY_ID
 from appium_mcp.server import Server
-from appium_mcp_auth.keys.record import new_key
 
-FIRST_KEY_ID = "admin"
-
-
-async def first_key(server: Server) -> str | None:
-    """The token of a new admin key, unless some key already works."""
-    keys = server.auth.authenticator.keys
-    if await keys.any_usable():
-        return None
-    key = new_key(
-        id=FIRST_KEY_ID, subject=FIRST_KEY_ID, kind="user", scopes=["appium:use"], roles=["admin"]
-    )
-    await keys.save(key.record)
-    return key.token
+MAX_PHONES_NAMED = 12
+_INDENT = "\n" + " " * 13
 
 
-def print_welcome(server: Server, token: str | None) -> None:
-    url = server.settings.origin + server.settings.endpoint
-    phones = ", ".join(each.name for each in server.services.lab.roster.inventory.devices)
+def welcome(server: Server, token: str | None, about_phones: str) -> str:
+    origin = server.settings.origin
+    url = origin + server.settings.endpoint
+    devices = server.services.lab.roster.inventory.devices
+    names = [each.name for each in devices[:MAX_PHONES_NAMED]]
+    if len(devices) > MAX_PHONES_NAMED:
+        names.append(f"and {len(devices) - MAX_PHONES_NAMED} more")
+    phones = [
+        ", ".join(names) or "those that callers name by udid",
+        *about_phones.splitlines(),
+        *(f"{each.name}: {each.problem}" for each in devices if each.problem),
+    ]
     key = (
-        f"{token}\n          (an admin key, shown only this once)"
+        f"{token}{_INDENT}An admin key, shown only this once."
         if token
-        else "the one you have; if it is lost, see `appium-mcp-auth keys --help`"
+        else f"the one you have (lost? `appium-mcp-auth keys rotate {FIRST_KEY_ID}`)"
     )
-    print(
-        f"""
-  URL     {url}
-  Key     {key}
-  Phones  {phones}
+    usable = (each.platform for each in devices if each.platform and not each.problem)
+    credential = token or "YOUR_KEY"
+    snippet = client_snippet("cursor", url, credential, server.auth.config.gateway_header)
+    return f"""
+  URL        {url}
+  Dashboard  {origin}/
+  Key        {key}
+  Phones     {_INDENT.join(phones)}
+
+Take a phone from a shell:
+
+  export APPIUM_MCP_URL={shlex.quote(url)} APPIUM_MCP_TOKEN={credential}
+  appium-mcp-auth call appium_session_management action=create platform={next(usable, "android")}
 
 For Cursor's mcp.json (`appium-mcp-auth config CLIENT` prints it for other clients):
 
-{client_snippet("cursor", url, token or "YOUR_KEY")}
-""",
-        flush=True,
-    )
+{snippet}
+"""

@@ -1,0 +1,159 @@
+"""`call`, `tools` and `upload`: a client for shell scripts."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from appium_mcp.cli.flags import Words
+from appium_mcp.cli.serve import Switch
+from appium_mcp.client.arguments import gather_texts, typed_arguments
+from appium_mcp.client.connection import Connection
+from appium_mcp.client.errors import CallFailed, UsageError
+from appium_mcp.client.results import Outcome, read_result
+from appium_mcp.client.terminal import inert, note, print_table
+from appium_mcp_auth.environment import read_environment
+
+AsJson = Annotated[Switch, Parameter(name="--json")]
+
+
+def call(
+    tool: str,
+    /,
+    *arguments: Annotated[str, Parameter(name="NAME=VALUE")],
+    as_json: AsJson = False,
+    field: str | None = None,
+    output: Annotated[Path | None, Parameter(name=("--output", "-o"))] = None,
+    from_env: Words = None,
+    from_file: Words = None,
+    url: str | None = None,
+) -> None:
+    """Call a tool.
+
+    Reads APPIUM_MCP_URL, APPIUM_MCP_TOKEN and APPIUM_MCP_SESSION. Exits with 0, with 1 if the
+    call fails, or with 2 if the command line is wrong.
+
+    ```
+    appium-mcp-auth call appium_session_management action=create platform=android
+    appium-mcp-auth call appium_snapshot
+    appium-mcp-auth call appium_set_value elementUUID=e3 --from-env text=PASSWORD
+    appium-mcp-auth call appium_screenshot -o home.png
+    ```
+
+    Parameters
+    ----------
+    tool
+        `appium-mcp-auth tools` lists them.
+    arguments
+        Each takes the type that the tool declares. Write an object or a list as JSON.
+    as_json
+        Print the result, or the error, as JSON.
+    field
+        Print one field of that JSON, such as sessionId or devices.0.name.
+    output
+        Where to save an image. By default, a new screenshot-N file here.
+    from_env
+        name=VARIABLE takes a value from the environment, which keeps a secret out of `ps`.
+    from_file
+        name=PATH takes a value from a file, or with name=- from stdin.
+    url
+        The server's URL, in place of APPIUM_MCP_URL.
+    """
+    with _reporting(as_json):
+        environment = read_environment()
+        # Settings are stripped of spaces; a password must not be.
+        exact = {**environment, **os.environ}
+        texts = gather_texts(arguments, from_env or (), from_file or (), exact)
+        if output and (output.is_dir() or not output.parent.is_dir()):
+            raise UsageError(f"--output: {output} is not a file in a folder that exists.")
+        connection, session = Connection(environment, url), environment.get("APPIUM_MCP_SESSION")
+        listed = connection.tools() if texts or session else []
+        schema = next((each["inputSchema"] for each in listed if each["name"] == tool), {})
+        typed = typed_arguments(tool, texts, schema.get("properties", {}), session)
+        outcome = read_result(connection.call(tool, typed, note), output)
+        outcome.show(as_json=as_json, field=field)
+
+
+def tools(tool: str | None = None, /, *, as_json: AsJson = False, url: str | None = None) -> None:
+    """List the tools that you may call, or one tool's arguments.
+
+    Example: `appium-mcp-auth tools appium_gesture`
+
+    Parameters
+    ----------
+    tool
+        The tool to describe.
+    as_json
+        Print the schemas.
+    url
+        The server's URL, in place of APPIUM_MCP_URL.
+    """
+    with _reporting(as_json):
+        offered = Connection(read_environment(), url).tools()
+        listed = [each for each in offered if tool in (None, each["name"])]
+        if tool and not listed:
+            raise UsageError(f"You are offered no tool {tool}. Leave the name out for a list.")
+    if as_json:
+        print(json.dumps(listed, indent=2))
+    elif tool is None:
+        print_table(("tool", "does"), ((each["name"], each["description"]) for each in listed))
+    else:
+        schema = listed[0]["inputSchema"]
+        print(inert(listed[0]["description"]), end="\n\n")
+        rows = (
+            (
+                name + (" (required)" if name in schema.get("required", ()) else ""),
+                ", ".join(map(str, each.get("enum", ()))) or each.get("type", ""),
+                each.get("description", ""),
+            )
+            for name, each in schema["properties"].items()
+        )
+        print_table(("argument", "takes", "meaning"), rows)
+
+
+def upload(
+    file: Path, /, *, name: str | None = None, as_json: AsJson = False, url: str | None = None
+) -> None:
+    """Upload a file, and print its artifact id.
+
+    Reads APPIUM_MCP_URL and APPIUM_MCP_TOKEN.
+
+    ```
+    app=$(appium-mcp-auth upload shop.apk)
+    appium-mcp-auth call appium_session_management action=create platform=android app=$app
+    ```
+
+    Parameters
+    ----------
+    file
+        An app, or a file to push to a device.
+    name
+        Its name on the server, whose extension tells Appium what it is. By default, the file's.
+    as_json
+        Print {"artifactId", "name", "size", "sha256"}.
+    url
+        The server's URL, in place of APPIUM_MCP_URL.
+    """
+    from appium_mcp.client.uploads import upload_file
+
+    with _reporting(as_json):
+        stored = upload_file(Connection(read_environment(), url), file, name or file.name)
+        Outcome(stored["artifactId"], stored).show(as_json=as_json, field=None)
+
+
+@contextmanager
+def _reporting(as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        note(str(error))
+        raise SystemExit(2) from None
+    except CallFailed as failed:
+        if as_json:
+            print(json.dumps({"error": failed.error}, indent=2))
+        note(f"{failed.error['code']}: {failed.error.get('message', '')}")
+        raise SystemExit(1) from None

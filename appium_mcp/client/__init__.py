@@ -1,0 +1,1 @@
+"""The client behind `call` and `upload`. It imports little, since a script runs it often."""

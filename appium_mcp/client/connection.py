@@ -1,0 +1,174 @@
+"""MCP requests over HTTP, in the revision that has no handshake and cancels on a disconnect."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from http.client import HTTPException, HTTPResponse
+from typing import Any
+from urllib import request
+from urllib.error import URLError
+from urllib.parse import urlsplit
+
+from appium_mcp.client.errors import CallFailed, UsageError
+
+DEFAULT_ORIGIN = "http://127.0.0.1:8080"
+REVISION = "2026-07-28"
+SILENCE_SECONDS = 120
+"""The server sends a keep-alive every ten seconds, however long a call takes."""
+MAX_REPLY_BYTES = 256 * 2**20
+
+Json = dict[str, Any]
+
+_INVALID_PARAMS = -32602
+
+
+class Connection:
+    """The credential goes in the header and in the message, so that either port accepts it."""
+
+    def __init__(self, environment: Mapping[str, str], url: str | None = None) -> None:
+        origin = environment.get("APPIUM_MCP_PUBLIC_URL", DEFAULT_ORIGIN)
+        self.url = _endpoint(url or environment.get("APPIUM_MCP_URL", origin))
+        self._token = re.sub(r"(?i)^bearer\s+", "", environment.get("APPIUM_MCP_TOKEN", ""))
+        if not re.fullmatch(r"[ -~]*", self._token):
+            raise UsageError("APPIUM_MCP_TOKEN holds a line break or a character that no key has.")
+        self._argument = environment.get("APPIUM_MCP_AUTH_ARG", "authToken")
+        self._header = environment.get("APPIUM_MCP_AUTH_GATEWAY_HEADER", "authorization")
+        # No handler for redirects, which would carry the credential elsewhere.
+        self._opener = request.OpenerDirector()
+        secure = self.url.startswith("https:")
+        self._opener.add_handler(request.HTTPSHandler() if secure else request.HTTPHandler())
+        if secure:
+            self._opener.add_handler(request.ProxyHandler())
+
+    def tools(self) -> list[Json]:
+        return list(self._request("tools/list", {})["tools"])
+
+    def call(
+        self, tool: str, arguments: Json, on_progress: Callable[[str], None] | None = None
+    ) -> Json:
+        """The tool's result. Raises CallFailed with its error."""
+        if not re.fullmatch(r"[\w.-]+", tool, re.ASCII):
+            raise UsageError("The tool's name comes first. `appium-mcp-auth tools` lists them.")
+        result = self._request("tools/call", {"name": tool, "arguments": arguments}, on_progress)
+        if result.get("isError"):
+            text = "".join(block.get("text", "") for block in result["content"])
+            raise self._failure(_error_in(text.encode()) or {"code": "internal", "message": text})
+        return result
+
+    def put(self, link: str, chunks: Iterable[bytes], size: int) -> Json:
+        """Sent to the address that is known to work from here, whatever origin the link names."""
+        url = urlsplit(self.url)._replace(path=urlsplit(link).path, query="").geturl()
+        headers = {"Content-Length": str(size), "Content-Type": "application/octet-stream"}
+        with self._open(request.Request(url, chunks, headers, method="PUT")) as response:
+            body = response.read(MAX_REPLY_BYTES)
+            if response.status >= 300:
+                raise CallFailed(_error_in(body) or self._not_mcp(response).error)
+            return dict(json.loads(body))
+
+    def _request(
+        self, method: str, params: Json, on_progress: Callable[[str], None] | None = None
+    ) -> Json:
+        meta: Json = {
+            "io.modelcontextprotocol/protocolVersion": REVISION,
+            "io.modelcontextprotocol/clientCapabilities": {},
+        }
+        headers = {
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+            "MCP-Protocol-Version": REVISION,
+            "Mcp-Method": method,
+        }
+        if "name" in params:
+            headers["Mcp-Name"] = params["name"]
+        if self._token:
+            meta[self._argument], headers[self._header] = self._token, f"Bearer {self._token}"
+        if on_progress:
+            meta["progressToken"] = 1
+        body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {**params, "_meta": meta}}
+        with self._open(request.Request(self.url, json.dumps(body).encode(), headers)) as response:
+            for message in _messages(response):
+                match message:
+                    case {"result": dict(result)}:
+                        return result
+                    case {"error": {"data": {"code": str()} as error}}:
+                        raise self._failure(dict(error))
+                    case {"error": {"code": int(code), "message": str(text)}}:
+                        if code == _INVALID_PARAMS:
+                            raise UsageError(text)
+                        raise CallFailed.of("not_allowed", text)
+                    case {"params": {"message": str(text)}} if on_progress:
+                        on_progress(text)
+                    case {"method": str()}:
+                        pass
+                    case _:
+                        raise self._not_mcp(response)
+            raise ConnectionError("no answer came")
+
+    @contextmanager
+    def _open(self, prepared: request.Request) -> Iterator[HTTPResponse]:
+        try:
+            with self._opener.open(prepared, timeout=SILENCE_SECONDS) as response:
+                yield response
+        except URLError as error:
+            cause = getattr(error.reason, "strerror", None) or error.reason
+            raise CallFailed.of(
+                "unavailable",
+                f"Cannot reach {self.url} ({cause}). Start the server with `appium-mcp-auth up`, "
+                "or set APPIUM_MCP_URL to its URL.",
+                retryable=True,
+            ) from None
+        except (OSError, HTTPException) as error:
+            raise CallFailed.of(
+                "unavailable",
+                f"The connection to {self.url} broke ({error}). "
+                "The call may have run: check before you repeat it.",
+            ) from None
+
+    def _failure(self, error: Json) -> CallFailed:
+        if error["code"] == "missing_credential" and not self._token:
+            return CallFailed({**error, "message": "Set APPIUM_MCP_TOKEN to your key."})
+        return CallFailed(error)
+
+    def _not_mcp(self, response: HTTPResponse) -> CallFailed:
+        return CallFailed.of(
+            "unavailable",
+            f"{self.url} answered HTTP {response.status}, and not in MCP. "
+            "Check that APPIUM_MCP_URL is the URL that the server printed.",
+        )
+
+
+def _endpoint(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or parts.username or not re.fullmatch(r"[!-~]+", url):
+        raise UsageError(
+            f"APPIUM_MCP_URL or --url must be a URL with no login, such as {DEFAULT_ORIGIN}/sse."
+        )
+    return parts._replace(path=parts.path.rstrip("/") or "/mcp").geturl()
+
+
+def _messages(response: HTTPResponse) -> Iterator[object]:
+    if response.headers.get_content_type() != "text/event-stream":
+        yield _parsed(response.read(MAX_REPLY_BYTES))
+        return
+    while line := response.readline(MAX_REPLY_BYTES):
+        if line.startswith(b"data:"):
+            yield _parsed(line.removeprefix(b"data:"))
+
+
+def _parsed(content: bytes) -> object:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _error_in(content: bytes) -> Json | None:
+    match _parsed(content):
+        case {"error": {"code": str(), "message": str()} as error}:
+            return dict(error)
+    return None

@@ -1,0 +1,47 @@
+"""Sending a file to the server, where it becomes an artifact."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
+
+from appium_mcp.client.connection import Connection, Json
+from appium_mcp.client.errors import CallFailed, UsageError
+
+CHUNK_BYTES = 2**20
+
+
+def upload_file(connection: Connection, path: Path, name: str) -> Json:
+    if not path.is_file():
+        advice = "Zip it first." if path.is_dir() else "Check the path."
+        raise UsageError(f"{path} is not a file. {advice}")
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+    size, digest, console = path.stat().st_size, hashlib.sha256(), Console(stderr=True)
+    columns = BarColumn(), DownloadColumn(), TransferSpeedColumn()
+    with file, Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        asked = connection.call("appium_artifacts", {"action": "upload", "name": name})
+        link = asked["structuredContent"]
+        if size > link["maxBytes"]:
+            raise CallFailed.of(
+                "too_large",
+                f"{path} has {size:,} bytes, and the server takes {link['maxBytes']:,}. "
+                "Ask its operator to raise APPIUM_MCP_ARTIFACT_MAX_MB.",
+            )
+        task = progress.add_task(name, total=size)
+
+        def chunks() -> Iterator[bytes]:
+            while chunk := file.read(min(CHUNK_BYTES, size - file.tell())):
+                digest.update(chunk)
+                yield chunk
+                progress.advance(task, len(chunk))
+
+        stored = connection.put(link["uploadUrl"], chunks(), size)
+    if stored["sha256"] != digest.hexdigest():
+        message = "What the server stored differs from what was sent. Upload it again."
+        raise CallFailed.of("unavailable", message, retryable=True)
+    return {"artifactId": stored["id"], "name": name, "size": size, "sha256": stored["sha256"]}

@@ -1,0 +1,1 @@
+"""What `doctor` checks. Each finding names a cause and its remedy."""

@@ -1,0 +1,44 @@
+"""Commands that run no server must not pay for importing one."""
+
+import sys
+
+import pytest
+
+from appium_mcp.cli import build_app
+from appium_mcp.version import VERSION
+from tests.cli.shell import run
+from tests.support.lab import token
+
+SHOWING_MODULES = [
+    sys.executable,
+    "-c",
+    "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
+    "from appium_mcp.cli import main; main()",
+]
+SERVER_CODE = {"appium_mcp.server", "appium_mcp.tools", "appium_mcp_devices", "appium_mcp_gateway"}
+SERVER_CODE |= {"aiohttp", "selenium", "mcp_types", "jwt", "PIL", "lxml"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "shown", "also_absent"),
+    [
+        ("--help", "doctor", {"pydantic"}),
+        ("--version", VERSION, {"pydantic"}),
+        ("keygen --id ci --subject ci-bot", "Bearer ak_ci_", set()),
+        ("call auth_whoami", "subject: bot", {"pydantic", "rich"}),
+    ],
+)
+async def test_no_server_code_is_imported(arguments, shown, also_absent, lab):
+    variables = {"APPIUM_MCP_URL": lab.url, "APPIUM_MCP_TOKEN": token("bot")}
+    ran = await run(*arguments.split(), command=SHOWING_MODULES, **variables)
+    assert (ran.status, shown in ran.out) == (0, True)
+    modules = set(ran.err.split())
+    assert "appium_mcp.cli" in modules
+    assert not modules & (SERVER_CODE | also_absent)
+
+
+@pytest.mark.parametrize("command", ["up", "call", "tools", "upload", "discover", "doctor"])
+def test_help_has_an_example(command, capsys):
+    build_app([command]).help_print([command])
+    assert capsys.readouterr().out.count(f"appium-mcp-auth {command}") >= 2
