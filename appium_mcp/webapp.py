@@ -1,4 +1,4 @@
-"""The routes. Whatever is not MCP is named here, and does nothing without a sealed link."""
+"""The routes. Whatever is not MCP is named here, and shows nothing without a sealed link."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
@@ -9,6 +9,8 @@ from appium_mcp.hosting.sockets import GRACE_SECONDS
 from appium_mcp.protocol.http import HttpTransport
 from appium_mcp.protocol.methods import Methods
 from appium_mcp.services import Services
+from appium_mcp.web.live.routes import LiveViews
+from appium_mcp.web.pages import Pages
 from appium_mcp_gateway.addresses import TrustedProxies
 from appium_mcp_gateway.origins import OriginPolicy
 from appium_mcp_store import StoreUnavailable
@@ -22,7 +24,10 @@ def create_app(
 ) -> web.Application:
     settings = services.settings
     origins = OriginPolicy(settings.host, settings.public_url, settings.allow_origin)
-    transport = HttpTransport(methods, origins, TrustedProxies(settings.trust_proxy), keep_alive)
+    proxies = TrustedProxies(settings.trust_proxy)
+    transport = HttpTransport(methods, origins, proxies, keep_alive)
+    pages = Pages(origins, services.auth.config.argument)
+    live_views = LiveViews(services, methods.dispatcher, pages, proxies)
 
     async def lifetime(_: web.Application) -> AsyncIterator[None]:
         async with started():
@@ -30,6 +35,7 @@ def create_app(
 
     async def shut_down(_: web.Application) -> None:
         services.lab.queue.close()
+        live_views.close()
         await transport.drain(GRACE_SECONDS)
 
     async def health(_: web.Request) -> web.Response:
@@ -56,6 +62,8 @@ def create_app(
             web.get("/health", health),
             web.get("/ready", ready),
             *services.artifacts.routes(),
+            *live_views.routes(),
+            *pages.routes(),
             web.route("*", "/{anything:.*}", not_found),
         ]
     )

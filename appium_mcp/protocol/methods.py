@@ -33,7 +33,7 @@ REFUSED = 1001
 class Methods:
     def __init__(self, dispatcher: Dispatcher, services: Services) -> None:
         self.cancellations = Cancellations(services.store)
-        self._dispatcher = dispatcher
+        self.dispatcher = dispatcher
         self._auth = services.auth
         self._argument = services.auth.config.argument
 
@@ -113,7 +113,7 @@ class Methods:
         raise ProtocolError(METHOD_NOT_FOUND, problem, status=404 if modern else 200)
 
     def _list_tools(self, identity: Identity | None, modern: bool) -> dict[str, Any]:
-        tools = self._dispatcher.catalogue.listing(
+        tools = self.dispatcher.catalogue.listing(
             lambda *call: identity is None or self._auth.may_call(identity, *call),
             None if identity else self._argument,
         )
@@ -128,8 +128,8 @@ class Methods:
             raise ProtocolError(
                 INVALID_PARAMS, "A call needs `name`, and `arguments` as an object."
             )
-        if name not in self._dispatcher.catalogue:
-            raise ProtocolError(INVALID_PARAMS, self._dispatcher.catalogue.unknown_tool(name))
+        if name not in self.dispatcher.catalogue:
+            raise ProtocolError(INVALID_PARAMS, self.dispatcher.catalogue.unknown_tool(name))
         credential = self.credential_in(message) or peer.credential
         arguments.pop(self._argument, None)
         traceparent = message.meta.get("traceparent") or (peer.headers or {}).get("traceparent")
@@ -146,7 +146,7 @@ class Methods:
         denial = None
         try:
             result = results.success(
-                await self._dispatcher.call(name, arguments, credential, channel)
+                await self.dispatcher.call(name, arguments, credential, channel)
             )
         except CallError as error:
             result = results.failure(error)

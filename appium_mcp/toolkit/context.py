@@ -27,6 +27,8 @@ class Channel:
     on_progress: Callable[[str], None] | None = None
     cancel_on_disconnect: bool = False
     """Older MCP revisions let a call outlive its connection; a handler may ask otherwise."""
+    secret_text: bool = False
+    """Whatever is typed is treated as a password, as a person's one-time code should be."""
     call: Call | None = None
     """The call that the request made, once it has reached the dispatcher."""
 

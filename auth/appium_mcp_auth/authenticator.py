@@ -40,7 +40,7 @@ class Authenticator:
 
     async def authenticate(self, credential: str | None, address: str) -> Identity:
         """Raises Denial, or a retryable CallError while the token's issuer is down."""
-        token = _bare(credential)
+        token = bare_credential(credential)
         if not token:
             raise Denial(
                 "missing_credential",
@@ -68,12 +68,12 @@ class Authenticator:
     async def key_holder(self, api_key: object) -> Identity | None:
         """Whose API key this is, if it is one that works."""
         try:
-            return (await self.keys.match(_bare(api_key)))[1]
+            return (await self.keys.match(bare_credential(api_key)))[1]
         except Denial:
             return None
 
     async def login(self, api_key: str, address: str) -> SessionToken:
-        token = _bare(api_key)
+        token = bare_credential(api_key)
         if not token.startswith(KEY_PREFIX):
             self.failures.count(address)
             raise _invalid("Only an API key can be exchanged for a session token.")
@@ -81,7 +81,7 @@ class Authenticator:
         return await self._tokens.issue(token)
 
     async def logout(self, session_token: str) -> None:
-        await self._tokens.revoke(_bare(session_token))
+        await self._tokens.revoke(bare_credential(session_token))
 
     async def close(self) -> None:
         await self._last_use.flush()
@@ -103,7 +103,7 @@ class Authenticator:
             self.failures.forgive(address)
 
 
-def _bare(credential: object) -> str:
+def bare_credential(credential: object) -> str:
     """People paste the header's value as well as the token."""
     token = credential.strip() if isinstance(credential, str) else ""
     return token[7:].lstrip() if token[:7].lower() == "bearer " else token

@@ -106,6 +106,10 @@ class AppiumAuthPlugin(Hooks):
     def may_call(self, identity: Identity, tool: str, action: str | None, access: Access) -> bool:
         return tool in self._public_tools or self._authorizer.allows(identity, tool, action, access)
 
+    def require(self, identity: Identity, tool: str, action: str | None, access: Access) -> None:
+        """Raises the Denial that such a call would meet for want of a scope."""
+        self._authorizer.require(identity, tool, action, access)
+
     def is_admin(self, identity: Identity) -> bool:
         return self._authorizer.is_admin(identity)
 

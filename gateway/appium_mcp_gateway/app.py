@@ -19,6 +19,15 @@ def create_gateway(config: GatewayConfig) -> web.Application:
     async def pass_on(request: web.Request) -> web.StreamResponse:
         return await _pass_on(upstream, request)
 
+    async def pass_page_on(request: web.Request) -> web.StreamResponse:
+        """The server never sees the browser's Origin and Host, so they are checked here."""
+        if why := config.origins.refusal(request.headers):
+            return web.Response(status=403, text=why + "\n")
+        if request.path == "/static/credential.json":
+            way = {"header": config.auth.gateway_header}
+            return web.json_response(way, headers={"Cache-Control": "no-store"})
+        return await pass_on(request)
+
     # aiohttp's own limit on a header, 8 KB, is less than a JWT with many groups.
     app = web.Application(handler_args={"max_field_size": MAX_CREDENTIAL_LENGTH + 1024})
     app.cleanup_ctx.append(upstream.connections)
@@ -28,9 +37,15 @@ def create_gateway(config: GatewayConfig) -> web.Application:
     for path in {"", *(path.rstrip("/") for path in config.mcp_paths)}:
         app.router.add_get(METADATA_PATH + path, discovery.metadata)
     app.router.add_get("/health", _health)
-    for path in ("/ready", "/", "/static/{rest:.*}"):
+    for path, handler in (
+        ("/ready", pass_on),
+        ("/", pass_page_on),
+        ("/static/{rest:.*}", pass_page_on),
+    ):
         if path not in config.mcp_paths:
-            app.router.add_get(path, pass_on)
+            app.router.add_get(path, handler)
+    app.router.add_route("*", "/links/live/{rest:.*}", pass_page_on)
+    # Appium hosts fetch apps under other names, so these have no Host check.
     app.router.add_route("*", "/links/{rest:.*}", pass_on)
     app.router.add_route("*", "/{rest:.*}", not_found)
     return app

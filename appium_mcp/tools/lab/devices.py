@@ -8,6 +8,8 @@ from pydantic import AfterValidator, Field
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session, standalone
 from appium_mcp.tools.lab import device_views as views
 from appium_mcp.tools.lab.session_arguments import Name
+from appium_mcp.web.live.grant import mint
+from appium_mcp_auth.fields import iso_time
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.usage import DAYS_KEPT
 from appium_mcp_devices.platforms import Platform
@@ -29,6 +31,8 @@ class DeviceArguments(Arguments):
     state: Literal["boot", "shutdown", "restart"] = "restart"
     reason: Name | None = None
     force: Annotated[bool, Field(description="enable: skip the check")] = False
+    control: Annotated[bool, Field(description="live_view: allow input")] = False
+    session_id: str | None = None
 
 
 async def list_devices(context: Context, args: DeviceArguments) -> Result:
@@ -44,6 +48,15 @@ async def list_devices(context: Context, args: DeviceArguments) -> Result:
 
 async def get(context: Context, args: DeviceArguments) -> Result:
     return await _shown(context, views.named(context, args.device).device)
+
+
+async def live_view(context: Context, args: DeviceArguments) -> Result:
+    """It does not wait for the session's turn, so a stuck job's screen can be seen."""
+    record = await context.services.lab.ownership.resolve(context.owner, args.session_id)
+    context.call.session_id, context.call.device = record.id, record.device
+    context.call.notes["link"] = "control" if args.control else "view"
+    url, expires_at = await mint(context, record, control=args.control)
+    return Result.of({"url": url, "control": args.control, "expiresAt": iso_time(expires_at)})
 
 
 async def set_proxy(context: Context, session: Session, args: DeviceArguments) -> Result:
@@ -109,12 +122,13 @@ _DEVICE = ("device",)
 
 DEVICES = Tool(
     name="appium_devices",
-    description="The lab's devices and queue. For the one you hold: proxy and power. "
-    "For an admin: release, drain, enable, usage.",
+    description="The lab's devices and queue. For the one you hold: live_view (a link for a "
+    "person), proxy, power. For an admin: release, drain, enable, usage.",
     arguments=DeviceArguments,
     does={
         "list": standalone(list_devices, Access.READ, takes=("platform",)),
         "get": standalone(get, Access.READ, needs=_DEVICE),
+        "live_view": standalone(live_view, Access.READ, takes=("sessionId", "control")),
         "set_proxy": on_session(set_proxy, Access.USE, needs=("proxy",), as_task=True),
         "clear_proxy": on_session(clear_proxy, Access.USE, as_task=True),
         "power": on_session(power, Access.USE, takes=("state",), as_task=True),

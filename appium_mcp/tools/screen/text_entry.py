@@ -43,7 +43,14 @@ async def set_value(context: Context, session: Session, args: SetValue) -> Resul
             focused = await active_element(session.driver)
             field = named if focused == named.id else Found(focused)
     surface = await approach.surface()
-    typed = await type_text(surface, field, args.text, clear=args.clear, as_keys=args.w3c_actions)
+    typed = await type_text(
+        surface,
+        field,
+        args.text,
+        clear=args.clear,
+        as_keys=args.w3c_actions,
+        secret=context.channel.secret_text,
+    )
     context.step.update({"secret": True} if typed.secret else {"text": args.text})
     where = "the focused element" if target is None else name_of(named)
     return Result(about(named, _told(args, typed, where)), verified=typed.seen)

@@ -68,11 +68,11 @@ async def holds_password(surface: Surface, found: Found) -> bool | None:
 
 
 async def type_text(
-    surface: Surface, field: Found, text: str, *, clear: bool, as_keys: bool
+    surface: Surface, field: Found, text: str, *, clear: bool, as_keys: bool, secret: bool = False
 ) -> Typed:
     """Keys go to whatever has the focus, which `field` names if the driver can."""
     driver, element = surface.driver, field.id
-    secret = await holds_password(surface, field) is not False
+    secret = secret or await holds_password(surface, field) is not False
     with unquoted(secret, element):
         uncleared = await _read(surface, element) if clear else None
         if clear:

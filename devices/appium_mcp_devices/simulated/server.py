@@ -37,6 +37,8 @@ class SimulatedAppium:
         self.requests: deque[Received] = deque(maxlen=KEPT_REQUESTS)
         self.intercept: Callable[[Received], Awaitable[web.StreamResponse | None]] | None = None
         """Awaited before each command. A response stands in for the command; None lets it run."""
+        self.mjpeg_port: int | None = None
+        """What sessions report. The port that they were asked for would be somebody else's."""
         self._holders: dict[str, str] = {}
         self._runner: web.ServerRunner | None = None
 
@@ -110,7 +112,8 @@ class SimulatedAppium:
         self.sessions.pop(self._holders.get(phone.udid, ""), None)
         self._holders[phone.udid] = session_id
         self.sessions[session_id] = SimulatedSession(phone, capabilities)
-        return {"sessionId": session_id, "capabilities": capabilities}
+        answered = {**capabilities, "mjpegServerPort": self.mjpeg_port}
+        return {"sessionId": session_id, "capabilities": answered}
 
     def _pick(self, platform: str, udid: str | None) -> SimulatedPhone:
         if udid is not None:
