@@ -68,7 +68,13 @@ class RealAppium:
         }
 
     def sessions(self):
-        return [session["id"] for session in self._send("GET", "/appium/sessions")]
+        """Appium goes on listing a session that its driver has ended for a newer one."""
+        alive = []
+        for session in self._send("GET", "/appium/sessions"):
+            with contextlib.suppress(urllib.error.HTTPError):
+                self._send("GET", f"/session/{session['id']}/timeouts")
+                alive.append(session["id"])
+        return alive
 
     def reset(self):
         """End every session, and make the phones and the records as new."""

@@ -1,0 +1,47 @@
+"""Simulated Android phones `phone-0`, `phone-1`... behind one simulated Appium.
+
+The phone `hung` never answers a click, and screenshots are the size of a real one of a photograph.
+"""
+
+import asyncio
+import base64
+import io
+import sys
+from functools import cache
+
+import orjson
+import uvloop
+from aiohttp import web
+from PIL import Image
+
+from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
+
+
+@cache
+def large_screenshot() -> bytes:
+    bands = [Image.effect_noise((134, 291), 60) for _ in "RGB"]
+    file = io.BytesIO()
+    Image.merge("RGB", bands).resize((1206, 2622), Image.Resampling.BICUBIC).save(file, "PNG")
+    return orjson.dumps({"value": base64.b64encode(file.getvalue()).decode()})
+
+
+async def serve(port: int, count: int) -> None:
+    udids = ["hung", *(f"phone-{number}" for number in range(count))]
+    appium = SimulatedAppium(SimulatedPhone("android", udid) for udid in udids)
+
+    async def intercept(received):
+        if received.path.endswith("/screenshot"):
+            return web.Response(body=large_screenshot(), content_type="application/json")
+        if received.path.endswith("/click"):
+            session = appium.sessions.get(received.path.split("/")[2])
+            if session and session.phone.udid == "hung":
+                await asyncio.Event().wait()
+        return None
+
+    appium.intercept = intercept
+    await appium.start(port)
+    await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    uvloop.run(serve(*map(int, sys.argv[1:])))
