@@ -1,0 +1,86 @@
+// Who is signed in. A key is never kept, and a session token only for the life of the tab.
+
+import { Failure } from "../shared/failures.js";
+import { callTool, listOperations } from "./calls.js";
+
+const KEPT_AS = "appium-mcp-session-token";
+const ENDED = "Your sign-in has expired or was revoked. Sign in again.";
+
+let credential = null;
+let operations = new Set();
+
+export const account = {
+  /** The answer of auth_whoami, or null. */
+  identity: null,
+  /** Why the last sign-in ended, if not by choice. */
+  notice: null,
+  onchange: () => {},
+};
+
+export const may = (operation) => operations.has(operation);
+
+export async function signIn(typed) {
+  let token = typed.trim().replace(/^(authorization:\s*)?bearer\s+/i, "");
+  if (!/^[\x20-\x7e]+$/.test(token)) {
+    throw new Error("A credential has only ASCII characters. Copy it again, and nothing around it.");
+  }
+  if (token.startsWith("ak_")) {
+    token = (await callTool(token, "auth_login", { apiKey: token })).sessionToken;
+  }
+  await adopt(token);
+}
+
+/** After a reload. */
+export async function resume() {
+  const token = sessionStorage.getItem(KEPT_AS);
+  try {
+    if (token) await adopt(token);
+  } catch (error) {
+    if (error.code === "invalid_credential") forget(ENDED);
+    else account.notice = error.message;
+  }
+}
+
+/** The tab forgets the token even when the server cannot be told. */
+export async function signOut() {
+  let notice = null;
+  try {
+    if (account.identity.credential === "session_token") await callTool(credential, "auth_logout");
+  } catch (error) {
+    if (error.code !== "invalid_credential") {
+      notice = `You are signed out here, but your token works until it expires. ${error.message}`;
+    }
+  }
+  forget(notice);
+}
+
+/** As the one who is signed in. An answer that arrives after they have left is thrown away. */
+export async function call(name, args) {
+  const sentWith = credential;
+  try {
+    const data = sentWith && (await callTool(sentWith, name, args));
+    if (sentWith && sentWith === credential) return data;
+  } catch (error) {
+    if (sentWith === credential) {
+      if (error.code !== "invalid_credential") throw error;
+      forget(ENDED);
+    }
+  }
+  throw new Failure({ code: "signed_out", message: ENDED });
+}
+
+async function adopt(token) {
+  const identity = await callTool(token, "auth_whoami");
+  operations = await listOperations(token);
+  credential = token;
+  // An OAuth token cannot be revoked from here, so it does not even outlive a reload.
+  if (identity.credential === "session_token") sessionStorage.setItem(KEPT_AS, token);
+  Object.assign(account, { identity, notice: null }).onchange();
+}
+
+function forget(notice) {
+  credential = null;
+  operations = new Set();
+  sessionStorage.removeItem(KEPT_AS);
+  Object.assign(account, { identity: null, notice }).onchange();
+}

@@ -1,0 +1,46 @@
+// The viewer's artifacts, among which are the traces of their ended sessions.
+
+import { button } from "../shared/parts.js";
+import { call, may } from "./account.js";
+import { confirm } from "./dialog.js";
+import { Polled } from "./polled.js";
+
+const POLL_MS = 10000;
+const MAX_LISTED = 1000;
+
+export const isTrace = ({ name }) => /^trace-[0-9a-f-]{16,64}\.json$/i.test(name);
+
+export const pollArtifacts = (signal) => new Polled(listNewest, () => POLL_MS, signal);
+
+async function listNewest() {
+  const found = new Map();
+  for (let offset = 0; ; ) {
+    const page = await call("appium_artifacts", { action: "list", offset });
+    for (const artifact of page.artifacts) found.set(artifact.artifactId, artifact);
+    offset += page.artifacts.length;
+    if (!page.artifacts.length || offset >= Math.min(page.total, MAX_LISTED)) {
+      return { ...page, artifacts: [...found.values()] };
+    }
+  }
+}
+
+export function downloadButton({ artifactId, name }) {
+  const download = async () => {
+    const { downloadUrl } = await call("appium_artifacts", { action: "get", artifactId });
+    // The path alone, as this page may have been opened under another name than the public one.
+    const href = new URL(downloadUrl).pathname;
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+  };
+  return button("Download", `download ${artifactId}`, download, { "aria-label": `Download ${name}` });
+}
+
+export function deleteButton({ artifactId, name }, listing) {
+  const remove = async () => {
+    const text = "It cannot be brought back, and links to it stop working.";
+    if (!(await confirm({ title: `Delete ${name}?`, text, verb: "Delete" }))) return;
+    await call("appium_artifacts", { action: "delete", artifactId });
+    await listing.refresh();
+  };
+  const props = { class: "quiet", "aria-label": `Delete ${name}` };
+  return may("appium_artifacts.delete") && button("Delete", `delete ${artifactId}`, remove, props);
+}

@@ -1,0 +1,55 @@
+// Tool calls over MCP: the dashboard's only way to the server.
+
+import { Failure, jsonOf, send } from "../shared/failures.js";
+
+const REVISION = "2026-07-28";
+const ENVELOPE = {
+  "io.modelcontextprotocol/protocolVersion": REVISION,
+  "io.modelcontextprotocol/clientCapabilities": {},
+};
+
+let way = null;
+let nextId = 1;
+
+/** The tool's data, if it has any. */
+export async function callTool(credential, name, args = {}) {
+  const result = await request(credential, "tools/call", { name, arguments: args });
+  if (result.isError) throw new Failure(JSON.parse(result.content[0].text).error);
+  return result.structuredContent;
+}
+
+/** What this credential may call, each as `tool` and as `tool.action`. */
+export async function listOperations(credential) {
+  const { tools } = await request(credential, "tools/list", {});
+  const actions = ({ inputSchema }) => inputSchema.properties.action?.enum ?? [];
+  return new Set(
+    tools.flatMap((tool) => [tool.name, ...actions(tool).map((each) => `${tool.name}.${each}`)]),
+  );
+}
+
+async function request(credential, method, given) {
+  // A server reads the credential from an argument, and a gateway from a header.
+  way ??= await credentialWay();
+  const params = { ...given, _meta: { ...ENVELOPE } };
+  const headers = {
+    Accept: "application/json",
+    "Content-Type": "application/json",
+    "MCP-Protocol-Version": REVISION,
+    "Mcp-Method": method,
+    ...(params.name && { "Mcp-Name": params.name }),
+  };
+  if (way.header) headers[way.header] = `Bearer ${credential}`;
+  else if (params.arguments) params.arguments = { ...params.arguments, [way.argument]: credential };
+  else params._meta[way.argument] = credential;
+
+  const body = JSON.stringify({ jsonrpc: "2.0", id: nextId++, method, params });
+  const { result, error } = await jsonOf(await send("/mcp", { method: "POST", headers, body }));
+  if (error) throw new Failure({ ...error, ...error.data });
+  return result;
+}
+
+async function credentialWay() {
+  const answer = await jsonOf(await send("/static/credential.json"));
+  if (answer.error) throw new Failure(answer.error.data ?? answer.error);
+  return answer;
+}

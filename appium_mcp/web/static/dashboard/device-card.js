@@ -1,0 +1,105 @@
+// One device: its state, who has it, and what the viewer can do about that.
+
+import { h } from "../shared/dom.js";
+import { callerName, platformName, since } from "../shared/format.js";
+import { icon } from "../shared/icons.js";
+import { badge, button, simulatedBadge } from "../shared/parts.js";
+import { may } from "./account.js";
+
+const STATES = {
+  free: ["Free", "good", "Ready to be taken."],
+  busy: ["In use", "busy", "Somebody else holds it."],
+  resetting: ["Resetting", "plain", "It is being cleaned for its next holder."],
+  quarantined: ["Quarantined", "bad"],
+  drained: ["Drained", "plain"],
+  unavailable: ["Unavailable", "bad"],
+  unknown: ["Unknown", "plain", "Its Appium server has not been asked yet."],
+};
+const PICTURES = { general: "browser", any: "cloud" };
+
+export const sessionPath = (sessionId) => `#/sessions/${encodeURIComponent(sessionId)}`;
+
+export function deviceCard(device, lab) {
+  const { name, platform, udid, mine, sessionId, tags = [] } = device;
+  const [state, tone] = mine ? [sessionId ? "Yours" : "Starting", "accent"] : STATES[device.state];
+  return h(
+    "li.card.device",
+    { key: `${name} ${udid}`, class: mine && "mine", "aria-label": name },
+    h(
+      "header",
+      null,
+      h("span.device-picture", null, icon(PICTURES[platform] ?? "phone")),
+      h(
+        "div",
+        null,
+        h("h3", { title: udid }, name),
+        h("p.hint", null, [platformName(platform), ...tags].join(" · ")),
+      ),
+      badge(state, `state ${tone}`),
+    ),
+    h("div.story", null, story(device)),
+    h(
+      "footer",
+      null,
+      h("div.actions", null, holderActions(device, lab), adminActions(device, lab)),
+    ),
+  );
+}
+
+function story(device) {
+  const { holder, mine, label, reason, draining, simulated } = device;
+  const who = holder && h("strong", null, mine ? "You" : callerName(holder));
+  return [
+    holder && h("p", null, who, `, for ${since(device.since)}`),
+    label && h("p.hint", null, label),
+    (reason || !holder) && h("p.hint", null, reason ?? STATES[device.state][2]),
+    (simulated || draining) &&
+      h("p.badges", null, simulated && simulatedBadge(), draining && badge("Draining", "busy")),
+  ];
+}
+
+/** Take, Queue and Give back are one button to the browser, so that the focus stays on it. */
+function holderActions(device, lab) {
+  const { name, state, mine, sessionId } = device;
+  const main = (label, action, props) =>
+    button(label, `hold ${name}`, action, { "aria-label": `${label} ${name}`, ...props });
+  const waiter = lab.listing.value.queue.waiting.find((each) => each.taskId && each.wants === name);
+
+  if (mine && sessionId) {
+    return [
+      h("a.button.primary", { href: sessionPath(sessionId), "aria-label": `Open ${name}` }, "Open"),
+      may("appium_session_management.delete") && main("Give back", () => lab.giveBack(device)),
+    ];
+  }
+  if (!may("appium_session_management.create")) return null;
+  if (waiter && may("appium_task.cancel")) {
+    return main("Leave queue", () => lab.leaveQueue(waiter.taskId));
+  }
+  if (mine || lab.isTaking(device)) return main("Starting", () => {}, { "aria-busy": true });
+  const free = state === "free" || state === "unknown";
+  if (!free && ((state !== "busy" && state !== "resetting") || device.draining)) return null;
+
+  const verb = free ? "Take" : "Queue";
+  const props = { class: free && "primary" };
+  if (device.platform !== "any") return main(verb, () => lab.take(device), props);
+  return ["android", "ios"].map((platform) =>
+    button(`${verb} ${platformName(platform)}`, `${platform} ${name}`, () => lab.take(device, platform), props),
+  );
+}
+
+function adminActions(device, lab) {
+  const { name, state, draining, mine, sessionId } = device;
+  const offer = (label, action, id) =>
+    may(`appium_devices.${action}`) &&
+    button(label, `${id} ${name}`, () => lab[action](device), {
+      class: "quiet",
+      "aria-label": `${label} ${name}`,
+    });
+  const out = draining || state === "drained" || state === "quarantined";
+  return h(
+    "span.admin",
+    null,
+    sessionId && !mine && offer("Release", "release", "release"),
+    out ? offer("Enable", "enable", "pool") : offer("Drain", "drain", "pool"),
+  );
+}

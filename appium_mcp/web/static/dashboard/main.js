@@ -1,0 +1,100 @@
+// Which page is shown, and the bar above it.
+
+import { h, mount, redraw } from "../shared/dom.js";
+import { icon } from "../shared/icons.js";
+import { badge, brand, button } from "../shared/parts.js";
+import { clearToasts } from "../shared/toasts.js";
+import { account, may, resume, signOut } from "./account.js";
+import { closeDialogs } from "./dialog.js";
+import { Lab } from "./lab.js";
+import { artifactsPage } from "./pages/artifacts.js";
+import { devicesPage } from "./pages/devices.js";
+import { sessionPage } from "./pages/session.js";
+import { sessionsPage } from "./pages/sessions.js";
+import { signInPage } from "./pages/sign-in.js";
+import { tracePage } from "./pages/trace.js";
+import { tracesPage } from "./pages/traces.js";
+import { usagePage } from "./pages/usage.js";
+
+// A page is a function of { lab, id, signal } that returns its view. `one` shows a single item.
+const TABS = [
+  { name: "Devices", picture: "phone", all: devicesPage },
+  { name: "Sessions", picture: "screen", all: sessionsPage, one: sessionPage },
+  { name: "Traces", picture: "steps", all: tracesPage, one: tracePage, needs: "appium_artifacts.list" },
+  { name: "Artifacts", picture: "file", all: artifactsPage, needs: "appium_artifacts.list" },
+  { name: "Usage", picture: "chart", all: usagePage, needs: "appium_devices.usage" },
+];
+
+const pathOf = (tab) => `#/${tab.name.toLowerCase()}`;
+const offeredTabs = () => TABS.filter(({ needs }) => !needs || may(needs));
+
+let signedIn = new AbortController();
+let onPage = new AbortController();
+let lab, tab, view;
+
+function enter() {
+  signedIn.abort();
+  signedIn = new AbortController();
+  lab = account.identity && new Lab(signedIn.signal);
+  clearToasts();
+  navigate();
+}
+
+function navigate() {
+  onPage.abort();
+  onPage = new AbortController();
+  closeDialogs();
+  const [, path, id] = /^(#\/\w+)(?:\/(.+))?$/.exec(location.hash) ?? [];
+  tab = offeredTabs().find((each) => pathOf(each) === path) ?? TABS[0];
+  const page = account.identity ? (id && tab.one) || tab.all : signInPage;
+  view = page({ lab, id: id && decoded(id), signal: onPage.signal });
+  document.title = `${account.identity ? tab.name : "Sign in"} · Device lab`;
+  redraw();
+  // What had the focus may have left with the last page.
+  queueMicrotask(() => {
+    if (document.activeElement === document.body) document.querySelector("h1")?.focus();
+  });
+}
+
+function decoded(id) {
+  try {
+    return decodeURIComponent(id);
+  } catch {
+    return id;
+  }
+}
+
+function bar() {
+  const link = (each) =>
+    h(
+      "a",
+      { key: each.name, href: pathOf(each), "aria-current": each === tab ? "page" : null },
+      icon(each.picture),
+      each.name,
+      each.one === sessionPage && lab.sessions.length > 0 && h("span.count", null, lab.sessions.length),
+    );
+  const { subject, admin } = account.identity;
+  return h(
+    "header.top",
+    null,
+    h(
+      "div.top-inner",
+      null,
+      brand("Device lab", pathOf(TABS[0])),
+      h("nav", { "aria-label": "Pages" }, offeredTabs().map(link)),
+      h(
+        "div.account",
+        null,
+        h("span.subject", { title: subject }, subject),
+        admin && badge("Admin", "accent"),
+        button("Sign out", "sign out", signOut, { class: "quiet" }),
+      ),
+    ),
+  );
+}
+
+await resume();
+account.onchange = enter;
+addEventListener("hashchange", navigate);
+enter();
+mount(() => (account.identity ? [bar(), h("main", { key: location.hash }, view())] : view()));

@@ -1,0 +1,80 @@
+// One session: its screen beside its timeline while it lives, and the timeline alone afterwards.
+
+import { Viewer } from "../../live/viewer.js";
+import { h } from "../../shared/dom.js";
+import { platformName, since } from "../../shared/format.js";
+import { button, copy, emptyState, simulatedBadge } from "../../shared/parts.js";
+import { call, may } from "../account.js";
+import { heading } from "../frame.js";
+import { Polled } from "../polled.js";
+import { Timeline } from "../timeline.js";
+import { endedView } from "./trace.js";
+
+const POLL_MS = 2000;
+const BACK = { href: "#/sessions", name: "Sessions" };
+
+export function sessionPage({ lab, id: sessionId, signal }) {
+  const mint = async (control) =>
+    (await call("appium_devices", { action: "live_view", sessionId, control })).url;
+  const held = () => lab.sessions.find((device) => device.sessionId === sessionId);
+  const timeline = new Timeline();
+  const trace =
+    may("appium_generate_tests") &&
+    new Polled(
+      () => call("appium_generate_tests", { format: "trace", sessionId }),
+      (value) => (value?.ended ? null : POLL_MS),
+      signal,
+    );
+  let viewer = null;
+
+  function liveView(device) {
+    viewer ??= new Viewer(
+      {
+        mint: async (control) => new URL(await mint(control)).pathname,
+        mayControl: may("appium_gesture.tap"),
+      },
+      signal,
+    );
+    const share = async () => copy(await mint(false), "View-only link");
+    const giveBack = async () => {
+      await lab.giveBack(device);
+      location.hash = BACK.href;
+    };
+    const facts = [platformName(device.platform), `held for ${since(device.since)}`, device.label];
+    return [
+      heading([device.name, device.simulated && simulatedBadge()], facts.filter(Boolean).join(" · "), {
+        back: BACK,
+        actions: [
+          button("Copy a link to watch", "share", share),
+          may("appium_session_management.delete") &&
+            button("Give back", `hold ${device.name}`, giveBack),
+        ],
+      }),
+      h(
+        "div.stage",
+        null,
+        viewer.picture(),
+        h(
+          "div.beside",
+          null,
+          viewer.tools(),
+          trace && trace.show("the timeline", (value) => timeline.view(value)),
+        ),
+      ),
+    ];
+  }
+
+  function afterwards() {
+    if (trace?.value) return endedView(trace.value, timeline, BACK);
+    const why = trace?.error?.message ?? "It has ended, or it is not one of yours.";
+    return [heading("Session", null, { back: BACK }), emptyState("screen", "No such session", why)];
+  }
+
+  return () => {
+    if (held()) return liveView(held());
+    const known = lab.listing.value && (!trace || trace.value || trace.error);
+    if (known) return afterwards();
+    const awaited = lab.listing.value ? trace : lab.listing;
+    return [heading("Session", null, { back: BACK }), awaited.show("the session", () => null)];
+  };
+}

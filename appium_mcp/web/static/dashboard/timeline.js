@@ -1,0 +1,97 @@
+// A trace as a list of steps, the newest first.
+
+import { h, redraw } from "../shared/dom.js";
+import { counted } from "../shared/format.js";
+import { badge, emptyState } from "../shared/parts.js";
+
+const STEPS_AT_ONCE = 100;
+
+export const failuresIn = (trace) => trace.steps.filter((step) => step.error).length;
+
+export class Timeline {
+  #onlyFailures = false;
+  #shown = STEPS_AT_ONCE;
+
+  view(trace) {
+    const failures = failuresIn(trace);
+    const steps = trace.steps.filter((step) => step.error || !this.#onlyFailures).reverse();
+    const filter = (name, onlyFailures) =>
+      h(
+        "button",
+        {
+          key: onlyFailures,
+          type: "button",
+          "aria-pressed": onlyFailures === this.#onlyFailures,
+          onclick: () => redraw((this.#onlyFailures = onlyFailures)),
+        },
+        name,
+      );
+    const more = { type: "button", onclick: () => redraw((this.#shown += STEPS_AT_ONCE)) };
+    return h(
+      "section.card.timeline",
+      null,
+      h(
+        "header",
+        null,
+        h("h2", null, "Timeline"),
+        h(
+          "div.segments",
+          { role: "group" },
+          filter(counted(trace.steps.length, "step"), false),
+          filter(`${failures} failed`, true),
+        ),
+      ),
+      steps.length === 0 && this.#nothing(),
+      h("ol", null, steps.slice(0, this.#shown).map((step) => row(step, trace.startedAt))),
+      steps.length > this.#shown && h("footer", null, h("button.button", more, "Show earlier steps")),
+      trace.dropped && h("footer.hint", null, `${counted(trace.dropped, "earlier step")} not kept.`),
+    );
+  }
+
+  #nothing() {
+    return this.#onlyFailures
+      ? emptyState("steps", "Nothing failed", "Every step of this session succeeded.")
+      : emptyState("steps", "No steps yet", "Each tool call on this session appears here.");
+  }
+}
+
+function row(step, startedAt) {
+  const seconds = Math.max(0, Math.floor(step.at - startedAt));
+  const clock = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+  const tone = step.error ? "failed" : step.read ? "read" : "acted";
+  return h(
+    "li.step",
+    { key: step.at, class: tone },
+    h("time", { title: new Date(step.at * 1000).toLocaleString() }, clock),
+    h(
+      "div",
+      null,
+      h(
+        "p",
+        null,
+        h("strong", { title: step.tool }, title(step)),
+        h("span.detail", null, detail(step)),
+        step.count > 1 && badge(`× ${step.count}`),
+      ),
+      step.error && h("p.step-error", null, h("code", null, step.error.code), step.error.message),
+    ),
+  );
+}
+
+function title({ tool, action }) {
+  const topic = tool.replace(/^appium_(mobile_)?/, "");
+  const words = topic === "gesture" ? action : [topic, action].filter(Boolean).join(": ");
+  return words[0].toUpperCase() + words.slice(1).replaceAll("_", " ");
+}
+
+function detail(step) {
+  const { strategy, selector, timeoutMs, w3cActions, ...others } = step.arguments ?? {};
+  const [x, y, endX, endY] = step.strokes?.[0] ?? [];
+  const path = x === endX && y === endY ? `at ${x}, ${y}` : `from ${x}, ${y} to ${endX}, ${endY}`;
+  const target = step.name ?? selector ?? (x !== undefined && path);
+  const typed = step.secret ? "hidden text" : step.text && `“${step.text}”`;
+  const rest = Object.entries(others).map(([name, value]) => `${name} ${value}`);
+  return [typed && target ? `${typed} into ${target}` : typed || target, ...rest]
+    .filter(Boolean)
+    .join(" · ");
+}
