@@ -33,9 +33,9 @@ from appium_mcp_auth.hooks import Hooks, ServerOutline
 from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_devices.capabilities.defaults import Defaults, read_defaults
 from appium_mcp_devices.errors import InventoryError
-from appium_mcp_devices.inventory.entries import Inventory
+from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.entries import Server as AppiumServer
-from appium_mcp_devices.inventory.sources import FixedInventory, InventoryFile, InventorySource
+from appium_mcp_devices.inventory.sources import InventoryFile, InventorySource
 from appium_mcp_gateway.origins import is_loopback
 
 
@@ -138,7 +138,7 @@ def _inventory_source(settings: Settings, environment: Mapping[str, str]) -> Inv
     if settings.inventory:
         return InventoryFile(settings.inventory, environment)
     server = AppiumServer("appium", URL(settings.appium_url), attach=True)
-    return FixedInventory(Inventory((server,), open_server=server))
+    return DiscoveredInventory(server, environment)
 
 
 def create_server(plugins: Sequence[Hooks], **settings: Any) -> Server:

@@ -11,7 +11,7 @@ pytest_plugins = ["tests.standins.fixtures", "tests.support.redis_server"]
 
 @pytest.fixture(autouse=True)
 def _apart_from_this_machine(monkeypatch, tmp_path):
-    """No test sees the developer's settings, state folder or `.env`."""
+    """No test sees the developer's settings, state folder, `.env` or phones."""
     kept = ("APPIUM_MCP_SAMPLE_", "APPIUM_MCP_TEST_")
     for name in list(os.environ):
         if name.startswith(("APPIUM_MCP_", "CAPABILITIES_CONFIG", "OTEL_")) and not name.startswith(
@@ -19,6 +19,7 @@ def _apart_from_this_machine(monkeypatch, tmp_path):
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("APPIUM_MCP_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("ANDROID_HOME", str(tmp_path))  # An SDK without adb finds no phone.
     monkeypatch.chdir(tmp_path)
 
 

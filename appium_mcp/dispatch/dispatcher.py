@@ -8,7 +8,7 @@ from typing import Any
 import structlog
 
 from appium_mcp.dispatch.catalogue import Catalogue, Route
-from appium_mcp.dispatch.failures import as_call_error
+from appium_mcp.dispatch.failures import as_call_error, cut_short
 from appium_mcp.services import Services
 from appium_mcp.tasks.record import fingerprint
 from appium_mcp.tasks.runner import Progress
@@ -18,9 +18,9 @@ from appium_mcp.toolkit.result import Result
 from appium_mcp.toolkit.schema import SESSION_ID
 from appium_mcp_auth.call import Access, Call, CallError
 from appium_mcp_auth.hooks import Hooks
-from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.interaction import what_changed
 from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.webdriver import Refused
 
 log = structlog.get_logger()
 
@@ -136,14 +136,16 @@ class Dispatcher:
     async def _in_session(
         self, route: Route, context: Context, session: Session, parsed: Parsed
     ) -> Result:
-        context.session = session
+        context.session, changes_before = session, session.driver.changes_sent
         try:
             result: Result = await route.operation.handler(context, session, parsed.arguments)
         except (Exception, asyncio.CancelledError) as error:
             failure = as_call_error(error, context.call.request_id)
+            if failure.retryable and session.driver.changes_sent != changes_before:
+                failure = cut_short(failure)
             self._services.traces.record(context, session, failure)
-            if isinstance(error, DeviceError | asyncio.CancelledError):
-                raise  # The lab reads these: one may show that Appium has lost the session.
+            if isinstance(error, Refused | asyncio.CancelledError):
+                raise  # The lab reads a refusal: it may show that Appium has lost the session.
             raise failure from None
         self._services.traces.record(context, session, None)
         if parsed.shared.observe:

@@ -1,6 +1,7 @@
 """Whatever went wrong, as the error that the caller is given. The log gets the cause."""
 
 import asyncio
+import re
 
 import structlog
 
@@ -35,4 +36,14 @@ def as_call_error(error: BaseException, request_id: str) -> CallError:
     log.error("call failed", requestId=request_id, exc_info=error)
     return CallError(
         "internal", f"The server failed. Tell the operator to look for {request_id} in its log."
+    )
+
+
+def cut_short(error: CallError) -> CallError:
+    """A failure that invites a retry must not, once the call has acted: it would act twice."""
+    cause = re.split(r"[.,] ", error.message, maxsplit=1)[0].rstrip(".")
+    return CallError(
+        error.code,
+        f"{cause}. The call had begun to act on the device: check it before you repeat the call.",
+        details=error.details,
     )

@@ -12,17 +12,22 @@ from appium_mcp_auth.errors import ConfigError
 
 GRACE_SECONDS = 30
 """How long calls in flight, and then work in the background, may go on after a stop."""
+UNREAD_SECONDS = 60
+"""A client that takes nothing of a reply for this long is dropped, with what was held for it."""
 BACKLOG = 2048
 
 
 def listen(host: str, port: int, flag: str = "--port") -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=BACKLOG)
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
         problem = f"Cannot listen on {host}:{port}: {cause}. Choose another with {flag} or --host."
         raise ConfigError([problem]) from None
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # Linux. Each connection inherits it.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_SECONDS * 1000)
+    return listener
 
 
 def tls_context(settings: Settings) -> ssl.SSLContext | None:

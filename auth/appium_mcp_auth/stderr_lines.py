@@ -6,7 +6,7 @@ import threading
 from collections import deque
 
 MAX_WAITING_LINES = 20_000
-BATCH_SECONDS = 0.01
+BATCH_SECONDS = 0.05
 CLOSING_SECONDS = 2
 _ATOMIC_BYTES = 4096  # A pipe never mixes a write of this size with the log's.
 

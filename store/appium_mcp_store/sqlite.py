@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from appium_mcp_store.copies import MISSING, Copies
 from appium_mcp_store.interface import (
     FORMAT_VERSION,
     Changes,
@@ -29,8 +30,8 @@ CREATE INDEX IF NOT EXISTS by_expiry ON entries (expires) WHERE expires IS NOT N
 PRAGMA user_version = {FORMAT_VERSION};
 """
 _LIVE = "(expires IS NULL OR expires > ?)"
-_GET = f"SELECT value FROM entries WHERE key = ? AND {_LIVE}"
-_SCAN = f"SELECT key, value FROM entries WHERE key >= ? AND key < ? AND {_LIVE} ORDER BY key"
+_GET = f"SELECT value, expires FROM entries WHERE key = ? AND {_LIVE}"
+_SCAN = f"SELECT * FROM entries WHERE key >= ? AND key < ? AND {_LIVE} ORDER BY key"
 
 
 class SqliteStore:
@@ -38,6 +39,8 @@ class SqliteStore:
         self._clock = clock
         self._locks = LocalLocks()
         self._mirrors: list[Mirror] = []
+        self._copies = Copies(clock)
+        self._copies_are_current = False
         self._path = path
         self._database = sqlite3.connect(":memory:", check_same_thread=False)
         self._database.close()  # Until `connect`, every statement fails as it does after `close`.
@@ -60,10 +63,12 @@ class SqliteStore:
         self._seen_version = self._run("PRAGMA data_version")
 
     async def get(self, key: str, *, cached: bool = False) -> str | None:
-        return self._get(key)
+        value: str | None = self._copy_of(key) if cached else MISSING
+        return self._get(key, keep=cached) if value is MISSING else value
 
     async def scan(self, folder: str, *, cached: bool = False) -> Mapping[str, str]:
-        return self._scan(folder)
+        values: Mapping[str, str] = self._copy_of(folder) if cached else MISSING
+        return self._scan(folder, keep=cached) if values is MISSING else values
 
     async def commit(
         self, changes: Changes, *, expect: Changes | None = None, ttl: float | None = None
@@ -83,6 +88,7 @@ class SqliteStore:
         finally:
             if self._database.in_transaction:
                 self._run("ROLLBACK")
+        self._copies.drop(changes)
         for mirror in self._mirrors:
             mirror.apply(changes)
         return True
@@ -100,21 +106,49 @@ class SqliteStore:
         self._run("DELETE FROM entries WHERE expires <= ?", self._clock())
 
     async def close(self) -> None:
+        self._copies.clear()
         self._database.close()
 
-    def _get(self, key: str) -> str | None:
+    def _get(self, key: str, *, keep: bool = False) -> str | None:
         rows = self._run(_GET, key, self._clock())
-        return rows[0][0] if rows else None
+        value: str | None = rows[0][0] if rows else None
+        if keep:
+            self._keep(key, value, rows)
+        return value
 
-    def _scan(self, folder: str) -> dict[str, str]:
+    def _scan(self, folder: str, *, keep: bool = False) -> dict[str, str]:
         # "0" is the character after "/".
-        return dict(self._run(_SCAN, folder, folder[:-1] + "0", self._clock()))
+        rows = self._run(_SCAN, folder, folder[:-1] + "0", self._clock())
+        values = {key: value for key, value, _ in rows}
+        if keep:
+            self._keep(folder, values, rows)
+        return values
+
+    def _keep(self, key: str, value: object, rows: list[Any]) -> None:
+        expires = min((row[-1] for row in rows if row[-1] is not None), default=None)
+        life_ms = -1 if expires is None else max(0, expires - self._clock()) * 1000
+        self._copies.put(key, value, life_ms)
+
+    def _copy_of(self, key: str) -> Any:
+        """One look for other processes' writes serves a whole turn of the event loop.
+
+        That is exact: a request that is sent after such a write is not read until a later turn.
+        """
+        if not self._copies_are_current:
+            self._notice_other_processes()
+            self._copies_are_current = True
+            asyncio.get_running_loop().call_soon(self._doubt_copies)
+        return self._copies.get(key)
+
+    def _doubt_copies(self) -> None:
+        self._copies_are_current = False
 
     def _notice_other_processes(self) -> None:
         """The command line and other stdio servers write to the same file."""
         version = self._run("PRAGMA data_version")
         if version != self._seen_version:
             self._seen_version = version
+            self._copies.clear()
             for mirror in self._mirrors:
                 mirror.replace(self._scan(mirror.folder))
 

@@ -74,6 +74,7 @@ async def test_a_write_elsewhere_ends_a_local_copy(stores):
     assert await here.get("a/1", cached=True) is None
     assert await here.scan("a/", cached=True) == {}
     await there.commit({"a/1": "new"})
+    await asyncio.sleep(0)  # As any request that comes after the write does.
     async with here.lock("anything"):
         assert await here.get("a/1", cached=True) == "new"
         assert await here.scan("a/", cached=True) == {"a/1": "new"}

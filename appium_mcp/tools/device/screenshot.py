@@ -11,6 +11,7 @@ from selenium.webdriver.remote.command import Command
 from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, on_session
 from appium_mcp.tools.device.replies import keep
 from appium_mcp_devices.commands import display, pictures
+from appium_mcp_devices.commands.answers import Box, shaped
 from appium_mcp_devices.interaction import driver_element_id
 from appium_mcp_devices.session import Session
 
@@ -28,7 +29,7 @@ async def screenshot(context: Context, session: Session, args: ScreenshotArgumen
         element = await driver_element_id(session, args.element_uuid)
         encoded = await driver.execute(Command.ELEMENT_SCREENSHOT, element=element)
         # Afterwards, because a driver may scroll the element into view for its picture.
-        rect = await driver.execute(Command.GET_ELEMENT_RECT, element=element)
+        rect = shaped(await driver.execute(Command.GET_ELEMENT_RECT, element=element), Box)
     else:
         encoded = await driver.execute(Command.SCREENSHOT)
     picture = await asyncio.to_thread(
@@ -36,7 +37,7 @@ async def screenshot(context: Context, session: Session, args: ScreenshotArgumen
     )
 
     if rect:
-        lines = [f"elementId '{element}'", _mapping(picture.size, rect)]
+        lines = [f"elementId '{element}'", _mapping(picture.size, rect.model_dump())]
     else:
         width, height = picture.original_size
         units = await display.tap_units_per_pixel(session, width, height)

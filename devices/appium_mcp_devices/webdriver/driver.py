@@ -9,7 +9,7 @@ from selenium.webdriver.remote.command import Command
 
 from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.webdriver.connection import Connection
-from appium_mcp_devices.webdriver.failures import OutcomeUnknown
+from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown
 from appium_mcp_devices.webdriver.official import AttachedRemote, route_of
 
 # Escaping would not do: drivers decode a segment, then put it in a URL of their own.
@@ -48,6 +48,8 @@ def element_id(found: Any) -> str:
 class WebDriver:
     def __init__(self, connection: Connection, session_id: str) -> None:
         self.timeouts = connection.timeouts
+        self.changes_sent = 0
+        """Commands that may have changed the device; after one, a call is not safe to repeat."""
         self._connection = connection
         self._session_id = segment(session_id, "a session id")
 
@@ -76,6 +78,7 @@ class WebDriver:
         read = read or method == "GET" or command in _FINDS
         # aiohttp itself repeats a GET on a broken connection.
         may_repeat = read and method == "POST"
+        self.changes_sent += not read
         while True:
             try:
                 return await self._connection.send(
@@ -87,6 +90,9 @@ class WebDriver:
                     element=element,
                     hide=hide,
                 )
+            except NotSent:
+                self.changes_sent -= not read
+                raise
             except OutcomeUnknown as error:
                 if not may_repeat or error.code != "appium_unreachable":
                     raise
@@ -109,7 +115,8 @@ class WebDriver:
         """Appium 3's route, which the official client's table lacks."""
         path = f"/session/{self._session_id}/appium/capabilities"
         value = await self._connection.send("GET", path, timeout=self.timeouts.command, read=True)
-        return dict(value.get("capabilities", value)) if isinstance(value, dict) else {}
+        found = value.get("capabilities", value) if isinstance(value, dict) else None
+        return found if isinstance(found, dict) else {}
 
     def blocking(self) -> Remote:
         """The official client on this session. It blocks, so use it in `asyncio.to_thread`."""

@@ -2,18 +2,20 @@
 
 import asyncio
 import json
-from contextlib import suppress
 from typing import Any
 
+import structlog
 from redis.exceptions import RedisError
 
+from appium_mcp_store.copies import Copies
 from appium_mcp_store.interface import StoreUnavailable
 from appium_mcp_store.mirror import Mirror
 from appium_mcp_store.redis import scripts
-from appium_mcp_store.redis.copies import Copies
 from appium_mcp_store.redis.link import TIMEOUT_SECONDS, Link
 
 RECONNECT_SECONDS = 0.2
+
+log = structlog.get_logger()
 
 
 class Feed:
@@ -63,8 +65,12 @@ class Feed:
 
     async def _follow(self) -> None:
         while True:
-            with suppress(RedisError, OSError, StoreUnavailable):
+            try:
                 await self._follow_one_connection()
+            except (RedisError, OSError, StoreUnavailable):
+                pass
+            except Exception:  # A record that a watcher cannot read must not stop the feed.
+                log.exception("a change in the store could not be applied")
             self._broke()
             await asyncio.sleep(RECONNECT_SECONDS)
 
@@ -77,12 +83,14 @@ class Feed:
             for mirror in list(self._mirrors):
                 await self._load(mirror)
             self._advance(revision)
+            heard = 0
             async for message in subscription.listen():
                 if message["type"] != "message":
                     return  # The client has reconnected by itself, so commits may be missing.
                 number, changes = json.loads(message["data"])
-                if number > revision + 1:
-                    return
+                if not heard < number <= revision + 1:
+                    return  # Commits are missing, or Redis was emptied and counts from 1 again.
+                heard = number
                 if number > revision:
                     await self._apply(number, changes or {})
                     self._advance(revision := number)

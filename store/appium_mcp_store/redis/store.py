@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from appium_mcp_store.copies import MISSING
 from appium_mcp_store.interface import Changes, StoreUnavailable, Watcher, check_format
 from appium_mcp_store.local_locks import LocalLocks
 from appium_mcp_store.mirror import Mirror
 from appium_mcp_store.redis import scripts
-from appium_mcp_store.redis.copies import MISSING
 from appium_mcp_store.redis.feed import Feed
 from appium_mcp_store.redis.link import Link
 

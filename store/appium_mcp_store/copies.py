@@ -1,8 +1,8 @@
-"""Local copies of what calls read most, so that an ordinary call need not ask Redis for it."""
+"""Local copies of what calls read most, so that an ordinary call need not ask for it."""
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 MAX_COPIES = 50_000
@@ -12,21 +12,23 @@ MISSING: Any = object()
 
 
 class Copies:
-    """Keyed by a key or a folder. Valid only while the feed of changes is unbroken."""
+    """Keyed by a key or a folder. Their store drops them as soon as they may be out of date."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
         self._copies: dict[str, tuple[Any, float]] = {}
 
     def get(self, key: str) -> Any:
         value, expires = self._copies.get(key, (MISSING, math.inf))
-        return value if expires > time.monotonic() else MISSING
+        return value if expires > self._clock() else MISSING
 
-    def put(self, key: str, value: Any, life_ms: int) -> None:
+    def put(self, key: str, value: Any, life_ms: float) -> None:
+        """A negative life is endless."""
         if value is not None and len(value) > MAX_COPY_LENGTH:
             return
         if len(self._copies) >= MAX_COPIES:
             self.clear()
-        self._copies[key] = value, time.monotonic() + life_ms / 1000 if life_ms >= 0 else math.inf
+        self._copies[key] = value, self._clock() + life_ms / 1000 if life_ms >= 0 else math.inf
 
     def drop(self, keys: Iterable[str]) -> None:
         for key in keys:
