@@ -13,6 +13,7 @@ from appium_mcp_auth.errors import ConfigError
 
 USAGE_STATUS = 2
 INTERRUPTED_STATUS = 130
+BROKEN_PIPE_STATUS = 141
 
 _COMMANDS = (
     ("up", "up", "Serve the attached phones, or simulated ones, with no set-up."),
@@ -59,6 +60,7 @@ def main() -> None:
         sys.exit(INTERRUPTED_STATUS)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(BROKEN_PIPE_STATUS)
     except ConfigError as error:
         listed = "".join(f"  - {problem}\n" for problem in error.problems)
         print(f"appium-mcp-auth cannot start:\n{listed}", end="", file=sys.stderr)

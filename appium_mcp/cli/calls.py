@@ -72,9 +72,11 @@ def call(
             raise UsageError(f"--output: {output} is not a file in a folder that exists.")
         connection, session = Connection(environment, url), environment.get("APPIUM_MCP_SESSION")
         listed = connection.tools() if texts or session else []
-        schema = next((each["inputSchema"] for each in listed if each["name"] == tool), {})
-        typed = typed_arguments(tool, texts, schema.get("properties", {}), session)
+        properties = {each["name"]: each["inputSchema"]["properties"] for each in listed}
+        typed = typed_arguments(tool, texts, properties.get(tool, {}), session)
         outcome = read_result(connection.call(tool, typed, note), output)
+        if output and not outcome.image:
+            note(f"{output} was not written: the result has no image.")
         outcome.show(as_json=as_json, field=field)
 
 

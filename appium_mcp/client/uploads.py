@@ -17,11 +17,13 @@ def upload_file(connection: Connection, path: Path, name: str) -> Json:
     if not path.is_file():
         advice = "Zip it first." if path.is_dir() else "Check the path."
         raise UsageError(f"{path} is not a file. {advice}")
+    if not (size := path.stat().st_size):
+        raise UsageError(f"{path} is empty. Check the step that made it.")
     try:
         file = path.open("rb")
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    size, digest, console = path.stat().st_size, hashlib.sha256(), Console(stderr=True)
+    digest, console = hashlib.sha256(), Console(stderr=True)
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn()
     with file, Progress(*columns, console=console, disable=not console.is_terminal) as progress:
         asked = connection.call("appium_artifacts", {"action": "upload", "name": name})

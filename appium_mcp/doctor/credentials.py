@@ -3,7 +3,7 @@
 import secrets
 import time
 
-from appium_mcp.doctor.finding import Finding
+from appium_mcp.doctor.finding import Finding, Status
 from appium_mcp.settings import Settings
 from appium_mcp_auth.call import CallError
 from appium_mcp_auth.config import AuthConfig, variable
@@ -34,7 +34,7 @@ async def check_store_and_keys(settings: Settings, config: AuthConfig) -> list[F
     where = "Redis" if settings.store else f"SQLite in {settings.home}"
     now = time.time()
     active = sum(key.state(now) == "active" for key in keys)
-    status = "warning" if active or config.oauth else "failed"
+    status: Status = "warning" if active or config.oauth else "failed"
     about_keys = [Finding("keys", status, each) for each in find_warnings(config, keys, now)]
     return [
         Finding("store", "ok", f"{where} can be read and written."),

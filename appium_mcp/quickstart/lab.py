@@ -7,6 +7,7 @@ from typing import Any
 from appium_mcp.hosting.modes import serve_behind_gateway
 from appium_mcp.hosting.sockets import listen
 from appium_mcp.quickstart.first_key import first_key
+from appium_mcp.quickstart.leftovers import end_abandoned_sessions, end_own_sessions
 from appium_mcp.quickstart.phones import chosen_phones
 from appium_mcp.quickstart.welcome import welcome
 from appium_mcp.server import configured_server
@@ -32,5 +33,8 @@ async def quick_lab(flags: Mapping[str, Any], *, simulated: bool) -> AsyncIterat
             await stack.enter_async_context(
                 serve_behind_gateway(server, 0, allow_argument_auth=True)
             )
+            await end_abandoned_sessions(server.services.lab)
+            if phones.stop_with_up:
+                stack.push_async_callback(end_own_sessions, server.services.lab)
             print(welcome(server, token, phones.explanation), flush=True)
         yield

@@ -14,6 +14,7 @@ from appium_mcp.quickstart.children import STOP_SECONDS, child_process, end_of
 from appium_mcp.quickstart.installation import Installation
 from appium_mcp.quickstart.toolchain import require_android_sdk, require_node
 from appium_mcp_auth.errors import ConfigError
+from appium_mcp_devices.inventory.discovery.android import android_sdk
 from appium_mcp_devices.inventory.discovery.programs import toolchain_environment
 from appium_mcp_devices.inventory.entries import Server
 from appium_mcp_devices.platforms import Platform
@@ -81,7 +82,7 @@ class ManagedAppium:
     async def running(self, platforms: Collection[Platform]) -> AsyncIterator[None]:
         folder = self.installation.folder
         environment = toolchain_environment(self._environment) | {"APPIUM_HOME": str(folder)}
-        if Platform.ANDROID in platforms:
+        if Platform.ANDROID in platforms or android_sdk(self._environment):
             environment["ANDROID_HOME"] = str(require_android_sdk(self._environment))
         command = self._command(await require_node(self._environment))
         await self.installation.ensure(platforms, self._environment)

@@ -17,6 +17,8 @@ from appium_mcp_devices.inventory.sources import FixedInventory, InventoryFile, 
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
 
+SIMULATED_UDIDS = ("simulated-android", "simulated-ios")
+
 _NO_DRIVER = "Appium has no driver for it yet. Restart `appium-mcp-auth up` to install one."
 
 
@@ -24,6 +26,7 @@ _NO_DRIVER = "Appium has no driver for it yet. Restart `appium-mcp-auth up` to i
 class Phones:
     source: InventorySource
     explanation: str
+    stop_with_up: bool = False
 
 
 @asynccontextmanager
@@ -32,7 +35,7 @@ async def chosen_phones(
 ) -> AsyncIterator[Phones]:
     if simulated:
         async with _simulated() as source:
-            yield Phones(source, "These are simulated.")
+            yield Phones(source, "These are simulated.", stop_with_up=True)
         return
     if settings.inventory:
         yield Phones(InventoryFile(settings.inventory, environment), f"From {settings.inventory}.")
@@ -47,14 +50,16 @@ async def chosen_phones(
                 yield theirs
             else:
                 yield Phones(
-                    _WithDrivers(attached, managed.installation.platforms),
+                    WithDrivers(attached, managed.installation.platforms),
                     f"Through an Appium that `up` runs at {server.address} (log: {managed.log}).",
+                    stop_with_up=True,
                 )
     elif await _is_meant(server, settings):
         yield theirs
     else:
         async with _simulated() as source:
-            yield Phones(source, f"These are simulated: {_why_none(attached, environment)}")
+            why = _why_none(attached, environment)
+            yield Phones(source, f"These are simulated: {why}", stop_with_up=True)
 
 
 async def _is_meant(server: Server, settings: Settings) -> bool:
@@ -77,10 +82,8 @@ def _why_none(attached: DiscoveredInventory, environment: Mapping[str, str]) -> 
 
 @asynccontextmanager
 async def _simulated() -> AsyncIterator[InventorySource]:
-    phones = [
-        SimulatedPhone("android", "simulated-android"),
-        SimulatedPhone("ios", "simulated-ios"),
-    ]
+    android, ios = SIMULATED_UDIDS
+    phones = [SimulatedPhone("android", android), SimulatedPhone("ios", ios)]
     appium = SimulatedAppium(phones)
     server = Server("simulated", URL(await appium.start()), simulated=True)
     devices = tuple(
@@ -92,7 +95,7 @@ async def _simulated() -> AsyncIterator[InventorySource]:
         await appium.stop()
 
 
-class _WithDrivers:
+class WithDrivers:
     """Marks a phone that was plugged in later, of a platform whose driver is not installed."""
 
     def __init__(self, source: InventorySource, platforms: Collection[Platform]) -> None:

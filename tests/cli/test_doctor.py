@@ -3,6 +3,8 @@
 import json
 import os
 import socket
+import ssl
+import subprocess
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from tests.auth.issuer import running_issuer
 from tests.cli.shell import bare_host, run
 from tests.discovery.scripts import write_script
 from tests.support.lab import KEYS, inventory_for, simulated_appium
-from tests.support.programs import free_port
+from tests.support.programs import free_port, program
 
 
 class Host:
@@ -32,14 +34,14 @@ class Host:
         Path("inventory.toml").write_text(inventory)
         self.set(APPIUM_MCP_INVENTORY="inventory.toml")
 
-    async def web_server(self, status):
+    async def web_server(self, status, tls=None):
         async def answer(_):
             return web.Response(status=status, text="<html>")
 
         app, listener = web.Application(), listen("127.0.0.1", 0)
         app.router.add_route("*", "/{anything:.*}", answer)
         address = f"127.0.0.1:{listener.getsockname()[1]}"
-        await self._stack.enter_async_context(serving(app, listener))
+        await self._stack.enter_async_context(serving(app, listener, tls))
         return address
 
     async def faults(self, *, offline=False, **flags):
@@ -150,6 +152,21 @@ async def test_something_else_answers(scheme, status, words, host):
     host.set(APPIUM_MCP_APPIUM_URL=scheme + await host.web_server(status))
     await host.has_only(*words)
     assert "s3cret" not in str(await host.faults())
+
+
+@pytest.fixture
+def self_signed():
+    making = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key.pem -out cert.pem"
+    subprocess.run([program("openssl"), *making.split()], check=True, capture_output=True)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain("cert.pem", "key.pem")
+    return tls
+
+
+@pytest.mark.real
+async def test_a_certificate_is_not_trusted(self_signed, host):
+    host.set(APPIUM_MCP_APPIUM_URL=f"https://{await host.web_server(200, self_signed)}")
+    await host.has_only("is not trusted (self", "ca_file")
 
 
 async def test_a_remote_appium_would_get_loopback_links(host):

@@ -8,9 +8,14 @@ from pathlib import Path
 import aiohttp
 import psutil
 import pytest
+from yarl import URL
 
 from appium_mcp.quickstart.installation import VERSIONS
+from appium_mcp.quickstart.phones import WithDrivers
 from appium_mcp.quickstart.toolchain import runs_appium
+from appium_mcp_devices.inventory.entries import Device, Inventory, Server
+from appium_mcp_devices.inventory.sources import FixedInventory
+from appium_mcp_devices.platforms import Platform
 from tests.cli.shell import run, running_up
 from tests.support.callers import Caller
 from tests.support.lab import until
@@ -34,6 +39,15 @@ def test_node_versions():
         "",
     ]
     assert list(filter(runs_appium, versions)) == ["v20.19.0", "v22.12.0", "v25.0.0"]
+
+
+async def test_a_phone_without_its_driver_says_so():
+    server = Server("appium", URL("http://127.0.0.1:1"))
+    phones = tuple(Device(each, server, each, each) for each in (Platform.ANDROID, Platform.IOS))
+    source = WithDrivers(FixedInventory(Inventory((server,), phones)), [Platform.ANDROID])
+    android, ios = (inventory := await source.current()).devices
+    assert (android.problem, "Restart `appium-mcp-auth up`" in ios.problem) == (None, True)
+    assert await source.current() is inventory
 
 
 def appium_of(up):
@@ -103,5 +117,9 @@ async def test_appium_is_installed_run_restarted_and_stopped(stand_in_adb, tmp_p
             assert "Installing" not in up.output
             third = appium_of(up)
             await until(lambda: has_ended(second))
+            caller = Caller(http, up.client["APPIUM_MCP_URL"], client["APPIUM_MCP_TOKEN"])
+            await caller.create("android", device="android-0")
+            stand_in_adb.phones["android-0"].clipboard = "the holder's"
             assert await up.stop() == 0
+            assert not stand_in_adb.phones["android-0"].clipboard, "reset before Appium stopped"
             assert has_ended(third)

@@ -30,12 +30,18 @@ async def test_what_it_prints_drives_a_phone_and_the_key_is_shown_once():
         tap = ("appium_gesture", "action=tap", "strategy=text", "selector=Sign in", "observe=true")
         assert "Enter a username and a password" in (await run("call", *tap, **client)).out
         assert await first.stop() == 0
-        assert not re.search("No usable credential|Traceback", first.output)
+        assert "`up` stopped" in first.output
+        assert not re.search("quarantined|No usable credential|Traceback", first.output)
 
     async with running_up("--simulated") as second:
         assert "ak_" not in second.output
         again = client | {"APPIUM_MCP_URL": second.client["APPIUM_MCP_URL"]}
-        assert (await run("call", "auth_whoami", "--json", **again)).json["roles"] == ["admin"]
+        assert "Active sessions: 1" in (await run(*shlex.split(suggested), **again)).out
+        second.process.kill()
+
+    async with running_up("--simulated") as third:
+        again = client | {"APPIUM_MCP_URL": third.client["APPIUM_MCP_URL"]}
+        assert "Active sessions: 1" in (await run(*shlex.split(suggested), **again)).out
 
 
 async def test_a_start_that_fails_does_not_use_up_the_key(tmp_path):
