@@ -12,6 +12,7 @@ from appium_mcp.traces import Traces
 from appium_mcp_auth.identity import Identity
 from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_devices.capabilities.defaults import Defaults
+from appium_mcp_devices.commands.pictures import Darkroom
 from appium_mcp_devices.inventory.sources import InventorySource
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.owner import Owner
@@ -42,6 +43,7 @@ class Services:
         self.lab = Lab(store, inventory, defaults, timeouts, clock, enforce_ownership=enforce)
         self.tasks = Tasks(store, self.lab, clock)
         self.unclaimed = Unclaimed(store, self.lab, self.tasks, clock)
+        self.darkroom = Darkroom()
         self.links = Links(store, clock)
         limits = ArtifactLimits(
             max_bytes=settings.artifact_max_mb << 20,

@@ -68,6 +68,7 @@ async def test_revoking_from_another_process_ends_a_key_and_its_tokens(guard, tm
     other = await open_store(tmp_path)
     await KeyStore(other, guarded.plugin.config).revoke(key_id)
     await other.close()
+    await asyncio.sleep(0)  # A request takes at least one turn of the loop to arrive.
     assert "was revoked" in (await guarded.call(key)).message
     assert await guarded.outcome(token) == "invalid_credential"
     states = {each.record.id: each.state(0) for each in await guarded.keys.all()}

@@ -1,6 +1,5 @@
 """Screenshots, with how their points map to taps."""
 
-import asyncio
 import base64
 from collections.abc import Mapping
 from typing import Annotated
@@ -10,7 +9,7 @@ from selenium.webdriver.remote.command import Command
 
 from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, on_session
 from appium_mcp.tools.device.replies import keep
-from appium_mcp_devices.commands import display, pictures
+from appium_mcp_devices.commands import display
 from appium_mcp_devices.commands.answers import Box, shaped
 from appium_mcp_devices.interaction import driver_element_id
 from appium_mcp_devices.session import Session
@@ -32,8 +31,8 @@ async def screenshot(context: Context, session: Session, args: ScreenshotArgumen
         rect = shaped(await driver.execute(Command.GET_ELEMENT_RECT, element=element), Box)
     else:
         encoded = await driver.execute(Command.SCREENSHOT)
-    picture = await asyncio.to_thread(
-        pictures.fit, str(encoded), args.max_width, png_only=args.return_raw_base64
+    picture = await context.services.darkroom.fit(
+        str(encoded), args.max_width, png_only=args.return_raw_base64
     )
 
     if rect:

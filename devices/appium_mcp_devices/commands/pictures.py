@@ -1,8 +1,13 @@
 """Making a screenshot small enough for every MCP client to take."""
 
+import asyncio
 import base64
 import io
 import math
+import os
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from appium_mcp_devices.errors import DeviceError
@@ -11,6 +16,7 @@ MAX_SIDE = 2000
 MAX_BYTES = 720_000
 """As base64 this is 960,000 characters, which leaves a whole result under 1 MB."""
 MAX_PIXELS = 50_000_000
+_PIECE = 128 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,12 +29,38 @@ class Picture:
     original_format: str
 
 
+class Darkroom:
+    """Does the work on threads that leave a processor to the event loop, and yield to it."""
+
+    def __init__(self) -> None:
+        workers = min(4, max(1, (os.cpu_count() or 1) - 1))
+        self._threads = ThreadPoolExecutor(workers, "pictures", _lower_priority)
+
+    async def fit(self, encoded: str, max_width: float | None, *, png_only: bool) -> Picture:
+        work = self._threads.submit(fit, encoded, max_width, png_only=png_only)
+        return await asyncio.wrap_future(work)
+
+
+def _lower_priority() -> None:
+    if sys.platform == "linux":  # Elsewhere it would apply to the whole process.
+        os.nice(10)
+
+
+def _decode(encoded: str) -> bytes:
+    """In pieces: base64 holds the interpreter's lock, for some 10 ms on a whole screenshot."""
+    encoded, file = encoded.replace("\r", "").replace("\n", ""), io.BytesIO()
+    for start in range(0, len(encoded), _PIECE):
+        file.write(base64.b64decode(encoded[start : start + _PIECE]))
+        time.sleep(0)
+    return file.getvalue()
+
+
 def fit(encoded: str, max_width: float | None, *, png_only: bool) -> Picture:
-    """PNG keeps text sharp; a photograph or a game goes as JPEG. Blocks, so run it in a thread."""
+    """PNG keeps text sharp; a photograph or a game goes as JPEG."""
     from PIL import Image  # Slow to import, and many servers never take a screenshot.
 
     try:
-        original = base64.b64decode(encoded)
+        original = _decode(encoded)
         source = Image.open(io.BytesIO(original), formats=("PNG", "JPEG"))
         if source.width * source.height > MAX_PIXELS:
             raise Image.DecompressionBombError
