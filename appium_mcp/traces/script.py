@@ -4,22 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from appium_mcp.traces.trace import Step, Trace
+from appium_mcp_devices.commands.controls import KEY_CODES
 from appium_mcp_devices.platforms import Platform
 
-_ANDROID_KEYS = {
-    "BACK": 4,
-    "HOME": 3,
-    "APP_SWITCH": 187,
-    "VOLUME_UP": 24,
-    "VOLUME_DOWN": 25,
-    "UP": 19,
-    "DOWN": 20,
-    "LEFT": 21,
-    "RIGHT": 22,
-    "MENU": 82,
-    "PLAY_PAUSE": 85,
-    "SELECT": 23,
-}
 _APP_METHODS = {"activate": "activateApp", "terminate": "terminateApp", "clear": "clearApp"}
 _FOCUSED = "focused"
 
@@ -141,7 +128,7 @@ class Script:
             case "mobile_device_control", "lock" | "unlock" | "shake" as action:
                 yield Line("mobile", (action, {n: given[n] for n in ("seconds",) if n in given}))
             case "mobile_press_key", _ if android:
-                code = given.get("keyCode") or _ANDROID_KEYS.get(str(given.get("key")))
+                code = given.get("keyCode") or KEY_CODES.get(str(given.get("key")))
                 keys = {"keycode": code, "isLongPress": bool(given.get("isLongPress"))}
                 yield Line("mobile", ("pressKey", keys))
             case "mobile_press_key", _:

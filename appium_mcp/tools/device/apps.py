@@ -43,12 +43,12 @@ class AppArguments(NamesAnApp):
 
 
 async def activate(context: Context, session: Session, args: AppArguments) -> Result:
-    app_id = await args.required_app_id(session)
+    app_id = context.step["app"] = await args.required_app_id(session)
     return checked(f"App {app_id} activated correctly.", await lifecycle.activate(session, app_id))
 
 
 async def terminate(context: Context, session: Session, args: AppArguments) -> Result:
-    app_id = await args.required_app_id(session)
+    app_id = context.step["app"] = await args.required_app_id(session)
     was_running = await lifecycle.terminate(session, app_id)
     return Result(f"App {app_id} {'terminated correctly' if was_running else 'was not running'}.")
 
@@ -96,7 +96,7 @@ async def background(context: Context, session: Session, args: AppArguments) -> 
 
 
 async def clear(context: Context, session: Session, args: AppArguments) -> Result:
-    app_id = await args.required_app_id(session, exact=True)
+    app_id = context.step["app"] = await args.required_app_id(session, exact=True)
     await lifecycle.clear(session, app_id)
     return Result(f"App {app_id} data cleared successfully.")
 

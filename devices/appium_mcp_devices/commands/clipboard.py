@@ -4,6 +4,7 @@ import base64
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from appium_mcp_devices.commands.answers import AppInFront, decoded, shaped
 from appium_mcp_devices.commands.outcomes import is_android, read_back, where_supported
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Refused
@@ -33,7 +34,7 @@ async def clear(session: Session) -> None:
 
 async def _get(session: Session) -> str:
     encoded = await session.driver.mobile("getClipboard", read=True)
-    return base64.b64decode(encoded or "").decode(errors="replace")
+    return decoded(encoded or "").decode(errors="replace")
 
 
 async def _set(session: Session, text: str) -> None:
@@ -49,7 +50,7 @@ async def _within_reach(session: Session) -> AsyncIterator[None]:
         runner = device.capabilities.get("updatedWDABundleId", "com.facebook.WebDriverAgentRunner")
         suffix = device.capabilities.get("updatedWDABundleIdSuffix", ".xctrunner")
         with suppress(Refused):
-            in_front = (await driver.mobile("activeAppInfo", read=True))["bundleId"]
+            in_front = shaped(await driver.mobile("activeAppInfo", read=True), AppInFront).id
             await driver.mobile("activateApp", {"bundleId": f"{runner}{suffix}"})
             displaced = in_front
     try:

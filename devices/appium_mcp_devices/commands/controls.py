@@ -27,7 +27,7 @@ Key = Literal[
     "SELECT",
 ]
 
-_KEY_CODES: dict[Key | None, int] = {
+KEY_CODES: dict[str | None, int] = {
     "HOME": 3,
     "BACK": 4,
     "UP": 19,
@@ -47,7 +47,7 @@ _LONG_PRESS_SECONDS = 1
 async def press_key(session: Session, key: Key | None, code: int | None, *, long: bool) -> str:
     """Returns what was pressed. Android prefers the code; iOS has names only."""
     if is_android(session, "Pressing a key"):
-        keycode = _KEY_CODES[key] if code is None else code
+        keycode = KEY_CODES[key] if code is None else code
         await session.driver.mobile("pressKey", {"keycode": keycode, "isLongPress": long})
         return str(key if code is None else code)
     if key is None:

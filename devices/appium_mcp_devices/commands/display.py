@@ -1,8 +1,10 @@
 """The window, its orientation, and which context drives it."""
 
 from appium.webdriver.mobilecommand import MobileCommand
+from pydantic import BaseModel, Field
 from selenium.webdriver.remote.command import Command
 
+from appium_mcp_devices.commands.answers import Coordinate, Size, shaped
 from appium_mcp_devices.commands.outcomes import is_android, read_back
 from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.platforms import Platform
@@ -12,12 +14,20 @@ from appium_mcp_devices.webdriver import Refused
 NATIVE = "NATIVE_APP"
 
 
+class _Screen(BaseModel):
+    scale: float = Field(gt=0, allow_inf_nan=False)
+
+
+class _Context(BaseModel):
+    id: str
+
+
 async def window_size(session: Session) -> tuple[int, int]:
     """In the units that taps use."""
     if session.platform is Platform.GENERAL and (viewport := await _viewport(session)):
         return viewport
-    rect = await session.driver.execute(Command.GET_WINDOW_RECT)
-    return round(rect["width"]), round(rect["height"])
+    size = shaped(await session.driver.execute(Command.GET_WINDOW_RECT), Size)
+    return round(size.width), round(size.height)
 
 
 async def tap_units_per_pixel(session: Session, width: int, height: int) -> float:
@@ -31,7 +41,7 @@ async def tap_units_per_pixel(session: Session, width: int, height: int) -> floa
         return viewport[0] / width if viewport else 1
     if native:
         return max(await window_size(session)) / max(width, height)
-    return 1 / float((await session.driver.mobile("deviceScreenInfo", read=True))["scale"])
+    return 1 / shaped(await session.driver.mobile("deviceScreenInfo", read=True), _Screen).scale
 
 
 async def orientation(session: Session) -> str:
@@ -60,9 +70,9 @@ async def current_context(session: Session) -> str:
 
 async def contexts(session: Session) -> list[str]:
     is_android(session, "Switching contexts")
-    found = await session.driver.execute(MobileCommand.CONTEXTS)
+    found = shaped(await session.driver.execute(MobileCommand.CONTEXTS), list[str | _Context])
     # With the capability fullContextList, iOS gives objects.
-    return [each["id"] if isinstance(each, dict) else each for each in found]
+    return [each if isinstance(each, str) else each.id for each in found]
 
 
 async def switch_context(session: Session, name: str) -> None:
@@ -81,7 +91,8 @@ async def _viewport(session: Session) -> tuple[int, int] | None:
     """A browser's window includes its toolbars, while taps and screenshots do not."""
     script = {"script": "return [window.innerWidth, window.innerHeight]", "args": []}
     try:
-        width, height = await session.driver.execute(Command.W3C_EXECUTE_SCRIPT, script, read=True)
+        size = await session.driver.execute(Command.W3C_EXECUTE_SCRIPT, script, read=True)
     except Refused:
         return None
-    return width, height
+    width, height = shaped(size, tuple[Coordinate, Coordinate])
+    return round(width), round(height)

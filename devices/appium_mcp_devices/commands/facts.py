@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import BaseModel
+
+from appium_mcp_devices.commands.answers import shaped
 from appium_mcp_devices.commands.outcomes import is_android
 from appium_mcp_devices.session import Session
 
@@ -17,18 +20,21 @@ class Battery:
     state: str
 
 
+class _BatteryInfo(BaseModel):
+    level: float = -1
+    state: int | None
+
+
 async def device_info(session: Session) -> dict[str, Any]:
     is_android(session, "Device information")
-    return dict(await session.driver.mobile("deviceInfo", read=True))
+    return shaped(await session.driver.mobile("deviceInfo", read=True), dict[str, Any])
 
 
 async def battery(session: Session) -> Battery:
     states = _ANDROID_BATTERY if is_android(session, "The battery's state") else _IOS_BATTERY
-    found = await session.driver.mobile("batteryInfo", read=True)
-    level = found.get("level", -1)
-    return Battery(
-        round(level * 100) if level >= 0 else None, states.get(found["state"], "unknown")
-    )
+    found = shaped(await session.driver.mobile("batteryInfo", read=True), _BatteryInfo)
+    percent = round(found.level * 100) if 0 <= found.level <= 1 else None
+    return Battery(percent, states.get(found.state or 0, "unknown"))
 
 
 async def device_time(session: Session, pattern: str | None) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import re
 
+from appium_mcp_devices.commands.answers import decoded
 from appium_mcp_devices.commands.outcomes import is_android
 from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.session import Session
@@ -29,7 +30,7 @@ async def pull(session: Session, path: str) -> bytes:
     payload = await session.driver.mobile(
         "pullFile", {"remotePath": path}, read=True, timeout=session.driver.timeouts.start
     )
-    return await asyncio.to_thread(base64.b64decode, payload)
+    return await asyncio.to_thread(decoded, payload)
 
 
 def check_path(session: Session, path: str, *, pulling: bool = False) -> None:

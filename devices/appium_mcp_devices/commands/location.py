@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+from appium_mcp_devices.commands.answers import shaped
 from appium_mcp_devices.commands.outcomes import is_android, where_supported
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Refused
@@ -30,9 +31,9 @@ async def read(session: Session) -> Place | None:
             found = await session.driver.mobile("getGeolocation", read=True)
         else:
             found = await session.driver.mobile("getSimulatedLocation", read=True)
-    if not found or found.get("latitude") is None:
+    if shaped(found or {}, dict[str, object]).get("latitude") is None:
         return None
-    return Place(found["latitude"], found["longitude"], found.get("altitude"))
+    return shaped(found, Place)
 
 
 async def move(session: Session, place: Place) -> Place:

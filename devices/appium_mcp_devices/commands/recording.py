@@ -1,13 +1,13 @@
 """Recording the screen. Android's options reach a device shell, and iOS's the host's ffmpeg."""
 
 import asyncio
-import base64
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from appium.webdriver.mobilecommand import MobileCommand
 
+from appium_mcp_devices.commands.answers import decoded
 from appium_mcp_devices.commands.outcomes import is_android, where_supported
 from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.session import Session
@@ -76,4 +76,4 @@ async def stop(session: Session) -> bytes:
     video = await session.driver.execute(
         MobileCommand.STOP_RECORDING_SCREEN, {"options": {}}, timeout=session.driver.timeouts.start
     )
-    return await asyncio.to_thread(base64.b64decode, video or "")
+    return await asyncio.to_thread(decoded, video or "")

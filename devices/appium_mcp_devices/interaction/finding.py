@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from selenium.webdriver.remote.command import Command
 
+from appium_mcp_devices.commands.answers import shaped
 from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.interaction.capture import (
     capture,
@@ -169,7 +170,7 @@ async def driver_matches(session: Session, strategy: str, selector: str) -> list
         if error.code == "element_not_found":
             return []
         raise
-    return [element_id(each) for each in found or ()]
+    return [element_id(each) for each in shaped(found or [], list[object])]
 
 
 def element_with_bounds(screen: Screen, bounds: Rect) -> Element | None:

@@ -9,6 +9,7 @@ from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.screen.refs import Refs
 from appium_mcp_devices.screen.rendering import NO_CHANGE, changes, content
 from appium_mcp_devices.session import Session
+from appium_mcp_store import StoreUnavailable
 
 _STILL_SECONDS = 0.2
 _SETTLE_SECONDS = 3
@@ -46,6 +47,8 @@ async def what_changed(session: Session) -> str:
         told = await tell_changes(session, screen)
     except DeviceError as error:
         return f"(done, but the screen could not be read: {error.code}; take a snapshot)"
+    except StoreUnavailable:
+        return "(done, but the screen could not be read: unavailable; take a snapshot)"
     return told if still else f"{told}\n(still moving)"
 
 

@@ -6,6 +6,7 @@ from appium.webdriver.common.appiumby import AppiumBy
 from appium.webdriver.mobilecommand import MobileCommand
 from selenium.webdriver.remote.command import Command
 
+from appium_mcp_devices.commands.answers import Box, Coordinate, Size, shaped
 from appium_mcp_devices.interaction import touches
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.geometry import Point, Rect
@@ -17,8 +18,10 @@ _SHOW_ELEMENT = """
 const element = arguments[0], before = element.getBoundingClientRect();
 element.scrollIntoView({block: 'nearest', inline: 'nearest', behavior: 'instant'});
 const box = element.getBoundingClientRect();
-return [box.left, box.top, box.width, box.height, box.top != before.top || box.left != before.left];
+const moved = box.top != before.top || box.left != before.left;
+return [[box.left, box.top, box.width, box.height], moved];
 """
+_Sides = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
 
 
 def element_reference(element: str) -> dict[str, str]:
@@ -37,12 +40,12 @@ class Surface:
         self.driver = driver
 
     async def window(self) -> Rect:
-        size = await self.driver.execute(Command.GET_WINDOW_RECT)
-        return Rect.sized(0, 0, size["width"], size["height"])
+        size = shaped(await self.driver.execute(Command.GET_WINDOW_RECT), Size)
+        return Rect.sized(0, 0, size.width, size.height)
 
     async def bounds(self, element: str) -> Rect:
-        box = await self.driver.execute(Command.GET_ELEMENT_RECT, element=element)
-        return Rect.sized(box["x"], box["y"], box["width"], box["height"])
+        box = shaped(await self.driver.execute(Command.GET_ELEMENT_RECT, element=element), Box)
+        return Rect.sized(box.x, box.y, box.width, box.height)
 
     async def bounds_in_view(self, element: str) -> tuple[Rect, bool]:
         """The element's bounds, and whether the page was scrolled to show it."""
@@ -115,17 +118,18 @@ class Web(Surface):
     scrolls_by_itself = True
 
     async def window(self) -> Rect:
-        return Rect.sized(0, 0, *await self._run("return [innerWidth, innerHeight]"))
+        size = await self._run("return [innerWidth, innerHeight]")
+        return Rect.sized(0, 0, *shaped(size, tuple[Coordinate, Coordinate]))
 
     async def bounds(self, element: str) -> Rect:
         script = (
             "const b = arguments[0].getBoundingClientRect(); return [b.x, b.y, b.width, b.height]"
         )
-        return Rect.sized(*await self._run(script, element))
+        return Rect.sized(*shaped(await self._run(script, element), _Sides))
 
     async def bounds_in_view(self, element: str) -> tuple[Rect, bool]:
-        *box, moved = await self._run(_SHOW_ELEMENT, element)
-        return Rect.sized(*box), bool(moved)
+        box, moved = shaped(await self._run(_SHOW_ELEMENT, element), tuple[_Sides, bool])
+        return Rect.sized(*box), moved
 
     async def field_text(self, element: str) -> str:
         return str(await self._run("return arguments[0].value ?? arguments[0].innerText", element))

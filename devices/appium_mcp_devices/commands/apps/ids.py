@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from appium_mcp_devices.capabilities.allowed import APP_ID
+from appium_mcp_devices.commands.answers import shaped
 from appium_mcp_devices.commands.outcomes import is_android, where_supported
 from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.platforms import Platform
@@ -59,8 +60,10 @@ async def list_apps(session: Session, kind: AppKind = "User") -> list[App]:
     if is_android(session, "Listing apps"):
         found = await session.driver.mobile("listApps", read=True)
         # Older drivers give a plain list of ids.
-        found = {each: {} for each in found} if isinstance(found, list) else found
-        return [App(key, "", str(each.get("versionCode"))) for key, each in found.items()]
+        if isinstance(found, list):
+            found = {each: {} for each in shaped(found, list[str])}
+        apps = shaped(found, dict[str, dict[str, object]])
+        return [App(key, "", str(each.get("versionCode"))) for key, each in apps.items()]
     wanted = ["CFBundleIdentifier", "CFBundleDisplayName", "CFBundleName", "CFBundleVersion"]
     with where_supported():
         found = await session.driver.mobile(
@@ -69,10 +72,10 @@ async def list_apps(session: Session, kind: AppKind = "User") -> list[App]:
     return [
         App(
             key,
-            each.get("CFBundleDisplayName") or each.get("CFBundleName", ""),
+            str(each.get("CFBundleDisplayName") or each.get("CFBundleName") or ""),
             str(each.get("CFBundleVersion")),
         )
-        for key, each in found.items()
+        for key, each in shaped(found, dict[str, dict[str, object]]).items()
     ]
 
 

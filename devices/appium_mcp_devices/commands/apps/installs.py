@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from appium_mcp_devices.commands.answers import AppInFront, shaped
 from appium_mcp_devices.commands.apps.ids import is_agent, list_apps, naming, spare_agents
 from appium_mcp_devices.commands.apps.lifecycle import is_installed
 from appium_mcp_devices.commands.outcomes import is_android, read_back
@@ -108,8 +109,8 @@ async def note_app_at_create(session: Session, capabilities: Mapping[str, Any]) 
     if not app_id and session.platform is Platform.IOS and said.get("autoLaunch", True):
         # XCUITest does not report the id that it read from the file, but it has launched the app.
         with suppress(Refused):
-            app_id = (await session.driver.mobile("activeAppInfo", read=True))["bundleId"]
-    if app_id and not app_id.startswith("com.apple."):
+            app_id = shaped(await session.driver.mobile("activeAppInfo", read=True), AppInFront).id
+    if app_id and isinstance(app_id, str) and not app_id.startswith("com.apple."):
         # With noReset, the driver leaves alone an app that is there already.
         brought = _Brought(replaced={app_id}) if said.get("noReset") else _Brought(added={app_id})
         await _remember(session, brought)

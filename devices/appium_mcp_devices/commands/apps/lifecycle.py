@@ -4,6 +4,7 @@ import re
 from enum import IntEnum
 from urllib.parse import quote
 
+from appium_mcp_devices.commands.answers import shaped
 from appium_mcp_devices.commands.apps.ids import checked_id, naming, spare_agents
 from appium_mcp_devices.commands.outcomes import is_android, read_back
 from appium_mcp_devices.errors import DeviceError
@@ -26,13 +27,13 @@ class AppState(IntEnum):
 
 
 async def state_of(session: Session, app_id: str) -> AppState:
-    return AppState(
-        await session.driver.mobile("queryAppState", naming(session, app_id), read=True)
-    )
+    state = await session.driver.mobile("queryAppState", naming(session, app_id), read=True)
+    return shaped(state, AppState)
 
 
 async def is_installed(session: Session, app_id: str) -> bool:
-    return bool(await session.driver.mobile("isAppInstalled", naming(session, app_id), read=True))
+    found = await session.driver.mobile("isAppInstalled", naming(session, app_id), read=True)
+    return shaped(found, bool)
 
 
 async def activate(session: Session, app_id: str) -> bool:

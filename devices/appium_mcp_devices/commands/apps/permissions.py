@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from appium_mcp_devices.commands.answers import shaped
 from appium_mcp_devices.commands.apps.ids import checked_id, spare_agents
 from appium_mcp_devices.commands.outcomes import is_android, read_back, unsupported, where_supported
 from appium_mcp_devices.errors import DeviceError
@@ -17,7 +18,8 @@ async def read(
     app_id = checked_id(app_id)
     if is_android(session, _WHAT):
         arguments = {"type": kind, "appPackage": app_id}
-        return list(await session.driver.mobile("getPermissions", arguments, read=True))
+        found = await session.driver.mobile("getPermissions", arguments, read=True)
+        return shaped(found, list[str])
     if service is None:
         raise _needed(session, "service")
     with where_supported():

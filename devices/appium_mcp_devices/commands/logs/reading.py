@@ -7,6 +7,7 @@ from typing import Any
 
 from selenium.webdriver.remote.command import Command
 
+from appium_mcp_devices.commands.answers import shaped
 from appium_mcp_devices.commands.logs.crashes import Crash, crashes_in, crashes_reported
 from appium_mcp_devices.commands.logs.lines import Line, read_lines, without_replay
 from appium_mcp_devices.platforms import Platform
@@ -21,6 +22,13 @@ _LOG_TYPES = {Platform.ANDROID: "logcat", Platform.IOS: "syslog", Platform.GENER
 class Log:
     lines: list[Line]
     crashes: list[Crash]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    timestamp: float
+    message: str
+    level: str = "ALL"
 
 
 async def new_log(session: Session) -> Log:
@@ -49,4 +57,5 @@ def _of_lease(session: Session, entries: Any) -> list[dict[str, Any]]:
 
 
 async def _fetch(session: Session, kind: str) -> list[dict[str, Any]]:
-    return list(await session.driver.execute(Command.GET_LOG, {"type": kind}) or ())
+    entries = await session.driver.execute(Command.GET_LOG, {"type": kind})
+    return [vars(entry) for entry in shaped(entries or [], list[_Entry])]

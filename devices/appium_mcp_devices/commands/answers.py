@@ -1,0 +1,60 @@
+"""Checking the shape of Appium's answers, which a proxy, a plugin or an odd driver may change."""
+
+import base64
+from functools import cache
+from typing import Annotated, Any, TypeVar, overload
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from appium_mcp_devices.errors import DeviceError
+
+MAX_COORDINATE = 2**31
+
+_T = TypeVar("_T")
+Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
+
+
+class Size(BaseModel, frozen=True):
+    width: Coordinate
+    height: Coordinate
+
+
+class Box(Size, frozen=True):
+    x: Coordinate
+    y: Coordinate
+
+
+class AppInFront(BaseModel, frozen=True):
+    id: str = Field(alias="bundleId")
+
+
+@overload
+def shaped(answer: object, shape: type[_T]) -> _T: ...
+@overload
+def shaped(answer: object, shape: object) -> Any: ...
+def shaped(answer: object, shape: Any) -> Any:
+    try:
+        return _adapter(shape).validate_python(answer)
+    except ValidationError:
+        raise _misshapen() from None
+
+
+def decoded(answer: object) -> bytes:
+    """From base64."""
+    try:
+        return base64.b64decode(shaped(answer, str))
+    except ValueError:
+        raise _misshapen() from None
+
+
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+def _misshapen() -> DeviceError:
+    return DeviceError(
+        "device_error",
+        "Appium's answer does not have the form that its drivers give. Check the device; "
+        "if it happens again, ask the operator to check the versions of Appium and its drivers.",
+    )
