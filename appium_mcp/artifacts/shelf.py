@@ -40,7 +40,8 @@ class Shelf:
         if held is None:
             raise CallError(
                 "already_uploaded",
-                "This link has taken a file already. Ask appium_artifacts upload for a new one.",
+                "This link has taken a file already, or an upload to it was left unfinished. "
+                "Ask appium_artifacts upload for a new one.",
             )
         try:
             return await self._fill(held, chunks)

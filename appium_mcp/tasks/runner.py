@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from appium_mcp.dispatch.failures import as_call_error
 from appium_mcp.signals import Signals
@@ -11,7 +12,7 @@ from appium_mcp.tasks.record import Task, task_key
 from appium_mcp.toolkit.result import Result
 from appium_mcp_auth.call import CallError
 from appium_mcp_devices.lab.lab import Lab
-from appium_mcp_store import Store, key_part
+from appium_mcp_store import Store, StoreUnavailable, key_part
 
 KEEP_SECONDS = 6 * 3600
 MAX_RUNNING_PER_OWNER = 2500
@@ -42,6 +43,7 @@ class Tasks:
         self._store = store
         self._replica = lab.replica
         self._view = lab.view
+        self._starter = lab.starter
         self._clock = clock
         self._cancellations = Signals(store, "cancel-task")
         self._local: dict[str, _Local] = {}
@@ -117,6 +119,11 @@ class Tasks:
         elif not task.terminal:
             await self._cancellations.send(task.id)
 
+    async def free_key(self, task: Task) -> None:
+        """So that the next call with its idempotency key starts anew."""
+        claim = _claim(task)
+        await self._store.commit(dict.fromkeys(claim), expect=claim)
+
     async def recover_orphans(self) -> None:
         running = await self._store.scan(_RUNNING)
         if not running:
@@ -126,14 +133,13 @@ class Tasks:
             if marker.removeprefix(_RUNNING) in self._local:
                 continue
             task = await self._read(key, cached=True)
-            if task and not task.terminal and is_orphan(task.replica, task.id):
-                stopped = CallError(
-                    "unavailable",
-                    "The server that ran this stopped before it finished. Check, then try again.",
-                    retryable=True,
-                    retry_after_ms=1000,
-                )
-                await self._save(task.ending_in(stopped, self._clock()))
+            if task is None or not is_orphan(task.replica, task.id):
+                continue
+            if not task.terminal:
+                await self._save(task.ending_in(_interrupted(), self._clock()))
+            elif task.error:
+                await self._starter.abandon(task.id)
+                await self._store.commit({marker: None})
 
     def _cancel_here(self, task_id: str) -> None:
         if local := self._local.get(task_id):
@@ -147,20 +153,32 @@ class Tasks:
             except (Exception, asyncio.CancelledError) as error:
                 outcome = as_call_error(error, task.id)
             task = task.ending_in(outcome, self._clock())
-            await self._save(task)
-            return task
+            try:
+                return await self._save(task)
+            except StoreUnavailable:
+                # Whoever waits for it is told what happened; the record follows when it can.
+                self._replica.insist(partial(self._save, task), task.id)
+                return task
         finally:
             del self._local[task.id]
             self._running_by_owner -= Counter([task.owner])
 
-    async def _save(self, task: Task) -> None:
-        """Only the first ending counts. A failure that may be retried frees the key."""
+    async def _save(self, task: Task) -> Task:
+        """Returns the first ending, which alone counts. A retryable failure frees the key."""
         claim = _claim(task)
         if task.status == "cancelled" or (task.error and task.error["retryable"]):
             claim = dict.fromkeys(claim)
         marker = _RUNNING + task.id
         changes = {task.key: task.model_dump_json(), marker: None, **claim}
-        await self._store.commit(changes, expect={marker: task.key}, ttl=KEEP_SECONDS)
+        if task.error and task.id in self._view.by_ticket:
+            # It stays on the list until somebody has seen that it leaves no session behind.
+            changes[f"{marker}/failed"] = task.key
+        if await self._store.commit(changes, expect={marker: task.key}, ttl=KEEP_SECONDS):
+            return task
+        first = await self._read(task.key) or task
+        if first.error and not task.error:  # A peer took this replica for dead, and said so.
+            await self._starter.abandon(task.id)
+        return first
 
     async def _earlier(self, task: Task) -> Task | None:
         (claim,) = _claim(task)
@@ -176,6 +194,15 @@ class Tasks:
     async def _read(self, key: str, *, cached: bool = False) -> Task | None:
         stored = await self._store.get(key, cached=cached)
         return None if stored is None else Task.model_validate_json(stored)
+
+
+def _interrupted() -> CallError:
+    return CallError(
+        "unavailable",
+        "The server that ran this stopped before it finished. Check, then try again.",
+        retryable=True,
+        retry_after_ms=1000,
+    )
 
 
 def _claim(task: Task) -> dict[str, str | None]:

@@ -5,6 +5,7 @@ same caller to take over. If none comes, the device is given back.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from pydantic import BaseModel
 
@@ -64,10 +65,11 @@ class Unclaimed:
             if self._clock() - max(left.at, (task and task.finished_at) or 0) < CLAIM_SECONDS:
                 continue
             if await self._store.commit({key: None}, expect={key: stored}) and task:
-                await self._give_up(task)
+                self._lab.replica.insist(partial(self._give_up, task))
 
     async def _give_up(self, task: Task) -> None:
         await self._tasks.cancel(task)
+        task = await self._tasks.finished(task)  # It may have got its device just before.
         record = task.data and await self._lab.ownership.find(task.data["sessionId"])
         # Its owner may have found it in the list of sessions and begun to use it.
         if record and not await self._lab.activity.last_use(record.id):

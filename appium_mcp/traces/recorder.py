@@ -79,6 +79,8 @@ class _Buffer:
     record: SessionRecord
     calls: deque[_Call] = field(default_factory=lambda: deque(maxlen=MAX_STEPS))
     overflowed: int = 0
+    perhaps_stored: bool = False
+    """Its last write got no answer."""
 
 
 class Traces:
@@ -151,7 +153,9 @@ class Traces:
                     return trace
                 trace.ended = trace.ended or ended
                 trace.dropped += buffer.overflowed
-                trace.add(call.step() for call in buffer.calls)
+                kept = {(s.at, s.tool) for s in trace.steps} if buffer.perhaps_stored else ()
+                steps = (call.step() for call in buffer.calls)
+                trace.add(step for step in steps if (step.at, step.tool) not in kept)
                 ttl = _ENDED_SECONDS if trace.ended else _LIVE_SECONDS
                 if await self._store.commit({key: trace.to_json()}, expect={key: stored}, ttl=ttl):
                     return trace
@@ -159,6 +163,7 @@ class Traces:
             # The steps wait for the next flush, ahead of any that have come since.
             if newer := self._buffers.get(record.lease_id):
                 buffer.calls.extend(newer.calls)
+            buffer.perhaps_stored = True
             self._buffers[record.lease_id] = buffer
             raise
 

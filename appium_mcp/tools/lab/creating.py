@@ -1,9 +1,12 @@
 """appium_session_management create. It runs as a task, so a client that leaves leaks nothing."""
 
 import asyncio
+from contextlib import suppress
+from functools import partial
 
 from appium_mcp.tasks.record import Task, fingerprint
 from appium_mcp.tasks.runner import Progress
+from appium_mcp.tasks.unclaimed import CLAIM_SECONDS
 from appium_mcp.toolkit import CallError, Context, Result
 from appium_mcp.tools.lab.selection import selected_device
 from appium_mcp.tools.lab.session_arguments import (
@@ -17,6 +20,7 @@ from appium_mcp_devices.lab.pool.records import Wish
 from appium_mcp_devices.lab.sessions.starting import Order
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
+from appium_mcp_store import StoreUnavailable
 
 
 async def create(context: Context, args: SessionArguments) -> Result:
@@ -24,7 +28,8 @@ async def create(context: Context, args: SessionArguments) -> Result:
     services, order = context.services, await _order(context, args)
 
     async def work(ticket: str, progress: Progress) -> Result:
-        return await _created(context, await services.lab.starter.create(order, ticket, progress))
+        # Nothing may be awaited once the session exists: a failure then would leak it.
+        return _created(context, await services.lab.starter.create(order, ticket, progress))
 
     asked = fingerprint(context.call.tool, context.call.arguments)
     task = (
@@ -33,11 +38,15 @@ async def create(context: Context, args: SessionArguments) -> Result:
     hit = task is not None
     if task is None:
         task, hit = await services.tasks.run(order.owner.id, asked, args.idempotency_key, work)
-    if hit:
-        await services.unclaimed.claim(task)
+        if task.data and not await services.lab.ownership.find(task.data["sessionId"]):
+            # The session that this key made has ended, so its id would be a false success.
+            await services.tasks.free_key(task)
+            task, hit = await services.tasks.run(order.owner.id, asked, args.idempotency_key, work)
     if args.detached:
+        if hit:
+            await services.unclaimed.claim(task)
         return services.tasks.show(task, idempotent_hit=hit)
-    result = (await _wait(context, task)).outcome()
+    result = (await _wait(context, task, joined=hit)).outcome()
     if result.data:
         context.call.session_id, context.call.device = (
             result.data["sessionId"],
@@ -46,13 +55,22 @@ async def create(context: Context, args: SessionArguments) -> Result:
     return Result(result.text, verified=True)
 
 
-async def _wait(context: Context, task: Task) -> Task:
+async def _wait(context: Context, task: Task, *, joined: bool) -> Task:
     services = context.services
     context.channel.cancel_on_disconnect = True
     try:
+        # The first caller's leaving may be noticed only after this one has joined.
+        while joined and not task.terminal:
+            await services.unclaimed.claim(task)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CLAIM_SECONDS / 3):
+                    task = await services.tasks.finished(task, context.progress)
+        if joined:
+            await services.unclaimed.claim(task)
+            return task
         return await services.tasks.finished(task, context.progress)
-    except asyncio.CancelledError:
-        services.lab.replica.spawn(services.unclaimed.leave(task))
+    except (asyncio.CancelledError, StoreUnavailable):
+        services.lab.replica.insist(partial(services.unclaimed.leave, task))
         raise
 
 
@@ -87,9 +105,10 @@ async def _order(context: Context, args: SessionArguments) -> Order:
     return Order(owner, wish, requested, app_url, args.label, args.wait_seconds)
 
 
-async def _created(context: Context, session: Session) -> Result:
+def _created(context: Context, session: Session) -> Result:
     record = session.record
-    count = await context.services.lab.ownership.count(record.owner)
+    leases = context.services.lab.view.leases.values()
+    count = sum(each.owner == record.owner and each.state == "active" for each in leases)
     lines = (
         f"{record.platform.upper()} session created successfully with ID: {record.id}",
         f"Platform: {_PLATFORM_NAMES[record.platform]}",

@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 import structlog
@@ -54,9 +54,10 @@ async def try_hook(device: Device, hook: str, timeout: float, **values: str) -> 
     require_hook(device, hook)
     values |= {"udid": device.udid or "", "name": device.name}
     command = [_PLACEHOLDER.sub(lambda name: values[name[1]], word) for word in device.hooks[hook]]
-    # A file and not a pipe, which a daemon that the hook starts (adb's, say) would hold open.
-    with tempfile.TemporaryFile() as output:
+    with ExitStack() as stack:
         try:
+            # Not a pipe, which a daemon that the hook starts (adb's, say) would hold open.
+            output = stack.enter_context(tempfile.TemporaryFile())
             process = await asyncio.create_subprocess_exec(
                 *command,
                 stdin=subprocess.DEVNULL,

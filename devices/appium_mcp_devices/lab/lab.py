@@ -56,9 +56,7 @@ class Lab:
         self.starter = Starter(
             roster, queue, leases, servers, drivers, ownership, sessions, replica, clock
         )
-        self.attacher = Attacher(
-            roster, queue, leases, servers, ownership, self.starter, replica, clock
-        )
+        self.attacher = Attacher(roster, queue, servers, ownership, self.starter, replica, clock)
         self.controls = Controls(leases, drivers, timeouts)
         self.statuses = Statuses(store, roster, view, leases, servers, ownership, sessions)
         self.upkeep = Upkeep(

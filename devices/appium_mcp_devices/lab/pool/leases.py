@@ -1,7 +1,7 @@
 """Every change to a lease, each as one compare-and-set."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import structlog
@@ -32,6 +32,10 @@ class Leases:
     async def get(self, device_key: str) -> Lease | None:
         stored = await self._store.get(LEASES + device_key)
         return None if stored is None else Lease.model_validate_json(stored)
+
+    def under(self, ticket: str) -> Lease | None:
+        """As far as this replica has heard."""
+        return self._view.by_ticket.get(ticket)
 
     async def claim(self, waiter: Waiter, stored_waiter: str, device: Device) -> Lease | None:
         """Trade a place in the queue for the device. None when somebody else was quicker."""
@@ -87,9 +91,17 @@ class Leases:
             log.warning("device quarantined", device=lease.device, reason=reason)
 
     async def release(self, lease: Lease) -> bool:
-        notes = await self._store.scan(Notes(self._store, lease.ticket).folder)
-        keys = (lease.key, lease.port_key, lease.quota_key, *notes)
+        keys = (lease.key, lease.port_key, lease.quota_key, *await self._notes_of(lease))
         return await self._swap(lease, {key: None for key in keys if key})
+
+    async def drop_late_notes(self, lease: Lease) -> None:
+        """For work that went on after its lease had been taken from it and released."""
+        current = await self.get(lease.device_key)
+        if current is None or current.ticket != lease.ticket:
+            await self._store.commit(dict.fromkeys(await self._notes_of(lease)))
+
+    async def _notes_of(self, lease: Lease) -> Iterable[str]:
+        return await self._store.scan(Notes(self._store, lease.ticket).folder)
 
     async def _swap(self, lease: Lease, changes: Changes, expect: Changes | None = None) -> bool:
         # Compared as a record and not as text, because another release may have written it.

@@ -18,6 +18,7 @@ from appium_mcp_devices.lab.servers import Servers
 class PoolView:
     def __init__(self, roster: Roster, servers: Servers) -> None:
         self.leases: dict[str, Lease] = {}
+        self.by_ticket: dict[str, Lease] = {}
         self.waiters: dict[str, Waiter] = {}
         self.waiting_by_owner: Counter[str] = Counter()
         self.drained: dict[str, str] = {}
@@ -115,9 +116,11 @@ class PoolView:
     def _apply_lease(self, device_key: str, value: str | None) -> None:
         if before := self.leases.pop(device_key, None):
             self.port_keys.discard(before.port_key)
+            self.by_ticket.pop(before.ticket, None)
         if value is not None:
             lease = self.leases[device_key] = Lease.model_validate_json(value)
             self.port_keys.add(lease.port_key)
+            self.by_ticket[lease.ticket] = lease
         elif device_key in self._roster.listed:
             self._freed_turn[device_key] = next(self._turns)
         self._reconsider(device_key)

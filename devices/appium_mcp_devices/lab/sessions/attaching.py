@@ -6,9 +6,8 @@ from typing import Any
 from appium.webdriver.mobilecommand import MobileCommand
 
 from appium_mcp_devices.capabilities.requested import flatten
-from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.commands.answers import shaped
 from appium_mcp_devices.inventory.entries import Server
-from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.queue import Queue
 from appium_mcp_devices.lab.pool.records import Wish
 from appium_mcp_devices.lab.pool.roster import Roster
@@ -28,7 +27,6 @@ class Attacher:
         self,
         roster: Roster,
         queue: Queue,
-        leases: Leases,
         servers: Servers,
         ownership: OwnershipRegistry,
         starter: Starter,
@@ -37,7 +35,6 @@ class Attacher:
     ) -> None:
         self._roster = roster
         self._queue = queue
-        self._leases = leases
         self._servers = servers
         self._ownership = ownership
         self._starter = starter
@@ -72,11 +69,7 @@ class Attacher:
             lease, _ = await self._queue.take(owner, wish, ticket, deadline=0)
             opened = Opened(session_id, capabilities)
             record = record_of(lease, opened, self._clock(), label=label, attached=True)
-            try:
-                await self._starter.commit(lease, record)
-            except DeviceError:
-                await self._leases.release(lease)
-                raise
+            await self._starter.commit(lease, record)
         return record
 
     async def _locate(
@@ -104,4 +97,5 @@ async def _capabilities(driver: WebDriver) -> dict[str, Any]:
     except Refused as error:
         if error.code != "not_supported":
             raise
-        return dict(await driver.execute(MobileCommand.GET_SESSION))  # Appium 2
+        found = await driver.execute(MobileCommand.GET_SESSION)  # Appium 2
+        return shaped(found, dict[str, Any])

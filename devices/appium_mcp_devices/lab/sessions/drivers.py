@@ -4,17 +4,21 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from pydantic import BaseModel, Field
 from selenium.webdriver.remote.command import Command
 
 from appium_mcp_devices.capabilities.compose import compose, new_session_body
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
+from appium_mcp_devices.commands.answers import shaped
+from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.servers import Servers
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.session import Session, SessionRecord
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
+from appium_mcp_devices.webdriver.driver import segment
 from appium_mcp_store import Store
 
 RESTART_ALLOWANCE_SECONDS = 600
@@ -26,6 +30,10 @@ class Opened:
     driver_id: str
     capabilities: dict[str, Any]
     """As asked for, overlaid with what the driver answered."""
+
+
+class _NewSession(BaseModel):
+    id: str = Field(alias="sessionId")
 
 
 class Drivers:
@@ -56,12 +64,14 @@ class Drivers:
         except NotSent:
             self._servers.mark(device.server, answers=False)
             raise
-        if not isinstance(value, dict) or not isinstance(value.get("sessionId"), str):
-            raise OutcomeUnknown("device_error", "Appium's answer names no session.", read=False)
+        try:
+            driver_id = segment(shaped(value, _NewSession).id, "a session id")
+        except DeviceError:
+            unnamed = "Appium's answer names no session."
+            raise OutcomeUnknown("device_error", unnamed, read=False) from None
         answered = value.get("capabilities")
         return Opened(
-            value["sessionId"],
-            capabilities | flatten(answered if isinstance(answered, dict) else {}),
+            driver_id, capabilities | flatten(answered if isinstance(answered, dict) else {})
         )
 
     def driver(self, device: Device, driver_id: str) -> WebDriver:

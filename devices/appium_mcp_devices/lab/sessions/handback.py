@@ -63,8 +63,10 @@ class Handback:
         if lease is None:
             return
         try:
-            if device := self._roster.device_of(lease):
-                await self._prove(lease, device)
+            # The last holder may still have a command in flight, on any replica.
+            async with self._store.lock(lease.session_id or lease.ticket):
+                if device := self._roster.device_of(lease):
+                    await self._prove(lease, device)
         except DeviceError as error:
             delay = FIRST_RECHECK_SECONDS * 2 ** min(lease.failed_checks, 10)
             await self._leases.quarantine(

@@ -18,7 +18,7 @@ from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry, ended, 
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.session import Session, SessionRecord
 from appium_mcp_devices.webdriver import Refused
-from appium_mcp_store import Store
+from appium_mcp_store import Store, StoreUnavailable
 
 MAX_CALLS_WAITING = 100
 LOST = "Appium no longer has it, as after a restart of Appium"
@@ -104,7 +104,10 @@ class Sessions:
             record = await self._ownership.resolve(owner, record.id)
             reason = "you detached from it" if detach else "you deleted it"
             handing_back = await self.end(record, reason, expected=True, quit_driver=not detach)
-        return handing_back is not None and await asyncio.shield(handing_back)
+        try:
+            return handing_back is not None and await asyncio.shield(handing_back)
+        except StoreUnavailable:
+            return False  # The session has ended all the same, and upkeep has its device checked.
 
     async def end(
         self,
@@ -119,24 +122,35 @@ class Sessions:
         Unless told otherwise, a session that was started elsewhere is left running.
         """
         with self._replica.working_on(record.lease_id):
-            lease = await self._leases.get(record.device_key)
-            if lease is None or (lease.ticket, lease.state) != (record.lease_id, "active"):
-                return None
-            await self._ownership.remember_ending(record, reason, expected=expected)
             quit_driver = not record.attached if quit_driver is None else quit_driver
-            lease = await self._leases.move(
-                lease,
-                state="ending",
-                driver_id=lease.driver_id if quit_driver else None,
-                along=dict.fromkeys(entries(record)),
-            )
-            if lease is None:
-                return None
+            ending = None
+            while ending is None:  # A restart of the device may change the lease meanwhile.
+                lease = await self._leases.get(record.device_key)
+                if lease is None or (lease.ticket, lease.state) != (record.lease_id, "active"):
+                    return None
+                await self._ownership.remember_ending(record, reason, expected=expected)
+                ending = await self._leases.move(
+                    lease,
+                    state="ending",
+                    driver_id=lease.driver_id if quit_driver else None,
+                    along=dict.fromkeys(entries(record)),
+                )
             log.info("session ended", session=record.id, device=record.device, reason=reason)
-            work = self._hand_back(lease, record, reason, expected)
-            return self._replica.spawn(work, lease.ticket)
+            work = self._after_end(ending, record, reason, expected)
+            return self._replica.spawn(work, ending.ticket)
 
-    async def _hand_back(
+    async def hand_back(self, lease: Lease, record: SessionRecord) -> bool:
+        """For a lease that is `ending`. True when the device is back in the pool."""
+        device = self._roster.device_of(lease)
+        if device is None:
+            return await self._leases.release(lease)
+        # The lease has the later driver id, if the device was restarted since `record` was read.
+        record = record.model_copy(update={"driver_id": lease.driver_id or record.driver_id})
+        session = self._drivers.session(record, device)
+        quit_driver = lease.driver_id is not None
+        return await self._handback.after_holder(lease, session, quit_driver=quit_driver)
+
+    async def _after_end(
         self, lease: Lease, record: SessionRecord, reason: str, expected: bool
     ) -> bool:
         if expected:
@@ -148,9 +162,4 @@ class Sessions:
                     await listener(record, reason)
                 except Exception:
                     log.exception("a listener failed at the end of a session", session=record.id)
-            device = self._roster.device_of(lease)
-            if device is None:
-                return await self._leases.release(lease)
-            session = self._drivers.session(record, device)
-            quit_driver = lease.driver_id is not None
-            return await self._handback.after_holder(lease, session, quit_driver=quit_driver)
+            return await self.hand_back(lease, record)

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import structlog
 
@@ -29,6 +30,7 @@ LATE_START_SECONDS = 5
 """A start whose outcome is unknown may still be under way; the check gives it this long."""
 REFUSALS_BEFORE_CHECK = 3
 CAPABILITIES_NOTE = "capabilities"
+_UNFINISHED = "its create did not finish"
 
 log = structlog.get_logger()
 
@@ -90,12 +92,47 @@ class Starter:
                 try:
                     return await asyncio.shield(starting)
                 except asyncio.CancelledError:
-                    self._replica.spawn(self._discard(starting))
+                    self._replica.insist(partial(self._discard, starting))
                     raise
                 except NotSent:
                     continue  # That server now counts as down; the same ticket may get another.
 
     async def commit(self, lease: Lease, record: SessionRecord) -> None:
+        """If this raises, the caller holds nothing."""
+        with self._withdrawn_on_failure(lease, record):
+            await self._activate(lease, record)
+
+    async def abandon(self, ticket: str) -> None:
+        """End the session, if there is one, of a create whose caller is told that it failed."""
+        lease = self._leases.under(ticket)
+        if lease and lease.session_id and (record := await self._ownership.find(lease.session_id)):
+            await self._sessions.end(record, _UNFINISHED, expected=True)
+
+    @contextmanager
+    def _withdrawn_on_failure(self, lease: Lease, record: SessionRecord) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._replica.insist(partial(self._withdraw, lease, record), lease.ticket)
+            raise
+
+    async def _withdraw(self, lease: Lease, record: SessionRecord) -> None:
+        """A commit that got no answer may have been applied, or may yet be. Any change to the
+        lease rules out the second, so that comes first."""
+        if record.attached:
+            if not await self._leases.release(lease):
+                await self._sessions.end(record, _UNFINISHED, expected=True)
+        elif ending := await self._leases.move(lease, state="ending", driver_id=record.driver_id):
+            await self._sessions.hand_back(ending, record)
+        elif not await self._sessions.end(record, _UNFINISHED, expected=True):
+            # A peer took this replica for dead, and the device back.
+            if device := self._roster.device_of(lease):
+                with suppress(DeviceError):
+                    await self._drivers.quit(device, record.driver_id)
+            await self._leases.drop_late_notes(lease)
+
+    async def _activate(self, lease: Lease, record: SessionRecord) -> None:
+        await self._ownership.forget_ended_choice(record.owner)
         active = await self._leases.move(
             lease,
             state="active",
@@ -112,7 +149,6 @@ class Starter:
                 retryable=True,
                 retry_after_ms=1000,
             )
-        await self._ownership.forget_ended_choice(record.owner)
         log.info("session started", session=record.id, device=record.device, owner=record.owner)
 
     async def _start(self, order: Order, lease: Lease, device: Device, waited: float) -> Session:
@@ -146,17 +182,12 @@ class Starter:
         self._refusals.pop(device.key, None)
         record = record_of(lease, opened, self._clock(), label=order.label, waited_seconds=waited)
         session = self._drivers.session(record, device)
-        try:
+        with self._withdrawn_on_failure(lease, record):
             if order.app_url:
                 await note_app_at_create(session, opened.capabilities)
             if device.hooks:
                 await session.notes.put(CAPABILITIES_NOTE, order.requested.passed_on)
-            await self.commit(lease, record)
-        except Exception:
-            # The lease, if it is still there, is an orphan now, and upkeep will have it checked.
-            with suppress(DeviceError):
-                await self._drivers.quit(device, opened.driver_id)
-            raise
+            await self._activate(lease, record)
         return session
 
     async def _after_refusal(self, lease: Lease, error: Refused) -> None:
