@@ -22,7 +22,11 @@ HOSTILE = [
 ]
 # What is typed, sought or shown goes to the on-device agent as JSON, and means nothing else there.
 IS_DATA = {"text", "value", "buttonLabel", "keys", "format"}
-ON_THE_DEVICE = {"url": r"(?!file:)[^\s;`$'\"]*", "remotePath": r"(?!.*\.\.)[\w/.]*"}
+# Only Android's driver passes a link or a path to a shell.
+HARMLESS_FORMS = {
+    "android": {"url": r"(?!file:)[^\s;`$'\"]*", "remotePath": r"(?!.*\.\.)[\w/.]*"},
+    "ios": {"url": r"(?!file:).*", "remotePath": r"(?!.*\.\.).*"},
+}
 
 
 def hostile_calls(tool, action):
@@ -70,9 +74,8 @@ async def test_it_reaches_appium_only_as_data_and_the_log_never(lab, platform, c
         for received in lab.commands():
             assert re.fullmatch(r"(/[\w:-][\w.:-]*)+", received.path), call
             for key, value in places_of_marker(received.body):
-                # Only Android's driver passes a link or a path to a shell.
-                form = ON_THE_DEVICE.get(key) if platform == "android" else r"(?!file:).*"
-                assert key in IS_DATA or (key in ON_THE_DEVICE and re.fullmatch(form, value)), call
+                form = HARMLESS_FORMS[platform].get(key)
+                assert key in IS_DATA or (form and re.fullmatch(form, value)), call
         lab.appium.requests.clear()
     assert tried > 500
     written = json.dumps(lab.audit) + "".join(capfd.readouterr())
