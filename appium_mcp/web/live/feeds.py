@@ -4,16 +4,17 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 import aiohttp
 
 from appium_mcp.dispatch.failures import as_call_error
 from appium_mcp.protocol.peer import request_id
+from appium_mcp.services import Services
 from appium_mcp.toolkit import CallError
 from appium_mcp.web.live.inspector import layout_of
 from appium_mcp.web.live.sources import Frame, Pace, Screenshots, mjpeg_frames, mjpeg_url
-from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.session import Session, SessionRecord
 
 MAX_WATCHERS_PER_SESSION = 10
@@ -26,12 +27,13 @@ LAYOUT_SECONDS = 5
 class Feed:
     """Keeps only the newest frame, so a slow watcher skips frames and delays nobody."""
 
-    def __init__(self, lab: Lab, record: SessionRecord) -> None:
+    def __init__(self, services: Services, record: SessionRecord, pace: Pace) -> None:
         self.watchers = self.inspectors = 0
         self.latest: Frame | CallError | None = None
-        self._lab = lab
+        self._lab = services.lab
         self._record = record
-        self._pace = Pace(lambda: lab.activity.calls_in_flight(record.id) > 0)
+        self._pace = pace
+        self._screenshots = Screenshots(pace, services.darkroom)
         self._changed = asyncio.Event()
         self._inspecting = asyncio.Lock()
         self._layout: dict[str, Any] | None = None
@@ -76,9 +78,9 @@ class Feed:
         if url := mjpeg_url(await self._session()):
             async for frame in mjpeg_frames(http, url):
                 yield frame
-        screenshots, until = Screenshots(self._pace), time.monotonic() + RETRY_MJPEG_SECONDS
+        until = time.monotonic() + RETRY_MJPEG_SECONDS
         while time.monotonic() < until:
-            yield await screenshots.take(await self._session())
+            yield await self._screenshots.take(await self._session())
 
     async def _session(self) -> Session:
         """Looked up each time, since a restart gives the session another driver."""
@@ -100,9 +102,11 @@ class Feed:
 
 
 class Feeds:
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, services: Services) -> None:
         self.closed = False
-        self._lab = lab
+        self._services = services
+        # A pace outlives its feed, or asking again and again would get round it.
+        self._pace_of = lru_cache(maxsize=10 * MAX_WATCHERS)(self._new_pace)
         self._feeds: dict[str, Feed] = {}
         self._watchers = 0
 
@@ -137,7 +141,8 @@ class Feeds:
 
     @contextmanager
     def _feed(self, record: SessionRecord) -> Iterator[Feed]:
-        feed = self._feeds.get(record.lease_id) or Feed(self._lab, record)
+        pace = self._pace_of(record.id)
+        feed = self._feeds.get(record.lease_id) or Feed(self._services, record, pace)
         self._feeds[record.lease_id] = feed
         try:
             yield feed
@@ -146,6 +151,9 @@ class Feeds:
                 feed.stop()
                 if not feed.inspectors:
                     del self._feeds[record.lease_id]
+
+    def _new_pace(self, session_id: str) -> Pace:
+        return Pace(lambda: self._services.lab.activity.calls_in_flight(session_id) > 0)
 
     def close(self) -> None:
         self.closed = True

@@ -33,6 +33,7 @@ MAX_INPUT_BYTES = 32 * 1024
 CHECK_SECONDS = 0.5
 HEARTBEAT_SECONDS = 10
 MAX_WRITE_SECONDS = 30
+MAX_TURN_SECONDS = 5
 
 _FAILURES = (CallError, DeviceError, StoreUnavailable)
 _STATUS = {
@@ -60,11 +61,12 @@ class LiveViews:
         self, services: Services, dispatcher: Dispatcher, pages: Pages, proxies: TrustedProxies
     ) -> None:
         self._lab = services.lab
+        self._store = services.store
         self._dispatcher = dispatcher
         self._pages = pages
         self._proxies = proxies
         self._grants = Grants(services, dispatcher)
-        self._feeds = Feeds(services.lab)
+        self._feeds = Feeds(services)
 
     def routes(self) -> list[web.RouteDef]:
         link = PATH + "{token}"
@@ -164,13 +166,28 @@ class LiveViews:
             body = await visit.request.clone(client_max_size=MAX_INPUT_BYTES).read()
         except web.HTTPRequestEntityTooLarge:
             raise CallError("too_large", "That is too much input. Send it in parts.") from None
-        tool, arguments = await parse_input(body).call(await self._lab.sessions.peek(visit.record))
+        wanted = parse_input(body)
+        await self._await_turn(visit.record)
+        tool, arguments = await wanted.call(await self._lab.sessions.peek(visit.record))
         arguments["sessionId"] = visit.record.id
         # A watcher who leaves must not stop a finger halfway.
         calling = self._lab.replica.spawn(self._call(visit, tool, arguments))
         if error := await asyncio.shield(calling):
             raise error
         return web.json_response({"done": True}, headers=UNCACHED)
+
+    async def _await_turn(self, record: SessionRecord) -> None:
+        """A tap that waited behind a long command would land on a screen that nobody chose."""
+        try:
+            async with asyncio.timeout(MAX_TURN_SECONDS), self._store.lock(record.id):
+                return
+        except TimeoutError:
+            raise CallError(
+                "device_busy",
+                "Another command is running on this session, so nothing was sent. "
+                "Try again when it has finished.",
+                retryable=True,
+            ) from None
 
     async def _call(self, visit: _Visit, tool: str, arguments: dict[str, Any]) -> CallError | None:
         channel = Channel(visit.address, f"live-{request_id()}", secret_text=True)

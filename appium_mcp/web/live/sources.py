@@ -12,7 +12,7 @@ from aiohttp.http import HttpProcessingError
 from selenium.webdriver.remote.command import Command
 from yarl import URL
 
-from appium_mcp_devices.commands import pictures
+from appium_mcp_devices.commands.pictures import Darkroom
 from appium_mcp_devices.session import Session
 
 MAX_FRAME_BYTES = 8 * 2**20
@@ -99,16 +99,15 @@ class Pace:
 
 
 class Screenshots:
-    def __init__(self, pace: Pace) -> None:
+    def __init__(self, pace: Pace, darkroom: Darkroom) -> None:
         self._pace = pace
+        self._darkroom = darkroom
         self._last: tuple[str, Frame] | None = None
 
     async def take(self, session: Session) -> Frame:
         async with self._pace.turn():
             encoded = str(await session.driver.execute(Command.SCREENSHOT))
         if self._last is None or self._last[0] != encoded:
-            fitted = await asyncio.to_thread(
-                pictures.fit, encoded, SCREENSHOT_WIDTH, png_only=False
-            )
+            fitted = await self._darkroom.fit(encoded, SCREENSHOT_WIDTH, png_only=False)
             self._last = encoded, Frame(fitted.data, fitted.mime_type, "screenshots")
         return self._last[1]

@@ -22,7 +22,9 @@ export const may = (operation) => operations.has(operation);
 export async function signIn(typed) {
   let token = typed.trim().replace(/^(authorization:\s*)?bearer\s+/i, "");
   if (!/^[\x20-\x7e]+$/.test(token)) {
-    throw new Error("A credential has only ASCII characters. Copy it again, and nothing around it.");
+    throw new Error(
+      "A credential has only ASCII characters. Copy it again, and nothing around it.",
+    );
   }
   if (token.startsWith("ak_")) {
     token = (await callTool(token, "auth_login", { apiKey: token })).sessionToken;

@@ -14,7 +14,7 @@ export const pollArtifacts = (signal) => new Polled(listNewest, () => POLL_MS, s
 
 async function listNewest() {
   const found = new Map();
-  for (let offset = 0; ; ) {
+  for (let offset = 0; ;) {
     const page = await call("appium_artifacts", { action: "list", offset });
     for (const artifact of page.artifacts) found.set(artifact.artifactId, artifact);
     offset += page.artifacts.length;
@@ -31,7 +31,9 @@ export function downloadButton({ artifactId, name }) {
     const href = new URL(downloadUrl).pathname;
     Object.assign(document.createElement("a"), { href, download: name }).click();
   };
-  return button("Download", `download ${artifactId}`, download, { "aria-label": `Download ${name}` });
+  return button("Download", `download ${artifactId}`, download, {
+    "aria-label": `Download ${name}`,
+  });
 }
 
 export function deleteButton({ artifactId, name }, listing) {

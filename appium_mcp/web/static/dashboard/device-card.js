@@ -20,7 +20,7 @@ const PICTURES = { general: "browser", any: "cloud" };
 export const sessionPath = (sessionId) => `#/sessions/${encodeURIComponent(sessionId)}`;
 
 export function deviceCard(device, lab) {
-  const { name, platform, udid, mine, sessionId, tags = [] } = device;
+  const { name, platform, udid, mine, sessionId, simulated, tags = [] } = device;
   const [state, tone] = mine ? [sessionId ? "Yours" : "Starting", "accent"] : STATES[device.state];
   return h(
     "li.card.device",
@@ -29,13 +29,14 @@ export function deviceCard(device, lab) {
       "header",
       null,
       h("span.device-picture", null, icon(PICTURES[platform] ?? "phone")),
-      h(
-        "div",
-        null,
-        h("h3", { title: udid }, name),
-        h("p.hint", null, [platformName(platform), ...tags].join(" · ")),
-      ),
+      h("h3", { title: udid }, name),
       badge(state, `state ${tone}`),
+      h(
+        "p.hint",
+        null,
+        [platformName(platform), ...tags].join(" · "),
+        simulated && simulatedBadge(),
+      ),
     ),
     h("div.story", null, story(device)),
     h(
@@ -47,14 +48,13 @@ export function deviceCard(device, lab) {
 }
 
 function story(device) {
-  const { holder, mine, label, reason, draining, simulated } = device;
+  const { holder, mine, label, reason, draining } = device;
   const who = holder && h("strong", null, mine ? "You" : callerName(holder));
   return [
     holder && h("p", null, who, `, for ${since(device.since)}`),
     label && h("p.hint", null, label),
     (reason || !holder) && h("p.hint", null, reason ?? STATES[device.state][2]),
-    (simulated || draining) &&
-      h("p.badges", null, simulated && simulatedBadge(), draining && badge("Draining", "busy")),
+    draining && badge("Draining", "busy"),
   ];
 }
 
@@ -83,7 +83,12 @@ function holderActions(device, lab) {
   const props = { class: free && "primary" };
   if (device.platform !== "any") return main(verb, () => lab.take(device), props);
   return ["android", "ios"].map((platform) =>
-    button(`${verb} ${platformName(platform)}`, `${platform} ${name}`, () => lab.take(device, platform), props),
+    button(
+      `${verb} ${platformName(platform)}`,
+      `${platform} ${name}`,
+      () => lab.take(device, platform),
+      props,
+    ),
   );
 }
 

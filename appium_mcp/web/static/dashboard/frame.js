@@ -28,7 +28,11 @@ export function table(columns, rows) {
     "table.card",
     null,
     h("thead", null, h("tr", null, columns.map(header))),
-    h("tbody", null, rows.map(({ key, cells }) => h("tr", { key }, cells.map(cell)))),
+    h(
+      "tbody",
+      null,
+      rows.map(({ key, cells }) => h("tr", { key }, cells.map(cell))),
+    ),
   );
 }
 

@@ -6,7 +6,9 @@ import { call } from "./account.js";
 import { confirm } from "./dialog.js";
 import { Polled } from "./polled.js";
 
+// Each poll counts against the rate limit that the viewer shares with their agents.
 const POLL_MS = 3000;
+const BACKGROUND_POLL_MS = 15000;
 const EAGER_POLL_MS = 400;
 const EAGER_FOR_MS = 3000;
 const QUEUE_SECONDS = 3600;
@@ -16,10 +18,20 @@ export class Lab {
   /** The creates that this tab began: their device's name, by task. */
   #taking = new Map();
   #eagerUntil = 0;
+  #followed = null;
 
   constructor(signal) {
-    const everyMs = () => (Date.now() < this.#eagerUntil ? EAGER_POLL_MS : POLL_MS);
-    this.listing = new Polled(() => this.#load(), everyMs, signal);
+    this.listing = new Polled(
+      () => this.#load(),
+      () => this.#pollMs(),
+      signal,
+    );
+  }
+
+  /** For a page that lists devices: keep them current until `signal` aborts. */
+  follow(signal) {
+    this.#followed = signal;
+    if (this.listing.value) this.listing.refresh();
   }
 
   get sessions() {
@@ -92,6 +104,11 @@ export class Lab {
   async #changed() {
     this.#eagerUntil = Date.now() + EAGER_FOR_MS;
     await this.listing.refresh();
+  }
+
+  #pollMs() {
+    if (Date.now() < this.#eagerUntil) return EAGER_POLL_MS;
+    return this.#taking.size || this.#followed?.aborted === false ? POLL_MS : BACKGROUND_POLL_MS;
   }
 
   async #load() {

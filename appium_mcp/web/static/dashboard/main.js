@@ -20,7 +20,13 @@ import { usagePage } from "./pages/usage.js";
 const TABS = [
   { name: "Devices", picture: "phone", all: devicesPage },
   { name: "Sessions", picture: "screen", all: sessionsPage, one: sessionPage },
-  { name: "Traces", picture: "steps", all: tracesPage, one: tracePage, needs: "appium_artifacts.list" },
+  {
+    name: "Traces",
+    picture: "steps",
+    all: tracesPage,
+    one: tracePage,
+    needs: "appium_artifacts.list",
+  },
   { name: "Artifacts", picture: "file", all: artifactsPage, needs: "appium_artifacts.list" },
   { name: "Usage", picture: "chart", all: usagePage, needs: "appium_devices.usage" },
 ];
@@ -71,7 +77,9 @@ function bar() {
       { key: each.name, href: pathOf(each), "aria-current": each === tab ? "page" : null },
       icon(each.picture),
       each.name,
-      each.one === sessionPage && lab.sessions.length > 0 && h("span.count", null, lab.sessions.length),
+      each.one === sessionPage &&
+        lab.sessions.length > 0 &&
+        h("span.count", null, lab.sessions.length),
     );
   const { subject, admin } = account.identity;
   return h(

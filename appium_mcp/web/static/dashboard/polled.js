@@ -40,7 +40,8 @@ export class Polled {
     redraw();
 
     const usual = this.#everyMs(this.value);
-    if (usual === null || this.#visible.aborted) return;
+    const hopeless = this.error && !this.error.retryable && !this.value;
+    if (usual === null || hopeless || this.#visible.aborted) return;
     const ms = this.error ? Math.max(usual * BACK_OFF, this.error.retryAfterMs ?? 0) : usual;
     this.#timer = setTimeout(() => this.refresh(), ms);
   }

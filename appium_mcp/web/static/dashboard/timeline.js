@@ -42,9 +42,15 @@ export class Timeline {
         ),
       ),
       steps.length === 0 && this.#nothing(),
-      h("ol", null, steps.slice(0, this.#shown).map((step) => row(step, trace.startedAt))),
-      steps.length > this.#shown && h("footer", null, h("button.button", more, "Show earlier steps")),
-      trace.dropped && h("footer.hint", null, `${counted(trace.dropped, "earlier step")} not kept.`),
+      h(
+        "ol",
+        null,
+        steps.slice(0, this.#shown).map((step) => row(step, trace.startedAt)),
+      ),
+      steps.length > this.#shown &&
+        h("footer", null, h("button.button", more, "Show earlier steps")),
+      trace.dropped &&
+        h("footer.hint", null, `${counted(trace.dropped, "earlier step")} not kept.`),
     );
   }
 

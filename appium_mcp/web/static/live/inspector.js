@@ -61,13 +61,19 @@ export class Inspector {
     if (this.#problem) return banner(this.#problem.message);
     if (!this.#layout) return spinner("Reading the screen…");
     const element = this.#pinned ?? this.#under();
-    if (!element) return h("p.hint", null, "Point at the screen. Click an element to keep it here.");
+    if (!element)
+      return h("p.hint", null, "Point at the screen. Click an element to keep it here.");
     const { role, name, states, locator, bounds } = element;
     const [left, top, right, bottom] = bounds;
     return h(
       "div.inspected",
       { "aria-live": "polite" },
-      h("p.badges", null, badge(role, "accent"), states.map((state) => badge(state))),
+      h(
+        "p.badges",
+        null,
+        badge(role, "accent"),
+        states.map((state) => badge(state)),
+      ),
       h("p.inspected-name", null, name || "No name"),
       h("p.hint", null, locator.strategy),
       h(
@@ -90,7 +96,10 @@ export class Inspector {
     if (!this.#layout || !this.#pointer.point) return null;
     const [x, y] = this.#pointer.point.map((pixels) => pixels * this.#scale);
     return this.#layout.elements
-      .filter(({ bounds: [left, top, right, bottom] }) => left <= x && x < right && top <= y && y < bottom)
+      .filter(
+        ({ bounds: [left, top, right, bottom] }) =>
+          left <= x && x < right && top <= y && y < bottom,
+      )
       .reduce((best, each) => (best && area(best) < area(each) ? best : each), null);
   }
 

@@ -34,7 +34,9 @@ mount(() => {
 setInterval(redraw, CLOCK_MS);
 
 function heading({ device, platform, simulated, label, control, expiresAt }, ended) {
-  const life = ended ? "Ask the holder for a new link." : `This link works for ${until(expiresAt)}.`;
+  const life = ended
+    ? "Ask the holder for a new link."
+    : `This link works for ${until(expiresAt)}.`;
   return h(
     "div.heading",
     null,

@@ -90,7 +90,8 @@ export class Pointer {
 
   #touch(kind, from, to, ms) {
     const frame = this.#screen.size;
-    if (frame) this.#onTouch({ kind, frame, start: this.#inFrame(from), end: this.#inFrame(to), ms });
+    if (frame)
+      this.#onTouch({ kind, frame, start: this.#inFrame(from), end: this.#inFrame(to), ms });
   }
 
   #inFrame([x, y]) {

@@ -11,6 +11,9 @@ import { Screen } from "./screen.js";
 const MAX_TYPED_CHARACTERS = 2000;
 const KEYS = { back: "Back", home: "Home", backspace: "Delete", enter: "Return" };
 
+// The server's words for an ended session are meant for its holder, and a watcher may be a guest.
+const why = ({ code, message }) => (code === "session_ended" ? "Its session is over." : message);
+
 export class Viewer {
   #mode = "watch";
   #mayControl;
@@ -54,8 +57,9 @@ export class Viewer {
       { key: "picture", class: `${this.#mode} ${problem || ended ? "stale" : ""}`, style },
       canvas,
       this.#inspector.on && !ended && this.#inspector.highlight(),
-      this.#pointer.byKeyboard && h("div.cursor", { style: { left: `${x * 100}%`, top: `${y * 100}%` } }),
-      ended && h("div.veil", null, emptyState("screen", "The live view has ended", ended.message)),
+      this.#pointer.byKeyboard &&
+        h("div.cursor", { style: { left: `${x * 100}%`, top: `${y * 100}%` } }),
+      ended && h("div.veil", null, emptyState("screen", "The live view has ended", why(ended))),
       !ended && !size && !problem && h("div.veil", null, spinner("Connecting…")),
       !ended && !size && problem && h("div.veil", null, h("p.hint", null, "No picture yet")),
     );
@@ -64,11 +68,20 @@ export class Viewer {
   tools() {
     const { problem, ended, facts } = this.screen;
     if (ended) return null;
-    const modes = ["watch", ...((this.#mayControl ?? facts?.control) ? ["control"] : []), "inspect"];
+    const modes = [
+      "watch",
+      ...((this.#mayControl ?? facts?.control) ? ["control"] : []),
+      "inspect",
+    ];
     const choice = (mode) =>
       h(
         "button",
-        { key: mode, type: "button", "aria-pressed": mode === this.#mode, onclick: () => this.choose(mode) },
+        {
+          key: mode,
+          type: "button",
+          "aria-pressed": mode === this.#mode,
+          onclick: () => this.choose(mode),
+        },
         mode[0].toUpperCase() + mode.slice(1),
       );
     return h(
@@ -120,11 +133,22 @@ export class Viewer {
       spellcheck: "false",
     });
     const key = ([kind, name]) =>
-      h("button.button", { key: kind, type: "button", onclick: () => this.#send({ kind }) }, icon(kind), name);
+      h(
+        "button.button",
+        { key: kind, type: "button", onclick: () => this.#send({ kind }) },
+        icon(kind),
+        name,
+      );
     const hasHome = this.screen.facts?.platform !== "general";
     return [
       h("form.typing", { onsubmit }, field, h("button.button.primary", null, "Type")),
-      h("div.actions", null, Object.entries(KEYS).filter(([kind]) => hasHome || kind !== "home").map(key)),
+      h(
+        "div.keys",
+        null,
+        Object.entries(KEYS)
+          .filter(([kind]) => hasHome || kind !== "home")
+          .map(key),
+      ),
       h(
         "p.hint",
         null,

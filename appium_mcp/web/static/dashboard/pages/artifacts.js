@@ -22,14 +22,26 @@ export function artifactsPage({ signal }) {
     return [
       files.length
         ? table(["Name", "Size", "Expires in", ""], files.map(row))
-        : emptyState("file", "No artifacts", ["Apps, recordings and pulled files appear here. Add one with ", command]),
+        : emptyState("file", "No artifacts", [
+            "Apps, recordings and pulled files appear here. Add one with ",
+            command,
+          ]),
       total > artifacts.length &&
-        h("p.card.note", null, `These are the newest of ${total}. appium_artifacts lists the rest.`),
+        h(
+          "p.card.note",
+          null,
+          `These are the newest of ${total}. appium_artifacts lists the rest.`,
+        ),
     ];
   }
 
   const quota = ({ usedBytes, quotaBytes }) =>
-    h("p.quota.hint", null, `${size(usedBytes)} of ${size(quotaBytes)} used`, meter(usedBytes / quotaBytes));
+    h(
+      "p.quota.hint",
+      null,
+      `${size(usedBytes)} of ${size(quotaBytes)} used`,
+      meter(usedBytes / quotaBytes),
+    );
 
   return () => [
     heading("Artifacts", "Your files on this server. Nobody else can list them.", {

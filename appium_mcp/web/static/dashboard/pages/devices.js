@@ -6,9 +6,10 @@ import { deviceCard } from "../device-card.js";
 import { heading, section, table } from "../frame.js";
 
 const FILTER_FROM = 7;
-const OUT_OF_SERVICE = ["quarantined", "drained", "unavailable"];
+const OUT_OF_USE = ["quarantined", "drained", "unavailable"];
 
-export function devicesPage({ lab }) {
+export function devicesPage({ lab, signal }) {
+  lab.follow(signal);
   let wanted = "";
   const matches = ({ name, udid, platform, state, holder, label, tags = [] }) =>
     [name, udid, platform, state, holder, label, ...tags].join(" ").toLowerCase().includes(wanted);
@@ -21,7 +22,12 @@ export function devicesPage({ lab }) {
 
   function cards(devices) {
     const shown = devices.filter(matches);
-    if (shown.length) return h("ul.cards", null, shown.map((device) => deviceCard(device, lab)));
+    if (shown.length)
+      return h(
+        "ul.cards",
+        null,
+        shown.map((device) => deviceCard(device, lab)),
+      );
     if (devices.length) return emptyState("phone", "No device matches", "Try another word.");
     return emptyState(
       "phone",
@@ -47,7 +53,7 @@ function totals(devices, queue) {
   const figures = {
     Free: count("free"),
     "In use": count("busy", "resetting"),
-    "Out of service": count(...OUT_OF_SERVICE),
+    "Out of use": count(...OUT_OF_USE),
     Waiting: queue.length,
   };
   const figure = ([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value));
@@ -58,17 +64,28 @@ function waiting(queue, lab) {
   const row = ({ position, caller, wants, label, since: began, taskId }, index) => ({
     key: taskId ?? index,
     cells: [
-      h("strong", null, position, ". ", caller === account.identity.id ? "You" : callerName(caller)),
+      h(
+        "strong",
+        null,
+        position,
+        ". ",
+        caller === account.identity.id ? "You" : callerName(caller),
+      ),
       wants ? platformName(wants) : "Any device",
       label,
       since(began),
       taskId &&
         may("appium_task.cancel") &&
-        h("div.actions", null, button("Leave", `leave ${taskId}`, () => lab.leaveQueue(taskId))),
+        h(
+          "div.actions",
+          null,
+          button("Leave", `leave ${taskId}`, () => lab.leaveQueue(taskId)),
+        ),
     ],
   });
   const others = queue.length - queue.waiting.length;
-  const rest = others === 1 ? "1 other request is waiting." : `${others} other requests are waiting.`;
+  const rest =
+    others === 1 ? "1 other request is waiting." : `${others} other requests are waiting.`;
   return section(
     "Queue",
     "First come, first served.",

@@ -10,13 +10,14 @@ import { Polled } from "../polled.js";
 import { Timeline } from "../timeline.js";
 import { endedView } from "./trace.js";
 
-const POLL_MS = 2000;
+const POLL_MS = 3000;
 const BACK = { href: "#/sessions", name: "Sessions" };
 
 export function sessionPage({ lab, id: sessionId, signal }) {
   const mint = async (control) =>
     (await call("appium_devices", { action: "live_view", sessionId, control })).url;
-  const held = () => lab.sessions.find((device) => device.sessionId === sessionId);
+  const held = () =>
+    !trace?.value?.ended && lab.sessions.find((device) => device.sessionId === sessionId);
   const timeline = new Timeline();
   const trace =
     may("appium_generate_tests") &&
@@ -26,6 +27,7 @@ export function sessionPage({ lab, id: sessionId, signal }) {
       signal,
     );
   let viewer = null;
+  if (lab.listing.value && !held()) lab.listing.refresh();
 
   function liveView(device) {
     viewer ??= new Viewer(
@@ -42,14 +44,18 @@ export function sessionPage({ lab, id: sessionId, signal }) {
     };
     const facts = [platformName(device.platform), `held for ${since(device.since)}`, device.label];
     return [
-      heading([device.name, device.simulated && simulatedBadge()], facts.filter(Boolean).join(" · "), {
-        back: BACK,
-        actions: [
-          button("Copy a link to watch", "share", share),
-          may("appium_session_management.delete") &&
-            button("Give back", `hold ${device.name}`, giveBack),
-        ],
-      }),
+      heading(
+        [device.name, device.simulated && simulatedBadge()],
+        facts.filter(Boolean).join(" · "),
+        {
+          back: BACK,
+          actions: [
+            button("Copy a link to watch", "share", share),
+            may("appium_session_management.delete") &&
+              button("Give back", `hold ${device.name}`, giveBack),
+          ],
+        },
+      ),
       h(
         "div.stage",
         null,
@@ -66,8 +72,9 @@ export function sessionPage({ lab, id: sessionId, signal }) {
 
   function afterwards() {
     if (trace?.value) return endedView(trace.value, timeline, BACK);
-    const why = trace?.error?.message ?? "It has ended, or it is not one of yours.";
-    return [heading("Session", null, { back: BACK }), emptyState("screen", "No such session", why)];
+    const own = trace?.error && trace.error.code !== "not_session_owner";
+    const why = own ? trace.error.message : "It has ended, or it is not one of yours.";
+    return [heading("Session", null, { back: BACK }), emptyState("screen", "Nothing to show", why)];
   }
 
   return () => {

@@ -3,7 +3,8 @@ import { emptyState } from "../../shared/parts.js";
 import { deviceCard } from "../device-card.js";
 import { heading } from "../frame.js";
 
-export function sessionsPage({ lab }) {
+export function sessionsPage({ lab, signal }) {
+  lab.follow(signal);
   const nothing = emptyState(
     "screen",
     "You hold no device",
@@ -14,7 +15,11 @@ export function sessionsPage({ lab }) {
     heading("Sessions", "What you hold now, from any client that signs in as you."),
     lab.listing.show("your sessions", () =>
       lab.sessions.length
-        ? h("ul.cards", null, lab.sessions.map((device) => deviceCard(device, lab)))
+        ? h(
+            "ul.cards",
+            null,
+            lab.sessions.map((device) => deviceCard(device, lab)),
+          )
         : nothing,
     ),
   ];

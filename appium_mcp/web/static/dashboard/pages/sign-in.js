@@ -45,6 +45,12 @@ export function signInPage() {
         h("button.button.primary", { "aria-busy": busy }, "Sign in"),
         h("p.hint", null, "A key is exchanged for a short-lived token, which only this tab keeps."),
       ),
-      h("p.hint", null, "No key? An operator makes one with ", h("code", null, "appium-mcp-auth keygen"), "."),
+      h(
+        "p.hint",
+        null,
+        "No key? An operator makes one with ",
+        h("code", null, "appium-mcp-auth keygen"),
+        ".",
+      ),
     );
 }

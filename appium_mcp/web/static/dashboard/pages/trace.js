@@ -10,7 +10,11 @@ export const readTrace = (artifactId) =>
   call("appium_generate_tests", { format: "trace", artifactId });
 
 export function tracePage({ id, signal }) {
-  const trace = new Polled(() => readTrace(id), () => null, signal);
+  const trace = new Polled(
+    () => readTrace(id),
+    () => null,
+    signal,
+  );
   const timeline = new Timeline();
   return () =>
     trace.value

@@ -20,7 +20,12 @@ export function tracesPage({ signal }) {
       readTrace(artifactId).then(
         (trace) => {
           const { device, startedAt, steps } = trace;
-          summaries.set(artifactId, { device, startedAt, steps: steps.length, failed: failuresIn(trace) });
+          summaries.set(artifactId, {
+            device,
+            startedAt,
+            steps: steps.length,
+            failed: failuresIn(trace),
+          });
           redraw();
         },
         () => {}, // The row stays as a plain link, and its own page gives the reason.
@@ -38,7 +43,10 @@ export function tracesPage({ signal }) {
         h("a.strong", { href }, summary?.device ?? artifact.name.slice(0, 14)),
         summary && moment(summary.startedAt * 1000),
         summary?.steps,
-        summary && (summary.failed ? badge(`${summary.failed} failed`, "bad") : badge("None failed", "good")),
+        summary &&
+          (summary.failed
+            ? badge(`${summary.failed} failed`, "bad")
+            : badge("None failed", "good")),
         h("div.actions", null, downloadButton(artifact), deleteButton(artifact, listing)),
       ],
     };
@@ -47,7 +55,11 @@ export function tracesPage({ signal }) {
   function list({ artifacts }) {
     const traces = artifacts.filter(isTrace);
     if (!traces.length) {
-      return emptyState("steps", "No traces yet", "When a session of yours ends, its steps are kept here.");
+      return emptyState(
+        "steps",
+        "No traces yet",
+        "When a session of yours ends, its steps are kept here.",
+      );
     }
     const more = { type: "button", onclick: () => redraw((shown += ROWS_AT_ONCE)) };
     return [

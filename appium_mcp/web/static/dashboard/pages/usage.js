@@ -8,7 +8,11 @@ import { Polled } from "../polled.js";
 const POLL_MS = 30000;
 
 export function usagePage({ signal }) {
-  const usage = new Polled(() => call("appium_devices", { action: "usage" }), () => POLL_MS, signal);
+  const usage = new Polled(
+    () => call("appium_devices", { action: "usage" }),
+    () => POLL_MS,
+    signal,
+  );
   return () => [
     heading("Usage", usage.value && `Sessions that ended in the last ${usage.value.days} days.`),
     usage.show("the usage", ({ callers }) =>
