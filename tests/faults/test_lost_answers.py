@@ -1,11 +1,16 @@
 """The store fails at the worst commit, which it may or may not have applied."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
+from appium_mcp.traces import Traces
+from appium_mcp_auth import Access
 from appium_mcp_devices.lab.replica import HEARTBEAT_SECONDS
+from appium_mcp_devices.simulated.session import SimulatedSession
 from appium_mcp_store import StoreUnavailable
+from tests.faults.failing_store import FailingStore
 from tests.faults.leftovers import leftovers
 from tests.faults.replicas import BareReplica, owner
 from tests.support.faults import Gate, is_create
@@ -88,13 +93,15 @@ async def test_a_kill_just_after_the_activation_leaks_nothing(start, appium):
 @pytest.mark.parametrize("applied", [True, False])
 async def test_an_attach_that_fails_leaves_the_session_running(start, appium, applied):
     replica = await start()
-    theirs = await appium._create({"alwaysMatch": {"platformName": "ios", "udid": "ios-0"}})
+    appium.sessions["theirs"] = SimulatedSession(
+        appium.phones["ios-0"], {"platformName": "iOS", "udid": "ios-0"}
+    )
     replica.store.fail(activates, applied=applied)
     with pytest.raises(StoreUnavailable):
-        await replica.lab.attacher.attach(FIRST, theirs["sessionId"], None, None)
+        await replica.lab.attacher.attach(FIRST, "theirs", None, None)
     await replica.lab.replica.settle()
     await replica.keep_house()
-    assert (await leftovers(replica.store), list(appium.sessions)) == ([], [theirs["sessionId"]])
+    assert (await leftovers(replica.store), list(appium.sessions)) == ([], ["theirs"])
 
 
 @pytest.mark.real
@@ -109,3 +116,17 @@ async def test_replicas_do_not_take_each_other_for_dead_after_an_outage(start, a
     await late.keep_house()
     gate.open()
     assert (await late.tasks.finished(task)).status == "success"
+
+
+@pytest.mark.parametrize("applied", [True, False])
+async def test_a_step_is_traced_once(lab, applied):
+    services = lab.services
+    record = await services.lab.ownership.find(await lab.caller().create())
+    store = FailingStore(services.store)
+    traces = Traces(store, services.artifacts, lab.clock)
+    call = SimpleNamespace(tool="appium_gesture", action="back", arguments={}, access=Access.USE)
+    traces.record(SimpleNamespace(call=call, step={}), SimpleNamespace(record=record), None)
+    store.fail(lambda _: True, applied=applied)
+    with pytest.raises(StoreUnavailable):
+        await traces.flush()
+    assert [step.action for step in (await traces.current(record)).steps] == ["back"]
