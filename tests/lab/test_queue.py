@@ -114,6 +114,9 @@ async def test_slots_queue_as_devices_do(tmp_path):
             asked = lab.commands()[0].body["capabilities"]["alwaysMatch"]
             assert choice.items() <= asked.items()
             assert not asked.keys() & {"appium:udid", "appium:systemPort"}
+            push = {"action": "push", "remotePath": "/note", "payloadBase64": "aGk="}
+            error = await caller.refused("appium_mobile_file", sessionId=held[1], **push)
+            assert "allow_install" in error["message"]
             third = await queued(lab, caller, "android")
             await caller.delete(held[1])
             assert await third in grid.sessions

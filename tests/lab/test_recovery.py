@@ -188,6 +188,10 @@ async def test_the_inventory_is_followed_as_it_is_edited(lab, capsys):
     await lab.pass_time()
     assert (await create_error(lab.caller("second"), "ios"))["code"] == "device_busy"
 
+    path.write_text(renamed.replace("127.0.0.1", "localhost"))
+    await lab.pass_time()
+    assert (await create_error(lab.caller("second"), "ios"))["code"] == "device_busy"
+
     path.write_text(inventory_for(lab.appium.url, {"android-0": "android"}))
     await lab.pass_time()
     await caller.call("appium_get_window_size")

@@ -1,3 +1,5 @@
+import pytest
+
 from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.refs import MAX_PAGES, MAX_REFS, Refs, RefTable
 from appium_mcp_devices.screen.rendering import changes
@@ -73,7 +75,35 @@ def test_a_namesake_under_another_tab_is_stale():
     agent = Agent(tab("History", "12 pages"))
     assert agent.find(tab("History", "13 pages"), agent.ref("Clear"))
     assert agent.find(tab("Downloads", "3 files"), agent.ref("Clear")) is None
-    assert agent.find(tab("Downloads", "3 files"), agent.ref("button B"))
+    assert agent.find(tab("Downloads", "12 pages", "3 files"), agent.ref("button B"))
+
+
+def order(*texts):
+    buttons = (button(name, 900 + 100 * n) for n, name in enumerate(["Share", "Edit", "Cancel"]))
+    return android(*(label(text, 100 * n) for n, text in enumerate(texts)), *buttons)
+
+
+def contact(*texts):
+    content = (label(text, 300 + 100 * n) for n, text in enumerate(texts))
+    frame = label("Contact", 0), button("Back", 100), button("Cancel", 1900)
+    return android(*frame, view("ScrollView", band(250, 1500), *content, scrollable=True))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "lasts"),
+    [
+        (order("Order 1001", "$10"), order("Order 2002", "$900"), False),
+        (order("0:07", "-3:10", "12 %"), order("0:09", "-3:08", "14 %"), True),
+        (contact("first", "555-1", "Paris"), contact("second", "555-2", "Rome"), False),
+        (contact("first", "Phone", "555-1"), contact("second", "Phone", "555-2"), False),
+        (contact(*"ABCDE"), contact(*"CDEFG"), True),
+        (contact(*"CDEFG"), contact(*"ABCDE"), True),
+    ],
+    ids=["order", "player", "contact", "contact with captions", "scrolled down", "scrolled up"],
+)
+def test_a_button_goes_stale_when_the_page_is_about_something_else(before, after, lasts):
+    agent = Agent(before)
+    assert bool(agent.find(after, agent.ref("Cancel"))) == lasts
 
 
 def test_a_button_that_now_says_something_else_is_stale():

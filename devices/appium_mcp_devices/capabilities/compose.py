@@ -71,7 +71,7 @@ def compose(
 
     for name in ("platformName", "automationName"):
         requested.require(name, str(capabilities.get(name, "unset")))
-    if "app" in requested.passed_on and not device.may_install:
+    if "app" in requested.passed_on and not device.may_install_on(platform):
         raise DeviceError(
             "not_allowed",
             f"Apps may not be installed on '{device.name}'. "

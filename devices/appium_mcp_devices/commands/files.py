@@ -37,7 +37,7 @@ def check_path(session: Session, path: str, *, pulling: bool = False) -> None:
     if is_android(session, "File transfer"):
         fits = _ANDROID_PATH.fullmatch(path) or (pulling and _ANDROID_PULL_PATH.fullmatch(path))
         form = "/sdcard/Download/a.txt or @com.example.app/files/a.txt, without spaces or quotes"
-    elif session.device.is_ios_simulator and not session.device.may_install:
+    elif session.device.may_be_simulator(session.platform) and not session.device.allow_install:
         raise DeviceError(
             "not_allowed",
             "A simulator's files are the Mac's. Ask the operator to set allow_install = true "

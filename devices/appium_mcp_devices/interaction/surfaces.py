@@ -28,6 +28,9 @@ def element_reference(element: str) -> dict[str, str]:
     return {"element-6066-11e4-a52e-4f735466cecf": segment(element, "an element id")}
 
 
+_IOS_PLAIN_INPUTS = ("TextField", "SearchField", "TextView", "PickerWheel", "Slider")
+
+
 class Surface:
     """What any WebDriver can do."""
 
@@ -94,7 +97,10 @@ class Android(Surface):
 class Ios(Surface):
     async def is_password(self, element: str) -> bool | None:
         kind = await self.attribute(element, "type")
-        return "Secure" in str(kind) if kind else None
+        if "Secure" in str(kind):
+            return True
+        # Anything else may be a wrapper, which passes the keys to whatever field it holds.
+        return False if str(kind).endswith(_IOS_PLAIN_INPUTS) else None
 
     async def can_go_back(self) -> bool:
         """The driver taps a button in the navigation bar, and reports success without one."""

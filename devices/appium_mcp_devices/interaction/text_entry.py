@@ -14,7 +14,7 @@ from appium_mcp_devices.interaction import touches
 from appium_mcp_devices.interaction.finding import POLL_SECONDS
 from appium_mcp_devices.interaction.surfaces import Surface
 from appium_mcp_devices.interaction.targets import Found
-from appium_mcp_devices.screen.sources.nodes import State
+from appium_mcp_devices.screen.sources.nodes import Role, State
 from appium_mcp_devices.webdriver import Refused, WebDriver, element_id
 
 _ECHO_SECONDS = 1
@@ -61,6 +61,8 @@ async def holds_password(surface: Surface, found: Found) -> bool | None:
     """None where it cannot be told."""
     if found.element and State.PASSWORD in found.element.states:
         return True
+    if found.element and found.element.role is not Role.FIELD:
+        return None  # A row or a wrapper passes the keys to whatever field it holds.
     try:
         return None if found.id is None else await surface.is_password(found.id)
     except Refused:
@@ -82,7 +84,9 @@ async def type_text(
             await touches.press_keys(driver, text)
         elif text:
             keys = {"text": text}
-            await driver.execute(Command.SEND_KEYS_TO_ELEMENT, keys, element=field.element_id)
+            await driver.execute(
+                Command.SEND_KEYS_TO_ELEMENT, keys, element=field.element_id, hide=text
+            )
     if not text:
         return Typed(
             secret, seen=clear and before is not None and (not before or before != uncleared)

@@ -54,7 +54,7 @@ async def wait_for(session: Session, query: Query, condition: Condition) -> Foun
 
 async def _check_text(session: Session, query: Query, condition: Condition) -> Found | None:
     screen = await capture(session)
-    matches = await matching(screen, query.selector, Seeking(partial=condition == "visible"))
+    matches = await matching(screen, query.selector, Seeking(partial=condition != "enabled"))
     shown = [element for element in matches if element.place is Place.ON_SCREEN]
     if condition == "gone":
         locator = text_locator(screen.tree.dialect, query.selector)

@@ -70,15 +70,23 @@ class Device:
 
     @property
     def is_ios_simulator(self) -> bool:
-        """Where no udid is set, XCUITest picks a simulator."""
-        return self.platform is Platform.IOS and bool(
+        return self.may_be_simulator(self.platform)
+
+    def may_be_simulator(self, platform: Platform | None) -> bool:
+        """Of iOS. Where no udid is set, XCUITest or a Grid may pick one."""
+        return platform is Platform.IOS and bool(
             self.udid is None or _SIMULATOR_UDID.fullmatch(self.udid)
         )
 
     @property
     def may_install(self) -> bool:
+        return self.may_install_on(self.platform)
+
+    def may_install_on(self, platform: Platform | None) -> bool:
         """An app on an iOS simulator is a process of the Mac, so there the operator must opt in."""
-        return not self.is_ios_simulator if self.allow_install is None else self.allow_install
+        if self.allow_install is None:
+            return not self.may_be_simulator(platform)
+        return self.allow_install
 
     def admits(self, labels: frozenset[str]) -> bool:
         return self.allow is None or not self.allow.isdisjoint(labels)

@@ -70,7 +70,7 @@ class Statuses:
         elif device.problem:
             state, reason = "unavailable", device.problem
         elif not self._view.is_free(device):
-            state, reason = "busy", "A session without a udid holds the whole platform."
+            state, reason = "busy", "It is held under another name, or with its whole platform."
         else:
             state, reason = "free" if answers else "unknown", None
         return DeviceStatus(device, state, reason, lease, draining=drain is not None)

@@ -48,7 +48,7 @@ def text_locator(dialect: Dialect, text: str) -> Locator:
         "ios": ("@label", "@value"),
         "web": ("normalize-space(text())", "@aria-label"),
     }
-    tests = " or ".join(f"{place}={xpath_literal(text)}" for place in where[dialect])
+    tests = " or ".join(f"contains({place}, {xpath_literal(text)})" for place in where[dialect])
     return Locator(AppiumBy.XPATH, f"//*[{tests}]")
 
 

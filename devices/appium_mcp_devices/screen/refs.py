@@ -19,6 +19,8 @@ MAX_PAGES = 8
 MAX_REFS = 10_000
 _LANDMARKS = 64
 _FEWEST_FIXED_LANDMARKS = 3
+# A clock or a percentage changes by itself, and says nothing about which page this is.
+_TICKING = re.compile(r"[-\d:.,/\s]*\d:\d\d[-\d:.,/\s]*([ap]m)?|\d+\s?%", re.IGNORECASE)
 
 
 class Page(BaseModel):
@@ -27,18 +29,28 @@ class Page(BaseModel):
     title: str
     fixed: list[str]  # Fingerprints of what does not scroll.
     content: list[str]
+    texts: list[str] = []  # The part of the content that is plain text, and no row of a list.
     refs: dict[str, int] = {}
 
     def likeness(self, now: "Page", present: set[str]) -> float:
-        """Above 0 if `now` is this page still: one thing may change, or many may scroll."""
-        if self.title != now.title:
+        """Above 0 if `now` is this page still: one thing may be replaced, or many may scroll."""
+        if self.title != now.title or self._is_about_something_else(now, present):
             return 0
         has_frame = len(self.fixed) >= _FEWEST_FIXED_LANDMARKS
         landmarks = self.fixed if has_frame else self.fixed + self.content
         kept = sum(landmark in present for landmark in landmarks)
         gone = len(landmarks) - kept
-        same = (kept and gone <= 1) or (kept > gone if has_frame else kept >= 2)
+        added = len(set(now.fixed).difference(self.fixed, self.content))
+        same = (kept and gone <= 1) or (kept > gone and added <= 1 if has_frame else kept >= 2)
         return (kept + 1) / (len(landmarks) + 1) if same or not landmarks else 0
+
+    def _is_about_something_else(self, now: "Page", present: set[str]) -> bool:
+        """The same frame around another order or contact: its texts were replaced, not scrolled."""
+        gone, new = set(self.texts) - present, set(now.texts).difference(self.content)
+        if len(gone) < 2 or len(new) < 2:
+            return False
+        kept = set(self.content).intersection(now.content)
+        return {_end(self.content, gone, kept), _end(now.content, new, kept)} != {"top", "bottom"}
 
     def lasting_refs(self, present: set[str]) -> dict[str, int]:
         """If one thing alone is left of what scrolls, it is a namesake under another tab."""
@@ -66,6 +78,10 @@ class Refs:
         known = likeness.index(max(likeness)) if any(likeness) else None
         if known is not None:
             now.refs = table.pages.pop(known).lasting_refs(present)
+        elif table.pages:
+            # A tab does the same whatever is shown above it.
+            tabs = {self._fingerprints[e][0] for e in self._fingerprints if e.role is Role.TAB}
+            now.refs = {known: n for known, n in table.pages[0].refs.items() if known in tabs}
         self._page = now
         table.pages = [now, *table.pages[: MAX_PAGES - 1]]
 
@@ -95,6 +111,14 @@ class Refs:
             pages.pop()
         else:
             self._page.refs = dict(list(self._page.refs.items())[MAX_REFS // 2 :])
+
+
+def _end(content: list[str], these: set[str], kept: set[str]) -> str | None:
+    """Where all of `these` lie. Scrolling takes away at one end, and adds at the other."""
+    order = [landmark in these for landmark in content if landmark in these or landmark in kept]
+    if all(order):
+        return None
+    return "bottom" if order == sorted(order) else "top" if order == sorted(order)[::-1] else None
 
 
 def _digest(*facts: object) -> str:
@@ -137,7 +161,7 @@ def _fingerprints(screen: Screen) -> dict[Element, list[str]]:
 
 
 def _page_of(screen: Screen) -> tuple[Page, set[str]]:
-    fixed, content = [], []
+    fixed, content, texts = [], [], []
     scrolling: set[Element] = set()
     for element in screen.elements:
         parent = element.parent
@@ -147,9 +171,17 @@ def _page_of(screen: Screen) -> tuple[Page, set[str]]:
         if parent and (parent.role in (Role.LIST, Role.ALERT) or parent in scrolling):
             scrolling.add(element)
             content.append(_identity(element))
-        elif element.role is not Role.LIST:
+            if element.role is Role.TEXT and not _TICKING.fullmatch(element.name):
+                texts.append(content[-1])
+        elif element.role is not Role.LIST and not _TICKING.fullmatch(element.name):
             fixed.append(_identity(element))
-    page = Page(title=_digest(screen.tree.title), fixed=_some(fixed), content=_some(content))
+    shown = _some(content)
+    page = Page(
+        title=_digest(screen.tree.title),
+        fixed=_some(fixed),
+        content=shown,
+        texts=[text for text in _some(texts) if text in shown],
+    )
     return page, {*fixed, *content}
 
 

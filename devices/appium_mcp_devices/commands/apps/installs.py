@@ -35,7 +35,7 @@ class Installed:
 
 def check_may_install(session: Session) -> None:
     is_android(session, "Installing an app")
-    if not session.device.may_install:
+    if not session.device.may_install_on(session.platform):
         raise DeviceError(
             "not_allowed",
             f"Apps may not be installed on '{session.device.name}'. "
@@ -111,9 +111,8 @@ async def note_app_at_create(session: Session, capabilities: Mapping[str, Any]) 
         with suppress(Refused):
             app_id = shaped(await session.driver.mobile("activeAppInfo", read=True), AppInFront).id
     if app_id and isinstance(app_id, str) and not app_id.startswith("com.apple."):
-        # With noReset, the driver leaves alone an app that is there already.
-        brought = _Brought(replaced={app_id}) if said.get("noReset") else _Brought(added={app_id})
-        await _remember(session, brought)
+        # Nobody has seen whether it was there before the session.
+        await _remember(session, _Brought(replaced={app_id}))
 
 
 async def brought_apps(session: Session) -> set[str]:

@@ -28,6 +28,8 @@ class PoolView:
         self._roster = roster
         self._servers = servers
         self._free: set[Device] = set()
+        self._held_unlisted: set[str] = set()
+        """Udids held under entries that are gone: an edit may have respelt their server's URL."""
         self._tickets: list[str] = []
         self._lines: dict[frozenset[Device], list[str]] = {}
         """Tickets in order, by the devices that would do for them."""
@@ -99,6 +101,7 @@ class PoolView:
         return not (
             device.key in self.leases
             or device.platform_key in self.leases
+            or (device.udid and device.udid.casefold() in self._held_unlisted)
             or device.key in self.drained
             or device.problem
             or self._servers.is_down(device.server)
@@ -155,5 +158,10 @@ class PoolView:
             self._free.discard(device)
 
     def _recount(self) -> None:
+        self._held_unlisted = {
+            lease.udid.casefold()
+            for key, lease in self.leases.items()
+            if lease.udid and key not in self._roster.listed
+        }
         self._free = set(filter(self.is_free, self._roster.inventory.devices))
         self.on_change()
