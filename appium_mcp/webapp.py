@@ -68,3 +68,17 @@ def create_app(
         ]
     )
     return app
+
+
+def create_links_app(services: Services, methods: Methods) -> web.Application:
+    """What links lead to, and no MCP: for a server whose calls come over stdio."""
+    pages = Pages(OriginPolicy(services.settings.host, None), services.auth.config.argument)
+    live_views = LiveViews(services, methods.dispatcher, pages, TrustedProxies(()))
+
+    async def shut_down(_: web.Application) -> None:
+        live_views.close()
+
+    app = web.Application()
+    app.on_shutdown.append(shut_down)
+    app.add_routes([*services.artifacts.routes(), *live_views.routes(), pages.static_route()])
+    return app

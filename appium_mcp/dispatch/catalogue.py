@@ -17,6 +17,8 @@ from appium_mcp_auth.hooks import ToolOutline
 _CHANGES_NOTHING = (Access.READ, Access.ANY_CALLER)
 _ALWAYS_CALLABLE = "auth"
 """The gateway and the dashboard sign in through this toolset, whether it is listed or not."""
+_HOST_SET_UP = ("prepare_ios_simulator", "appium_prepare_ios_real_device")
+"""Prompts written for appium-mcp call these."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ class Catalogue:
         )
 
     def unknown_tool(self, name: str) -> str:
+        if name in _HOST_SET_UP:
+            return f"{name} is not offered: the operator sets up devices. Just create a session."
         return f"There is no tool '{name[:60]}'{nearest(name, self._routes)}."
 
     def listing(

@@ -15,6 +15,7 @@ from yarl import URL
 from appium_mcp.hosting.cors import share_with
 from appium_mcp.hosting.sockets import GRACE_SECONDS, listen, serving, tls_context
 from appium_mcp.settings import Settings
+from appium_mcp.webapp import create_links_app
 from appium_mcp_auth.config import AuthConfig
 from appium_mcp_gateway import GatewayConfig, OriginPolicy, TrustedProxies, create_gateway
 from appium_mcp_gateway.origins import is_loopback
@@ -39,8 +40,16 @@ async def serve_http(server: Server) -> AsyncIterator[None]:
 async def serve_stdio(server: Server) -> AsyncIterator[asyncio.Future[None]]:
     from appium_mcp.protocol.stdio import StdioTransport
 
-    transport = StdioTransport(server.methods, server.environment.get("APPIUM_MCP_TOKEN"))
-    async with server.started():
+    async with AsyncExitStack() as stack:
+        # With a public URL, links lead to another server that shares this one's store.
+        listener = None if server.settings.public_url else stack.enter_context(listen(LOOPBACK, 0))
+        if listener:
+            server.reconfigure(host=LOOPBACK, port=listener.getsockname()[1])
+        await stack.enter_async_context(server.started())
+        if listener:
+            links = create_links_app(server.services, server.methods)
+            await stack.enter_async_context(serving(links, listener, tls_context(server.settings)))
+        transport = StdioTransport(server.methods, server.environment.get("APPIUM_MCP_TOKEN"))
         reading = asyncio.create_task(transport.serve())
         try:
             yield asyncio.shield(reading)

@@ -93,7 +93,8 @@ class Parser:
 
     def _unknown(self, name: str) -> str:
         if name in self._of_other_actions:
-            return f"'{name}' belongs to another action"
+            takes = ", ".join(sorted(self._allowed - {"action"})) or "nothing else"
+            return f"'{name}' belongs to another action (this one takes {takes})"
         return f"'{name[:60]}' is not an argument{nearest(name, self._allowed)}"
 
     def _refusal(self, problems: Iterable[str]) -> CallError:

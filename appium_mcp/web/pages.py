@@ -65,8 +65,11 @@ class Pages:
         return [
             web.get("/", self.guarded(self._dashboard)),
             web.get("/static/credential.json", self.guarded(self._credential)),
-            web.get("/static/{name:.+}", self.guarded(self._static)),
+            self.static_route(),
         ]
+
+    def static_route(self) -> web.RouteDef:
+        return web.get("/static/{name:.+}", self.guarded(self._static))
 
     def guarded(self, handler: Handler) -> Handler:
         """The same Origin and Host checks as on the MCP endpoint."""

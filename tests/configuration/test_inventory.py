@@ -45,6 +45,12 @@ def test_a_password_from_the_environment_may_hold_anything():
     assert "p/a" not in repr(inventory)
 
 
+def test_variables_are_filled_in_lists_too():
+    text = EXAMPLE.replace('"key:ci-bot"', '"key:${BOT}"').replace('"reboot"', '"${VERB}"')
+    clean = [vars(each) for each in parse(text, BOT="ci-bot", VERB="reboot").devices]
+    assert clean == facts(EXAMPLE)
+
+
 @pytest.mark.promise(26)
 @pytest.mark.parametrize(
     ("edit", "said"),

@@ -65,3 +65,14 @@ async def test_attaching_obeys_the_inventory(tmp_path, edit, code):
             session_id = await started_by_a_runner(lab)
             error = await lab.caller().refused(SESSIONS, action="attach", sessionId=session_id)
             assert error["code"] == code
+
+
+@pytest.mark.promise(1)
+async def test_an_outage_does_not_tell_a_held_id_from_an_unknown_one(driving):
+    await driving.lab.appium.stop()
+    held, unknown = [
+        await driving.lab.caller("second").refused(SESSIONS, action="attach", sessionId=each)
+        for each in (driving.session_id, "unknown")
+    ]
+    assert (held["code"], held["message"]) == (unknown["code"], unknown["message"])
+    assert held["code"] == "appium_unreachable"

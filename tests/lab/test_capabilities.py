@@ -146,3 +146,13 @@ def test_whatever_passes_is_on_the_list(capabilities):
         assert error.code in ("not_allowed", "invalid_arguments")
     else:
         assert all(name in ALLOWED or name.startswith("settings[") for name in requested.passed_on)
+
+
+@pytest.mark.parametrize(
+    "capabilities",
+    [{"appium:appPackage": "io.appium.settings"}, {"bundleId": "com.example.Runner.xctrunner"}],
+)
+async def test_a_session_cannot_start_on_appiums_own_apps(lab, capabilities):
+    error = await create_error(lab.caller(), capabilities=capabilities)
+    assert "part of Appium" in error["message"]
+    assert not lab.commands()

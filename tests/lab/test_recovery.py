@@ -100,7 +100,8 @@ async def test_a_refused_create_holds_nothing_and_a_phone_that_keeps_refusing_is
         assert "WDA is dead" in (await create_error(caller, "ios"))["message"]
         assert (await states(caller))["ios-0"] == state
     await lab.pass_time()
-    assert "WDA is dead" in (await caller.device("ios-0"))["reason"]
+    assert (await caller.device("ios-0"))["reason"] == "It failed its check"
+    assert "WDA is dead" in (await lab.caller("admin").device("ios-0"))["reason"]
     lab.appium.intercept = None
     await lab.pass_time(6)
     await caller.create("ios")
@@ -161,6 +162,19 @@ async def test_an_admin_releases_drains_and_enables(driving):
     await waiting
     (use,) = (await admin.call("appium_devices", action="usage")).data["callers"]
     assert (use["caller"], use["sessions"]) == ("key:first", 1)
+
+
+@pytest.mark.promise(5, 19)
+async def test_a_release_stops_a_call_that_would_go_on_for_a_minute(driving):
+    lab = driving.lab
+    waiting = asyncio.create_task(
+        driving.caller.refused("appium_wait", strategy="text", selector="Never", timeoutMs=60_000)
+    )
+    await until(lab.commands)
+    await lab.caller("admin").call("appium_devices", action="release", device=driving.phone.udid)
+    assert "an admin released" in (await waiting)["message"]
+    await lab.settle()
+    assert set((await states(driving.caller)).values()) == {"free"}
 
 
 async def test_an_admin_can_vouch_for_a_quarantined_device(driving):

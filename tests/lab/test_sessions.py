@@ -208,7 +208,12 @@ async def test_select_device_steers_only_its_callers_next_create(lab):
     assert "2. android-1" in (await first.call("select_device", platform="android")).text
     chosen = await first.call("select_device", platform="android", deviceUdid="android-1")
     assert chosen.data["capabilities"] == {"appium:udid": "android-1"}
+    second = lab.caller("second")
+    others = await second.create()
+    assert lab.appium.sessions[others].phone.udid == "android-0"
+    await second.delete(others)
     assert lab.appium.sessions[await first.create()].phone.udid == "android-1"
-    assert lab.appium.sessions[await lab.caller("second").create()].phone.udid == "android-0"
+    await lab.settle()
+    assert lab.appium.sessions[await first.create()].phone.udid == "android-0"
     error = await first.refused("select_device", platform="ios", iosDeviceType="simulator")
     assert error["code"] == "no_matching_device"

@@ -1,5 +1,8 @@
 import json
 import subprocess
+from urllib.error import HTTPError
+from urllib.parse import urljoin
+from urllib.request import urlopen
 
 import pytest
 
@@ -29,6 +32,14 @@ def test_stdout_holds_nothing_but_json_rpc_whatever_is_sent():
             server.stdin.write("\r\n")
             server.stdin.flush()
             lines = [server.stdout.readline()]
+            server.stdin.write(call(5, "appium_devices", action="live_view") + "\n")
+            server.stdin.flush()
+            link = json.loads(server.stdout.readline())["result"]["structuredContent"]["url"]
+            with urlopen(link) as page:
+                assert page.status == 200
+            with pytest.raises(HTTPError, match="404") as no_mcp:
+                urlopen(urljoin(link, "/mcp"), b"{}")
+            no_mcp.value.close()
             rest = [
                 "",
                 "not json",

@@ -118,3 +118,11 @@ async def test_a_password_that_the_device_gives_away_is_masked(driving):
     revealed = view("EditText", band(0), text=MARKER, hint="Password", password=False)
     answering(driving.lab, "/source", android(revealed))
     assert MARKER not in (await caller.call("appium_snapshot")).text
+
+
+@pytest.mark.promise(14)
+async def test_keys_that_go_on_to_the_next_field_are_hidden(driving):
+    reply = await type_into(driving, "Username", f"first\t{PASSWORD}", w3cActions=True)
+    trace = await driving.caller.call("appium_generate_tests", format="trace")
+    assert "hidden text" in reply.text
+    assert MARKER not in reply.text + trace.text

@@ -8,7 +8,7 @@ from appium_mcp.tasks.record import Task, fingerprint
 from appium_mcp.tasks.runner import Progress
 from appium_mcp.tasks.unclaimed import CLAIM_SECONDS
 from appium_mcp.toolkit import CallError, Context, Result
-from appium_mcp.tools.lab.selection import selected_device
+from appium_mcp.tools.lab.selection import forget_selection, selected_device
 from appium_mcp.tools.lab.session_arguments import (
     SessionArguments,
     named_server,
@@ -29,7 +29,11 @@ async def create(context: Context, args: SessionArguments) -> Result:
 
     async def work(ticket: str, progress: Progress) -> Result:
         # Nothing may be awaited once the session exists: a failure then would leak it.
-        return _created(context, await services.lab.starter.create(order, ticket, progress))
+        session = await services.lab.starter.create(order, ticket, progress)
+        if order.wish.device and not args.device:
+            forget = partial(forget_selection, context, session.platform, order.wish.device)
+            services.lab.replica.insist(forget)
+        return _created(context, session)
 
     asked = fingerprint(context.call.tool, context.call.arguments)
     task = (

@@ -33,21 +33,21 @@ def named(context: Context, name: str | None) -> DeviceStatus:
 
 
 async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
-    device, lease = status.device, status.lease
+    device, lease, reason = status.device, status.lease, status.reason
+    admin = context.services.auth.is_admin(context.identity)
+    if reason and status.state == "quarantined" and not admin:
+        reason = reason.partition(": ")[0]  # Appium's words may name the last holder's app.
     view: dict[str, Any] = {
         "name": device.name,
         "platform": device.platform or "any",
         "udid": device.udid,
         "state": status.state,
-        "reason": status.reason,
+        "reason": reason,
         "tags": sorted(device.tags),
         "simulated": device.server.simulated,
         "draining": status.draining and status.state != "drained",
     }
-    admin, mine = (
-        context.services.auth.is_admin(context.identity),
-        _held_by(status, context.owner.id),
-    )
+    mine = _held_by(status, context.owner.id)
     if lease and status.state == "busy" and (mine or admin):
         record = lease.session_id and await context.services.lab.ownership.find(lease.session_id)
         view |= {

@@ -54,6 +54,11 @@ async def selected_device(context: Context, platform: Platform | None) -> str | 
     return await context.services.store.get(_key(context, platform))
 
 
+async def forget_selection(context: Context, platform: Platform, device: str) -> None:
+    key = _key(context, platform)
+    await context.services.store.commit({key: None}, expect={key: device})
+
+
 def _key(context: Context, platform: Platform) -> str:
     return f"selected-device/{key_part(context.owner.id)}/{platform}"
 

@@ -202,7 +202,9 @@ def _pair(point: Point) -> str:
 
 
 def _path(args: Gesture, stroke: Stroke) -> str:
-    return args.direction or f"from {_pair(stroke.start)} to {_pair(stroke.end)}"
+    if args.direction and not _given_ends(args):
+        return args.direction
+    return f"from {_pair(stroke.start)} to {_pair(stroke.end)}"
 
 
 def _action(

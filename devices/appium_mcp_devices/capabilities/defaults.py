@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from appium_mcp_devices.capabilities.requested import flatten
 from appium_mcp_devices.errors import InventoryError
@@ -15,7 +15,7 @@ Defaults = Mapping[Platform, Mapping[str, Any]]
 def read_defaults(path: Path) -> Defaults:
     where = f"CAPABILITIES_CONFIG ({path})"
     try:
-        sections = json.loads(path.read_bytes())
+        sections = json.loads(path.read_bytes(), parse_constant=_not_json)
     except OSError as error:
         raise InventoryError([f"{where} cannot be read: {error.strerror}."]) from error
     except (ValueError, RecursionError) as error:
@@ -33,3 +33,7 @@ def read_defaults(path: Path) -> Defaults:
     if problems:
         raise InventoryError(problems)
     return defaults
+
+
+def _not_json(word: str) -> NoReturn:
+    raise ValueError(f"{word} is no JSON value")

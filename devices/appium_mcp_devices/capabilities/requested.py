@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from appium_mcp_devices.agents import spare_agents
 from appium_mcp_devices.capabilities.allowed import ALLOWED, CHOOSING, OVERRIDDEN, is_udid
 from appium_mcp_devices.capabilities.rules import refuse
 from appium_mcp_devices.capabilities.settings import check_settings
@@ -48,6 +49,8 @@ class Requested:
         check_settings({setting: flat[name] for name, setting in settings.items()})
         for name in flat.keys() - settings.keys():
             rules[name].check(name, flat[name])
+        for name in flat.keys() & {"appPackage", "bundleId"}:
+            spare_agents(flat[name])  # A driver clears or stops the app that a session names.
         return cls(
             {name: value for name, value in flat.items() if name not in CHOOSING},
             {name: value for name, value in flat.items() if name in CHOOSING},

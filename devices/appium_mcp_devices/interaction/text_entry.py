@@ -20,6 +20,8 @@ from appium_mcp_devices.webdriver import Refused, WebDriver, element_id
 _ECHO_SECONDS = 1
 # Return, Tab, Backspace and WebDriver's other keys, after which a field may hold anything.
 _COMMAND_KEYS = re.compile("[\b\t\n\r\x7f\ue000-\ue05d]")
+# Tab and Return may move on to the next field, which is often the password's.
+_INTO_ANOTHER_FIELD = re.compile("[\t\n\r\ue004\ue006\ue007].", re.DOTALL)
 _UNQUOTED_ADVICE = {
     "stale_element": "Take a snapshot and find the field again.",
     "element_not_found": "Take a snapshot and find the field again.",
@@ -74,6 +76,7 @@ async def type_text(
 ) -> Typed:
     """Keys go to whatever has the focus, which `field` names if the driver can."""
     driver, element = surface.driver, field.id
+    secret = secret or (as_keys and bool(_INTO_ANOTHER_FIELD.search(text)))
     secret = secret or await holds_password(surface, field) is not False
     with unquoted(secret, element):
         uncleared = await _read(surface, element) if clear else None

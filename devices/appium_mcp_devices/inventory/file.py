@@ -167,6 +167,8 @@ class _Reader:
     def _expanded(self, value: Any, where: str) -> Any:
         if isinstance(value, dict):
             return {key: self._expanded(each, f"{where}.{key}") for key, each in value.items()}
+        if isinstance(value, list):
+            return [self._expanded(each, where) for each in value]
         if not isinstance(value, str):
             return value
 

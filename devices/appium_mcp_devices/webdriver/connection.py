@@ -100,7 +100,7 @@ class Connection:
         except (ValueError, TypeError, KeyError):
             raise self._not_webdriver(response.status, read) from None
         if isinstance(value, dict) and "error" in value and "message" in value:
-            raise Refused(value, element=element, hide=hide)
+            raise Refused(value, read=read, element=element, hide=hide)
         if response.status >= 300:
             raise self._not_webdriver(response.status, read)
         return value

@@ -1,7 +1,7 @@
 """Commands on one WebDriver session."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from appium.webdriver import Remote
@@ -22,6 +22,9 @@ _FINDS = frozenset(
         Command.FIND_CHILD_ELEMENTS,
     )
 )
+
+Guard = Callable[[], Awaitable[None]]
+"""Runs before each command, and stops it by raising."""
 
 
 def segment(text: str, what: str) -> str:
@@ -46,12 +49,13 @@ def element_id(found: Any) -> str:
 
 
 class WebDriver:
-    def __init__(self, connection: Connection, session_id: str) -> None:
+    def __init__(self, connection: Connection, session_id: str, guard: Guard | None = None) -> None:
         self.timeouts = connection.timeouts
         self.changes_sent = 0
         """Commands that may have changed the device; after one, a call is not safe to repeat."""
         self._connection = connection
         self._session_id = segment(session_id, "a session id")
+        self._guard = guard
 
     async def execute(
         self,
@@ -69,6 +73,8 @@ class WebDriver:
         GETs and finds count as reads; `read` marks other commands that change nothing. A read is
         sent again if its connection breaks, anything else at most once. Errors never show `hide`.
         """
+        if self._guard:
+            await self._guard()
         method, path = route_of()(command)
         path = path.replace("$sessionId", self._session_id)
         if element is not None:

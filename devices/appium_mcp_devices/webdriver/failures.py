@@ -25,9 +25,8 @@ _MEANINGS: dict[type[Exception], tuple[str, str]] = {
     w3c.InvalidArgumentException: ("invalid_arguments", "Correct the arguments."),
     w3c.UnknownMethodException: ("not_supported", "This device's driver cannot do that."),
     w3c.InvalidSessionIdException: ("session_ended", "Create a new session."),
-    w3c.TimeoutException: ("timeout", "Check the screen before you repeat an action."),
+    w3c.TimeoutException: ("timeout", ""),
 }
-_OTHERWISE = ("device_error", "Check the screen before you repeat an action.")
 
 
 class NotSent(DeviceError):
@@ -58,10 +57,13 @@ class OutcomeUnknown(DeviceError):
 class Refused(DeviceError):
     """Appium answered with a W3C error. `kind` is selenium's exception class for it."""
 
-    def __init__(self, value: dict[str, Any], *, element: str | None, hide: str | None) -> None:
+    def __init__(
+        self, value: dict[str, Any], *, read: bool, element: str | None, hide: str | None
+    ) -> None:
         self.kind = ERROR_TO_EXC_MAPPING.get(str(value["error"]), w3c.WebDriverException)
         self.said = _fit_for_callers(str(value.get("message") or value["error"]), hide)
-        code, advice = _MEANINGS.get(self.kind, _OTHERWISE)
+        code, advice = _MEANINGS.get(self.kind, ("device_error", ""))
+        advice = advice or ("Try again." if read else "Check the screen before you repeat it.")
         about = f" for element '{element}'" if element else ""
         super().__init__(code, f"Appium answered{about}: {self.said.rstrip('.')}. {advice}")
 

@@ -1,6 +1,5 @@
 """Which app a caller means."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,7 +12,6 @@ from appium_mcp_devices.session import Session
 
 MAX_ID_LENGTH = 255
 _CANDIDATES_SHOWN = 10
-_AGENTS = re.compile(r"io\.appium\.(settings|uiautomator2\..*)|.*\.xctrunner", re.IGNORECASE)
 
 AppKind = Literal["User", "System"]
 
@@ -41,18 +39,6 @@ def checked_id(app_id: str) -> str:
 def naming(session: Session, app_id: str) -> dict[str, str]:
     """The argument by which this platform's `mobile:` methods take an app."""
     return {"appId" if is_android(session, "Managing apps") else "bundleId": checked_id(app_id)}
-
-
-def is_agent(app_id: str) -> bool:
-    return _AGENTS.fullmatch(app_id) is not None
-
-
-def spare_agents(app_id: str) -> None:
-    if is_agent(app_id):
-        raise DeviceError(
-            "not_allowed",
-            f"{app_id} is part of Appium, and the next holder needs it. Choose another app.",
-        )
 
 
 async def list_apps(session: Session, kind: AppKind = "User") -> list[App]:

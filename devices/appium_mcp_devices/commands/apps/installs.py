@@ -7,8 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from appium_mcp_devices.agents import is_agent, spare_agents
 from appium_mcp_devices.commands.answers import AppInFront, shaped
-from appium_mcp_devices.commands.apps.ids import is_agent, list_apps, naming, spare_agents
+from appium_mcp_devices.commands.apps.ids import list_apps, naming
 from appium_mcp_devices.commands.apps.lifecycle import is_installed
 from appium_mcp_devices.commands.outcomes import is_android, read_back
 from appium_mcp_devices.errors import DeviceError

@@ -4,8 +4,9 @@ import re
 from enum import IntEnum
 from urllib.parse import quote
 
+from appium_mcp_devices.agents import spare_agents
 from appium_mcp_devices.commands.answers import shaped
-from appium_mcp_devices.commands.apps.ids import checked_id, naming, spare_agents
+from appium_mcp_devices.commands.apps.ids import checked_id, naming
 from appium_mcp_devices.commands.outcomes import is_android, read_back
 from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.platforms import Platform

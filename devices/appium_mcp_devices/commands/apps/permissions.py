@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from appium_mcp_devices.agents import spare_agents
 from appium_mcp_devices.commands.answers import shaped
-from appium_mcp_devices.commands.apps.ids import checked_id, spare_agents
+from appium_mcp_devices.commands.apps.ids import checked_id
 from appium_mcp_devices.commands.outcomes import is_android, read_back, unsupported, where_supported
 from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.session import Session

@@ -1,12 +1,14 @@
 """Adopting a session that a test runner started."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from appium.webdriver.mobilecommand import MobileCommand
 
 from appium_mcp_devices.capabilities.requested import flatten
 from appium_mcp_devices.commands.answers import shaped
+from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.inventory.entries import Server
 from appium_mcp_devices.lab.pool.queue import Queue
 from appium_mcp_devices.lab.pool.records import Wish
@@ -19,7 +21,7 @@ from appium_mcp_devices.lab.sessions.starting import Starter
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import SessionRecord
-from appium_mcp_devices.webdriver import NotSent, Refused, WebDriver
+from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
 
 
 class Attacher:
@@ -44,13 +46,14 @@ class Attacher:
     async def attach(
         self, owner: Owner, session_id: str, server_name: str | None, label: str | None
     ) -> SessionRecord:
+        candidates = self._candidates(owner, server_name)
         known = await self._ownership.find(session_id)
         past = known or await self._ownership.ending_of(session_id)
         if past and past.owner != owner.id:
-            raise not_owner()
+            raise await self._not_found(candidates)
         if known:
             return known
-        server, capabilities = await self._locate(owner, session_id, server_name)
+        server, capabilities = await self._locate(session_id, candidates)
         name = str(capabilities.get("platformName")).lower()
         udid = capabilities.get("deviceUDID") or capabilities.get("udid")
         has_slots = any(d.is_slot and d.server == server for d in self._roster.inventory.devices)
@@ -72,23 +75,31 @@ class Attacher:
             await self._starter.commit(lease, record)
         return record
 
-    async def _locate(
-        self, owner: Owner, session_id: str, server_name: str | None
-    ) -> tuple[Server, dict[str, Any]]:
+    def _candidates(self, owner: Owner, server_name: str | None) -> list[Server]:
+        inventory = self._roster.inventory
         usable = {device.server for device in self._roster.visible_to(owner.labels)}
-        unreachable = None
-        for server in self._roster.inventory.servers:
-            if not server.attach or server_name not in (None, server.name):
-                continue
-            if server in usable or server == self._roster.inventory.open_server:
-                try:
-                    driver = WebDriver(self._servers.connection(server), session_id)
-                    return server, flatten(await _capabilities(driver))
-                except Refused:
-                    continue
-                except NotSent as error:
-                    unreachable = error
-        raise unreachable or not_owner()
+        return [
+            server
+            for server in inventory.servers
+            if server.attach
+            and server_name in (None, server.name)
+            and (server in usable or server == inventory.open_server)
+        ]
+
+    async def _locate(
+        self, session_id: str, candidates: list[Server]
+    ) -> tuple[Server, dict[str, Any]]:
+        for server in candidates:
+            with suppress(Refused, NotSent, OutcomeUnknown):
+                driver = WebDriver(self._servers.connection(server), session_id)
+                return server, flatten(await _capabilities(driver))
+        raise await self._not_found(candidates)
+
+    async def _not_found(self, candidates: list[Server]) -> DeviceError:
+        """An outage is told for a foreign id too, or the answer would mark that id as held."""
+        await self._servers.probe(candidates)
+        down = next(filter(self._servers.is_down, candidates), None)
+        return NotSent(down.name) if down else not_owner()
 
 
 async def _capabilities(driver: WebDriver) -> dict[str, Any]:

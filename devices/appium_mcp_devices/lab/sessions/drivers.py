@@ -1,7 +1,6 @@
 """Opening and closing Appium's side of a session."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -18,7 +17,7 @@ from appium_mcp_devices.lab.servers import Servers
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.session import Session, SessionRecord
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
-from appium_mcp_devices.webdriver.driver import segment
+from appium_mcp_devices.webdriver.driver import Guard, segment
 from appium_mcp_store import Store
 
 RESTART_ALLOWANCE_SECONDS = 600
@@ -41,7 +40,6 @@ class Drivers:
         self._store = store
         self._servers = servers
         self._defaults = defaults
-        self.session = lru_cache(maxsize=4096)(self._session)
 
     async def open(self, lease: Lease, device: Device, requested: Requested) -> Opened:
         timeouts = self._servers.timeouts
@@ -74,8 +72,8 @@ class Drivers:
             driver_id, capabilities | flatten(answered if isinstance(answered, dict) else {})
         )
 
-    def driver(self, device: Device, driver_id: str) -> WebDriver:
-        return WebDriver(self._servers.connection(device.server), driver_id)
+    def driver(self, device: Device, driver_id: str, guard: Guard | None = None) -> WebDriver:
+        return WebDriver(self._servers.connection(device.server), driver_id, guard)
 
     async def quit(self, device: Device, driver_id: str) -> None:
         """A session that Appium no longer knows has ended already."""
@@ -85,9 +83,9 @@ class Drivers:
             if error.code != "session_ended":
                 raise
 
-    def _session(self, record: SessionRecord, device: Device) -> Session:
+    def session(self, record: SessionRecord, device: Device, guard: Guard | None = None) -> Session:
         notes = Notes(self._store, record.lease_id)
-        return Session(record, device, self.driver(device, record.driver_id), notes)
+        return Session(record, device, self.driver(device, record.driver_id, guard), notes)
 
 
 def record_of(lease: Lease, opened: Opened, now: float, **more: Any) -> SessionRecord:

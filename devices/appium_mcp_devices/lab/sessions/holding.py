@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import lru_cache, partial
 
 import structlog
 
 from appium_mcp_devices.errors import DeviceError
+from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.roster import Roster
@@ -48,6 +50,7 @@ class Sessions:
         self._drivers = drivers
         self._handback = handback
         self._replica = replica
+        self._held = lru_cache(maxsize=4096)(self._while_held)
 
     async def peek(self, record: SessionRecord) -> Session:
         """The session without its turn, for watchers: it neither waits nor counts as use."""
@@ -60,7 +63,21 @@ class Sessions:
                 "appium_unreachable",
                 "This session's Appium server is no longer in the inventory. Delete the session.",
             )
-        return self._drivers.session(record, device)
+        return self._held(record, device)
+
+    def _while_held(self, record: SessionRecord, device: Device) -> Session:
+        return self._drivers.session(record, device, partial(self._require_held, record))
+
+    async def _require_held(self, record: SessionRecord) -> None:
+        """So that a long wait or scroll stops when its session expires or an admin ends it."""
+        lease = self._leases.under(record.lease_id)
+        if lease and lease.state == "active":
+            return
+        # This replica may only be late in hearing of the lease, so the store decides.
+        lease = await self._leases.get(record.device_key)
+        if lease is None or (lease.ticket, lease.state) != (record.lease_id, "active"):
+            past = await self._ownership.ending_of(record.id)
+            raise ended(past.reason if past else "its device was taken back")
 
     @asynccontextmanager
     async def use(self, owner: Owner, record: SessionRecord) -> AsyncIterator[Session]:

@@ -1,0 +1,19 @@
+"""Appium's own apps on a device, which no holder may change."""
+
+import re
+
+from appium_mcp_devices.errors import DeviceError
+
+_AGENTS = re.compile(r"io\.appium\.(settings|uiautomator2\..*)|.*\.xctrunner", re.IGNORECASE)
+
+
+def is_agent(app_id: str) -> bool:
+    return _AGENTS.fullmatch(app_id) is not None
+
+
+def spare_agents(app_id: str) -> None:
+    if is_agent(app_id):
+        raise DeviceError(
+            "not_allowed",
+            f"{app_id} is part of Appium, and the next holder needs it. Choose another app.",
+        )
