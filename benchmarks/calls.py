@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from dataclasses import dataclass, field, replace
+import statistics
+from dataclasses import dataclass, replace
 
 import psutil
 import redis
@@ -16,19 +17,20 @@ from tests.auth.issuer import running_issuer
 CALLERS = 32
 CROWD = 1000
 ROUNDS = 7
+TURNS = 10
+"""In a round the contenders take short turns, so that a busy moment falls on all alike."""
 
 
 @dataclass
 class Contender:
     service: Service
     callers: list[Caller]
-    calls: int = 3200
-    microseconds: list[float] = field(default_factory=list)
+    calls_a_turn: int = 320
 
-    async def run_round(self) -> None:
+    async def microseconds_a_call(self) -> float:
         before = self.service.cpu_seconds()
-        await hammer(self.callers, self.calls)
-        self.microseconds.append((self.service.cpu_seconds() - before) / self.calls * 1e6)
+        await hammer(self.callers, self.calls_a_turn)
+        return (self.service.cpu_seconds() - before) / self.calls_a_turn * 1e6
 
 
 def aimed_at(service: Service, callers: list[Caller], *, header: bool = False) -> list[Caller]:
@@ -76,7 +78,7 @@ async def contenders(rig: Rig, http, issuer, against: str | None) -> dict[str, C
         )
     crowd = await sessions(crowded, map(key, range(CROWD)))
     found["key, 1,000 sessions and keys"] = Contender(crowded, crowd[:: CROWD // CALLERS][:CALLERS])
-    found["obvious build"] = Contender(obvious, aimed_at(obvious, by_key), calls=640)
+    found["obvious build"] = Contender(obvious, aimed_at(obvious, by_key), calls_a_turn=64)
     if against:
         found[against] = await other_server(against, http, appium)
     return found
@@ -93,17 +95,23 @@ async def other_server(url: str, http, appium: Service) -> Contender:
         await caller.initialize()
         capabilities = json.dumps({"appium:udid": udid})
         await caller.open_session(remoteServerUrl=appium.origin, capabilities=capabilities)
-    return Contender(Service(url, psutil.Process(pid)), callers, calls=1920)
+    return Contender(Service(url, psutil.Process(pid)), callers, calls_a_turn=192)
+
+
+async def one_round(found: dict[str, Contender]) -> dict[str, float]:
+    turns = [
+        {name: await each.microseconds_a_call() for name, each in found.items()}
+        for _ in range(TURNS)
+    ]
+    return {name: statistics.fmean(turn[name] for turn in turns) for name in found}
 
 
 async def cpu_per_call(against: str | None) -> None:
     with Rig() as rig:
         async with open_http() as http, running_issuer() as issuer:
             found = await contenders(rig, http, issuer, against)
-            for _ in range(ROUNDS + 1):
-                for contender in found.values():
-                    await contender.run_round()
-    cost = {name: each.microseconds[1:] for name, each in found.items()}  # The first warms up.
+            _warm_up, *rounds = [await one_round(found) for _ in range(ROUNDS + 1)]
+    cost = {name: [each[name] for each in rounds] for name in found}
     print(f"CPU per call, {CALLERS} callers, against the bare relay (target: 2x, aiming for 1.5x)")
     for name, values in cost.items():
         row(name, ratios(values, cost["bare relay"]), note=f"{sorted(values)[ROUNDS // 2]:.0f} µs")

@@ -17,6 +17,7 @@ from pathlib import Path
 from lxml import etree
 from tokenizers import Tokenizer
 
+from appium_mcp.hosting.logs import configure_logging
 from appium_mcp_devices.errors import DeviceError
 from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.refs import Refs, RefTable
@@ -135,6 +136,7 @@ async def through_the_server(tokens: Count) -> None:
 
 
 def main() -> None:
+    configure_logging("warning")
     tokenizer = Tokenizer.from_pretrained("openai-community/gpt2").compile()
 
     def tokens(text: str) -> int:

@@ -36,7 +36,6 @@ def open_http() -> aiohttp.ClientSession:
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=5),
         cookie_jar=aiohttp.DummyCookieJar(),
-        skip_auto_headers=("Accept-Encoding",),
     )
 
 
@@ -47,10 +46,11 @@ class Connection:
         self._http = http
         self._base = str(server.url.with_user(None)).rstrip("/")
         self._tls = ssl.create_default_context(cafile=server.ca_file) if server.ca_file else True
-        self._headers = {"Content-Type": "application/json; charset=utf-8"}
+        self._headers = {"Accept-Encoding": "identity"}
         if server.url.user:
             login = aiohttp.encode_basic_auth(server.url.user, server.url.password or "")
             self._headers["Authorization"] = login
+        self._json_headers = self._headers | {"Content-Type": "application/json; charset=utf-8"}
 
     def official_config(self) -> AppiumClientConfig:
         return AppiumClientConfig(
@@ -80,7 +80,7 @@ class Connection:
                     method,
                     URL(self._base + path, encoded=True),
                     data=None if body is None else orjson.dumps(body),
-                    headers=self._headers,
+                    headers=self._headers if body is None else self._json_headers,
                     ssl=self._tls,
                     allow_redirects=False,
                 ) as response,

@@ -3,12 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from functools import lru_cache, partial
+from functools import partial
 
 import structlog
 
 from appium_mcp_devices.errors import DeviceError
-from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.roster import Roster
@@ -50,7 +49,7 @@ class Sessions:
         self._drivers = drivers
         self._handback = handback
         self._replica = replica
-        self._held = lru_cache(maxsize=4096)(self._while_held)
+        self._latest_on_device: dict[str, Session] = {}
 
     async def peek(self, record: SessionRecord) -> Session:
         """The session without its turn, for watchers: it neither waits nor counts as use."""
@@ -63,10 +62,11 @@ class Sessions:
                 "appium_unreachable",
                 "This session's Appium server is no longer in the inventory. Delete the session.",
             )
-        return self._held(record, device)
-
-    def _while_held(self, record: SessionRecord, device: Device) -> Session:
-        return self._drivers.session(record, device, partial(self._require_held, record))
+        session = self._latest_on_device.get(record.device_key)
+        if session is None or session.record is not record or session.device is not device:
+            session = self._drivers.session(record, device, partial(self._require_held, record))
+            self._latest_on_device[record.device_key] = session
+        return session
 
     async def _require_held(self, record: SessionRecord) -> None:
         """So that a long wait or scroll stops when its session expires or an admin ends it."""

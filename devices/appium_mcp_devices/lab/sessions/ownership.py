@@ -1,6 +1,6 @@
 """The table of who holds which session."""
 
-from functools import lru_cache
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
 
@@ -36,14 +36,19 @@ class OwnershipRegistry:
     def __init__(self, store: Store, *, enforce: bool = True) -> None:
         self._store = store
         self._enforce = enforce
-        self._parse = lru_cache(maxsize=8192)(SessionRecord.model_validate_json)
+        self._parsed: WeakValueDictionary[str, SessionRecord] = WeakValueDictionary()
 
     async def find(self, session_id: str) -> SessionRecord | None:
         """Whoever holds it. For what a caller asks, use `resolve`."""
         if len(session_id) > MAX_SESSION_ID_LENGTH:
             return None
         stored = await self._store.get(record_key(session_id), cached=True)
-        return None if stored is None else self._parse(stored)
+        if stored is None:
+            return None
+        record = self._parsed.get(stored)
+        if record is None:
+            record = self._parsed[stored] = SessionRecord.model_validate_json(stored)
+        return record
 
     async def sessions_of(self, owner_id: str) -> list[SessionRecord]:
         """Oldest first."""
