@@ -77,3 +77,8 @@ async def test_a_refusal_says_what_was_meant(lab, tool, arguments, said):
 
 def test_the_tool_reference_is_current():
     assert (ROOT / "docs" / "tools.md").read_text() == render(TOOLS), "Run `make docs`."
+
+
+async def test_a_prompt_that_prepares_a_simulator_is_told_what_to_do_instead(lab):
+    answer = await lab.caller().request("tools/call", {"name": "prepare_ios_simulator"})
+    assert "Just create a session" in str(answer)

@@ -1,11 +1,13 @@
 """Whose session a call means, and what becomes of the device."""
 
 import asyncio
+import gc
 import re
 
 import pytest
 from aiohttp import web
 
+from appium_mcp_devices.lab.sessions.ownership import SessionRecord
 from tests.lab.steps import SESSIONS, create_error, states
 from tests.support.faults import Gate, answer_with, ends_with, w3c_error
 from tests.support.lab import inventory_for, running_lab, until
@@ -217,3 +219,16 @@ async def test_select_device_steers_only_its_callers_next_create(lab):
     assert lab.appium.sessions[await first.create()].phone.udid == "android-0"
     error = await first.refused("select_device", platform="ios", iosDeviceType="simulator")
     assert error["code"] == "no_matching_device"
+
+
+async def test_ended_sessions_do_not_stay_in_memory(lab):
+    caller, ended = lab.caller(), set()
+    for _ in range(5):
+        session_id = await caller.create("ios")
+        await caller.call("appium_get_window_size")
+        await caller.delete(session_id)
+        await lab.settle()
+        ended.add(session_id)
+    gc.collect()
+    kept = {each.id for each in gc.get_objects() if type(each) is SessionRecord}
+    assert len(kept & ended) <= 1  # A device keeps its latest.

@@ -42,6 +42,11 @@ async def test_points_are_sent_unchanged(driving):
     assert [event.detail for event in driving.phone.events] == [(2000, 500), ((1, 2), (300, 0))]
 
 
+async def test_a_swipe_with_points_and_a_direction_tells_which_it_followed(driving):
+    reply = await gesture(driving, "swipe", x=1, y=2, endX=300, endY=2, direction="up")
+    assert "(1, 2) to (300, 2)" in reply
+
+
 async def test_pinch(driving):
     assert "pinched in (scale=2)" in await gesture(driving, "pinch_zoom", scale=2)
     assert "pinched out" in await gesture(driving, "pinch_zoom", scale=0.5, **by_text("Demo"))

@@ -112,6 +112,14 @@ async def test_waiting_for_each_state(driving, here, later):
     assert (await caller.call("appium_wait", **here, state="gone")).text.startswith("Gone")
 
 
+async def test_a_text_is_not_gone_while_a_label_still_holds_it(driving):
+    signed_in(driving.phone)
+    error = await driving.caller.refused(
+        "appium_wait", **by_text("Welcome"), state="gone", timeoutMs=0
+    )
+    assert error["code"] == "timeout"
+
+
 @on_android
 async def test_a_cancelled_wait_stops_polling_and_frees_the_session(driving):
     waiting = asyncio.create_task(

@@ -126,3 +126,11 @@ async def test_keys_that_go_on_to_the_next_field_are_hidden(driving):
     trace = await driving.caller.call("appium_generate_tests", format="trace")
     assert "hidden text" in reply.text
     assert MARKER not in reply.text + trace.text
+
+
+@pytest.mark.promise(14)
+async def test_keys_sent_to_a_wrapper_are_hidden_since_it_may_hold_a_password(driving):
+    reply = await type_into(driving, "Sign in", PASSWORD)
+    trace = await driving.caller.call("appium_generate_tests", format="trace")
+    assert MARKER in str(sent(driving.lab, "/value"))
+    assert MARKER not in reply.text + trace.text
