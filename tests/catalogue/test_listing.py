@@ -80,5 +80,6 @@ def test_the_tool_reference_is_current():
 
 
 async def test_a_prompt_that_prepares_a_simulator_is_told_what_to_do_instead(lab):
-    answer = await lab.caller().request("tools/call", {"name": "prepare_ios_simulator"})
+    call = {"name": "prepare_ios_simulator", "arguments": {}}
+    answer = await lab.caller().request("tools/call", call)
     assert "Just create a session" in str(answer)
