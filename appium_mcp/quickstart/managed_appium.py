@@ -22,6 +22,7 @@ from appium_mcp_devices.platforms import Platform
 START_SECONDS = 120
 MAX_PAUSE_SECONDS = 60
 MAX_LOG_BYTES = 10 * 2**20
+LOG_CHECK_SECONDS = 60
 
 log = structlog.get_logger()
 
@@ -153,7 +154,7 @@ class ManagedAppium:
     async def _until_it_exits(self, process: asyncio.subprocess.Process) -> int:
         while True:
             with suppress(TimeoutError):
-                return await asyncio.wait_for(process.wait(), 60)
+                return await asyncio.wait_for(process.wait(), LOG_CHECK_SECONDS)
             with suppress(OSError):
                 if self.log.stat().st_size > MAX_LOG_BYTES:
                     self.log.write_bytes(b"")
