@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .tools/lowest
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NODE_PARTS := $(if $(shell command -v npm),tests/node/node_modules/.installed)
 
-.PHONY: up test check bench docs constraints
+.PHONY: up test test-lowest check bench docs constraints
 
 up: .venv/.product
 	@$(BIN)/appium-mcp-auth up $(ARGS)
@@ -11,6 +12,12 @@ up: .venv/.product
 test: .venv/.dev $(NODE_PARTS)
 	$(if $(NODE_PARTS),,@echo "Node is not installed: the tests on real Appium, OAuth and Node clients will be skipped.")
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+test-lowest:
+	rm -rf $(LOWEST) && $(PYTHON) -m venv $(LOWEST)
+	sed 's/\[crypto]//' pyproject.toml | grep -oE '[a-z-]+>=[0-9.]+' | sed 's/>=/==/' > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/pins.txt --editable '.[dev]'
+	$(LOWEST)/bin/pytest --numprocesses 2 -m 'not real and not slow and not hardware' $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff format --check .
