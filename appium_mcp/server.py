@@ -30,13 +30,13 @@ from appium_mcp_auth.config import read_config
 from appium_mcp_auth.environment import read_environment
 from appium_mcp_auth.errors import ConfigError
 from appium_mcp_auth.hooks import Hooks, ServerOutline
+from appium_mcp_auth.loopback import is_loopback
 from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_devices.capabilities.defaults import Defaults, read_defaults
 from appium_mcp_devices.errors import InventoryError
 from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.entries import Server as AppiumServer
 from appium_mcp_devices.inventory.sources import InventoryFile, InventorySource
-from appium_mcp_gateway.origins import is_loopback
 
 
 class Server:

@@ -10,11 +10,11 @@ from appium_mcp.doctor.finding import Finding
 from appium_mcp.quickstart.toolchain import require_android_sdk, require_node
 from appium_mcp.settings import Settings
 from appium_mcp_auth.errors import ConfigError
+from appium_mcp_auth.loopback import is_loopback
 from appium_mcp_devices.inventory.discovery.android import SDK_VARIABLES, android_sdk, find_adb
 from appium_mcp_devices.inventory.discovery.source import is_on_this_host
 from appium_mcp_devices.inventory.entries import Device, Inventory, Server
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_gateway.origins import is_loopback
 
 
 async def check_server(server: Server) -> Finding:

@@ -17,8 +17,8 @@ from appium_mcp.hosting.sockets import GRACE_SECONDS, listen, serving, tls_conte
 from appium_mcp.settings import Settings
 from appium_mcp.webapp import create_links_app
 from appium_mcp_auth.config import AuthConfig
+from appium_mcp_auth.loopback import is_loopback
 from appium_mcp_gateway import GatewayConfig, OriginPolicy, TrustedProxies, create_gateway
-from appium_mcp_gateway.origins import is_loopback
 
 if TYPE_CHECKING:
     from appium_mcp.server import Server

@@ -10,10 +10,11 @@ from mcp_types import INVALID_REQUEST
 
 from appium_mcp.protocol.event_stream import KEEP_ALIVE_SECONDS, EventStream
 from appium_mcp.protocol.legacy_sse import STREAM_PARAMETER, LegacySse
-from appium_mcp.protocol.messages import ProtocolError, Reply, error_reply
+from appium_mcp.protocol.messages import ProtocolError, Reply, error_reply, failure_reply, id_of
 from appium_mcp.protocol.methods import Methods
 from appium_mcp.protocol.peer import REQUEST_ID_HEADER, Peer, request_id
 from appium_mcp.protocol.revisions import VERSION_HEADER, WITH_BATCHES, is_modern
+from appium_mcp_auth.call import CallError
 from appium_mcp_gateway.addresses import TrustedProxies
 from appium_mcp_gateway.bodies import BadBody, read_json
 from appium_mcp_gateway.denials import DENIAL_HEADER, DenialMark
@@ -38,6 +39,7 @@ class HttpTransport:
         self._keep_alive = keep_alive
         self._legacy = LegacySse(methods, keep_alive)
         self._in_flight = self._legacy.in_flight
+        self._stopped = False
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         headers = {REQUEST_ID_HEADER: request_id(request.headers.get(REQUEST_ID_HEADER))}
@@ -63,6 +65,7 @@ class HttpTransport:
         """Let the calls in flight finish, and then end the streams."""
         if self._in_flight:
             await asyncio.wait(self._in_flight, timeout=grace_seconds)
+        self._stopped = True
         for call in self._in_flight:
             call.cancel()
         self._legacy.close()
@@ -94,7 +97,7 @@ class HttpTransport:
         )
         call = asyncio.create_task(self._methods.answer(raw, peer, version))
         try:
-            return await self._deliver(request, call, events, headers)
+            return await self._deliver(request, raw, call, events, headers)
         finally:
             if not call.done() and (modern or peer.wants_cancelling_on_disconnect):
                 call.cancel()
@@ -102,6 +105,7 @@ class HttpTransport:
     async def _deliver(
         self,
         request: web.Request,
+        raw: object,
         call: asyncio.Task[Reply | None],
         events: EventStream,
         headers: dict[str, str],
@@ -111,7 +115,7 @@ class HttpTransport:
 
         def finished(_: object) -> None:
             self._in_flight.discard(call)
-            if streaming and (reply := _reply_of(call)):
+            if streaming and (reply := self._reply_of(call, raw)):
                 events.send(reply.body)
             events.close()
 
@@ -123,12 +127,24 @@ class HttpTransport:
         if not call.done():
             streaming = True
             return await events.serve(request, headers)
-        reply = _reply_of(call)
-        return _respond(reply, headers) if reply else web.Response(status=202, headers=headers)
+        if reply := self._reply_of(call, raw):
+            return _respond(reply, headers)
+        if call.cancelled():
+            # 202 is for notifications; a request gets a stream with nothing in it.
+            return web.Response(content_type="text/event-stream", headers=headers)
+        return web.Response(status=202, headers=headers)
 
-
-def _reply_of(call: asyncio.Task[Reply | None]) -> Reply | None:
-    return None if call.cancelled() else call.result()
+    def _reply_of(self, call: asyncio.Task[Reply | None], raw: object) -> Reply | None:
+        """A client that cancelled expects nothing, but one that did not would wait for ever."""
+        if not call.cancelled():
+            return call.result()
+        if not self._stopped:
+            return None
+        problem = (
+            "The server stopped before this call had finished, so it may or may not have taken "
+            "effect. Check before you repeat it."
+        )
+        return failure_reply(id_of(raw), CallError("unavailable", problem))
 
 
 def _respond(reply: Reply, headers: dict[str, str]) -> web.Response:

@@ -5,9 +5,12 @@ from typing import Any
 
 from mcp_types import INVALID_PARAMS, INVALID_REQUEST
 
-from appium_mcp_auth.call import Denial
+from appium_mcp_auth.call import CallError, Denial
 
 RequestId = str | int
+
+REFUSED = 1001
+"""The JSON-RPC code for a failure of ours that is no tool's result; `data` has our own code."""
 
 
 class ProtocolError(Exception):
@@ -35,9 +38,17 @@ class Reply:
     denial: Denial | None = None
 
 
+def as_id(value: object) -> RequestId | None:
+    """Request ids and progress tokens are strings or integers."""
+    return value if isinstance(value, str | int) and not isinstance(value, bool) else None
+
+
 def id_of(raw: object) -> RequestId | None:
-    found = raw.get("id") if isinstance(raw, dict) else None
-    return found if isinstance(found, str | int) and not isinstance(found, bool) else None
+    return as_id(raw.get("id")) if isinstance(raw, dict) else None
+
+
+def is_notification(raw: object) -> bool:
+    return isinstance(raw, dict) and "id" not in raw and isinstance(raw.get("method"), str)
 
 
 def read_message(raw: object) -> Message | None:
@@ -69,3 +80,9 @@ def error_reply(request_id: RequestId | None, error: ProtocolError) -> Reply:
     if error.data is not None:
         body["data"] = error.data
     return Reply({"jsonrpc": "2.0", "id": request_id, "error": body}, error.status)
+
+
+def failure_reply(request_id: RequestId | None, failure: CallError) -> Reply:
+    reply = error_reply(request_id, ProtocolError(REFUSED, failure.message, data=failure.to_json()))
+    reply.denial = failure if isinstance(failure, Denial) else None
+    return reply

@@ -15,8 +15,11 @@ from appium_mcp.protocol.messages import (
     Message,
     ProtocolError,
     Reply,
+    as_id,
     error_reply,
+    failure_reply,
     id_of,
+    is_notification,
     read_message,
 )
 from appium_mcp.protocol.peer import Peer
@@ -26,8 +29,7 @@ from appium_mcp.toolkit.context import Channel
 from appium_mcp_auth.call import CallError, Denial
 from appium_mcp_auth.identity import Identity
 
-REFUSED = 1001
-"""The JSON-RPC code for a refused credential outside `tools/call`; `data` has our own code."""
+_AUDITED_BY_NAME = ("initialize", "server/discover", "tools/list", "tools/call", "ping")
 
 
 class Methods:
@@ -53,14 +55,10 @@ class Methods:
                 return None
             result, denial = await self._result(message, peer, modern)
         except ProtocolError as error:
-            return error_reply(id_of(raw), error)
+            return _refusal(raw, peer, error_reply(id_of(raw), error))
         except Exception as error:
             failure = as_call_error(error, peer.request_id)
-            reply = error_reply(
-                id_of(raw), ProtocolError(REFUSED, failure.message, data=failure.to_json())
-            )
-            reply.denial = failure if isinstance(failure, Denial) else None
-            return reply
+            return _refusal(raw, peer, failure_reply(id_of(raw), failure))
         if modern:
             result["resultType"] = "complete"
             result.setdefault("_meta", {})[SERVER_INFO_META_KEY] = greeting.SERVER_INFO
@@ -88,9 +86,13 @@ class Methods:
             return error_reply(None, ProtocolError(INVALID_REQUEST, problem, status=400))
         answers = (self.answer(each if isinstance(each, dict) else None, peer) for each in messages)
         outcomes = await asyncio.gather(*answers, return_exceptions=True)
-        replies = [each for each in outcomes if isinstance(each, Reply)]
+        replies = [
+            outcome
+            for message, outcome in zip(messages, outcomes, strict=True)
+            if isinstance(outcome, Reply) and not is_notification(message)
+        ]
         if not replies:
-            return None
+            return next((each for each in outcomes if isinstance(each, Reply)), None)
         denial = replies[0].denial if all(each.denial for each in replies) else None
         return Reply([each.body for each in replies if isinstance(each.body, dict)], denial=denial)
 
@@ -101,6 +103,8 @@ class Methods:
             return await self._call_tool(message, peer)
         identity = await self.identify(message, peer)
         match message.method, modern:
+            case "tools/list", _ if message.params.get("cursor"):
+                raise ProtocolError(INVALID_PARAMS, "The list has one page. Send no `cursor`.")
             case "tools/list", _:
                 return self._list_tools(identity, modern), None
             case "server/discover", True:
@@ -123,12 +127,14 @@ class Methods:
     async def _call_tool(
         self, message: Message, peer: Peer
     ) -> tuple[dict[str, Any], Denial | None]:
-        name, arguments = message.params.get("name"), message.params.get("arguments") or {}
+        name, arguments = message.params.get("name"), message.params.get("arguments")
+        arguments = {} if arguments is None else arguments
         if not isinstance(name, str) or not isinstance(arguments, dict):
             raise ProtocolError(
                 INVALID_PARAMS, "A call needs `name`, and `arguments` as an object."
             )
         if name not in self.dispatcher.catalogue:
+            await self.identify(message, peer)  # A bad credential is told first, as in a listing.
             raise ProtocolError(INVALID_PARAMS, self.dispatcher.catalogue.unknown_tool(name))
         credential = self.credential_in(message) or peer.credential
         arguments.pop(self._argument, None)
@@ -158,19 +164,19 @@ class Methods:
         return result, denial
 
     async def _notified(self, message: Message, peer: Peer) -> None:
-        request_id = id_of({"id": message.params.get("requestId")})
-        if message.method != "notifications/cancelled" or request_id is None:
-            return
-        try:
-            identity = await self.identify(message, peer)
-            await self.cancellations.cancel(
-                peer.label, request_id, identity.id if identity else None
-            )
-        except Exception as error:  # A notification gets no answer, whatever happens.
-            as_call_error(error, peer.request_id)
+        identity = await self.identify(message, peer)
+        request_id = as_id(message.params.get("requestId"))
+        if message.method == "notifications/cancelled" and request_id is not None:
+            caller = identity.id if identity else None
+            await self.cancellations.cancel(peer.label, request_id, caller)
 
 
-_AUDITED_BY_NAME = ("initialize", "server/discover", "tools/list", "tools/call", "ping")
+def _refusal(raw: object, peer: Peer, reply: Reply) -> Reply | None:
+    """A notification gets no answer, but Streamable HTTP refuses one with a status."""
+    if not is_notification(raw):
+        return reply
+    reply.status = 400
+    return None if peer.headers is None else reply
 
 
 def _method(raw: object) -> object:
@@ -178,7 +184,7 @@ def _method(raw: object) -> object:
 
 
 def _progress_sender(token: object, peer: Peer) -> Callable[[str], None] | None:
-    if not isinstance(token, str | int):
+    if as_id(token) is None:
         return None
     steps = itertools.count(1)
 

@@ -1,6 +1,7 @@
 """Field types that key records, issuers and settings share."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -78,7 +79,7 @@ def _fold(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def listed(value: object) -> object:
+def listed(value: object) -> Sequence[object]:
     """One value where a list is expected is a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 

@@ -21,17 +21,17 @@ class TrustedProxies:
         hops = ",".join(request.headers.getall("X-Forwarded-For", ())).split(",")
         while hops and self._trusts(address):
             hop = hops.pop().strip()
-            if not _is_address(hop):
+            if not is_address(hop):
                 break
             address = hop
         return address
 
     def _in_networks(self, address: str) -> bool:
-        return _is_address(address) and any(ip_address(address) in net for net in self._networks)
+        return is_address(address) and any(ip_address(address) in net for net in self._networks)
 
 
 @lru_cache(maxsize=1024)
-def _is_address(text: str) -> bool:
+def is_address(text: str) -> bool:
     try:
         return "%" not in text and bool(ip_address(text))
     except ValueError:

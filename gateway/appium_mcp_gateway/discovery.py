@@ -44,14 +44,15 @@ class Discovery:
         config = self._config
         if not self._is_offered(read_credential(request.headers, config.auth.gateway_header)):
             return await not_found(request)
+        document = {
+            "resource": self._url("", request.path.removeprefix(METADATA_PATH)),
+            "resource_name": "Appium MCP",
+            "authorization_servers": self._issuers,
+            "scopes_supported": config.auth.default_scopes,
+            "bearer_methods_supported": ["header"],
+        }
         return web.json_response(
-            {
-                "resource": self._url("", request.path.removeprefix(METADATA_PATH)),
-                "resource_name": "Appium MCP",
-                "authorization_servers": self._issuers,
-                "scopes_supported": config.auth.default_scopes,
-                "bearer_methods_supported": ["header"],
-            },
+            {name: value for name, value in document.items() if value},  # RFC 9728, section 3.2
             headers={"Access-Control-Allow-Origin": "*", "Cache-Control": "no-store"},
         )
 

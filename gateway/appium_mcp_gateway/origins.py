@@ -2,17 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from ipaddress import ip_address
 
 from yarl import URL
 
-
-@lru_cache(maxsize=256)
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ip_address(host or "").is_loopback
-    except ValueError:
-        return False
+from appium_mcp_auth.loopback import is_loopback
+from appium_mcp_gateway.addresses import is_address
 
 
 @lru_cache(maxsize=256)
@@ -32,20 +26,16 @@ class OriginPolicy:
 
     def refusal(self, headers: Mapping[str, str]) -> str | None:
         """Why the request gets a 403, if it does."""
-        _, host, port = _parts("//" + headers.get("Host", ""))
+        authority = headers.get("Host", "")
+        host = _parts("//" + authority)[1]
         if self._on_loopback and not is_loopback(host) and host not in self._public_hosts:
             return "This Host is not served. Set APPIUM_MCP_PUBLIC_URL to the URL that clients use."
         origin = headers.get("Origin")
         if origin is None or _parts(origin) in self._origins:
             return None
-        # The server's own pages. A name could be rebound to this address; an address cannot.
-        if _parts(origin)[1:] == (host, port) and _is_address(host):
+        # Host leaves out the port that is usual for the scheme, which only Origin has.
+        own_page = _parts(origin) == _parts(f"{_parts(origin)[0]}://{authority}")
+        # A name could be rebound to this address; an address cannot.
+        if own_page and (host == "localhost" or is_address(host or "")):
             return None
         return "This Origin is not allowed. Start the server with --allow-origin to admit it."
-
-
-def _is_address(host: str | None) -> bool:
-    try:
-        return host == "localhost" or bool(ip_address(host or ""))
-    except ValueError:
-        return False

@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 import structlog
 from aiohttp import web
-from multidict import CIMultiDict
+from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from appium_mcp_auth.call import CallError
@@ -25,6 +25,7 @@ _HOP_BY_HOP = frozenset(
         "keep-alive",
         "proxy-authenticate",
         "proxy-authorization",
+        "proxy-connection",
         "te",
         "trailer",
         "transfer-encoding",
@@ -76,7 +77,7 @@ class Upstream:
 
     def headers_for(self, request: web.Request) -> CIMultiDict[str]:
         """The client's, less its credentials and what belongs to its connection."""
-        withheld = self._withheld
+        withheld = _with_connection_options(self._withheld, request.headers)
         headers = CIMultiDict(
             [
                 (name, value)
@@ -122,9 +123,20 @@ async def read_all(response: aiohttp.ClientResponse) -> bytes:
 
 
 def headers_of(response: aiohttp.ClientResponse) -> CIMultiDict[str]:
+    withheld = _with_connection_options(_HOP_BY_HOP, response.headers)
     return CIMultiDict(
-        [item for item in response.headers.items() if item[0].lower() not in _HOP_BY_HOP]
+        [item for item in response.headers.items() if item[0].lower() not in withheld]
     )
+
+
+def _with_connection_options(
+    names: frozenset[str], headers: CIMultiDictProxy[str]
+) -> frozenset[str]:
+    """A header that `Connection` names is for one hop too (RFC 9110, section 7.6.1)."""
+    options = ",".join(headers.getall("Connection", ())).lower()
+    if options in ("", "keep-alive"):
+        return names
+    return names.union(map(str.strip, options.split(",")))
 
 
 async def stream(

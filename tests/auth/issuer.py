@@ -20,7 +20,7 @@ def private_key(name):
         return ec.generate_private_key(ec.SECP256R1())
     if name.startswith("ed"):
         return ed25519.Ed25519PrivateKey.generate()
-    return rsa.generate_private_key(65537, 2048)
+    return rsa.generate_private_key(65537, 1024 if name == "short" else 2048)
 
 
 def public_jwk(name):

@@ -4,6 +4,7 @@ import json
 import jwt
 import pytest
 from aiohttp import web
+from jwt.algorithms import RSAAlgorithm
 from jwt.utils import base64url_encode
 
 from appium_mcp_auth import AuthConfig, OAuthValidator
@@ -16,7 +17,7 @@ from appium_mcp_auth.oauth.signing_keys import (
 )
 from appium_mcp_auth.oauth.validator import MAX_CACHED_TOKENS
 from tests.auth.guarded import KEY
-from tests.auth.issuer import AUDIENCE, public_jwk, running_issuer
+from tests.auth.issuer import AUDIENCE, private_key, public_jwk, running_issuer
 
 DISCOVERY = "/.well-known/openid-configuration"
 
@@ -52,6 +53,7 @@ async def test_a_token_that_cannot_be_trusted_is_invalid(guard, issuer, clock):
         ("not signed by", issuer.token("rsa-2", header={"kid": "rsa-1"})),
         ("not signed by", issuer.token("rsa-2", header={"kid": "ec-1"})),
         ("not signed by", issuer.token("rsa-2", header=own_keys)),
+        ("not signed by", issuer.token(header={"crit": ["unheard-of"], "unheard-of": 1})),
         ("an issuer", issuer.token(iss=issuer.url + "/")),
         ("an issuer", issuer.token(iss=[issuer.url])),
         ("audience", issuer.token(aud="https://other.example.com")),
@@ -64,6 +66,7 @@ async def test_a_token_that_cannot_be_trusted_is_invalid(guard, issuer, clock):
         ("`sub`", issuer.token(sub=None)),
         ("`sub`", issuer.token(sub="")),
         ("not an access token", issuer.token(token_use="id")),
+        ("bound to a key", issuer.token(cnf={"jkt": "thumbprint"})),
         ("not a JWT", "eyJ.e30.x"),
         ("not a JWT", "opaque"),
     ]
@@ -72,6 +75,35 @@ async def test_a_token_that_cannot_be_trusted_is_invalid(guard, issuer, clock):
         assert error.code == "invalid_credential"
         assert cause in error.message
     assert issuer.count("/own") == 0
+
+
+@pytest.mark.promise(12)
+@pytest.mark.filterwarnings("ignore::jwt.InsecureKeyLengthWarning")
+@pytest.mark.parametrize(
+    ("name", "published"),
+    [
+        ("short", public_jwk),
+        ("rsa-1", lambda name: {**public_jwk(name), "key_ops": ["encrypt"]}),
+        (
+            "rsa-1",
+            lambda name: {**RSAAlgorithm.to_jwk(private_key(name), True), "key_ops": ["verify"]},
+        ),
+    ],
+    ids=["under 2048 bits", "for encryption", "with its private half"],
+)
+async def test_a_key_that_is_unfit_for_signatures_proves_nothing(guard, issuer, name, published):
+    keys = [public_jwk("ec-1"), published(name)]
+    issuer.answers["/jwks"] = lambda: web.json_response({"keys": keys})
+    guarded = await guard(oauth=issuer.entry())
+    assert await guarded.outcome(issuer.token(name, header={})) == "invalid_credential"
+
+
+async def test_a_header_may_be_written_over_several_lines(guard, issuer):
+    parts = ({"alg": "RS256", "kid": "rsa-1"}, issuer.claims())
+    signed = b".".join(base64url_encode(json.dumps(each, indent=2).encode()) for each in parts)
+    signature = jwt.get_algorithm_by_name("RS256").sign(signed, private_key("rsa-1"))
+    token = (signed + b"." + base64url_encode(signature)).decode()
+    assert await (await guard(oauth=issuer.entry())).outcome(token) == "allowed"
 
 
 @pytest.mark.promise(4)
@@ -175,9 +207,10 @@ async def test_keys_from_a_faulty_issuer_are_not_used(guard, issuer):
     assert issuer.count("/elsewhere") == 0
 
 
-async def test_an_issuer_with_only_oauth_metadata_is_discovered(guard, issuer):
+@pytest.mark.parametrize("document", ["oauth-authorization-server", "openid-configuration"])
+async def test_metadata_is_also_sought_in_front_of_an_issuers_path(guard, issuer, document):
     tenant = f"{issuer.url}/tenant"
-    issuer.answers["/.well-known/oauth-authorization-server/tenant"] = lambda: web.json_response(
+    issuer.answers[f"/.well-known/{document}/tenant"] = lambda: web.json_response(
         {"issuer": tenant, "jwks_uri": f"{issuer.url}/jwks"}
     )
     guarded = await guard(oauth=issuer.entry(issuer=tenant))

@@ -1,6 +1,7 @@
 import copy
 
 import pytest
+from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -72,6 +73,20 @@ async def test_protocol_and_trace_headers_pass():
     [request] = relay.requests
     assert request.path == "/mcp"
     assert {name: request.headers[name] for name in passed} == passed
+
+
+async def test_headers_that_belong_to_one_connection_stop_at_the_gateway():
+    own = {"Connection": "keep-alive, X-Hop", "X-Hop": "1", "Proxy-Connection": "keep-alive"}
+
+    async def answer(_):
+        return web.json_response({}, headers=own)
+
+    async with running_relay() as relay:
+        relay.answer = answer
+        response = await relay.post(headers={**BEARER, **own})
+    for headers in (relay.requests[0].headers, response.headers):
+        assert "X-Hop" not in headers
+        assert "Proxy-Connection" not in headers
 
 
 @pytest.mark.parametrize(("trust", "address"), [((), "127.0.0.1"), (["127.0.0.0/8"], "192.0.2.2")])

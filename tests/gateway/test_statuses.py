@@ -14,6 +14,7 @@ from tests.support.lab import token
 METADATA = "/.well-known/oauth-protected-resource"
 CREATE = {"tool": "appium_session_management", "action": "create", "platform": "android"}
 INITIALIZE = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {}}
+CANCELLED = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
 
 
 @pytest.fixture
@@ -57,6 +58,19 @@ async def test_the_401_at_initialize_leads_to_the_issuer(front, issuer, path):
     assert metadata["authorization_servers"] == [issuer.url]
 
 
+async def test_metadata_has_no_empty_list(tmp_path, issuer):
+    async with running_front(tmp_path, oauth=[issuer.entry()], default_scopes=()) as front:
+        metadata = await (await front.lab.http.get(f"{front.origin}{METADATA}/sse")).json()
+    assert metadata["authorization_servers"] == [issuer.url]
+    assert "scopes_supported" not in metadata
+
+
+async def test_malformed_arguments_are_not_taken_for_a_missing_header(front):
+    message = {**tool_call(), "params": {"name": "auth_whoami", "arguments": []}}
+    response = await front.lab.http.post(front.url, json=message, headers=bearer(token("first")))
+    assert (response.status, (await response.json())["error"]["code"]) == (200, -32602)
+
+
 async def test_a_bad_token_gets_401_on_every_kind_of_request(front, issuer):
     http = front.lab.http
     for bad in ("x", "e30.e30.", "é", issuer.token(exp=1), issuer.token(aud="x"), "st_x"):
@@ -65,6 +79,9 @@ async def test_a_bad_token_gets_401_on_every_kind_of_request(front, issuer):
             await front.post(bad),
             await http.post(front.url, json=INITIALIZE, headers=headers),
             await http.post(front.url, json=[tool_call("auth_whoami")] * 2, headers=headers),
+            await front.post(bad, "no_such_tool"),
+            await http.post(front.url, json=CANCELLED, headers=headers),
+            await http.post(front.url, json=[CANCELLED], headers=headers),
             await http.get(front.url, headers=headers),
             await http.post(f"{front.url}?sessionId=x", json=INITIALIZE, headers=headers),
         ):

@@ -6,8 +6,11 @@ import io
 import json
 
 import pytest
+from aiohttp.test_utils import RawTestServer
 from mcp_types.methods import validate_server_result
 
+from appium_mcp.protocol.http import HttpTransport
+from appium_mcp_gateway import OriginPolicy, TrustedProxies
 from appium_mcp_gateway.bodies import MAX_BATCH, MAX_BODY_BYTES
 from tests.support.callers import MODERN, messages_in, modern_request
 from tests.support.lab import running_lab, token
@@ -47,6 +50,8 @@ async def post(lab, body, headers=None):
         ({"jsonrpc": "2.0", "id": 1, "method": "ping", "params": [1]}, 400, -32602),
         ({"jsonrpc": "2.0", "id": 1, "method": "resources/list"}, 200, -32601),
         ({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {}}, 200, -32602),
+        ({**call(), "method": "tools/list", "params": {"cursor": "next"}}, 200, -32602),
+        ({"jsonrpc": "2.0", "method": "notifications/initialized", "params": [1]}, 400, -32602),
     ],
     ids=lambda value: str(value)[:40],
 )
@@ -115,6 +120,7 @@ async def test_each_message_of_a_batch_is_authorised_by_itself(lab):
     assert [each["id"] for each in replies] == [1, 2, None]
     assert [each["result"].get("isError", False) for each in replies[:2]] == [False, True]
     assert await post(lab, [notification]) == (202, None)
+    assert [each["id"] for each in (await post(lab, [call(), cancellation("nobody")]))[1]] == [1]
     assert (await post(lab, [call()], {"MCP-Protocol-Version": "2025-06-18"}))[0] == 400
     assert (await post(lab, [{"jsonrpc": "2.0", "id": 1, "method": "initialize"}]))[0] == 400
 
@@ -159,6 +165,9 @@ async def test_the_other_routes(lab):
         ({"Origin": "https://ide.example"}, 200),
         ({"Host": "phones.example", "Origin": "https://phones.example"}, 200),
         ({"Host": "localhost:9", "Origin": "http://localhost:9"}, 200),
+        ({"Host": "127.0.0.1", "Origin": "http://127.0.0.1"}, 200),
+        ({"Host": "[::1]", "Origin": "https://[::1]"}, 200),
+        ({"Host": "127.0.0.1", "Origin": "http://127.0.0.1:9"}, 403),
     ],
 )
 async def test_origin_and_host(tmp_path, method, headers, status):
@@ -205,15 +214,39 @@ async def test_only_its_sender_can_cancel_a_call(lab, slow):
     await slow.started.wait()
     for body, headers in [
         (cancellation("second"), LABEL),
-        (cancellation("nobody"), LABEL),
         (cancellation(), {}),
         (cancellation(), {"Mcp-Session-Id": "cd" * 16}),
     ]:
         assert await post(lab, body, headers) == (202, None)
+    assert (await post(lab, cancellation("nobody"), LABEL))[0] == 400
     assert not slow.cancelled.is_set()
     await post(lab, cancellation("first"), LABEL)
-    assert await calling == (202, None)
+    assert await calling == (200, None)
     assert slow.cancelled.is_set()
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+async def test_a_call_that_outlasts_a_stop_is_told_so(lab, slow, streaming):
+    body = call("slow")
+    body["params"]["_meta"] = {"progressToken": 1} if streaming else {}
+    headers = LABEL if streaming else None
+    transport = HttpTransport(lab.server.methods, OriginPolicy("127.0.0.1", None), TrustedProxies())
+    async with RawTestServer(transport.handle) as server:
+        posting = lab.http.post(server.make_url("/"), json=body, headers=headers)
+        calling = asyncio.create_task(posting)
+        await (calling if streaming else slow.started.wait())
+        await transport.drain(0)
+        *_, reply = [each async for each in messages_in(await calling)]
+    error = reply["error"]["data"]
+    assert (reply["id"], error["code"], error["retryable"]) == (1, "unavailable", False)
+
+
+async def test_progress_needs_a_string_or_an_integer_as_its_token(lab, slow):
+    body = call("slow")
+    body["params"]["_meta"] = {"progressToken": True}
+    async with lab.http.post(lab.url, json=body, headers=LABEL) as response:
+        slow.go.set()
+        assert [each.get("id") async for each in messages_in(response)] == [1]
 
 
 @pytest.mark.promise(6)

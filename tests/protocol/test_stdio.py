@@ -43,6 +43,7 @@ def test_stdout_holds_nothing_but_json_rpc_whatever_is_sent():
             rest = [
                 "",
                 "not json",
+                '{"jsonrpc": "2.0", "method": "notifications/initialized", "params": [1]}',
                 "x" * (MAX_BODY_BYTES * 3),
                 call(2, "appium_get_page_source"),
                 call(3, "appium_find_element", strategy="id", selector="nothing"),

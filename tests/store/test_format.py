@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 import redis
 
-from appium_mcp_store import StoreUnusable, open_store
+from appium_mcp_store import StoreUnusable, make_store, open_store
 
 
 async def test_a_newer_format_is_refused(tmp_path, store_url):
@@ -32,3 +32,9 @@ async def test_only_its_user_can_read_the_state(tmp_path):
     await (await open_store(tmp_path / "new")).close()
     assert stat.S_IMODE((tmp_path / "new").stat().st_mode) == 0o700
     assert stat.S_IMODE((tmp_path / "new" / "store.sqlite3").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("rest", [":port", "/0?unheard_of=1", "/0?socket_timeout=soon"])
+def test_a_redis_url_that_cannot_work_is_refused_before_it_is_tried(tmp_path, rest):
+    with pytest.raises(StoreUnusable, match="not a usable Redis URL"):
+        make_store(tmp_path, f"redis://127.0.0.1{rest}")

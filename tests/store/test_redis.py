@@ -58,7 +58,7 @@ async def test_no_local_copy_answers_for_a_frozen_redis(stores, redis_server):
     await store.commit({"key": "valid"})
     assert await store.get("key", cached=True) == "valid"
     redis_server.process.send_signal(signal.SIGSTOP)
-    with pytest.raises(StoreUnavailable):
+    with pytest.raises(StoreUnavailable, match="no answer in time"):
         await store.sweep()
     with pytest.raises(StoreUnavailable):
         await store.get("key", cached=True)

@@ -29,6 +29,8 @@ def identify(claims: Claims, entries: Sequence[IssuerConfig], now: float) -> Ide
     expires_at = _check_times(claims, now)
     if claims.get("token_use", "access") != "access" or claims.get("typ") in ("ID", "Refresh"):
         raise refused("is not an access token", "Send the access token.")
+    if "cnf" in claims:  # RFC 7800: it is good only with a proof, which nothing here checks.
+        raise refused("is bound to a key of its holder", "Ask for a plain bearer token.")
     audiences = _audiences(claims)
     addressed = [entry for entry in entries if not audiences.isdisjoint(entry.audience)]
     if not addressed:

@@ -2,11 +2,11 @@
 
 import asyncio
 import math
-from base64 import b64encode
 from collections.abc import Callable
 from urllib.parse import quote
 
 import structlog
+from aiohttp import encode_basic_auth
 
 from appium_mcp_auth.oauth.claims import Claims, refused
 from appium_mcp_auth.oauth.issuer import Introspection
@@ -31,8 +31,8 @@ class Introspector:
         self._clock = clock
         # RFC 6749, section 2.3.1: both halves are form-encoded first.
         halves = (endpoint.client_id, endpoint.client_secret.get_secret_value())
-        pair = ":".join(quote(half, safe="") for half in halves)
-        self._headers = {"Authorization": f"Basic {b64encode(pair.encode()).decode()}"}
+        login = encode_basic_auth(*(quote(half, safe="") for half in halves))
+        self._headers = {"Authorization": login}
         self._questions: dict[str, asyncio.Task[Claims | None]] = {}
         self._failed_at = -math.inf
 

@@ -1,12 +1,12 @@
 """One entry of APPIUM_MCP_AUTH_OAUTH."""
 
-import ipaddress
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from appium_mcp_auth.fields import AnyCase, Name, Names, Record, Scopes, listed
+from appium_mcp_auth.loopback import is_loopback
 
 _SHARED_CI_HOSTS = ("token.actions.githubusercontent.com", "gitlab.com")
 _OWNER_CLAIMS = (
@@ -27,14 +27,6 @@ _OWNER_CLAIMS = (
 )
 
 
-def is_loopback_url(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 def check_secure_url(url: str) -> str:
     try:
         parts = urlsplit(url)
@@ -43,7 +35,7 @@ def check_secure_url(url: str) -> str:
         plain = False
     if not plain:
         raise ValueError("expected a URL without user, password or fragment")
-    if parts.scheme != "https" and not (parts.scheme == "http" and is_loopback_url(url)):
+    if parts.scheme != "https" and not (parts.scheme == "http" and is_loopback(parts.hostname)):
         raise ValueError("expected an https URL (http is accepted on loopback only)")
     return url
 

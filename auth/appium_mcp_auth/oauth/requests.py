@@ -1,13 +1,16 @@
 """Asking an issuer for a JSON document."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
 
 from appium_mcp_auth.call import CallError
-from appium_mcp_auth.oauth.issuer import is_loopback_url
+from appium_mcp_auth.loopback import is_loopback
 
 TIMEOUT_SECONDS = 5
 RETRY_SECONDS = 2
@@ -40,7 +43,7 @@ async def ask_issuer(
         async with (
             aiohttp.ClientSession(
                 timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
-                trust_env=not is_loopback_url(url),  # For HTTPS_PROXY.
+                proxy=await _proxy_for(url),
                 headers={"Accept": "application/json", **(headers or {})},
             ) as client,
             client.request("POST" if form else "GET", url, data=form, allow_redirects=False) as got,
@@ -60,3 +63,10 @@ async def ask_issuer(
     if not isinstance(document, dict):
         raise IssuerFault(f"{url} did not send a JSON object")
     return document
+
+
+async def _proxy_for(url: str) -> str | None:
+    """aiohttp's `trust_env` would also put a login from ~/.netrc in the place of ours."""
+    host = urlsplit(url).hostname or ""
+    proxy = None if is_loopback(host) else getproxies().get("https")
+    return None if not proxy or await asyncio.to_thread(proxy_bypass, host) else proxy

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import structlog
 
+from appium_mcp_auth.fields import listed
 from appium_mcp_auth.oauth.issuer import check_secure_url
 from appium_mcp_auth.oauth.requests import (
     RETRY_SECONDS,
@@ -109,29 +110,42 @@ class SigningKeys:
 async def fetch_keys(issuer: str, jwks_uri: str | None) -> list[Jwk]:
     """Raises IssuerFault unless the issuer publishes a signing key."""
     url = jwks_uri or await _discover(issuer)
-    listed = (await ask_issuer(url)).get("keys")
-    keys = [
-        key
-        for key in (listed if isinstance(listed, list) else [])
-        if isinstance(key, dict)
-        and key.get("kty") in ("RSA", "EC", "OKP")
-        and key.get("use", "sig") == "sig"
-    ]
+    published = (await ask_issuer(url)).get("keys")
+    keys = list(filter(_can_verify, published)) if isinstance(published, list) else []
     if not 0 < len(keys) <= MAX_KEYS:
         raise IssuerFault(f"{url} lists {len(keys)} public signing keys; expected 1 to {MAX_KEYS}")
     return keys
 
 
-async def _discover(issuer: str) -> str:
+def _can_verify(key: object) -> bool:
+    return (
+        isinstance(key, dict)
+        and key.get("kty") in ("RSA", "EC", "OKP")
+        and "d" not in key  # With the private half published, anyone could sign.
+        and key.get("use", "sig") == "sig"
+        and "verify" in listed(key.get("key_ops", "verify"))
+    )
+
+
+async def _metadata(issuer: str) -> dict[str, Any]:
+    """From where OpenID Connect puts it, or else RFC 8414 (sections 3.1 and 5)."""
     parts = urlsplit(issuer.rstrip("/"))
-    try:
-        metadata = await ask_issuer(f"{parts.geturl()}/.well-known/openid-configuration")
-    except IssuerFault as first_fault:
-        rfc8414 = parts._replace(path=f"/.well-known/oauth-authorization-server{parts.path}")
+    paths = (
+        f"{parts.path}/.well-known/openid-configuration",
+        f"/.well-known/oauth-authorization-server{parts.path}",
+        f"/.well-known/openid-configuration{parts.path}",
+    )
+    faults = []
+    for path in dict.fromkeys(paths):
         try:
-            metadata = await ask_issuer(rfc8414.geturl())
-        except IssuerFault:
-            raise first_fault from None
+            return await ask_issuer(parts._replace(path=path).geturl())
+        except IssuerFault as fault:
+            faults.append(fault)
+    raise faults[0]
+
+
+async def _discover(issuer: str) -> str:
+    metadata = await _metadata(issuer)
     if metadata.get("issuer") != issuer:
         raise IssuerFault(
             f"{issuer} calls itself {metadata.get('issuer')!r:.200}; `issuer` must be exactly that"

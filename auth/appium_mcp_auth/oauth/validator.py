@@ -27,7 +27,7 @@ JWT_CACHE_SECONDS = 60
 INTROSPECTION_CACHE_SECONDS = 10
 MAX_CACHED_TOKENS = 10_000
 
-_JWT = re.compile(r"(ey[\w-]+)\.([\w-]*)\.[\w-]*", re.ASCII)
+_JWT = re.compile(r"(e[wy][\w-]+)\.([\w-]*)\.[\w-]*", re.ASCII)  # A JSON object comes first.
 _BEARER_TOKEN = re.compile(r"[\w.~+/-]+=*", re.ASCII)  # RFC 6750, section 2.1
 
 
@@ -121,11 +121,12 @@ def _read_unverified(token: str) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _is_signed_by(keys: list[Jwk], token: str, algorithm: str) -> bool:
+    verifier = jwt.PyJWS(options={"verify_signature": True, "enforce_minimum_key_length": True})
     for key in keys:
         if key.get("alg", algorithm) != algorithm:
             continue
         try:
-            jwt.PyJWS().decode(token, jwt.PyJWK(key, algorithm).key, algorithms=[algorithm])
+            verifier.decode(token, jwt.PyJWK(key, algorithm).key, algorithms=[algorithm])
         except (jwt.PyJWTError, ValueError, TypeError, KeyError, RecursionError):
             continue
         return True

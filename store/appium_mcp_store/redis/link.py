@@ -30,7 +30,9 @@ class Link:
                 socket_connect_timeout=TIMEOUT_SECONDS,
                 retry=Retry(NoBackoff(), 0),
             )
-        except ValueError as error:
+            # The URL's query is not looked at until there is a connection. This opens nothing.
+            pool.connection_class(**pool.connection_kwargs)
+        except (ValueError, TypeError, RedisError) as error:
             raise StoreUnusable("APPIUM_MCP_STORE is not a usable Redis URL.") from error
         self.client = Redis.from_pool(pool)
         # Channels are shared between a server's databases.
@@ -44,7 +46,7 @@ class Link:
                 except NoScriptError:
                     return await self.client.eval(script, 0, *arguments)
         except (RedisError, OSError) as error:
-            raise StoreUnavailable(f"Redis: {error or 'no answer in time'}") from error
+            raise StoreUnavailable(f"Redis: {str(error) or 'no answer in time'}") from error
 
 
 @cache
