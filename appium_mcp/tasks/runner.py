@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -17,6 +18,7 @@ from appium_mcp_store import Store, StoreUnavailable, key_part
 KEEP_SECONDS = 6 * 3600
 MAX_RUNNING_PER_OWNER = 2500
 POLL_SECONDS = 0.1
+FIRST_REPORT_SECONDS = 1
 
 Progress = Callable[[str], None]
 Work = Callable[[str, Progress], Awaitable[Result]]
@@ -31,9 +33,11 @@ class _Local:
     recorded: asyncio.Task[Task] = field(init=False)
     listeners: list[Progress] = field(default_factory=list)
     latest: str | None = None
+    heard_from: asyncio.Event = field(default_factory=asyncio.Event)
 
     def report(self, message: str) -> None:
         self.latest = message
+        self.heard_from.set()
         for listener in self.listeners:
             listener(message)
 
@@ -94,6 +98,12 @@ class Tasks:
 
     def show(self, task: Task, *, idempotent_hit: bool = False) -> Result:
         return task.shown(self._view.position(task.id), idempotent_hit=idempotent_hit)
+
+    async def first_report(self, task: Task) -> None:
+        """Wait a moment for a task of this replica to report progress, or to end."""
+        if local := self._local.get(task.id):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(local.heard_from.wait(), FIRST_REPORT_SECONDS)
 
     async def finished(self, task: Task, progress: Progress = lambda _: None) -> Task:
         """Cancelling this leaves the task running."""
@@ -160,6 +170,7 @@ class Tasks:
                 self._replica.insist(partial(self._save, task), task.id)
                 return task
         finally:
+            local.heard_from.set()
             del self._local[task.id]
             self._running_by_owner -= Counter([task.owner])
 

@@ -101,3 +101,17 @@ async def test_tokens_revocation_and_rates_hold_across_replicas(replicas):
 
     calls = [await each.caller("bot").attempt(SESSIONS, action="list") for each in replicas * 110]
     assert [each.code for each in calls].count(None) == 200
+
+
+async def test_a_key_that_is_revoked_while_it_waits_gets_no_device(replicas):
+    one, two = replicas
+    held = await one.caller().create("ios")
+    queueing = {"action": "create", "platform": "ios", "waitSeconds": 60, "async": True}
+    task = (await one.caller("second").call(SESSIONS, **queueing)).data
+    assert (task["status"], task["queuePosition"]) == ("queued", 1)
+    behind = await queued(one, one.caller("bot"))
+    await two.server.auth.authenticator.keys.revoke("second")
+    await one.caller().delete(held)
+    assert [await behind] == list(one.appium.sessions)
+    ended = await one.services.tasks.get("key:second", task["taskId"])
+    assert "was revoked" in ended.error["message"]

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from appium_mcp.tasks.record import Task, fingerprint
@@ -49,6 +50,7 @@ async def create(context: Context, args: SessionArguments) -> Result:
     if args.detached:
         if hit:
             await services.unclaimed.claim(task)
+        await services.tasks.first_report(task)  # By then it is either queued or starting.
         return services.tasks.show(task, idempotent_hit=hit)
     result = (await _wait(context, task, joined=hit)).outcome()
     if result.data:
@@ -98,15 +100,20 @@ async def _order(context: Context, args: SessionArguments) -> Order:
         server=named_server(context, args.remote_server_url),
         version=requested.choices.get("platformVersion"),
     )
+    order = Order(owner, wish, requested, label=args.label, wait_seconds=args.wait_seconds)
+    if key_id := context.identity.key_id:
+        # A key that is revoked while it waits would get a device that nobody can give back.
+        keys = context.services.auth.authenticator.keys
+        order = replace(order, confirm=partial(keys.require_active, key_id))
     app = args.app or requested.choices.get("app")
     if app is None:
-        return Order(owner, wish, requested, None, args.label, args.wait_seconds)
+        return order
 
     async def app_url(device: Device) -> str:
         return await artifacts.app_url(owner.id, app, device.server.artifact_url)
 
     await artifacts.app_url(owner.id, app, None)  # Refused now, and not after a wait in the queue.
-    return Order(owner, wish, requested, app_url, args.label, args.wait_seconds)
+    return replace(order, app_url=app_url)
 
 
 def _created(context: Context, session: Session) -> Result:

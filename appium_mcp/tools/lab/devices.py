@@ -92,6 +92,8 @@ async def drain(context: Context, args: DeviceArguments) -> Result:
 async def enable(context: Context, args: DeviceArguments) -> Result:
     device = views.named(context, args.device).device
     await context.services.lab.statuses.enable(device, skip_check=args.force)
+    if context.services.lab.statuses.of(device).state == "quarantined":
+        return await _shown(context, device, note="It is being checked, and returns if it passes.")
     return await _shown(context, device)
 
 
@@ -108,10 +110,10 @@ async def usage(context: Context, args: DeviceArguments) -> Result:
     return Result.of({"days": DAYS_KEPT, "callers": callers})
 
 
-async def _shown(context: Context, device: Device) -> Result:
+async def _shown(context: Context, device: Device, **more: str) -> Result:
     status = context.services.lab.statuses.of(device)
     view = await views.describe(context, status)
-    return Result.of({**view, "capabilities": views.abilities(status)})
+    return Result.of({**view, **more, "capabilities": views.abilities(status)})
 
 
 def _done(what: str, seen: bool) -> Result:

@@ -65,12 +65,15 @@ class Key:
             if until <= now:
                 raise self._ended(f"got a new secret, and this one ended at {iso_time(until)}")
             identity = replace(identity, expires_at=min(until, identity.expires_at or until))
+        self.require_active(now)
+        return identity
+
+    def require_active(self, now: float) -> None:
         match self.state(now):
             case "revoked":
                 raise self._ended("was revoked")
             case "expired":
                 raise self._ended(f"expired at {iso_time(self.identity.expires_at or 0)}")
-        return identity
 
     def token_identity(self, expires_at: float) -> Identity:
         own = self.identity

@@ -49,6 +49,13 @@ class KeyStore:
     async def find(self, key_id: str) -> Key | None:
         return self._resolve(key_id, await self._store.get(_place(key_id), cached=True))
 
+    async def require_active(self, key_id: str) -> None:
+        """For work that a key asked for earlier. Raises Denial; a new secret is no reason to."""
+        key = await self.find(key_id)
+        if key is None:
+            raise unknown_key(key_id)
+        key.require_active(self._clock())
+
     async def all(self) -> list[Key]:
         """In the order of their ids, revoked and expired ones included."""
         saved = await self._store.scan(_FOLDER, cached=True)

@@ -44,6 +44,8 @@ class Order:
     """The caller's app, as a URL that this device's Appium host can fetch."""
     label: str | None = None
     wait_seconds: float = 0
+    confirm: Callable[[], Awaitable[None]] | None = None
+    """Called when its turn has come. If it raises, the device goes to the next in line."""
 
 
 class Starter:
@@ -153,6 +155,8 @@ class Starter:
 
     async def _start(self, order: Order, lease: Lease, device: Device, waited: float) -> Session:
         try:
+            if order.confirm:
+                await order.confirm()
             requested = order.requested
             if order.app_url:
                 with_app = {**requested.passed_on, "app": await order.app_url(device)}
