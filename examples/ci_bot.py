@@ -34,8 +34,8 @@ async def sign_in(platform):
         every_call["sessionId"] = created.text.splitlines()[0].rpartition(" ")[2]
         try:
             await call("appium_app_lifecycle", action="activate", id="com.example.demo")
-            await call("appium_set_value", **by_id("username"), text="ci-bot")
-            await call("appium_set_value", **by_id("password"), text="example-password")
+            await call("appium_set_value", **by_id("username"), text="ci-bot", clear=True)
+            await call("appium_set_value", **by_id("password"), text="example-password", clear=True)
             await call("appium_gesture", action="tap", **by_id("sign-in"))
             print((await call("appium_get_text", **by_id("greeting"))).text)
             image = await call("appium_screenshot")

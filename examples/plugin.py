@@ -21,7 +21,8 @@ async def sign_in(context: Context, session: Session, args: SignIn) -> Result:
     """`session` is already known to be the caller's. Each step is checked and audited."""
     by_id = {"strategy": "accessibility id"}
     for field, text in (("username", args.username), ("password", args.password)):
-        await context.call_tool("appium_set_value", {**by_id, "selector": field, "text": text})
+        typing = {"selector": field, "text": text, "clear": True}
+        await context.call_tool("appium_set_value", {**by_id, **typing})
     await context.call_tool("appium_gesture", {**by_id, "selector": "sign-in", "action": "tap"})
     greeting = await context.call_tool("appium_get_text", {**by_id, "selector": "greeting"})
     return Result(f"Signed in on {session.device.name}.\n{greeting.text}")

@@ -5,7 +5,8 @@
 #   APP_PASSWORD=... examples/sign-in.sh shop.apk [android|ios]
 #
 # The selectors are those of the simulated phone's app, which takes any password. To try it,
-# run `appium-mcp-auth up --simulated` and `echo com.example.demo > demo.apk`.
+# run `appium-mcp-auth up --simulated` and `echo com.example.demo > demo.apk`. Giving the phone
+# back uninstalls what was uploaded, so that phone then has no demo app until `up` starts again.
 set -eu
 
 file=${1:?Give the path of an .apk or an .ipa}

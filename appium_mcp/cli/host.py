@@ -43,7 +43,7 @@ def discover(*, as_json: AsJson = False) -> None:
     elif devices:
         print(as_toml(server, devices), end="")
     if not devices:
-        note("No phone was found. `appium-mcp-auth doctor` says what may be missing.")
+        note("No phone was found. Without an inventory, `appium-mcp-auth doctor` says why.")
         raise SystemExit(1)
 
 

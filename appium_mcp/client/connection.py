@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from http.client import HTTPException, HTTPResponse
+from ssl import SSLCertVerificationError
 from typing import Any
 from urllib import request
 from urllib.error import URLError
@@ -111,6 +112,12 @@ class Connection:
             with self._opener.open(prepared, timeout=SILENCE_SECONDS) as response:
                 yield response
         except URLError as error:
+            if isinstance(error.reason, SSLCertVerificationError):
+                raise CallFailed.of(
+                    "unavailable",
+                    f"The certificate of {self.url} is not trusted ({error.reason.verify_message})."
+                    " For a private authority, set SSL_CERT_FILE to its certificate.",
+                ) from None
             cause = getattr(error.reason, "strerror", None) or error.reason
             raise CallFailed.of(
                 "unavailable",

@@ -33,8 +33,8 @@ class OriginPolicy:
         origin = headers.get("Origin")
         if origin is None or _parts(origin) in self._origins:
             return None
-        # Host leaves out the port that is usual for the scheme, which only Origin has.
-        own_page = _parts(origin) == _parts(f"{_parts(origin)[0]}://{authority}")
+        # Host leaves out the port that is usual for the scheme, so it is read under both.
+        own_page = _parts(origin) in (_parts("http://" + authority), _parts("https://" + authority))
         # A name could be rebound to this address; an address cannot.
         if own_page and (host == "localhost" or is_address(host or "")):
             return None

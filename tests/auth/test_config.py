@@ -162,6 +162,9 @@ def test_an_opaque_token_has_only_one_issuer_to_go_to():
         {**GITHUB, "require": {"repository": "*"}},
         {**GITHUB, "require": {"repository": ["my-org/app", "*/app"]}},
         {**GITHUB, "require": {"sub": "repo:*"}},
+        {**GITHUB, "require": {"repository": "my-org*"}},
+        {**GITHUB, "require": {"repository_owner": "my-*"}},
+        {**GITLAB, "require": {"ci_config_ref_uri": "gitlab.com/*"}},
     ],
 )
 def test_a_ci_issuer_must_say_whose_jobs_it_admits(entry):

@@ -3,9 +3,12 @@
 import asyncio
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from PIL import Image
 
 from tests.cli.shell import finish, run, start
@@ -107,6 +110,19 @@ async def test_with_no_server_it_names_the_url(lab):
     assert (astray.status, f"{lab.origin}/wrong answered HTTP 404" in astray.err) == (1, True)
 
 
+@pytest.mark.real
+async def test_a_private_certificate_has_to_be_named(self_signed):
+    async def teapot(_):
+        return web.Response(status=418)
+
+    server = RawTestServer(teapot)
+    await server.start_server(ssl=self_signed)
+    async with server:
+        calling = partial(run, "call", "auth_whoami", APPIUM_MCP_URL=str(server.make_url("/")))
+        assert "set SSL_CERT_FILE" in (await calling()).err
+        assert "HTTP 418" in (await calling(SSL_CERT_FILE="cert.pem")).err
+
+
 async def test_it_works_through_either_port(lab):
     back = free_port()
     flags = ("--gateway", "--upstream-port", back)
@@ -155,6 +171,8 @@ async def test_upload_shows_a_bar_and_refuses_a_file_over_the_limit(tmp_path):
 
 
 async def test_the_example_script(lab):
+    for phone in lab.phones.values():
+        phone.app.username = "left by an earlier holder"
     name, content = app_file("android", "com.example.demo")
     Path(name).write_bytes(content)
     command = [program("sh"), str(ROOT / "examples" / "sign-in.sh")]
@@ -163,6 +181,7 @@ async def test_the_example_script(lab):
     assert ran.status == 0, ran.err
     events = [(each.kind, each.target) for phone in lab.phones.values() for each in phone.events]
     assert {("install", "com.example.demo"), ("tap", "sign-in")} <= set(events)
+    assert "earlier holder" not in ran.out
     with Image.open("signed-in.png") as picture:
         assert picture.height > picture.width
     assert not lab.appium.sessions

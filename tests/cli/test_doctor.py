@@ -3,8 +3,6 @@
 import json
 import os
 import socket
-import ssl
-import subprocess
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -17,7 +15,7 @@ from tests.auth.issuer import running_issuer
 from tests.cli.shell import bare_host, run
 from tests.discovery.scripts import write_script
 from tests.support.lab import KEYS, inventory_for, simulated_appium
-from tests.support.programs import free_port, program
+from tests.support.programs import free_port
 
 
 class Host:
@@ -152,15 +150,6 @@ async def test_something_else_answers(scheme, status, words, host):
     host.set(APPIUM_MCP_APPIUM_URL=scheme + await host.web_server(status))
     await host.has_only(*words)
     assert "s3cret" not in str(await host.faults())
-
-
-@pytest.fixture
-def self_signed():
-    making = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run([program("openssl"), *making.split()], check=True, capture_output=True)
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    tls.load_cert_chain("cert.pem", "key.pem")
-    return tls
 
 
 @pytest.mark.real

@@ -4,7 +4,8 @@ import sys
 import psutil
 import pytest
 
-ROOM_BYTES = 2**30
+ROOM_BYTES = 3 * 2**30
+"""It counts address space, and orjson reserves many times a document's size to parse it."""
 
 
 @pytest.fixture(autouse=True)

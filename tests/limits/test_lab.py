@@ -28,7 +28,9 @@ async def test_waiters_of_all_callers_together(lab, monkeypatch):
 
     async def outcome(caller, task_id):
         task = (await caller.call("appium_task", action="get", taskId=task_id)).data
-        return "waiting" if task_id in waiters else task["terminal"] and task["error"]["code"]
+        if task_id in waiters:
+            return "waiting"
+        return task["terminal"] and task["result"]["error"]["code"]
 
     outcomes = [
         await until(lambda caller=caller, task=task: outcome(caller, task.data["taskId"]))

@@ -46,7 +46,9 @@ async def test_the_length_of_a_page_source(driving, tool, most):
 
 
 def in_an_alert(text):
-    alert = xcui("Alert", (50, 300, 300, 200), xcui("StaticText", (60, 340, 280, 90), label=text))
+    title = xcui("StaticText", (60, 310, 280, 20), label="Title")
+    message = xcui("StaticText", (60, 340, 280, 90), label=text)
+    alert = xcui("Alert", (50, 300, 300, 200), title, message)
     return ios(windows=[xcui("Window", PHONE, alert)])
 
 

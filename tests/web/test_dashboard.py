@@ -158,6 +158,16 @@ async def test_an_admin_releases_drains_enables_and_sees_usage(browser, lab):
     await browser.sees("first", "5 min")
 
 
+async def test_an_admin_is_not_offered_a_device_that_is_kept_for_others(browser, tmp_path):
+    async with running_lab(tmp_path, extra={"ios-0": 'allow = ["role:qa"]'}) as lab:
+        await browser.sign_in(lab.origin, token("admin"))
+        await browser.sees("Kept for others")
+        await browser.control("Drain ios-0")
+        assert not await browser.run(
+            """return document.querySelector('[aria-label="Take ios-0"]')"""
+        )
+
+
 async def test_artifacts_download_and_delete(browser, lab, tmp_path):
     page = b"<script>document.title = 'ran'</script>"
     await lab.services.artifacts.save("key:first", "page.html", page)

@@ -46,6 +46,7 @@ async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
         "tags": sorted(device.tags),
         "simulated": device.server.simulated,
         "draining": status.draining and status.state != "drained",
+        "restricted": not device.admits(context.owner.labels),
     }
     mine = _held_by(status, context.owner.id)
     if lease and status.state == "busy" and (mine or admin):

@@ -102,18 +102,21 @@ class IssuerConfig(Record):
         if self.is_ci and not self._names_an_owner():
             raise ValueError(
                 "this CI issuer gives a token to anyone's job, so `require` must say whose jobs "
-                'are yours, such as {"repository": "my-org/*"} or {"project_path": "my-group/*"}'
+                'are yours, such as {"repository": "my-org/*"} or {"project_path": "my-group/*"}, '
+                "with no * in the owner's name"
             )
         return self
 
     def _names_an_owner(self) -> bool:
         shared = urlsplit(self.issuer).hostname in _SHARED_CI_HOSTS
         return any(
-            (claim in _OWNER_CLAIMS or not shared) and all(map(_is_narrow, patterns))
+            all(map(_fixes_the_owner, patterns))
+            if claim in _OWNER_CLAIMS
+            else not shared and not any(each.startswith("*") for each in patterns)
             for claim, patterns in self.require.items()
         )
 
 
-def _is_narrow(pattern: str) -> bool:
-    """False of `*`, `*/app` and `repo:*`, which a stranger's repository matches too."""
-    return not pattern.removeprefix("repo:").removeprefix("project_path:").startswith("*")
+def _fixes_the_owner(pattern: str) -> bool:
+    """False of `*/app`, `my-org*` and `repo:*`, which a stranger's repository matches too."""
+    return "*" not in pattern.removeprefix("gitlab.com/").partition("/")[0]

@@ -55,6 +55,7 @@ function story(device) {
     label && h("p.hint", null, label),
     (reason || !holder) && h("p.hint", null, reason ?? STATES[device.state][2]),
     draining && badge("Draining", "busy"),
+    device.restricted && badge("Kept for others", "plain"),
   ];
 }
 
@@ -71,7 +72,7 @@ function holderActions(device, lab) {
       may("appium_session_management.delete") && main("Give back", () => lab.giveBack(device)),
     ];
   }
-  if (!may("appium_session_management.create")) return null;
+  if (device.restricted || !may("appium_session_management.create")) return null;
   if (waiter && may("appium_task.cancel")) {
     return main("Leave queue", () => lab.leaveQueue(waiter.taskId));
   }

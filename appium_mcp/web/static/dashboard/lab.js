@@ -12,7 +12,7 @@ const BACKGROUND_POLL_MS = 15000;
 const EAGER_POLL_MS = 400;
 const EAGER_FOR_MS = 3000;
 const QUEUE_SECONDS = 3600;
-const LABEL = "Taken in the dashboard";
+const LABEL = "From the dashboard";
 
 export class Lab {
   /** The creates that this tab began: their device's name, by task. */

@@ -2,7 +2,7 @@
 
 export class Failure extends Error {
   constructor({ code, message, retryable = false, retryAfterMs = 0 }) {
-    super(message);
+    super(message.replace(/`([^`]+)`/g, "“$1”")); // The server marks names for agents, as code.
     Object.assign(this, { code, retryable, retryAfterMs });
   }
 }
