@@ -27,7 +27,7 @@ class GatewayConfig:
         try:
             url = URL(self.upstream)
             usable = url.scheme in ("http", "https") and url.host and not (url.user or url.query)
-        except ValueError:
+        except (ValueError, IndexError):  # yarl raises the second for http://[]@
             usable = False
         if not usable:
             raise ConfigError(

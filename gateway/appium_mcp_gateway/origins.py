@@ -14,7 +14,7 @@ def _parts(url: str) -> tuple[str, str | None, int | None]:
     try:
         parsed = URL(url)
         return parsed.scheme, parsed.host, parsed.port
-    except ValueError:
+    except (ValueError, IndexError):  # yarl raises the second for http://[]@
         return "", None, None
 
 

@@ -27,6 +27,14 @@ async def test_nobody_else_reaches_a_session(driving, intruder):
 
 
 @pytest.mark.promise(1)
+async def test_only_its_owner_learns_that_a_session_has_ended(driving):
+    await driving.caller.delete(driving.session_id)
+    for caller, code in (("first", "session_ended"), ("second", "not_session_owner")):
+        asking = driving.lab.caller(caller).refused("appium_snapshot", sessionId=driving.session_id)
+        assert (await asking)["code"] == code
+
+
+@pytest.mark.promise(1)
 async def test_no_batch_step_reaches_another_session(driving):
     lab, other = driving.lab, driving.lab.caller("second")
     await other.create("android")
@@ -42,6 +50,8 @@ async def test_no_batch_step_reaches_another_session(driving):
 
 @pytest.mark.promise(2)
 async def test_a_call_without_an_id_never_means_another_callers_session(driving):
+    selecting = {"action": "select", "sessionId": driving.session_id}
+    await driving.caller.call("appium_session_management", **selecting)
     other = driving.lab.caller("second")
     for tool, action in OPERATIONS:
         if tool.operations[action].on_session:

@@ -60,6 +60,7 @@ def test_variables_are_filled_in_lists_too():
         (("tags =", "tag ="), "devices.pixel-8.tag: is unknown; the keys are"),
         (('"android"', '"windows"'), "devices.pixel-8.platform"),
         (('"key:ci-bot"', '"ci-bot"'), "must be key:<subject>"),
+        (("127.0.0.1:4723", "[]@"), "servers.lab.url"),
         (("127.0.0.1", "${HOST}"), "uses ${HOST}, which is not set"),
         (("00008130-000A1B2C3D4E5F60", "emulator-5554"), "is the same phone as 'pixel-8'"),
         (('"reboot"', '"{proxy}"'), "has {proxy}, which nothing fills in"),

@@ -205,6 +205,15 @@ async def test_no_credential_is_sent_to_appium(driving):
     assert "ak_" not in str(driving.lab.appium.requests)
 
 
+async def test_a_server_url_that_cannot_be_read_is_refused_as_an_unknown_one_is(lab):
+    errors = [
+        await lab.caller().refused(SESSIONS, action="create", platform="ios", remoteServerUrl=url)
+        for url in ("http://[]@", "http://127.0.0.1:1")
+    ]
+    assert [each["code"] for each in errors] == ["not_allowed"] * 2
+
+
+@pytest.mark.promise(2)
 async def test_select_device_steers_only_its_callers_next_create(lab):
     first = lab.caller("first")
     assert "2. android-1" in (await first.call("select_device", platform="android")).text

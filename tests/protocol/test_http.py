@@ -159,6 +159,7 @@ async def test_the_other_routes(lab):
     [
         ({"Origin": "https://elsewhere.example"}, 403),
         ({"Origin": "null"}, 403),
+        ({"Origin": "http://[]@"}, 403),
         ({"Origin": "http://localhost:1"}, 403),
         ({"Host": "rebound.example"}, 403),
         ({"Host": "rebound.example", "Origin": "http://rebound.example"}, 403),

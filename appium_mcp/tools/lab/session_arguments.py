@@ -37,7 +37,7 @@ def named_server(context: Context, url_or_name: str | None) -> str | None:
         return None
     try:
         address = Server("", URL(url_or_name.strip())).address
-    except ValueError:
+    except (ValueError, IndexError):  # yarl raises the second for http://[]@
         address = ""
     spellings = (address, address.replace("localhost:", "127.0.0.1:", 1))
     for server in context.services.lab.roster.inventory.servers:

@@ -35,7 +35,7 @@ def http_url(text: str) -> str:
     try:
         url = URL(text)
         usable = url.scheme in ("http", "https") and url.host and url.port
-    except ValueError:
+    except (ValueError, IndexError):  # yarl raises the second for http://[]@
         usable = False
     if not usable:
         raise ValueError("must be a URL that starts with http:// or https://")
