@@ -1,7 +1,7 @@
 """appium_devices"""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -47,7 +47,7 @@ async def list_devices(context: Context, args: DeviceArguments) -> Result:
 
 
 async def get(context: Context, args: DeviceArguments) -> Result:
-    return await _shown(context, views.named(context, args.device).device)
+    return Result.of(await _view(context, views.named(context, args.device).device))
 
 
 async def live_view(context: Context, args: DeviceArguments) -> Result:
@@ -80,21 +80,22 @@ async def release(context: Context, args: DeviceArguments) -> Result:
     if lease := await context.services.lab.statuses.release(device, args.reason):
         context.call.session_id = lease.session_id
         context.call.notes["releasedFrom"] = lease.owner
-    return await _shown(context, device)
+    return Result.of(await _view(context, device))
 
 
 async def drain(context: Context, args: DeviceArguments) -> Result:
     device = views.named(context, args.device).device
     await context.services.lab.statuses.drain(device, args.reason)
-    return await _shown(context, device)
+    return Result.of(await _view(context, device))
 
 
 async def enable(context: Context, args: DeviceArguments) -> Result:
     device = views.named(context, args.device).device
     await context.services.lab.statuses.enable(device, skip_check=args.force)
-    if context.services.lab.statuses.of(device).state == "quarantined":
-        return await _shown(context, device, note="It is being checked, and returns if it passes.")
-    return await _shown(context, device)
+    view = await _view(context, device)
+    if view["state"] == "quarantined":
+        view["note"] = "It is being checked, and returns if it passes."
+    return Result.of(view)
 
 
 async def usage(context: Context, args: DeviceArguments) -> Result:
@@ -110,10 +111,10 @@ async def usage(context: Context, args: DeviceArguments) -> Result:
     return Result.of({"days": DAYS_KEPT, "callers": callers})
 
 
-async def _shown(context: Context, device: Device, **more: str) -> Result:
+async def _view(context: Context, device: Device) -> dict[str, Any]:
     status = context.services.lab.statuses.of(device)
     view = await views.describe(context, status)
-    return Result.of({**view, **more, "capabilities": views.abilities(status)})
+    return {**view, "capabilities": views.abilities(status)}
 
 
 def _done(what: str, seen: bool) -> Result:

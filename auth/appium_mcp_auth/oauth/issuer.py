@@ -110,13 +110,13 @@ class IssuerConfig(Record):
     def _names_an_owner(self) -> bool:
         shared = urlsplit(self.issuer).hostname in _SHARED_CI_HOSTS
         return any(
-            all(map(_fixes_the_owner, patterns))
-            if claim in _OWNER_CLAIMS
-            else not shared and not any(each.startswith("*") for each in patterns)
+            all(_keeps_strangers_out(claim, each, shared=shared) for each in patterns)
             for claim, patterns in self.require.items()
         )
 
 
-def _fixes_the_owner(pattern: str) -> bool:
+def _keeps_strangers_out(claim: str, pattern: str, *, shared: bool) -> bool:
     """False of `*/app`, `my-org*` and `repo:*`, which a stranger's repository matches too."""
+    if claim not in _OWNER_CLAIMS:
+        return not shared and not pattern.startswith("*")
     return "*" not in pattern.removeprefix("gitlab.com/").partition("/")[0]
