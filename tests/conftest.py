@@ -6,7 +6,7 @@ import pytest
 from tests.support.callers import Caller
 from tests.support.lab import RunningLab, running_lab
 
-pytest_plugins = ["tests.standins.fixtures", "tests.support.redis_server"]
+pytest_plugins = ["tests.standins.fixtures", "tests.support.redis_server", "tests.support.tls"]
 
 
 @pytest.fixture(autouse=True)

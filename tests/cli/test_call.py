@@ -110,7 +110,6 @@ async def test_with_no_server_it_names_the_url(lab):
     assert (astray.status, f"{lab.origin}/wrong answered HTTP 404" in astray.err) == (1, True)
 
 
-@pytest.mark.real
 async def test_a_private_certificate_has_to_be_named(self_signed):
     async def teapot(_):
         return web.Response(status=418)

@@ -152,7 +152,6 @@ async def test_something_else_answers(scheme, status, words, host):
     assert "s3cret" not in str(await host.faults())
 
 
-@pytest.mark.real
 async def test_a_certificate_is_not_trusted(self_signed, host):
     host.set(APPIUM_MCP_APPIUM_URL=f"https://{await host.web_server(200, self_signed)}")
     await host.has_only("is not trusted (self", "ca_file")

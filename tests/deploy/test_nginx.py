@@ -13,14 +13,11 @@ import yaml
 from yarl import URL
 
 from tests.device_tools.conftest import download, upload
-from tests.operations.test_serving import certificate
 from tests.support import programs
 from tests.support.callers import Caller, messages_in
 from tests.support.faults import Gate, is_create
 from tests.support.lab import inventory_for, simulated_appium, token, until
 from tests.support.processes import server_process
-
-__all__ = ["certificate"]
 
 pytestmark = pytest.mark.real
 

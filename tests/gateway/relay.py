@@ -41,18 +41,23 @@ class Relay:
         return await self.client.post(path, json=message or tool_call(), headers=headers)
 
 
+def gateway_to(upstream, *, trust=(), allow_argument_auth=False, **auth):
+    config = GatewayConfig(
+        upstream=upstream,
+        auth=AuthConfig(**auth),
+        public_url=lambda: PUBLIC_URL,
+        origins=OriginPolicy("127.0.0.1", PUBLIC_URL),
+        proxies=TrustedProxies(trust),
+        allow_argument_auth=allow_argument_auth,
+    )
+    return create_gateway(config)
+
+
 @contextlib.asynccontextmanager
-async def running_relay(*, trust=(), path="", allow_argument_auth=False, **auth):
+async def running_relay(*, path="", **options):
     relay, app = Relay(), web.Application(client_max_size=2 * MAX_BODY_BYTES)
     app.router.add_route("*", "/{rest:.*}", relay.handle)
     async with TestServer(app) as relay.upstream:
-        config = GatewayConfig(
-            upstream=f"http://127.0.0.1:{relay.upstream.port}{path}",
-            auth=AuthConfig(**auth),
-            public_url=lambda: PUBLIC_URL,
-            origins=OriginPolicy("127.0.0.1", PUBLIC_URL),
-            proxies=TrustedProxies(trust),
-            allow_argument_auth=allow_argument_auth,
-        )
-        async with TestClient(TestServer(create_gateway(config))) as relay.client:
+        gateway = gateway_to(f"http://127.0.0.1:{relay.upstream.port}{path}", **options)
+        async with TestClient(TestServer(gateway)) as relay.client:
             yield relay

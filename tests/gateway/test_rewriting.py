@@ -5,9 +5,10 @@ from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from appium_mcp_auth.errors import ConfigError
 from appium_mcp_gateway.bodies import MAX_BATCH, MAX_BODY_BYTES, MAX_DEPTH
 from appium_mcp_gateway.credentials import inject, read_credential
-from tests.gateway.relay import BEARER, running_relay, tool_call
+from tests.gateway.relay import BEARER, gateway_to, running_relay, tool_call
 
 PAIR = {"X-Api-Key": "ak_ci", "X-Api-Secret": "a_b"}
 
@@ -174,3 +175,8 @@ def test_any_header_bytes_give_text_that_json_can_carry_or_nothing(raw):
     headers = {name: value.decode(errors="surrogateescape") for name, value in raw.items()}
     credential = read_credential(headers, "authorization")
     assert credential is None or credential.encode()
+
+
+def test_an_upstream_url_that_cannot_be_read_stops_start_up():
+    with pytest.raises(ConfigError, match="--upstream"):
+        gateway_to("http://[]@")

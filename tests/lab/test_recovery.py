@@ -180,10 +180,8 @@ async def test_a_release_stops_a_call_that_would_go_on_for_a_minute(driving):
 async def test_an_admin_can_vouch_for_a_quarantined_device(driving):
     answer_with(driving.lab.appium, is_delete, w3c_error)
     await driving.caller.delete(driving.session_id)
-    admin, enabling = (
-        driving.lab.caller("admin"),
-        {"action": "enable", "device": driving.phone.udid},
-    )
+    admin = driving.lab.caller("admin")
+    enabling = {"action": "enable", "device": driving.phone.udid}
     assert "being checked" in (await admin.call("appium_devices", **enabling)).data["note"]
     await driving.lab.pass_time()
     enabled = await admin.call("appium_devices", **enabling, force=True)

@@ -12,10 +12,10 @@ from aiohttp.test_utils import RawTestServer, TestServer
 
 from appium_mcp.protocol import event_stream, legacy_sse
 from appium_mcp.protocol.stdio import MAX_CALLS_AT_ONCE
-from appium_mcp_auth import AuthConfig
 from appium_mcp_devices.webdriver import connection
-from appium_mcp_gateway import GatewayConfig, OriginPolicy, TrustedProxies, create_gateway, upstream
+from appium_mcp_gateway import upstream
 from tests.cli import shell
+from tests.gateway.relay import gateway_to
 from tests.lab.steps import SESSIONS
 from tests.support import processes
 from tests.support.faults import Gate, answer_with, ends_with
@@ -109,14 +109,8 @@ async def test_the_gateways_wait_for_a_connection(monkeypatch):
         socket.create_server(("127.0.0.1", 0), backlog=0) as deaf,
         socket.create_connection(deaf.getsockname()),
     ):
-        config = GatewayConfig(
-            upstream=f"http://127.0.0.1:{deaf.getsockname()[1]}",
-            auth=AuthConfig(),
-            public_url=lambda: "http://127.0.0.1",
-            origins=OriginPolicy("127.0.0.1", None),
-            proxies=TrustedProxies(),
-        )
-        async with TestServer(create_gateway(config)) as gateway, ClientSession() as http:
+        app = gateway_to(f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        async with TestServer(app) as gateway, ClientSession() as http:
             ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
             bearer = {"Authorization": f"Bearer {token('first')}"}
             async with http.post(gateway.make_url("/mcp"), json=ping, headers=bearer) as response:
