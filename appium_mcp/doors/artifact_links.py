@@ -13,6 +13,7 @@ from appium_mcp.artifacts.index import by_content
 from appium_mcp.artifacts.ledger import Artifact, not_found
 from appium_mcp.links import LinkRefused, Links, refusal_page
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.http.bodies import COMPRESSED, is_compressed
 from appium_mcp_store import StoreUnavailable
 
 MAX_SILENCE_SECONDS = 120
@@ -70,6 +71,8 @@ async def _upload(
         raise CallError(
             ErrorCode.INVALID_ARGUMENTS, "Send the file itself, not a form: curl -T FILE URL."
         )
+    if is_compressed(request):
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, COMPRESSED)
     artifact = await files.receive(
         claims["owner"], claims["id"], claims["name"], request.content_length or 0, _body(request)
     )

@@ -5,15 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import orjson
 from pydantic import Field, ValidationError
 
 from appium_mcp.toolkit.arguments import Arguments
 from appium_mcp.toolkit.fillers import Fillers
 from appium_mcp.toolkit.schema import SESSION_ID, input_schema, shared_arguments
 from appium_mcp.toolkit.tool import Tool
+from appium_mcp_base.bounded_json import UnreadableJson, load_json
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.bodies import nested_too_deeply
 
 MAX_PROBLEMS_SHOWN = 5
 
@@ -86,12 +85,9 @@ class Parser:
         if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
             return value
         try:
-            parsed = orjson.loads(value)
-        except orjson.JSONDecodeError as error:
-            raise self._refusal([f"'{name}' is broken JSON ({error.msg})"]) from None
-        if nested_too_deeply(parsed):
-            raise self._refusal([f"'{name}' is nested too deeply"])
-        return parsed
+            return load_json(value)
+        except UnreadableJson as error:
+            raise self._refusal([f"'{name}' {error}"]) from None
 
     def _unknown(self, name: str) -> str:
         if name in self._of_other_actions:

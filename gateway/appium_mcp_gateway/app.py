@@ -5,6 +5,7 @@ from functools import partial
 from aiohttp import web
 
 from appium_mcp_auth.authenticator import MAX_CREDENTIAL_LENGTH
+from appium_mcp_base.http.bodies import NO_INFLATING
 from appium_mcp_base.http.host_link import LINK_PATH, STREAM_PATH
 from appium_mcp_base.http.sign_in import SIGN_IN_PATH, is_sign_in_cookie
 from appium_mcp_base.http.webdriver import WEBDRIVER_LINK_PATH, WEBDRIVER_PATHS
@@ -44,7 +45,9 @@ def create_gateway(config: GatewayConfig) -> web.Application:
         return await _pass_on(upstream, request, {"Cookie": "; ".join(ours)} if ours else {})
 
     # aiohttp's own limit on a header, 8 KB, is less than a JWT with many groups.
-    app = web.Application(handler_args={"max_field_size": MAX_CREDENTIAL_LENGTH + 1024})
+    app = web.Application(
+        handler_args={"max_field_size": MAX_CREDENTIAL_LENGTH + 1024, **NO_INFLATING}
+    )
     app.cleanup_ctx.append(upstream.connections)
     for path in config.mcp_paths:
         for method in ("POST", "GET", "DELETE"):

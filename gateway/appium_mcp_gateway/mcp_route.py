@@ -8,7 +8,7 @@ from aiohttp import web
 from yarl import URL
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.bodies import INVALID_REQUEST, BadBody, read_json
+from appium_mcp_base.http.bodies import INVALID_REQUEST, BadBody, HeldBodies, is_small
 from appium_mcp_base.http.denials import DENIAL_HEADER, DenialMark
 from appium_mcp_gateway.config import GatewayConfig
 from appium_mcp_gateway.credentials import (
@@ -33,6 +33,7 @@ class McpRoute:
         self._config = config
         self._upstream = upstream
         self._discovery = discovery
+        self._bodies = HeldBodies()
         named = URL(config.upstream).path.rstrip("/")
         self._urls = {path: upstream.origin.with_path(named or path) for path in config.mcp_paths}
 
@@ -42,19 +43,22 @@ class McpRoute:
             return rpc_error(403, INVALID_REQUEST, why)
         credential = read_credential(request.headers, config.auth.gateway_header)
         admitted = credential is not None or config.allow_argument_auth
-        body = None
-        try:
-            if request.method == "POST":
-                body = await read_json(request)
-        except BadBody as bad:
-            if admitted or bad.status == 413:
-                return rpc_error(bad.status, bad.code, bad.message)
-        if not admitted:
-            return self._missing_header(request, body)
-        try:
-            return await self._forward(request, body, credential)
-        except UpstreamFailed as failed:
-            return refusal(failed.status, failed.error, body)
+        if not admitted and not is_small(request):  # A small one is read for its id alone.
+            return self._missing_header(request, None)
+        with self._bodies.of(request) as sent:
+            body = None
+            try:
+                if request.method == "POST":
+                    body = await sent.json_rpc(config.proxies.client_address(request))
+            except BadBody as bad:
+                if admitted:
+                    return rpc_error(bad.status, bad.code, bad.message)
+            if not admitted:
+                return self._missing_header(request, body)
+            try:
+                return await self._forward(request, body, credential)
+            except UpstreamFailed as failed:
+                return refusal(failed.status, failed.error, body)
 
     async def _forward(
         self, request: web.Request, body: Any, credential: str | None

@@ -40,7 +40,6 @@ _OURS_TO_SET = frozenset(
         "cookie",
         "expect",
         "content-length",
-        "content-encoding",
         "forwarded",
         "x-forwarded-for",
     ]
@@ -93,8 +92,7 @@ class Upstream:
         """To the same path, with neither body held in memory."""
         headers = self.headers_for(request)
         headers.update(added)
-        # aiohttp has decoded a compressed body, so its length is no longer the one declared.
-        if request.content_length is not None and "Content-Encoding" not in request.headers:
+        if request.content_length is not None:
             headers["Content-Length"] = str(request.content_length)
         url = self.origin.join(request.rel_url)
         data = request.content if request.body_exists else None

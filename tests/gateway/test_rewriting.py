@@ -5,8 +5,9 @@ from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from appium_mcp_base.bounded_json import MAX_DEPTH
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_base.http.bodies import MAX_BATCH, MAX_BODY_BYTES, MAX_DEPTH
+from appium_mcp_base.http.bodies import MAX_BATCH, MAX_BODY_BYTES
 from appium_mcp_gateway.credentials import inject, read_credential
 from tests.gateway.relay import BEARER, gateway_to, running_relay, tool_call
 

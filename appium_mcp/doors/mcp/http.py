@@ -3,6 +3,7 @@
 import asyncio
 import re
 import secrets
+from typing import Any
 
 import orjson
 from aiohttp import web
@@ -23,7 +24,7 @@ from appium_mcp.doors.mcp.peer import Peer
 from appium_mcp.doors.mcp.revisions import VERSION_HEADER, WITH_BATCHES, is_modern
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.addresses import TrustedProxies
-from appium_mcp_base.http.bodies import BadBody, read_json
+from appium_mcp_base.http.bodies import BadBody, HeldBodies
 from appium_mcp_base.http.denials import DENIAL_HEADER, DenialMark
 from appium_mcp_base.http.origins import OriginPolicy
 from appium_mcp_base.http.request_ids import REQUEST_ID_HEADER, request_id
@@ -48,6 +49,7 @@ class HttpTransport:
         self._keep_alive = keep_alive
         self._legacy = LegacySse(methods, keep_alive)
         self._in_flight = self._legacy.in_flight
+        self._bodies = HeldBodies()
         self._stopped = False
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
@@ -57,7 +59,8 @@ class HttpTransport:
                 raise ProtocolError(INVALID_REQUEST, refusal, status=403)
             address = self._proxies.client_address(request)
             if request.method == "POST":
-                return await self._post(request, address, headers)
+                with self._bodies.of(request) as body:
+                    return await self._post(request, await body.json_rpc(address), address, headers)
             # A Streamable client also sends a GET, for messages that this server never has.
             streamable = VERSION_HEADER in request.headers or SESSION_HEADER in request.headers
             if request.method == "GET" and not streamable:
@@ -80,9 +83,8 @@ class HttpTransport:
         self._legacy.close()
 
     async def _post(
-        self, request: web.Request, address: str, headers: dict[str, str]
+        self, request: web.Request, raw: Any, address: str, headers: dict[str, str]
     ) -> web.StreamResponse:
-        raw = await read_json(request)
         if request.query_string and (stream := request.query.get(STREAM_PARAMETER)):
             await self._legacy.post(raw, stream, address, headers[REQUEST_ID_HEADER])
             return web.Response(status=202, headers=headers)

@@ -1,6 +1,7 @@
 """A command on a session: admitted, decided by the policy, and sent in the session's turn."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -9,6 +10,12 @@ import orjson
 from aiohttp import web
 
 from appium_mcp.doors.webdriver import trace_steps
+from appium_mcp.doors.webdriver.carried_files import (
+    MAX_BYTES_WITH_FILES,
+    MAX_COMMAND_BYTES,
+    CarriedFiles,
+    may_carry_a_file,
+)
 from appium_mcp.doors.webdriver.errors import error_response, value_response
 from appium_mcp.doors.webdriver.matching import Matched, match_route, match_script
 from appium_mcp.doors.webdriver.new_session import NewSessions
@@ -24,6 +31,8 @@ from appium_mcp.rules.approvals.service import ANY_ID
 from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.http.bodies import is_small
+from appium_mcp_base.identity import Identity
 from appium_mcp_devices.commands.apps import installs
 from appium_mcp_devices.commands.mobile import require_mobile
 from appium_mcp_devices.session import Session, SessionRecord
@@ -35,6 +44,7 @@ _OWN_ANSWERS = {
     RESULT: READ,
     **dict.fromkeys(CAPABILITIES, READ),
 }
+_SCRIPTS_WITH_FILES = ("appium_mobile_file.push", "appium_mobile_clipboard.set", USE)
 # A suite polls until these stop, so they are answers and not failures.
 _NOT_YET = ("no such element", "stale element reference", "no such alert")
 
@@ -48,6 +58,7 @@ class _Sent:
     body: bytes
     script: dict[str, Any] | None
     """The body of an `execute`, parsed."""
+    files: CarriedFiles
 
     def parameters(self) -> dict[str, Any]:
         if self.script is None or not self.matched.is_extension:
@@ -76,18 +87,23 @@ class Commands:
         self._new_sessions = new_sessions
 
     async def handle(self, visit: Visit, session_id: str, path: str) -> web.StreamResponse:
-        admission, method = self._services.admission, visit.request.method
-        if visit.has_large_body:  # Nobody unknown gets to send one.
+        request, admission = visit.request, self._services.admission
+        sender = None
+        if request.method == "POST" and not is_small(request):  # Nobody unknown gets to send one.
             credential = visit.credential or ""
-            await admission.identify(credential, visit.address, "webdriver", visit.request_id)
+            sender = await admission.identify(
+                credential, visit.address, "webdriver", visit.request_id
+            )
+        like, script = READ, None
         try:
-            matched, script = match_route(method, path), None
-            body = await visit.body() if method == "POST" else b""
+            matched = match_route(request.method, path)
+            like = matched.decision.like if matched.decision else READ
+            body, files = await self._read(visit, session_id, matched, sender)
             if matched.name in EXECUTE:
                 script = json_object(body)
                 matched = match_script(script.get("script"))
         except CallError as error:
-            call = visit.call(self._permission(READ), "unreadable")
+            call = visit.call(self._permission(like), "unreadable")
             return await self._admit(
                 call, session_id, partial(self._refuse, call, session_id, error)
             )
@@ -99,9 +115,34 @@ class Commands:
         permission = self._permission(like)
         known = matched.decision or matched.name in _OWN_ANSWERS
         call = visit.call(permission, matched.name if known else "unknown")
-        sent = _Sent(visit, call, matched, path, body, script)
+        sent = _Sent(visit, call, matched, path, body, script, files)
         run = partial(self._run, sent, permission, session_id)
         return await self._admit(call, session_id, run, permission.switched_off)
+
+    async def _read(
+        self, visit: Visit, session_id: str, matched: Matched, sender: Identity | None
+    ) -> tuple[bytes, CarriedFiles]:
+        """A body that is not small is read only once its sender's right to send it is known."""
+        if visit.request.method != "POST":
+            return b"", CarriedFiles()
+        if sender is None:
+            return await visit.read(visit.address)
+        admission = self._services.admission
+        await self._services.lab.ownership.resolve(admission.owner_of(sender), session_id)
+        if matched.name in EXECUTE:  # Only its body says which command it is.
+            with_files = any(self._may(sender, like) for like in _SCRIPTS_WITH_FILES)
+        else:
+            like = matched.decision.like if matched.decision else USE
+            admission.require(sender, [self._permission(like)])
+            with_files = may_carry_a_file(matched)
+        limit = MAX_BYTES_WITH_FILES if with_files else MAX_COMMAND_BYTES
+        return await visit.read(sender.id, limit)
+
+    def _may(self, sender: Identity, like: str) -> bool:
+        with suppress(CallError):
+            self._services.admission.require(sender, [self._permission(like)])
+            return True
+        return False
 
     async def _admit(
         self,
@@ -126,6 +167,8 @@ class Commands:
     ) -> web.StreamResponse:
         services, call, name = self._services, sent.call, sent.matched.name
         record = await services.session_use.find(call, session_id)
+        if sent.files:
+            sent.files.require_in_place(sent.matched, sent.parameters())
         if held_for := services.approvals.listed(permission):
             await services.approvals.require(call, sent.as_held(record), held_for, ANY_ID)
         if name == QUIT:
@@ -156,7 +199,7 @@ class Commands:
             await self._checked_body(sent, session, decision) if request.method == "POST" else None
         )
         reads = sent.call.access is Access.READ
-        command = Outgoing(request.method, sent.path, body, reads, decision)
+        command = Outgoing(request.method, sent.path, body, reads, decision, sent.files)
         if decision.installs:
             await installs.install_by(session, partial(relay, request, session, command), None)
             return value_response(None)
@@ -172,6 +215,7 @@ class Commands:
     async def _checked_body(self, sent: _Sent, session: Session, decision: Decision) -> bytes:
         """What was checked is written anew, so that the driver cannot read it another way."""
         if sent.script is None and decision.check is None:
+            json_object(sent.body)  # The fence and the driver parse it too, and with no limits.
             return sent.body or b"{}"
         parameters = sent.parameters()
         if sent.matched.is_extension:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from appium_mcp.doors.webdriver.carried_files import CarriedFiles
 from appium_mcp.doors.webdriver.errors import json_response
 from appium_mcp.doors.webdriver.policy.decision import Decision
 from appium_mcp_base.errors import CallError
@@ -20,6 +21,7 @@ class Outgoing:
     body: bytes | None
     reads: bool
     decision: Decision
+    files: CarriedFiles
 
 
 async def relay(request: web.Request, session: Session, command: Outgoing) -> web.StreamResponse:
@@ -45,6 +47,7 @@ async def relay(request: web.Request, session: Session, command: Outgoing) -> we
                 read=command.reads,
                 timeout=timeout,
                 long=pass_on,
+                completed=command.files.put_back if command.files else None,
             )
             return stream or json_response(whole)
     except CallError as error:

@@ -17,7 +17,7 @@ from appium_mcp.doors.webdriver.errors import (
 from appium_mcp.doors.webdriver.new_session import NewSessions
 from appium_mcp.doors.webdriver.policy.decision import READ, USE
 from appium_mcp.doors.webdriver.visit import Visit, json_object
-from appium_mcp.rules.admit.admission import Permission
+from appium_mcp.rules.admit.admission import Permission, identity_of
 from appium_mcp.rules.approvals.request import HeldCall, brings_an_app
 from appium_mcp.rules.approvals.service import ANY_ID
 from appium_mcp.rules.link_grants.webdriver import credential_behind
@@ -29,6 +29,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.hooks import ToolOutline
 from appium_mcp_base.http.addresses import TrustedProxies
+from appium_mcp_base.http.bodies import HeldBodies
 from appium_mcp_base.http.origins import OriginPolicy
 from appium_mcp_base.http.request_ids import REQUEST_ID_HEADER, request_id
 from appium_mcp_base.http.webdriver import (
@@ -59,6 +60,7 @@ class WebDriverEndpoint:
         self._proxies = proxies
         self._new_sessions = NewSessions(services, keep_alive_seconds)
         self._commands = Commands(services, self._permission, self._new_sessions)
+        self._bodies = HeldBodies()
         self._in_flight: set[asyncio.Future[None]] = set()
 
     async def drain(self, grace_seconds: float) -> None:
@@ -88,8 +90,11 @@ class WebDriverEndpoint:
             credential = webdriver_credential(request.headers)
             if token:
                 credential = await credential_behind(self._services, token)
-            visit = Visit(request, credential, self._proxies.client_address(request), identifier)
-            return await self._route(visit, path)
+            address = self._proxies.client_address(request)
+            with self._bodies.of(request) as body:
+                return await self._route(
+                    Visit(request, credential, address, identifier, body), path
+                )
         except ConnectionError:  # The client has left.
             return web.Response(status=499)
         except Exception as error:
@@ -123,7 +128,8 @@ class WebDriverEndpoint:
         return value_response(await admitted)
 
     async def _new_session(self, visit: Visit, call: Call) -> object:
-        body = json_object(await visit.body())
+        sent, _ = await visit.read(identity_of(call).id)
+        body = json_object(sent)
         approvals = self._services.approvals
         held_for = approvals.listed(self._permission(_CREATE))
         if brings_an_app(body):

@@ -3,17 +3,20 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import orjson
 from aiohttp import web
 
+from appium_mcp.doors.webdriver.carried_files import (
+    MAX_COMMAND_BYTES,
+    CarriedFiles,
+    set_files_aside,
+    too_large,
+)
 from appium_mcp.rules.admit.admission import Permission
+from appium_mcp_base.bounded_json import UnreadableJson, load_json
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.bodies import nested_too_deeply
-
-MAX_BODY_BYTES = 96 * 2**20
-"""The largest file that may be pushed, in base64."""
-SMALL_BODY_BYTES = 64 * 1024
+from appium_mcp_base.http.bodies import BadBody, Body
+from appium_mcp_base.workers import by_size
 
 
 @dataclass(slots=True)
@@ -22,6 +25,7 @@ class Visit:
     credential: str | None = field(repr=False)
     address: str
     request_id: str
+    body: Body
 
     def call(self, permission: Permission, command: str) -> Call:
         """Plugins, scopes and the audit log know it as the tool that does the same."""
@@ -37,34 +41,29 @@ class Visit:
             notes={"webdriver": command},
         )
 
-    @property
-    def has_large_body(self) -> bool:
-        length = self.request.content_length
-        is_encoded = "Content-Encoding" in self.request.headers
-        return self.request.body_exists and (
-            length is None or length > SMALL_BODY_BYTES or is_encoded
-        )
-
-    async def body(self) -> bytes:
-        if not self.has_large_body:
-            return await self.request.read()
-        too_large = CallError(
-            ErrorCode.TOO_LARGE, f"A command may have {MAX_BODY_BYTES >> 20} MB. Send less."
-        )
-        if (self.request.content_length or 0) > MAX_BODY_BYTES:
-            raise too_large
+    async def read(self, sender: str, limit: int = MAX_COMMAND_BYTES) -> tuple[bytes, CarriedFiles]:
+        """The command, and any files that were too large to leave in it."""
         try:
-            return await self.request.clone(client_max_size=MAX_BODY_BYTES).read()
-        except web.HTTPRequestEntityTooLarge:
-            raise too_large from None
+            chunks = await self.body.chunks(sender, limit)
+        except BadBody as bad:
+            if bad.status == 413:
+                raise too_large() from None
+            if bad.status == 429:
+                raise CallError(
+                    ErrorCode.RATE_LIMITED, bad.message, retryable=True, retry_after_ms=1000
+                ) from None
+            raise CallError(ErrorCode.INVALID_ARGUMENTS, bad.message) from None
+        if (size := sum(map(len, chunks))) <= MAX_COMMAND_BYTES:
+            return b"".join(chunks), CarriedFiles()
+        return await by_size(size, lambda: set_files_aside(chunks))
 
 
 def json_object(body: bytes) -> dict[str, Any]:
     try:
-        parsed = orjson.loads(body or b"{}")
-    except orjson.JSONDecodeError:
-        parsed = None
-    if not isinstance(parsed, dict) or nested_too_deeply(parsed):
-        message = "The body must be a JSON object, and not be deeply nested."
-        raise CallError(ErrorCode.INVALID_ARGUMENTS, message)
+        parsed = load_json(body or b"{}")
+    except UnreadableJson as error:
+        message = f"The body {error}. Send a JSON object, of a plain shape."
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, message) from None
+    if not isinstance(parsed, dict):
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, "The body must be a JSON object.")
     return parsed

@@ -11,6 +11,7 @@ from aiohttp import web
 from appium_mcp.server.hosting.connections import accept_forever
 from appium_mcp.settings import Settings
 from appium_mcp_base.errors import ConfigError
+from appium_mcp_base.http.bodies import NO_INFLATING
 
 GRACE_SECONDS = 30
 """How long calls in flight, and then work in the background, may go on after a stop."""
@@ -57,7 +58,11 @@ async def serving(
     """The short default grace is for last writes: a server's own shutdown waits for its calls."""
     # No access log: the audit line says more, and a link's path is its secret.
     runner = web.AppRunner(
-        app, access_log=None, handler_cancellation=True, shutdown_timeout=grace_seconds
+        app,
+        access_log=None,
+        handler_cancellation=True,
+        shutdown_timeout=grace_seconds,
+        **NO_INFLATING,
     )
     with listener:
         await runner.setup()

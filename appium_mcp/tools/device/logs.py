@@ -5,10 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
+from appium_mcp_base.workers import by_size
 from appium_mcp_devices.commands.apps.installs import brought_apps
 from appium_mcp_devices.commands.logs.crashes import Crash
 from appium_mcp_devices.commands.logs.lines import LEVELS, Level
-from appium_mcp_devices.commands.logs.reading import new_log
+from appium_mcp_devices.commands.logs.reading import LINES, new_log
 from appium_mcp_devices.session import Session
 
 MAX_LINES = 1000
@@ -33,9 +34,12 @@ class LogArguments(Arguments):
 async def read_log(context: Context, session: Session, args: LogArguments) -> Result:
     log = await new_log(session)
     levels, wanted = LEVELS[LEVELS.index(args.level) :], (args.filter or "").casefold()
-    matching = [
-        line.text for line in log.lines if line.level in levels and wanted in line.text.casefold()
-    ]
+
+    def matches() -> list[str]:
+        at_level = (line.text for line in log.lines if line.level in levels)
+        return [text for text in at_level if wanted in text.casefold()]
+
+    matching = await by_size(len(log.lines), matches, LINES)
     shown = _newest(matching, args.max_lines)
     summary = f"{len(log.lines)} new lines, {len(matching)} match."
     if len(shown) < len(matching):
@@ -58,7 +62,9 @@ def _newest(lines: list[str], count: int) -> list[str]:
 
 async def _keep_all(context: Context, lines: list[str]) -> str:
     """Appium will not hand these lines out again."""
-    data = "\n".join([*lines, ""]).encode()
+    data = await by_size(
+        len(lines), lambda: b"".join(f"{each}\n".encode() for each in lines), LINES
+    )
     try:
         artifact = await context.services.artifacts.save(context.owner.id, "device.log", data)
     except CallError:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-import orjson
 from pydantic import BeforeValidator, Field
 
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
 from appium_mcp.tools.screen.targeting import invalid
+from appium_mcp_base.bounded_json import MAX_VALUES, load_json
 from appium_mcp_devices.session import Session
 
 NAME = "appium_batch"
@@ -19,10 +19,7 @@ _GIVE_AN_ID = ("appium_find_element", "appium_get_active_element")
 
 
 def _from_json(value: object) -> object:
-    try:
-        return orjson.loads(value) if isinstance(value, str) else value or {}
-    except orjson.JSONDecodeError:
-        raise ValueError("must be an object") from None
+    return load_json(value, MAX_VALUES // MAX_STEPS) if isinstance(value, str) else value or {}
 
 
 class Step(Arguments):

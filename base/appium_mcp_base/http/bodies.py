@@ -1,16 +1,29 @@
-"""Reading a JSON body within limits."""
+"""Reading a request's body within limits: on its size, and on the memory of all that are held."""
 
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import orjson
 from aiohttp import web
 
+from appium_mcp_base.bounded_json import OversizedJson, UnreadableJson, load_json
+
 MAX_BODY_BYTES = 8 * 2**20
-MAX_DEPTH = 64
 MAX_BATCH = 100
+SMALL_BODY_BYTES = 64 * 1024
+"""Up to here a body costs no more than its connection does, and is never turned away."""
+MAX_HELD_BYTES = 512 * 2**20
+MAX_HELD_BYTES_PER_SENDER = 192 * 2**20
+MAX_ARRIVAL_SECONDS = 600
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
+
+NO_INFLATING: dict[str, Any] = {"auto_decompress": False}
+"""For aiohttp's handlers, which otherwise inflate on the event loop even a body that is refused."""
+COMPRESSED = "A request may not be compressed. Send it without Content-Encoding."
 
 
 class BadBody(Exception):
@@ -21,48 +34,95 @@ class BadBody(Exception):
         self.status, self.code, self.message = status, code, message
 
 
-def too_large() -> BadBody:
-    return BadBody(
-        413,
-        INVALID_REQUEST,
-        f"The message is over {MAX_BODY_BYTES >> 20} MB. Send files through appium_artifacts.",
-    )
+def too_large(limit: int = MAX_BODY_BYTES) -> BadBody:
+    message = f"The message is over {limit >> 20} MB. Send files through appium_artifacts."
+    return BadBody(413, INVALID_REQUEST, message)
 
 
-async def read_json(request: web.BaseRequest) -> Any:
-    if (request.content_length or 0) > MAX_BODY_BYTES:
-        raise too_large()
-    body = bytearray()
+def is_compressed(request: web.BaseRequest) -> bool:
+    return request.headers.get("Content-Encoding", "").lower() not in ("", "identity")
+
+
+def is_small(request: web.BaseRequest) -> bool:
+    length = request.content_length
+    return not request.body_exists or (length is not None and length <= SMALL_BODY_BYTES)
+
+
+class HeldBodies:
+    """The large bodies that one door has in memory, by who sent them."""
+
+    def __init__(self) -> None:
+        self._by_sender: Counter[str] = Counter()
+        self._total = 0
+
+    @contextmanager
+    def of(self, request: web.BaseRequest) -> Iterator["Body"]:
+        """Whatever is read of it counts until the block ends."""
+        body = Body(request, self)
+        try:
+            yield body
+        finally:
+            if body.held:
+                self._total -= body.held
+                self._by_sender -= Counter({body.sender: body.held})
+
+    def add(self, sender: str, size: int) -> None:
+        if (
+            self._total + size > MAX_HELD_BYTES
+            or self._by_sender[sender] + size > MAX_HELD_BYTES_PER_SENDER
+        ):
+            message = "Too many large requests are under way. Send this one when they are done."
+            raise BadBody(429, INVALID_REQUEST, message)
+        self._total += size
+        self._by_sender[sender] += size
+
+
+class Body:
+    """Each method raises BadBody."""
+
+    def __init__(self, request: web.BaseRequest, bodies: HeldBodies) -> None:
+        self._request, self._bodies = request, bodies
+        self.sender, self.held = "", 0
+
+    async def json_rpc(self, sender: str) -> Any:
+        return parse_json(b"".join(await self.chunks(sender, MAX_BODY_BYTES)))
+
+    async def chunks(self, sender: str, limit: int) -> list[bytes]:
+        request, self.sender = self._request, sender
+        if is_compressed(request):
+            raise BadBody(415, INVALID_REQUEST, COMPRESSED)
+        if (request.content_length or 0) > limit:
+            raise too_large(limit)
+        try:
+            if is_small(request):
+                return [await request.content.read()]
+            async with asyncio.timeout(MAX_ARRIVAL_SECONDS):
+                return [chunk async for chunk in self._counted(limit)]
+        except web.RequestPayloadError:
+            raise BadBody(400, PARSE_ERROR, "The body is cut short or wrongly encoded.") from None
+        except TimeoutError:
+            message = f"The body did not arrive within {MAX_ARRIVAL_SECONDS} s. Send it again."
+            raise BadBody(408, INVALID_REQUEST, message) from None
+
+    async def _counted(self, limit: int) -> AsyncIterator[bytes]:
+        size = 0
+        while chunk := await self._request.content.readany():
+            size += len(chunk)
+            if size > limit:
+                raise too_large(limit)
+            if size > SMALL_BODY_BYTES:
+                self._bodies.add(self.sender, size - self.held)
+                self.held = size
+            yield chunk
+
+
+def parse_json(body: bytes) -> Any:
+    """A JSON-RPC message, or a batch of them."""
     try:
-        while chunk := await request.content.readany():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise too_large()
-    except web.RequestPayloadError:
-        raise BadBody(400, PARSE_ERROR, "The body is cut short or wrongly encoded.") from None
-    return parse_json(body)
-
-
-def parse_json(body: bytes | bytearray) -> Any:
-    try:
-        value = orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        raise BadBody(400, PARSE_ERROR, f"The message is not JSON: {error.msg}.") from None
-    # Counting brackets is far cheaper than walking, and clears nearly every message.
-    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and nested_too_deeply(value):
-        raise BadBody(400, INVALID_REQUEST, f"The message is nested over {MAX_DEPTH} levels deep.")
+        value = load_json(body)
+    except UnreadableJson as error:
+        code = INVALID_REQUEST if isinstance(error, OversizedJson) else PARSE_ERROR
+        raise BadBody(400, code, f"The message {error}.") from None
     if isinstance(value, list) and not 0 < len(value) <= MAX_BATCH:
         raise BadBody(400, INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages.")
     return value
-
-
-def nested_too_deeply(value: object) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-    return bool(level)

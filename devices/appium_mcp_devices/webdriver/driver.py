@@ -200,11 +200,17 @@ class WebDriver:
         read: bool,
         timeout: float | None,
         long: PassOn,
+        completed: Callable[[bytes], Awaitable[bytes]] | None = None,
     ) -> bytearray:
-        """A client's own command, whose `path` below the session has been checked. Sent once."""
+        """A client's own command, whose `path` below the session has been checked. Sent once.
+
+        `completed` adds to the data what was too large to be checked with it.
+        """
         if self.checkpoint:
             body = await self.checkpoint.before(path, _parsed(data) if data else None, read=read)
             data = data and orjson.dumps(body)
+        if data and completed:
+            data = await completed(data)
         mask = await self._mask()
         await self.guard()
         self.changes_sent += not read

@@ -2,11 +2,22 @@
 
 import json
 import re
+import sys
+from contextlib import suppress
 from typing import Any
 
 import orjson
 
+from appium_mcp_base.bounded_json import MAX_VALUES, has_more_values
+from appium_mcp_base.errors import CallError, ErrorCode
+
+MAX_REPLY_VALUES = 4_000_000
+"""A log of a million lines."""
+
 _STRING_VALUE = b'{"value":"'
+_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
+_LARGEST_NUMBER = 2**63
+"""That orjson can write again as a whole one."""
 _SESSION_GONE = "invalid session id"
 # The numbers of the protocol before W3C's, which some clouds still answer in.
 _OLD_STATUSES = {
@@ -40,19 +51,31 @@ def body_of(payload: bytearray) -> Any:
         and b"\\" not in payload
     ):
         return {"value": str(memoryview(payload)[start:-2], "utf-8", "replace")}
+    if not has_more_values(payload, MAX_VALUES):
+        with suppress(ValueError):
+            return orjson.loads(payload)
+    elif has_more_values(payload, MAX_REPLY_VALUES):
+        message = f"Appium's reply has over {MAX_REPLY_VALUES:,} values. Ask for less at a time."
+        raise CallError(ErrorCode.TOO_LARGE, message)
     try:
-        return orjson.loads(payload)
-    except ValueError:
-        return _with_broken_characters_replaced(payload)
-
-
-def _with_broken_characters_replaced(payload: bytearray) -> Any:
-    """An app that cuts text in the middle of an emoji leaves half a pair, which Node passes on."""
-    try:
-        text = json.dumps(json.loads(payload.decode(errors="replace")), ensure_ascii=False)
-        return orjson.loads(re.sub("[\ud800-\udfff]", "\ufffd", text))
+        # Other threads get a turn at each call of the hook, and would get none from orjson.
+        return _mended(json.loads(payload.decode(errors="replace"), object_hook=lambda same: same))
     except (ValueError, RecursionError):
         return None
+
+
+def _mended(value: Any) -> Any:
+    """An app that cuts text in the middle of an emoji leaves half a pair, which Node passes on."""
+    if isinstance(value, str):
+        return value if value.isascii() else _HALF_A_PAIR.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {_mended(name): _mended(each) for name, each in value.items()}
+    if isinstance(value, list):
+        for index, each in enumerate(value):  # In place, or a long log would be in memory twice.
+            value[index] = _mended(each)
+    elif isinstance(value, int | float) and not abs(value) < _LARGEST_NUMBER:
+        return float(value) if abs(value) < sys.float_info.max else None
+    return value
 
 
 def error_in(body: Any, status: int, payload: bytearray) -> dict[str, Any] | None:

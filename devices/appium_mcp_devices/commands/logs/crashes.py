@@ -22,6 +22,9 @@ _IN_LOGS = (
         r"Terminating app due to (?P<cause>uncaught exception.*)"
     ),
 )
+_LINES_AT_A_TIME = 100
+_LINES_OF_A_CRASH = 5
+_LONGEST_LINE = 2000
 _REPORT_APP = re.compile(r'(?:"bundleID" ?: ?"|Identifier: +)([\w.-]+)')
 _REPORT_CAUSE = re.compile(r"\bEXC_[A-Z_]+")
 
@@ -33,9 +36,14 @@ class Crash:
 
 
 def crashes_in(lines: Sequence[Line]) -> list[Crash]:
-    text = "\n".join(line.text for line in lines)
-    found = (match for pattern in _IN_LOGS for match in pattern.finditer(text))
-    return list(dict.fromkeys(Crash(match["app"], match["cause"]) for match in found))
+    """A stretch at a time, since no other thread runs during one search."""
+    found: dict[Crash, None] = {}
+    for start in range(0, len(lines), _LINES_AT_A_TIME):
+        stretch = lines[start : start + _LINES_AT_A_TIME + _LINES_OF_A_CRASH]
+        text = "\n".join(line.text[:_LONGEST_LINE] for line in stretch)
+        for pattern in _IN_LOGS:
+            found |= {Crash(each["app"], each["cause"]): None for each in pattern.finditer(text)}
+    return list(found)
 
 
 def crashes_reported(reports: Iterable[str]) -> list[Crash]:

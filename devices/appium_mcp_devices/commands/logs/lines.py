@@ -28,6 +28,8 @@ _AGENTS = re.compile(
     r"|WebDriverAgent.*|testmanagerd"
 )
 _CLOCK_SLACK_SECONDS = 0.5
+_LONGEST_HEADING = 400
+"""Looking for a heading takes time by the square of the length."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,8 @@ def read_lines(entries: Iterable[dict[str, Any]]) -> list[Line]:
     level, from_agent = "", False
     for entry in entries:
         text = str(entry["message"]).rstrip()
-        if heading := _LOGCAT.match(text) or _SYSLOG.match(text) or _SIMULATOR.match(text):
+        start = text[:_LONGEST_HEADING]
+        if heading := _LOGCAT.match(start) or _SYSLOG.match(start) or _SIMULATOR.match(start):
             level, from_agent = heading["level"], bool(_AGENTS.fullmatch(heading["source"]))
         elif entry.get("level", "ALL") != "ALL":
             level = entry["level"]
@@ -57,16 +60,16 @@ def without_replay(entries: Sequence[dict[str, Any]]) -> Sequence[dict[str, Any]
     A live line is captured as it is written, which gives the gap between the phone's clock and
     Appium's. By that gap, a replayed line was written before the first was captured.
     """
-    times = [(_written_at(entry), entry["timestamp"] / 1000) for entry in entries]
+    times = ((_written_at(entry), entry["timestamp"] / 1000) for entry in entries)
     gaps = [written - captured for written, captured in times if written is not None]
     if not gaps:
         return entries
-    start = times[0][1] + max(gaps) - _CLOCK_SLACK_SECONDS
+    start = entries[0]["timestamp"] / 1000 + max(gaps) - _CLOCK_SLACK_SECONDS
     return list(dropwhile(lambda entry: (_written_at(entry) or 0) < start, entries))
 
 
 def _written_at(entry: dict[str, Any]) -> float | None:
-    heading = _LOGCAT.match(entry["message"])
+    heading = _LOGCAT.match(entry["message"][:_LONGEST_HEADING])
     try:
         # logcat gives no year, and a leap year has every date.
         return datetime.fromisoformat(f"2000-{heading[1]}Z").timestamp() if heading else None

@@ -1,12 +1,12 @@
 """Fetching what a session's device has logged."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from selenium.webdriver.remote.command import Command
 
+from appium_mcp_base.workers import by_size
 from appium_mcp_devices.commands.answers import parse_answer
 from appium_mcp_devices.commands.logs.crashes import Crash, crashes_in, crashes_reported
 from appium_mcp_devices.commands.logs.lines import Line, read_lines, without_replay
@@ -14,6 +14,10 @@ from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Refused
 
+LINES = (0, 10_000, 100_000)
+"""Where each class of size begins, for work on a log."""
+
+_CHECKED_AT_A_TIME = 1000
 _READ_NOTE = "log-read"
 _LOG_TYPES = {Platform.ANDROID: "logcat", Platform.IOS: "syslog", Platform.GENERAL: "browser"}
 
@@ -43,6 +47,8 @@ async def new_log(session: Session) -> Log:
             reports = await _fetch(session, "crashlog")
 
     def digest() -> Log:
+        _check_in_place(entries)
+        _check_in_place(reports)
         lines = read_lines(_of_lease(session, without_replay(entries) if first else entries))
         reported = crashes_reported(each["message"] for each in _of_lease(session, reports))
         crashes = crashes_in(lines) + reported
@@ -51,7 +57,7 @@ async def new_log(session: Session) -> Log:
 
     if first:
         await session.notes.put(_READ_NOTE, True)
-    return await asyncio.to_thread(digest)
+    return await by_size(len(entries) + len(reports), digest, LINES)
 
 
 def _of_lease(session: Session, entries: Any) -> list[dict[str, Any]]:
@@ -60,6 +66,13 @@ def _of_lease(session: Session, entries: Any) -> list[dict[str, Any]]:
     return [entry for entry in entries if entry["timestamp"] >= since]
 
 
-async def _fetch(session: Session, kind: str) -> list[dict[str, Any]]:
-    entries = await session.driver.execute(Command.GET_LOG, {"type": kind})
-    return [vars(entry) for entry in parse_answer(entries or [], list[_Entry])]
+async def _fetch(session: Session, kind: str) -> list[Any]:
+    entries = await session.driver.execute(Command.GET_LOG, {"type": kind}) or []
+    return entries if isinstance(entries, list) else parse_answer(entries, list)
+
+
+def _check_in_place(entries: list[Any]) -> None:
+    """Some at a time, since no other thread runs during one check."""
+    for start in range(0, len(entries), _CHECKED_AT_A_TIME):
+        some = slice(start, start + _CHECKED_AT_A_TIME)
+        entries[some] = map(vars, parse_answer(entries[some], list[_Entry]))
