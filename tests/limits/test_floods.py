@@ -18,7 +18,6 @@ from appium_mcp_base.bounded_json import MAX_VALUES
 from appium_mcp_base.http import bodies
 from appium_mcp_devices.commands.logs import reading
 from appium_mcp_devices.webdriver import replies
-from tests.device_tools.conftest import download
 from tests.gateway.front import bearer, running_front
 from tests.support.faults import Gate, answer_with, ends_with
 from tests.support.lab import KEYS, running_lab, token
@@ -202,7 +201,8 @@ async def test_a_long_log_is_read_off_the_event_loop_and_whole(driving, monkeypa
     crash, summary, *_ = (await driving.caller.call("appium_logs")).text.splitlines()
     assert all(each and threading.current_thread() not in each for each in threads)
     assert crash.endswith("java.lang.IllegalStateException")
-    kept = await download(driving.caller, summary.rpartition(" ")[2].rstrip("."))
+    artifacts = driving.lab.services.artifacts
+    kept = await artifacts.read(await artifacts.find("key:first", summary.split()[-1].rstrip(".")))
     assert kept.decode().splitlines() == [text.replace("\ud83d", "\ufffd") for text in texts]
 
 

@@ -103,7 +103,7 @@ def set_files_aside(chunks: Iterable[bytes]) -> tuple[bytes, CarriedFiles]:
 
 
 def _as_file(run: memoryview) -> bytes | None:
-    if len(run) < _SHORTEST_FILE_BYTES or run[-1:] == b"\\":  # It would escape the closing quote.
+    if len(run) < _SHORTEST_FILE_BYTES or run[-1] == ord("\\"):  # It would escape the quote.
         return None
     pieces = []
     for start in range(0, len(run), _PIECE_BYTES):
