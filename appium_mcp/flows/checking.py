@@ -10,7 +10,8 @@ from pydantic_core import ErrorDetails
 
 from appium_mcp.flows.expressions import SECRET, expressions_in, is_javascript
 from appium_mcp.flows.yaml_tree import YamlMapping
-from appium_mcp_devices.screen.flow_selectors import CHECK_PATTERNS, FlowSelector
+from appium_mcp_devices.screen.flow_patterns import PatternBudget
+from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
 _FAKER = re.compile(r"(?<![\w.])faker\.\w+\(")
 _SECRETS = re.compile(r"(?<![\w.])secrets\.")
@@ -19,14 +20,17 @@ NO_JAVASCRIPT = "JavaScript runs only in `appium-mcp-auth run`. Here ${…} take
 
 
 def option_problems(
-    model: type[BaseModel], options: dict[str, Any], line: int
+    model: type[BaseModel],
+    options: dict[str, Any],
+    line: int,
+    patterns: PatternBudget | None = None,
 ) -> Iterator[tuple[int, str]]:
     """Each with its line. A value that is not known until the flow runs is let through."""
     yield from repeated_keys(options)
     try:
-        model.model_validate(options, context=CHECK_PATTERNS)
+        model.model_validate(options, context=patterns)
     except ValidationError as error:
-        for each in error.errors():
+        for each in error.errors(include_url=False):
             is_unknown_yet = isinstance(each["input"], str) and "${" in each["input"]
             if each["type"] == "extra_forbidden" or not is_unknown_yet:
                 yield _line_of(options, each["loc"], line), explain(each, model)
@@ -86,8 +90,8 @@ def repeated_keys(value: object) -> Iterator[tuple[int, str]]:
 def misspelt_hooks(header: YamlMapping) -> Iterator[tuple[int, str]]:
     """A header may have any key, so the steps under such a one would never run."""
     for key, value in header.items():
-        close = get_close_matches(key[:50], HOOKS, 1, cutoff=0.8)
-        if close and key not in HOOKS and isinstance(value, list):
+        is_suspect = key not in HOOKS and isinstance(value, list)
+        if is_suspect and (close := get_close_matches(key[:50], HOOKS, 1, cutoff=0.8)):
             yield header.lines[key], f"{key} is not a hook. Did you mean {close[0]}?"
 
 

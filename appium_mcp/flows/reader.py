@@ -1,6 +1,8 @@
 """Reads a flow and all that it includes, and names every problem with its file and line."""
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,11 +13,13 @@ from pydantic import BaseModel, Field
 from appium_mcp.flows import checking, commands
 from appium_mcp.flows.flow import Flow, Step, title_of
 from appium_mcp.flows.values import Texts
-from appium_mcp.flows.yaml_tree import FlowError, YamlList, YamlMapping, read_documents
+from appium_mcp.flows.yaml_tree import MAX_SIZE, FlowError, YamlList, YamlMapping, read_documents
+from appium_mcp_devices.screen.flow_patterns import PatternBudget
 
 MAX_FILE_BYTES = 2**20
 MAX_STEPS = 20_000
 MAX_NESTING = 40
+MAX_PROBLEMS = 50
 _OLD_NAMES = {"hide keyboard": "hideKeyboard"}
 _NEED_FILES = ("runScript", "addMedia", "assertScreenshot", "startRecording", "stopRecording")
 
@@ -32,6 +36,22 @@ class _Header(BaseModel):
 
 
 @dataclass(frozen=True)
+class _Limits:
+    size: int
+    """Characters of one file, with its aliases written out."""
+    steps: int
+    pattern_instructions: int
+
+
+_ON_OWN_MACHINE = _Limits(MAX_SIZE, MAX_STEPS, pattern_instructions=2_000_000)
+_ON_THE_SERVER = _Limits(size=300_000, steps=1000, pattern_instructions=200_000)
+
+
+class _ReadEnough(Exception):
+    """The flow is refused, and reading on would only cost time."""
+
+
+@dataclass(frozen=True)
 class _Source:
     file: str
     folder: Path | None
@@ -43,15 +63,15 @@ class _Source:
 
 def read_flow_file(path: Path) -> Flow:
     """Raises FlowError."""
-    reader = _Reader()
-    return reader.checked(reader.file(path, _Source("", None)))
+    reader = _Reader(_ON_OWN_MACHINE)
+    return reader.checked(lambda: reader.file(path, _Source("", None)))
 
 
 def read_flow_text(text: str, app_id: str | None = None) -> Flow:
     """`app_id` is for a flow that names none. Raises FlowError."""
-    reader = _Reader()
+    reader = _Reader(_ON_THE_SERVER)
     content = text.encode(errors="replace")
-    return reader.checked(reader.flow(content, _Source("flow", None, app_id)))
+    return reader.checked(lambda: reader.flow(content, _Source("flow", None, app_id)))
 
 
 def file_content(path: Path) -> bytes:
@@ -66,16 +86,20 @@ def file_content(path: Path) -> bytes:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, limits: _Limits) -> None:
+        self._limits, self._patterns = limits, PatternBudget(limits.pattern_instructions)
+        self._steps_read = 0
         self._problems: list[str] = []
         self._read: dict[tuple[Path, str | None, int], Flow] = {}
 
-    def checked(self, flow: Flow) -> Flow:
-        if flow.size > MAX_STEPS:
-            self._problems.append(f"{flow.file}:1: It expands to over {MAX_STEPS:,} steps.")
-        if self._problems:
-            raise FlowError(*dict.fromkeys(self._problems))
-        return flow
+    def checked(self, read: Callable[[], Flow]) -> Flow:
+        with suppress(_ReadEnough):
+            flow = read()
+            if flow.size > self._limits.steps:
+                self._problems.append(f"{flow.file}:1: {self._too_many_steps()}")
+            if not self._problems:
+                return flow
+        raise FlowError(*dict.fromkeys(self._problems))
 
     def file(self, path: Path, parent: _Source) -> Flow:
         real = Path(os.path.realpath(path))
@@ -86,7 +110,7 @@ class _Reader:
         return self._read[key]
 
     def flow(self, content: bytes, source: _Source) -> Flow:
-        documents = read_documents(content, source.file)
+        documents = read_documents(content, source.file, self._limits.size)
         given = documents.pop(0) if documents and isinstance(documents[0], dict) else YamlMapping()
         if not documents or not all(isinstance(each, list) for each in documents):
             raise FlowError(
@@ -118,6 +142,10 @@ class _Reader:
             return []
         steps = []
         for item, item_line in zip(items, items.lines, strict=True):
+            self._steps_read += 1
+            if self._steps_read > self._limits.steps:
+                self._note(source, item_line, self._too_many_steps())
+                raise _ReadEnough
             try:
                 steps.append(self._step(item, source, item_line))
             except FlowError as error:
@@ -173,10 +201,10 @@ class _Reader:
     def _accepts(
         self, model: type[BaseModel], options: dict[str, Any], name: str, source: _Source, line: int
     ) -> bool:
-        problems = list(checking.option_problems(model, options, line))
-        for at, problem in problems:
+        before = len(self._problems)
+        for at, problem in checking.option_problems(model, options, line, self._patterns):
             self._note(source, at, f"{name}: {problem}")
-        return not problems
+        return len(self._problems) == before
 
     def _check_expressions(
         self, name: str, options: dict[str, Any], source: _Source, line: int
@@ -188,6 +216,12 @@ class _Reader:
 
     def _note(self, source: _Source, line: int, problem: str) -> None:
         self._problems.append(f"{source.file}:{line}: {problem}")
+        if len(self._problems) >= MAX_PROBLEMS:
+            self._problems.append(f"{source.file}:{line}: Reading stopped here. Mend those first.")
+            raise _ReadEnough
+
+    def _too_many_steps(self) -> str:
+        return f"It expands to over {self._limits.steps:,} steps. Split it."
 
 
 def _command_of(item: object) -> tuple[str, object]:

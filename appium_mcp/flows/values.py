@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
-_POINT = re.compile(r"\s*(\d{1,6}(?:\.\d+)?)\s*(%?)\s*,\s*(\d{1,6}(?:\.\d+)?)\s*(%?)\s*")
+_POINT = re.compile(r"\s*(\d{1,6}(?:\.\d+)?)\s*+(%?)\s*,\s*(\d{1,6}(?:\.\d+)?)\s*+(%?)\s*")
 _GROUPED_DIGITS = re.compile(r"\d+(_\d+)+")
 
 KEYS: dict[str, str | int] = {

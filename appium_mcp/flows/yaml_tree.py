@@ -33,9 +33,9 @@ class YamlMapping(dict[str, Any]):
         self.repeated: list[str] = []
 
 
-def read_documents(content: bytes, file: str) -> list[Any]:
+def read_documents(content: bytes, file: str, max_size: int = MAX_SIZE) -> list[Any]:
     """Those that are not empty. A key with no value has None."""
-    builder = _Builder(content, file)
+    builder = _Builder(content, file, max_size)
     try:
         return [document for document in builder.documents() if document is not None]
     except yaml.MarkedYAMLError as error:
@@ -57,10 +57,10 @@ def _advice(lines: list[bytes]) -> str:
 
 
 class _Builder:
-    def __init__(self, content: bytes, file: str) -> None:
+    def __init__(self, content: bytes, file: str, max_size: int) -> None:
         # Only libyaml's parser takes a tab in unquoted text.
         self._events = yaml.parse(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        self._file = file
+        self._file, self._max_size = file, max_size
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = self._deepest = 0
 
@@ -104,8 +104,9 @@ class _Builder:
             if not isinstance(key, str):
                 raise self._error(event, "A key must be text. Quote a value that starts with {.")
             if key == "<<" and isinstance(value, YamlMapping):
-                mapping.update(value | mapping)
-                mapping.lines = value.lines | mapping.lines
+                for name in value:
+                    mapping.setdefault(name, value[name])
+                    mapping.lines.setdefault(name, value.lines[name])
                 continue
             if key in mapping:
                 mapping.repeated.append(key)
@@ -114,7 +115,7 @@ class _Builder:
 
     def _grow(self, event: Any, size: int, depth: int) -> None:
         self._size, self._deepest = self._size + size, depth
-        if self._size > MAX_SIZE:
+        if self._size > self._max_size:
             raise self._error(event, "With its aliases written out, this is too large. Split it.")
         if depth > MAX_DEPTH:
             raise self._error(event, f"This is nested over {MAX_DEPTH} deep. Flatten it.")

@@ -12,12 +12,10 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
-from appium_mcp_devices.screen.flow_patterns import compile_pattern
+from appium_mcp_devices.screen.flow_patterns import PatternBudget
 
 STRATEGY = "maestro"
 """The tools' name for it. Their `selector` is then one of these as JSON, or a bare pattern."""
-CHECK_PATTERNS = {"patterns": True}
-"""The validation context for whoever wants to hear of a bad pattern before it is used."""
 
 # Maestro reads these in any selector, and heeds them only in the one that a command acts on.
 _OF_COMMANDS = frozenset(
@@ -27,8 +25,9 @@ _OF_COMMANDS = frozenset(
 
 
 def _usable(pattern: str, info: ValidationInfo) -> str:
-    if info.context == CHECK_PATTERNS and "${" not in pattern:
-        compile_pattern(pattern)
+    """Whoever wants to hear of a bad pattern before it is used validates with a budget."""
+    if isinstance(info.context, PatternBudget) and "${" not in pattern:
+        info.context.check(pattern)
     return pattern
 
 
