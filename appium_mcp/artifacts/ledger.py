@@ -11,7 +11,7 @@ import orjson
 from appium_mcp.artifacts import index
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_store import Store, key_part
-from appium_mcp_store.interface import Changes
+from appium_mcp_store.interface import Changes, Row
 from appium_mcp_store.migration import MigrationStep
 
 MAX_ARTIFACTS = 10_000
@@ -47,6 +47,10 @@ class Artifact:
 
 def new_id() -> str:
     return ID_PREFIX + secrets.token_hex(16)
+
+
+def artifact_in(row: Row) -> Artifact | None:
+    return _parse(row.value) if row.key.startswith(_FOLDER) else None
 
 
 def not_found() -> CallError:

@@ -2,7 +2,8 @@
 
 import asyncio
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import NoReturn, TypeVar
 
 from appium_mcp.settings import VARIABLES, Settings, read_settings
@@ -14,6 +15,23 @@ T = TypeVar("T")
 
 
 def with_store(work: Callable[[Store, Settings], Awaitable[T]], *more_settings: str) -> T:
+    async def on_the_store(settings: Settings) -> T:
+        async with opened_store(settings) as store:
+            return await work(store, settings)
+
+    return with_settings(on_the_store, *more_settings)
+
+
+@asynccontextmanager
+async def opened_store(settings: Settings) -> AsyncIterator[Store]:
+    store = await open_store(settings.home, settings.store)
+    try:
+        yield store
+    finally:
+        await store.close()
+
+
+def with_settings(work: Callable[[Settings], Awaitable[T]], *more_settings: str) -> T:
     async def run() -> T:
         env = read_environment()
         # Only a fault in a setting that is needed may stand in the way of revoking a key.
@@ -21,11 +39,7 @@ def with_store(work: Callable[[Store, Settings], Awaitable[T]], *more_settings: 
         settings, problems = read_settings({name: env[name] for name in needed if name in env})
         if problems:
             raise ConfigError(problems)
-        store = await open_store(settings.home, settings.store)
-        try:
-            return await work(store, settings)
-        finally:
-            await store.close()
+        return await work(settings)
 
     try:
         return asyncio.run(run())

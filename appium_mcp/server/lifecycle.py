@@ -9,6 +9,7 @@ import structlog
 from appium_mcp.artifacts.ledger import ARTIFACT_MIGRATION
 from appium_mcp.artifacts.sharing import SAY_EVERY_SECONDS
 from appium_mcp.rules.record.step_log import TRACE_MIGRATION
+from appium_mcp.rules.secrets.stored import KEY_REMEDY, StoredSecrets
 from appium_mcp.rules.services import Services
 from appium_mcp.server.hosting.sockets import GRACE_SECONDS
 from appium_mcp_base.hooks import Hooks, Host
@@ -48,6 +49,7 @@ async def running(services: Services, plugins: Sequence[Hooks]) -> AsyncIterator
         stack.push_async_callback(services.store.close)
         await services.store.connect()
         await migrate(services.store, await migration_steps(services))
+        await _report_unreadable_secrets(services)
         host = Host(services.store, services.settings.store, services.clock)
         for plugin in plugins:
             await plugin.start(host)
@@ -62,6 +64,13 @@ async def running(services: Services, plugins: Sequence[Hooks]) -> AsyncIterator
         # The heartbeat goes on until the last work has finished, or a peer would take it over.
         stack.push_async_callback(services.lab.finish_work, GRACE_SECONDS)
         yield
+
+
+async def _report_unreadable_secrets(services: Services) -> None:
+    """The server still starts, since most callers type no secret."""
+    stored = StoredSecrets(services.store, services.settings.home, services.settings.secrets_key)
+    if unreadable := await stored.unreadable():
+        log.error(f"{unreadable} {KEY_REMEDY}")
 
 
 async def _repeat(seconds: float, chore: Chore) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from appium_mcp_store.interface import Store, StoreUnavailable, StoreUnusable, key_part
+from appium_mcp_store.sqlite.database import FILE_NAME
 from appium_mcp_store.sqlite.store import SqliteStore
 
 __all__ = ["Store", "StoreUnavailable", "StoreUnusable", "key_part", "make_store", "open_store"]
@@ -21,7 +22,7 @@ def make_store(
             f"The state folder {home} cannot be made ({error.strerror}). Set APPIUM_MCP_HOME."
         ) from error
     if redis_url is None:
-        return SqliteStore(home / "store.sqlite3", clock)
+        return SqliteStore(home / FILE_NAME, clock)
     try:
         from appium_mcp_store.redis.store import RedisStore
     except ModuleNotFoundError as error:

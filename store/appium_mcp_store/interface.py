@@ -1,12 +1,15 @@
 """What every store offers: text values under slash-separated keys."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from typing import Protocol
 from urllib.parse import quote
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+BEING_RESTORED = 1_000_000
+"""In place of the format of a store that is partly filled, so that every release refuses it."""
 ARCHIVE = "archive/"
 """The folder for millions of lasting keys, which is kept apart so that it slows no other.
 
@@ -27,6 +30,26 @@ class StoreUnavailable(Exception):
 
 class StoreUnusable(Exception):
     """The store cannot be opened as it is configured; trying again will not help."""
+
+
+class StoreNotEmpty(Exception):
+    """It holds a lab, which a restore must not be mixed with."""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    key: str
+    value: str
+    expires_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A whole store at one moment, the archive included."""
+
+    format: int
+    rows: AsyncIterator[Row]
+    """In no order. A row may come twice."""
 
 
 class HeldLock(Protocol):
@@ -94,6 +117,11 @@ def key_part(text: str) -> str:
 
 
 def check_format(found: int, where: str) -> None:
+    if found == BEING_RESTORED:
+        raise StoreUnusable(
+            f"{where} holds a restore that has not finished. If it was interrupted, run "
+            "`appium-mcp-auth restore` again."
+        )
     if found > FORMAT_VERSION:
         raise StoreUnusable(
             f"{where} has store format {found}, and this release reads up to {FORMAT_VERSION}. "

@@ -86,3 +86,22 @@ async def test_replicas_that_share_nothing_say_so_and_blame_no_phone(tmp_path, r
             refused = await two.caller().refused("appium_session_management", **create)
             assert "Cannot download the app" in refused["message"]
             assert (await two.caller().device("android-0"))["state"] == "free"
+
+
+async def test_a_backup_takes_files_from_one_bucket_to_another(tmp_path, seaweed):
+    settings = {"artifact_store": "s3://lab/old/", "environment": seaweed.variables}
+    async with running_lab(tmp_path, **settings) as lab:
+        app = await upload(lab.caller(), "shop.apk", APP)
+        saved = await run(
+            "backup", "lab.backup", APPIUM_MCP_ARTIFACT_STORE="s3://lab/old/", **seaweed.variables
+        )
+    assert saved.status == 0, saved.err
+    into = {"APPIUM_MCP_HOME": tmp_path / "new/home", "APPIUM_MCP_ARTIFACT_STORE": "s3://lab/new/"}
+    assert (await run("restore", "lab.backup", **into, **seaweed.variables)).status == 0
+    settings["artifact_store"] = "s3://lab/new/"
+    async with running_lab(
+        tmp_path / "another-replica", home=tmp_path / "new/home", **settings
+    ) as lab:
+        link = (await lab.caller().call("appium_artifacts", action="get", artifactId=app)).data
+        assert await download(lab.caller(), link["downloadUrl"]) == APP
+    assert not list(tmp_path.glob("new/home/artifacts/[0-9a-f]*"))

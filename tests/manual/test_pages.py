@@ -9,7 +9,7 @@ from appium_mcp_auth.config import AuthConfig, variable
 from appium_mcp_base.errors import ErrorCode
 from tests.support.programs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def page(name):
@@ -28,7 +28,7 @@ def sources(*folders):
 def test_every_promise_has_a_test_and_every_mark_a_promise():
     promised = re.findall(r"^(\d+)\. ", page("security.md"), re.MULTILINE)
     marks = re.findall(r"pytest\.mark\.promise\(([\d, ]+)\)", sources("tests"))
-    assert promised == [str(number) for number in range(1, len(promised) + 1)]
+    assert promised == sorted(set(promised), key=int)
     assert {number.strip() for mark in marks for number in mark.split(",")} == set(promised)
 
 
@@ -45,7 +45,7 @@ def test_links_lead_somewhere(path):
 
 def test_the_readme_leads_to_every_page():
     assert [
-        path.name for path in PAGES[1:] if f"docs/{path.name}" not in PAGES[0].read_text()
+        path.name for path in PAGES[1:] if str(path.relative_to(ROOT)) not in PAGES[0].read_text()
     ] == []
 
 

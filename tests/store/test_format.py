@@ -12,12 +12,12 @@ async def test_a_newer_format_is_refused(tmp_path, store_url):
     await (await open_store(tmp_path, store_url)).close()
     if store_url:
         with redis.from_url(store_url) as client:
-            assert client.set("appium-mcp:format", 3, get=True) == b"2"
+            assert client.set("appium-mcp:format", 4, get=True) == b"3"
     else:
         with closing(sqlite3.connect(tmp_path / "store.sqlite3")) as database:
-            assert database.execute("PRAGMA user_version").fetchone() == (2,)
-            database.execute("PRAGMA user_version = 3")
-    with pytest.raises(StoreUnusable, match=r"format 3.*Upgrade"):
+            assert database.execute("PRAGMA user_version").fetchone() == (3,)
+            database.execute("PRAGMA user_version = 4")
+    with pytest.raises(StoreUnusable, match=r"format 4.*Upgrade"):
         await open_store(tmp_path, store_url)
 
 

@@ -43,7 +43,7 @@ async def test_two_replicas_at_once_convert_each_record_once_and_keep_its_life(s
     await stores[0].commit({"count/1": "1"}, ttl=500)
     await asyncio.gather(*(migrate(store, STEPS) for store in stores))
     assert await stores[1].scan("count/") == NEW
-    assert await stores[1].stored_format() == 2
+    assert await stores[1].stored_format() == 3
     assert 400 < await stores[1].seconds_left("count/1") <= 500
     assert await stores[1].seconds_left("count/2") is None
 
@@ -55,7 +55,7 @@ async def test_an_interrupted_migration_is_finished_by_the_next_start(stores, at
     interrupted.fail(lambda _: next(commits) == at, applied=applied)
     with pytest.raises(StoreUnavailable):
         await migrate(interrupted, STEPS)
-    assert await stores[1].stored_format() == 2, "an earlier release must not open half of it"
+    assert await stores[1].stored_format() == 3, "an earlier release must not open half of it"
     await migrate(stores[1], STEPS)
     assert await stores[1].scan("count/") == NEW
 

@@ -5,6 +5,7 @@ import time
 
 from appium_mcp.cli.doctor.finding import Finding, Status
 from appium_mcp.cli.doctor.joined_hosts import check_running_lab
+from appium_mcp.rules.secrets.stored import KEY_REMEDY, StoredSecrets
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import AuthConfig, variable
 from appium_mcp_auth.config_checks import find_warnings
@@ -24,6 +25,9 @@ async def check_store_and_keys(settings: Settings, config: AuthConfig) -> list[F
             await store.commit({"doctor": "written"}, ttl=1)
             keys = await KeyStore(store, config).all()
             of_the_lab = await check_running_lab(store)
+            stored = StoredSecrets(store, settings.home, settings.secrets_key)
+            if unreadable := await stored.unreadable():
+                of_the_lab = [Finding("secrets", "failed", unreadable, KEY_REMEDY), *of_the_lab]
         finally:
             await store.close()
     except (StoreUnusable, StoreUnavailable) as error:

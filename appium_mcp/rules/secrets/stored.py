@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -18,8 +19,12 @@ from appium_mcp_store import Store
 NAME_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]{0,63}$"
 KEY_FILE = "secrets.key"
 SHORTEST, LONGEST = 4, 4096
+FOLDER = "secrets/"
+KEY_REMEDY = (
+    f"Give this process the APPIUM_MCP_SECRETS_KEY or the {KEY_FILE} that they were stored under. "
+    "If that key is lost, remove each with `appium-mcp-auth secrets delete`, and set it again."
+)
 
-_FOLDER = "secrets/"
 _CONTROLS = {
     "\t": "a tab",
     **dict.fromkeys("\r\n", "a line break"),
@@ -61,18 +66,34 @@ class StoredSecrets:
         await self.all()  # Secrets under two keys would be of use to no server.
         if self._given_key is None:
             self._make_key_file()
-        await self._store.commit({_FOLDER + secret.name: self.seal(secret)})
+        await self._store.commit({FOLDER + secret.name: self.seal(secret)})
 
     async def delete(self, name: str) -> bool:
-        key = _FOLDER + name.upper()
+        key = FOLDER + name.upper()
         return await self._store.get(key) is not None and await self._store.commit({key: None})
 
     async def find(self, name: str) -> Secret | None:
-        sealed = await self._store.get(_FOLDER + name.upper())
+        sealed = await self._store.get(FOLDER + name.upper())
         return None if sealed is None else self.open(sealed)
 
     async def all(self) -> list[Secret]:
-        return [self.open(each) for _, each in sorted((await self._store.scan(_FOLDER)).items())]
+        return [self.open(each) for _, each in sorted((await self._store.scan(FOLDER)).items())]
+
+    async def unreadable(self) -> str | None:
+        """A sentence that names the secrets which this process cannot read, if there are any."""
+        return self.unreadable_among(await self._store.scan(FOLDER))
+
+    def unreadable_among(self, sealed_by_key: Mapping[str, str]) -> str | None:
+        names = []
+        for key, sealed in sealed_by_key.items():
+            try:
+                self.open(sealed)
+            except CallError:
+                names.append(key.removeprefix(FOLDER))
+        return f"These stored secrets cannot be read: {', '.join(names)}." if names else None
+
+    def key_text(self) -> str:
+        return self._given_key or self._key_file.read_text().strip()
 
     def seal(self, secret: Secret) -> str:
         return encrypt(secret.model_dump_json(), self._key())
@@ -82,7 +103,7 @@ class StoredSecrets:
 
         try:
             opened = decrypt(sealed, self._key())
-        except (JWException, OSError):
+        except (JWException, OSError, UnicodeDecodeError):
             raise CallError(
                 ErrorCode.UNAVAILABLE,
                 "The secrets were stored under another key. The operator must give every server "
@@ -93,8 +114,7 @@ class StoredSecrets:
     def _key(self) -> str:
         from jwcrypto.common import base64url_encode
 
-        text = self._given_key or self._key_file.read_text().strip()
-        return base64url_encode(hashlib.sha256(text.encode()).digest())
+        return base64url_encode(hashlib.sha256(self.key_text().encode()).digest())
 
     def _make_key_file(self) -> None:
         self._key_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -102,3 +122,5 @@ class StoredSecrets:
             created = os.open(self._key_file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             with os.fdopen(created, "w") as file:
                 file.write(secrets.token_urlsafe(32) + "\n")
+                file.flush()
+                os.fsync(created)  # No secret may outlast its key in a power cut.

@@ -4,6 +4,8 @@ Beside each value there are two sorted sets: `index` for scans by prefix, and `e
 expired keys leave the index. Every commit gets the next revision and is published with it.
 
 The archive has a sorted set of its keys, and a hash of those of its values that are not empty.
+
+While a snapshot is being read, each commit first notes in a hash what it is about to replace.
 """
 
 from appium_mcp_store.interface import ARCHIVE, FORMAT_VERSION
@@ -14,7 +16,7 @@ MAX_PUBLISHED_BYTES = 16 * 1024
 LAPSED_LOCK_MS = 3_600_000
 """A lock that has run out still names its holder this long, who may go on if nobody else came."""
 
-_PRELUDE = f"""
+PRELUDE = f"""
 local ns = '{NAMESPACE}'
 local function revision() return tonumber(redis.call('GET', ns .. 'revision') or 0) end
 local function now()
@@ -23,7 +25,7 @@ local function now()
 end
 """
 
-_ARCHIVE = f"""
+ARCHIVE_PRELUDE = f"""
 local archive_keys, archive_values = ns .. 'archive-keys', ns .. 'archive-values'
 local function in_archive(name) return string.sub(name, 1, {len(ARCHIVE)}) == '{ARCHIVE}' end
 local function archived(name)
@@ -38,21 +40,21 @@ local function archive(name, value)
 end
 """
 
-FORMAT = f"""{_PRELUDE}
+FORMAT = f"""{PRELUDE}
 redis.call('SET', ns .. 'format', {FORMAT_VERSION}, 'NX')
 return tonumber(redis.call('GET', ns .. 'format'))
 """
 
-STAMP_FORMAT = f"""{_PRELUDE}
+STAMP_FORMAT = f"""{PRELUDE}
 redis.call('SET', ns .. 'format', {FORMAT_VERSION})
 """
 
-GET = f"""{_PRELUDE}
+GET = f"""{PRELUDE}
 local key = ns .. 'value:' .. ARGV[1]
 return {{revision(), redis.call('PTTL', key), redis.call('GET', key)}}
 """
 
-SCAN = f"""{_PRELUDE}
+SCAN = f"""{PRELUDE}
 local found = {{revision(), -1}}
 local last = string.sub(ARGV[1], 1, -2) .. '0'
 for _, name in ipairs(redis.call('ZRANGEBYLEX', ns .. 'index', '[' .. ARGV[1], '(' .. last)) do
@@ -67,23 +69,37 @@ end
 return cjson.encode(found)
 """
 
-ARCHIVE_KEYS = f"""{_PRELUDE}{_ARCHIVE}
+ARCHIVE_KEYS = f"""{PRELUDE}{ARCHIVE_PRELUDE}
 local below, lowest = '(' .. ARGV[2], '[' .. ARGV[1]
 return cjson.encode(redis.call('ZREVRANGEBYLEX', archive_keys, below, lowest, 'LIMIT', 0, ARGV[3]))
 """
 
-ARCHIVE_VALUES = f"""{_PRELUDE}{_ARCHIVE}
+ARCHIVE_VALUES = f"""{PRELUDE}{ARCHIVE_PRELUDE}
 local found = {{}}
 for at, name in ipairs(cjson.decode(ARGV[1])) do found[at] = archived(name) or cjson.null end
 return cjson.encode(found)
 """
 
-COMMIT = f"""{_PRELUDE}{_ARCHIVE}
+ROWS_PRELUDE = f"""{PRELUDE}{ARCHIVE_PRELUDE}
+local replaced = ns .. 'snapshot'
+local function row(name)
+    if in_archive(name) then return {{name, archived(name), false}} end
+    local key = ns .. 'value:' .. name
+    local life = redis.call('PTTL', key)
+    return {{name, redis.call('GET', key), life >= 0 and now() + life}}
+end
+"""
+"""A row is a key, its value and when it expires, with `false` for either that it lacks."""
+
+COMMIT = f"""{ROWS_PRELUDE}
 local channel, life = ARGV[1], tonumber(ARGV[4])
 local changes = cjson.decode(ARGV[2])
 for name, wanted in pairs(cjson.decode(ARGV[3])) do
     local value = in_archive(name) and archived(name) or redis.call('GET', ns .. 'value:' .. name)
     if (value or cjson.null) ~= wanted then return {{revision(), 0}} end
+end
+if redis.call('EXISTS', replaced) == 1 then
+    for name in pairs(changes) do redis.call('HSETNX', replaced, name, cjson.encode(row(name))) end
 end
 for name, value in pairs(changes) do
     if in_archive(name) then
@@ -112,7 +128,7 @@ redis.call('PUBLISH', channel, cjson.encode({{next_revision, changes}}))
 return {{next_revision, 1}}
 """
 
-SWEEP = f"""{_PRELUDE}
+SWEEP = f"""{PRELUDE}
 local expired = redis.call('ZRANGEBYSCORE', ns .. 'expiry', 0, now() - 1, 'LIMIT', 0, 5000)
 for _, name in ipairs(expired) do
     redis.call('ZREM', ns .. 'expiry', name)
@@ -121,14 +137,14 @@ end
 return revision()
 """
 
-LOCK = f"""{_PRELUDE}
+LOCK = f"""{PRELUDE}
 local key = ns .. 'lock:' .. ARGV[1]
 if redis.call('PTTL', key) > {LAPSED_LOCK_MS} then return {{revision(), 0}} end
 redis.call('SET', key, ARGV[2], 'PX', ARGV[3] + {LAPSED_LOCK_MS})
 return {{revision(), 1}}
 """
 
-RENEW_LOCKS = f"""{_PRELUDE}
+RENEW_LOCKS = f"""{PRELUDE}
 local lost = {{revision()}}
 for name, holder in pairs(cjson.decode(ARGV[1])) do
     local key = ns .. 'lock:' .. name
@@ -141,7 +157,7 @@ end
 return lost
 """
 
-UNLOCK = f"""{_PRELUDE}
+UNLOCK = f"""{PRELUDE}
 local key = ns .. 'lock:' .. ARGV[1]
 if redis.call('GET', key) == ARGV[2] then redis.call('DEL', key) end
 """

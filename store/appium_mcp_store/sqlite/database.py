@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from appium_mcp_store.interface import FORMAT_VERSION, StoreUnavailable, StoreUnusable, check_format
 
+FILE_NAME = "store.sqlite3"
 LOCK_WAIT_SECONDS = 2
 LONGEST_PAUSE_SECONDS = 0.05
 
