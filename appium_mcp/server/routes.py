@@ -6,7 +6,6 @@ from contextlib import AbstractAsyncContextManager
 
 from aiohttp import web
 
-from appium_mcp.artifacts.sharing import NOT_SHARED, is_shared
 from appium_mcp.doors.artifact_links import link_routes
 from appium_mcp.doors.joining import Joining
 from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS
@@ -18,9 +17,9 @@ from appium_mcp.doors.web.sign_in import SignInRoutes
 from appium_mcp.doors.webdriver.routes import WebDriverEndpoint
 from appium_mcp.rules.services import Services
 from appium_mcp.server.hosting.sockets import BEFORE_CLOSING, GRACE_SECONDS
+from appium_mcp.server.readiness import Readiness
 from appium_mcp_base.http.addresses import TrustedProxies
 from appium_mcp_base.http.origins import OriginPolicy
-from appium_mcp_store import StoreUnavailable
 
 
 def create_app(
@@ -58,14 +57,6 @@ def create_app(
     async def health(_: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
 
-    async def ready(_: web.Request) -> web.Response:
-        """Appium is left out: every replica would fail at once, and callers lose their errors."""
-        try:
-            shared = await is_shared(services.store)
-        except StoreUnavailable:
-            return web.json_response({"status": "the store does not answer"}, status=503)
-        return web.json_response({"status": "ready"} | ({} if shared else {"warning": NOT_SHARED}))
-
     async def not_found(_: web.Request) -> web.Response:
         error = {"code": "not_found", "message": f"MCP is served at {settings.endpoint}."}
         return web.json_response({"error": error}, status=404)
@@ -79,7 +70,7 @@ def create_app(
         [
             *(web.route("*", path, transport.handle) for path in {settings.endpoint, "/mcp"}),
             web.get("/health", health),
-            web.get("/ready", ready),
+            web.get("/ready", Readiness(services).answer),
             *webdriver.routes(),
             *Joining(services.hosts, origins, proxies).routes(),
             *link_routes(services.links, services.artifacts.files, pages.with_dead_link_page),

@@ -30,6 +30,10 @@ async def test_nothing_is_lost_or_half_kept(tmp_path):
                 limits = size, psutil.RLIM_INFINITY
                 psutil.Process(server.pid).rlimit(psutil.RLIMIT_FSIZE, limits)
 
+            async def readiness():
+                async with http.get(f"http://127.0.0.1:{server.port}/ready") as response:
+                    return response.status, (await response.json())["status"]
+
             caller = Caller(http, server.url, token("first"))
             session_id, kept = await caller.create(), await upload(caller, "kept.txt", b"kept")
             link = (await caller.call("appium_artifacts", action="upload", name="big.apk")).data
@@ -43,6 +47,7 @@ async def test_nothing_is_lost_or_half_kept(tmp_path):
             assert files == [kept.removeprefix("artifact:")]
 
             allow_files_of(0)
+            assert await readiness() == (503, "the state folder's disk is full")
             for arguments in ({"action": "create", "platform": "ios"}, {"action": "delete"}):
                 error = await caller.refused(SESSIONS, **arguments)
                 assert (error["code"], error["retryable"]) == ("unavailable", True)
@@ -50,6 +55,7 @@ async def test_nothing_is_lost_or_half_kept(tmp_path):
             assert list(appium.sessions) == [session_id]
 
             allow_files_of(psutil.RLIM_INFINITY)
+            assert await readiness() == (200, "ready")
             async with http.put(link["uploadUrl"], data=b"app") as response:
                 assert response.status == 201
             trace = await caller.call("appium_generate_tests", format="trace", sessionId=session_id)

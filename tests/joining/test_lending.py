@@ -59,6 +59,15 @@ async def test_an_app_is_fetched_once_for_a_host(lab):
         assert len(fetched) == 1
 
 
+async def test_a_fetch_that_a_kill_cut_short_is_cleared_at_the_next_start(lab, tmp_path):
+    apps, whole = tmp_path / "mac-host" / "apps", "0" * 64
+    (apps / "tmpk3j2h1").mkdir(parents=True)
+    (apps / "tmpk3j2h1" / "app").write_bytes(b"half")
+    (apps / whole).write_bytes(b"whole")
+    async with joined_host(lab):
+        assert [each.name for each in apps.iterdir()] == [whole]
+
+
 async def test_hooks_and_private_capabilities_are_the_hosts_own(lab):
     script = "import sys; open('proxy', 'w').write(sys.argv[1])"
     extra = f"""capabilities = {{ xcodeOrgId = "TEAM-SECRET" }}

@@ -3,10 +3,13 @@ import signal
 from contextlib import suppress
 
 import pytest
+from redis.asyncio import Redis
 
 from appium_mcp_store import StoreUnavailable, open_store
 from appium_mcp_store.redis import locks
+from tests.joining.hosts import Wire
 from tests.support.lab import until
+from tests.support.redis_server import RedisServer
 
 pytestmark = pytest.mark.real
 
@@ -74,3 +77,32 @@ async def test_a_lock_that_ran_out_is_lost_only_if_another_replica_came(stores, 
         async with there.lock("session"):
             pass
         assert not await lock.still_held()
+
+
+@pytest.mark.promise(25)
+async def test_writes_go_to_the_new_primary_after_a_demotion_that_closes_nothing(
+    tmp_path, redis_server
+):
+    promoted = RedisServer(tmp_path / "promoted")
+    promoted.start()
+    try:
+        async with Wire(redis_server.port) as name:
+            store, seen = await open_store(tmp_path, name.origin.replace("http", "redis")), {}
+            await store.watch("w/", seen.__setitem__)
+            await asyncio.gather(*(store.commit({f"w/{n}": "before"}) for n in range(8)))
+            name.port = promoted.port
+            async with Redis.from_url(redis_server.url) as demoted:
+                await demoted.replicaof("127.0.0.1", promoted.port)
+
+            with pytest.raises(StoreUnavailable, match="read only"):
+                await store.commit({"w/refused": "1"})
+
+            async def written():
+                with suppress(StoreUnavailable):
+                    return await store.commit({"w/after": "2"})
+
+            await until(written)
+            assert (seen["w/after"], await store.get("w/refused")) == ("2", None)
+            await store.close()
+    finally:
+        promoted.kill()

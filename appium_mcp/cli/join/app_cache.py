@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 import re
+import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator
@@ -33,12 +34,20 @@ async def serving_apps(
 ) -> AsyncIterator[int]:
     """Gives its port."""
     await asyncio.to_thread(folder.mkdir, mode=0o700, parents=True, exist_ok=True)
+    await asyncio.to_thread(_remove_unfinished, folder)
     app, listener = web.Application(), listen("127.0.0.1", 0)
     app.router.add_get(
         r"/links/app/{token:[\w.-]+}/{name:app\.\w+}", _Cache(http, lab, folder).serve
     )
     async with serving(app, listener):
         yield listener.getsockname()[1]
+
+
+def _remove_unfinished(folder: Path) -> None:
+    """What a host that was killed had begun to fetch. A finished app is a plain file."""
+    for each in folder.iterdir():
+        if each.is_dir():
+            shutil.rmtree(each, ignore_errors=True)
 
 
 class _Cache:

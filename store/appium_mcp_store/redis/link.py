@@ -2,13 +2,14 @@
 
 import asyncio
 import hashlib
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError, RedisError
+from redis.exceptions import MasterDownError, NoScriptError, ReadOnlyError, RedisError
 
 from appium_mcp_store.interface import StoreUnavailable, StoreUnusable
 from appium_mcp_store.redis.scripts import NAMESPACE
@@ -46,7 +47,16 @@ class Link:
                 except NoScriptError:
                     return await self.client.eval(script, 0, *arguments)
         except (RedisError, OSError) as error:
+            if _is_from_a_replica(error):
+                # A demoted primary may keep its connections, while its name leads to the new one.
+                with suppress(RedisError, OSError):
+                    await self.client.connection_pool.disconnect(inuse_connections=False)
             raise StoreUnavailable(f"Redis: {str(error) or 'no answer in time'}") from error
+
+
+def _is_from_a_replica(error: Exception) -> bool:
+    """Before Redis 7, a script's error has the cause in the middle of its text."""
+    return isinstance(error, ReadOnlyError | MasterDownError) or "-READONLY" in str(error)
 
 
 @cache

@@ -22,7 +22,7 @@ _TAG = re.compile(r"""<[\w.$-]+(?:\s+[\w:.-]+(?:=(?:"[^"]*"|'[^']*'))?)*\s*/?>""
 _PASSWORD_TAG = re.compile(
     r"""^<XCUIElementTypeSecureTextField\b|\spassword=["']true|\stype=["']password""", re.I
 )
-_ATTRIBUTE = re.compile(r"""([\w:.-]+)=("[^"]*"|'[^']*')""")
+_ATTRIBUTE = re.compile(r"""(?<![\w:.-])([\w:.-]+)=("[^"]*"|'[^']*')""")
 
 
 class FailedCapture(CallError):
