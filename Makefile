@@ -3,13 +3,17 @@ BIN := .venv/bin
 LOWEST := .tools/lowest
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NODE_PARTS := $(if $(shell command -v npm),tests/node/node_modules/.installed)
+FAST := -m 'not real and not slow and not hardware'
 
-.PHONY: up test test-lowest check bench docs constraints
+.PHONY: up test test-all test-lowest check bench docs constraints
 
 up: .venv/.product
 	@$(BIN)/appium-mcp-auth up $(ARGS)
 
-test: .venv/.dev $(NODE_PARTS)
+test: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(FAST) $(ARGS)
+
+test-all: .venv/.dev $(NODE_PARTS)
 	$(if $(NODE_PARTS),,@echo "Node is not installed: the tests on real Appium, OAuth and Node clients will be skipped.")
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
@@ -17,7 +21,7 @@ test-lowest:
 	rm -rf $(LOWEST) && $(PYTHON) -m venv $(LOWEST)
 	sed 's/\[crypto]//' pyproject.toml | grep -oE '[a-z-]+>=[0-9.]+' | sed 's/>=/==/' > $(LOWEST)/pins.txt
 	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/pins.txt --editable '.[dev]'
-	$(LOWEST)/bin/pytest --numprocesses 2 -m 'not real and not slow and not hardware' $(ARGS)
+	$(LOWEST)/bin/pytest --numprocesses 2 $(FAST) $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff format --check .

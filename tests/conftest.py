@@ -1,4 +1,5 @@
 import os
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -6,8 +7,24 @@ import structlog
 
 from tests.support.callers import Caller
 from tests.support.lab import RunningLab, running_lab
+from tests.support.programs import IN_A_FAST_TEST
 
 pytest_plugins = ["tests.standins.fixtures", "tests.support.redis_server", "tests.support.tls"]
+
+
+def pytest_configure():
+    """A shell's background job ignores SIGINT, and `nohup` SIGHUP. The processes that tests start
+    and then signal would inherit that, but they inherit no handler."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """A hook, since it must come before the fixtures that tests share."""
+    is_fast = not any(map(item.get_closest_marker, ("real", "slow", "hardware")))
+    os.environ[IN_A_FAST_TEST] = "1" if is_fast else ""
 
 
 @pytest.fixture(autouse=True)

@@ -33,7 +33,7 @@ async def asking_for_a_token(url):
     assert refused == []
 
 
-@pytest.mark.parametrize("kind", ["pytest", "webdriverio"])
+@pytest.mark.parametrize("kind", ["pytest", pytest.param("webdriverio", marks=pytest.mark.real)])
 async def test_it_sends_the_token_and_starts_the_app_afresh(
     lab, tmp_path_factory, monkeypatch, kind
 ):

@@ -23,7 +23,7 @@ from tests.screen_tools.flows import (
     tapped,
 )
 from tests.support.lab import running_lab
-from tests.support.programs import NODE_PARTS, node, node_package
+from tests.support.programs import NODE_PARTS, node_for_webdriverio
 
 pytestmark = [pytest.mark.real, pytest.mark.xdist_group("appium")]
 
@@ -119,9 +119,8 @@ def command_for(kind, folder):
     if kind == "pytest":
         options = ["-q", "-p", "no:cacheprovider", "-c", os.devnull, "--rootdir", str(folder)]
         return folder / "test_flow.py", [sys.executable, "-m", "pytest", *options]
-    node_package("webdriverio")
     (folder / "node_modules").symlink_to(NODE_PARTS / "node_modules")
-    return folder / "flow.spec.mjs", [node(), "--test"]
+    return folder / "flow.spec.mjs", [node_for_webdriverio(), "--test"]
 
 
 async def run_exported(kind, code, folders, real_appium, phone, password):

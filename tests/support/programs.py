@@ -11,9 +11,11 @@ from pathlib import Path
 
 import psutil
 import pytest
+from packaging.version import Version
 
 ROOT = Path(__file__).parents[2]
 NODE_PARTS = ROOT / "tests" / "node"
+IN_A_FAST_TEST = "APPIUM_MCP_TEST_IS_FAST"
 
 
 def missing(what):
@@ -23,22 +25,36 @@ def missing(what):
     pytest.skip(f"{what} is missing")
 
 
+def _refuse_in_a_fast_test(name):
+    """Where the program is installed too, or only a fresh machine would show the missing mark."""
+    if os.environ.get(IN_A_FAST_TEST) and name not in ("bash", "cat", "sh"):
+        pytest.fail(f"This test needs {name}, which `make test` may not. Mark it `real`.")
+
+
 def program(name):
+    _refuse_in_a_fast_test(name)
     return shutil.which(name) or missing(name)
 
 
-def node(at_least=20):
+def node(at_least="20.19"):
+    """Appium 3 needs the default."""
     path = program("node")
-    version = subprocess.check_output([path, "--version"], text=True)
-    if int(version.lstrip("v").split(".")[0]) < at_least:
-        missing(f"Node {at_least}")
+    version = subprocess.check_output([path, "--version"], text=True).strip()
+    if Version(version) < Version(str(at_least)):
+        missing(f"Node {at_least} or later (this is {version})")
     return path
 
 
+def node_for_webdriverio():
+    node_package("webdriverio")
+    return node(at_least=22)
+
+
 def node_package(name):
+    _refuse_in_a_fast_test(name)
     folder = NODE_PARTS / "node_modules" / name
     if not folder.is_dir():
-        missing(f"npm's {name} (`make test` installs it where Node is present)")
+        missing(f"npm's {name} (`make test-all` installs it where Node is present)")
     return folder
 
 

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from yarl import URL
 
 from appium_mcp.cli.suite_setups import SETUPS
-from tests.support.programs import NODE_PARTS, missing, node, node_package
+from tests.support.programs import NODE_PARTS, missing, node_for_webdriverio, node_package
 
 SETUP_FILES = {"python": "lab.py", "webdriverio": "lab.mjs", "robot": "lab.resource"}
 
@@ -48,7 +48,8 @@ async def run_suite(folder, client, url, credential, phones):
 
 def _command(client, folder):
     if client == "webdriverio":
-        return [node(), node_package("@wdio/cli") / "bin/wdio.js", "run", "wdio.conf.mjs"]
+        runner = node_package("@wdio/cli") / "bin/wdio.js"
+        return [node_for_webdriverio(), runner, "run", "wdio.conf.mjs"]
     if client == "robot":
         find_spec("AppiumLibrary") or missing("robotframework-appiumlibrary")
         return [sys.executable, "-m", "robot", "--xunit=results.xml", "suite.robot"]

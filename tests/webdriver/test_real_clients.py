@@ -15,7 +15,7 @@ from selenium.common.exceptions import SessionNotCreatedException, WebDriverExce
 from tests.gateway.front import running_front
 from tests.support.faults import answer_with, ends_with
 from tests.support.lab import token, until
-from tests.support.programs import node, node_package
+from tests.support.programs import node_for_webdriverio
 from tests.webdriver.client import Suite
 from tests.webdriver.runners import output_of, prepare
 
@@ -57,11 +57,11 @@ def connect(front, tmp_path, monkeypatch):
 
 @pytest.fixture
 def webdriverio(front, tmp_path):
-    node_package("webdriverio")
+    node = node_for_webdriverio()
     prepare(folder := tmp_path / "suite", "webdriverio", f"{front.origin}/wd/hub")
 
     async def run(script):
-        command = [node(), "--input-type=module", "--eval", WEBDRIVERIO + script]
+        command = [node, "--input-type=module", "--eval", WEBDRIVERIO + script]
         output = await output_of(command, folder, APPIUM_MCP_TOKEN=token("bot"))
         assert output.startswith("["), output
         return json.loads(output)
