@@ -31,6 +31,7 @@ def set_secret(
     /,
     *,
     allow: Annotated[list[str] | None, Parameter(negative=())] = None,
+    everyone: Flag = False,
     any_field: Flag = False,
     command: Annotated[
         list[str] | None,
@@ -43,10 +44,13 @@ def set_secret(
 
     Args:
         name: What callers call it. Letter case does not matter.
-        allow: key:SUBJECT, role:NAME or oauth:ISSUER#SUBJECT. By default every caller may use it.
+        allow: Who may use it: key:SUBJECT, role:NAME or oauth:ISSUER#SUBJECT.
+        everyone: Every caller may use it. With neither flag, an existing secret keeps its rules.
         any_field: Let it be typed into fields that are not for passwords.
         command: A program and its arguments, which the server runs to get the value. Give it last.
     """
+    if allow and everyone:
+        fail("Give --allow or --everyone, not both.", 2)
     try:
         words = shlex.split(command[0]) if command and len(command) == 1 else command or []
         value = None if words else _read_value()
@@ -62,7 +66,12 @@ def set_secret(
         fail("The value is not UTF-8. Save it as UTF-8.", 2)
     except ValueError as error:
         fail(f"--command cannot be split into words: {error}.", 2)
-    _with_secrets(lambda stored: stored.save(secret))
+    if allow or everyone:
+        _with_secrets(lambda stored: stored.save(secret))
+    elif renewed := _with_secrets(lambda stored: stored.renew(secret)):
+        secret = renewed
+    else:
+        fail(f"{secret.name} is new, so say who may use it: --allow role:NAME, or --everyone.", 2)
     facts = _facts(secret)
     print(f"Saved {secret.name}, for {_callers(secret)} to type into {facts['fields']}.")
 

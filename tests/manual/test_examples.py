@@ -99,7 +99,7 @@ async def test_the_flow_and_the_python_client_sign_in_with_a_named_secret(tmp_pa
     Path("shop.apk").write_bytes(b"an app")
     Path("sign_in.py").write_text(block_with("Lab()", "python", "python.md"))
     Path("sign-in.yaml").write_text(block_with("launchApp", "yaml", "flows.md"))
-    script = """echo open-sesame | appium-mcp-auth secrets set DEMO_PASSWORD
+    script = """echo open-sesame | appium-mcp-auth secrets set DEMO_PASSWORD --allow key:bot
     appium-mcp-auth run sign-in.yaml --device android-0 -e USER_NAME=ci-bot
     python sign_in.py"""
     async with running_lab(tmp_path) as lab:

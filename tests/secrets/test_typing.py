@@ -16,6 +16,7 @@ TEXT = "c0rrect & <horse>"
 
 
 async def store(*flags, text=TEXT, name="shop_password", **variables):
+    flags = flags if "--allow" in flags else ("--everyone", *flags)
     ran = await run("secrets", "set", name, *flags, stdin=text.encode(), **variables)
     assert ran.status == 0, ran.err
 
@@ -105,6 +106,8 @@ async def test_a_vault_is_asked_once_in_ten_minutes_and_its_answer_is_never_writ
         (["A"], "pass\xa0word".encode(), "no-break space"),
         (["A"], "password".encode("utf-16-le"), "Save it as UTF-8"),
         (["A"], "hunter2".encode("utf-16"), "UTF-8"),
+        (["A"], b"hunter2", "A is new, so say who may use it"),
+        (["A", "--everyone", "--allow", "role:qa"], b"hunter2", "not both"),
         (["my secret"], b"hunter2", "NAME must"),
         (["A", "--allow", "qa"], b"hunter2", "--allow must be key:"),
     ],
@@ -116,7 +119,22 @@ async def test_a_bad_secret_is_refused_with_its_cause(arguments, stdin, cause):
 
 async def test_secrets_are_not_kept_under_two_keys():
     await store(APPIUM_MCP_SECRETS_KEY="k" * 32)
-    ran = await run("secrets", "set", "OTHER", stdin=b"hunter2")
+    ran = await run("secrets", "set", "OTHER", "--everyone", stdin=b"hunter2")
     assert (ran.status, "another key" in ran.err) == (1, True)
     listed = await run("secrets", "list", "--json", APPIUM_MCP_SECRETS_KEY="k" * 32)
     assert [each["name"] for each in listed.json] == ["SHOP_PASSWORD"]
+
+
+@pytest.mark.promise(39)
+async def test_a_new_value_keeps_the_rules_and_doctor_names_what_is_open(lab):
+    await store("--allow", "role:qa", "--any-field", text="the old value")
+    await store(name="DEMO")
+    renewed = await run("secrets", "set", "shop_password", stdin=TEXT.encode())
+    assert renewed.out == "Saved SHOP_PASSWORD, for role:qa to type into any field.\n"
+    outsider, tester = lab.caller(), lab.caller("tester")
+    await outsider.create()
+    assert (await outsider.refused("appium_set_value", **into("password")))["code"] == "not_allowed"
+    phone = lab.appium.sessions[await tester.create()].phone
+    await tester.call("appium_set_value", **into("username"))
+    assert phone.app.username == TEXT
+    assert "Every caller may use DEMO." in (await run("doctor", "--offline")).out

@@ -85,7 +85,7 @@ async def test_a_password_stays_hidden_once_the_page_shows_it(page):
 
 async def test_a_named_secret_is_masked_in_long_texts_and_in_frames(tmp_path):
     secret = 'tr0ub  <&> "dor"'
-    ran = await run("secrets", "set", "key", stdin=secret.encode())
+    ran = await run("secrets", "set", "key", "--everyone", stdin=secret.encode())
     assert ran.status == 0, ran.err
     body = """<body><p id=echo></p><iframe srcdoc="<input type=password aria-label=Key
         oninput='parent.echo.textContent = `ab `.repeat(24) + value'>"></iframe></body>"""

@@ -26,8 +26,7 @@ async def check_store_and_keys(settings: Settings, config: AuthConfig) -> list[F
             keys = await KeyStore(store, config).all()
             of_the_lab = await check_running_lab(store)
             stored = StoredSecrets(store, settings.home, settings.secrets_key)
-            if unreadable := await stored.unreadable():
-                of_the_lab = [Finding("secrets", "failed", unreadable, KEY_REMEDY), *of_the_lab]
+            about_secrets = await _check_secrets(stored)
         finally:
             await store.close()
     except (StoreUnusable, StoreUnavailable) as error:
@@ -45,8 +44,18 @@ async def check_store_and_keys(settings: Settings, config: AuthConfig) -> list[F
     return [
         Finding("store", "ok", f"{where} can be read and written."),
         *(about_keys or [Finding("keys", "ok", f"{active} active.")]),
+        *about_secrets,
         *of_the_lab,
     ]
+
+
+async def _check_secrets(stored: StoredSecrets) -> list[Finding]:
+    if unreadable := await stored.unreadable():
+        return [Finding("secrets", "failed", unreadable, KEY_REMEDY)]
+    if names := ", ".join(each.name for each in await stored.all() if each.allow is None):
+        remedy = "If that is not meant, set each again with `secrets set NAME --allow role:NAME`."
+        return [Finding("secrets", "warning", f"Every caller may use {names}.", remedy)]
+    return []
 
 
 async def check_issuer(issuer: IssuerConfig) -> Finding:

@@ -68,6 +68,17 @@ class StoredSecrets:
             self._make_key_file()
         await self._store.commit({FOLDER + secret.name: self.seal(secret)})
 
+    async def renew(self, secret: Secret) -> Secret | None:
+        """Saves it under the rules of the one that it replaces. None if there is no such one."""
+        key = FOLDER + secret.name
+        while (sealed := await self._store.get(key)) is not None:
+            old = self.open(sealed)
+            rules = {"allow": old.allow, "any_field": old.any_field or secret.any_field}
+            renewed = secret.model_copy(update=rules)
+            if await self._store.commit({key: self.seal(renewed)}, expect={key: sealed}):
+                return renewed
+        return None
+
     async def delete(self, name: str) -> bool:
         key = FOLDER + name.upper()
         return await self._store.get(key) is not None and await self._store.commit({key: None})
