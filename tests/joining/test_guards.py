@@ -10,9 +10,9 @@ from appium_mcp.client.errors import CallFailed
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.http.host_link import LINK_PATH, PROTOCOL, STREAM_PATH, TICKET_HEADER
 from tests.cli.shell import run
-from tests.joining.hosts import becomes, joined_host, states
+from tests.joining.hosts import AUTH, becomes, joined_host, states
 from tests.support.faults import answer_with, is_create
-from tests.support.lab import token
+from tests.support.lab import running_lab, token
 
 pytestmark = pytest.mark.promise(33)
 
@@ -133,3 +133,21 @@ async def test_a_second_host_with_the_same_key_and_name_is_told_so(lab, monkeypa
         with pytest.raises(CallFailed, match="--name"):
             await asyncio.wait_for(second.ended, 20)
         assert not first.ended.done()
+
+
+@pytest.mark.promise(39)
+async def test_a_hosts_own_allow_holds_on_top_of_the_labs(tmp_path):
+    rules = '[joined.all]\nallow = ["role:qa", "key:first"]\n'
+    own = {"pixel": 'allow = ["key:tester", "key:second"]', "iphone": "allow = []"}
+    async with (
+        running_lab(tmp_path, auth=AUTH, inventory=rules) as lab,
+        joined_host(lab, extra=own) as host,
+    ):
+        for name in ("first", "second"):
+            assert await states(lab.caller(name)) == {}
+            await lab.caller(name).refused(
+                "appium_session_management", action="create", platform="android"
+            )
+        assert not host.appium.sessions
+        assert await states(lab.caller("tester")) == {"pixel@mac": "free"}
+        await lab.caller("tester").create()

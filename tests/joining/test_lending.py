@@ -120,7 +120,7 @@ async def test_the_operator_says_who_may_use_a_joined_device(tmp_path):
         joined.office = { hosts = ["office"], allow = ["role:qa"] }
         joined.one = { devices = ["iphone@office"], allow = ["key:second"] }
     """
-    claims = {"pixel": 'tags = ["tablet"]\nallow = ["key:bot"]'}
+    claims = {"pixel": 'tags = ["tablet"]\nallow = ["key:bot", "key:first", "role:qa"]'}
     async with (
         running_lab(tmp_path, inventory=rules, auth=AUTH) as lab,
         joined_host(lab, extra=claims),

@@ -77,10 +77,6 @@ class Reporter:
             except ValidationError as error:
                 where = error.errors()[0]["loc"][0]
                 log.error("a device is not lent", device=device.name, cause=f"its {where} is unfit")
-            if device.allow is not None:
-                log.warning(
-                    "`allow` is ignored here; the lab's operator decides", device=device.name
-                )
         if len(inventory.devices) > MAX_DEVICES:
             log.error("only the first devices are lent", limit=MAX_DEVICES)
         return tuple(offers)

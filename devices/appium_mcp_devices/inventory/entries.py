@@ -36,6 +36,11 @@ def joined_host(name: str) -> str:
     return f"{name}.joined"
 
 
+def is_admitted(labels: frozenset[str], *allow_lists: frozenset[str] | None) -> bool:
+    """Each list must name one of the caller's labels. None stands for every caller."""
+    return all(allow is None or not allow.isdisjoint(labels) for allow in allow_lists)
+
+
 def device_key(host: str, hardware: str) -> str:
     return f"{key_part(host)}/{key_part(hardware.casefold())}"
 
@@ -105,6 +110,8 @@ class Device:
     """The same over USB and over Wi-Fi, where adb's name for the phone is not."""
     other_udids: frozenset[str] = frozenset()
     """Further names under which adb lists this phone."""
+    host_allow: frozenset[str] | None = None
+    """A joined host's own `allow`, which a caller must pass as well as the lab's."""
     key: str = field(init=False)
     """Its host and hardware. Leases and drains go by this, whatever its name and URL are."""
     platform_key: str = field(init=False)
@@ -158,7 +165,7 @@ class Device:
         return self.allow_install
 
     def admits(self, labels: frozenset[str]) -> bool:
-        return self.allow is None or not self.allow.isdisjoint(labels)
+        return is_admitted(labels, self.allow, self.host_allow)
 
 
 @dataclass(frozen=True, slots=True)

@@ -95,6 +95,7 @@ class WithJoinedHosts:
             clear_data=offered.clear_data,
             model=offered.model,
             hardware_serial=serial,
+            host_allow=None if offered.allow is None else frozenset(offered.allow),
         )
 
     def _names_of_listed_devices(self) -> frozenset[str]:

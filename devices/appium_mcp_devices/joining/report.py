@@ -1,9 +1,10 @@
-"""What a host says of itself. It names no URL, no program and nobody who may use a phone."""
+"""What a host says of itself. It names no URL and no program, and can only narrow access."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
+from appium_mcp_base.identity import check_caller_label
 from appium_mcp_devices.inventory.entries import HOST_NAME, Device
 from appium_mcp_devices.inventory.tables import AppId, Hook, Step
 from appium_mcp_devices.platforms import Platform
@@ -20,6 +21,7 @@ _PUBLIC_CAPABILITIES = ("platformVersion", "automationName", "browserName")
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=80)]
 _Udid = Annotated[str, Field(pattern=r"^\w[\w.:() \[\]-]*$", max_length=200)]
 _Text = Annotated[str, Field(max_length=500), AfterValidator(one_line)]
+_Label = Annotated[str, Field(max_length=1100), AfterValidator(check_caller_label)]
 _Tag = Annotated[str, Field(pattern=r"^\w[\w .:=+-]*$", max_length=80)]
 
 
@@ -32,6 +34,7 @@ class Offered(BaseModel, frozen=True):
     hardware_serial: _Udid | None = None
     model: _Text | None = None
     tags: Annotated[tuple[_Tag, ...], Field(max_length=50)] = ()
+    allow: Annotated[tuple[_Label, ...], Field(max_length=200)] | None = None
     capabilities: dict[Literal["platformVersion", "automationName", "browserName"], _Tag] = {}
     hooks: Annotated[tuple[Hook, ...], Field(max_length=20)] = ()
     reset: Annotated[tuple[Step, ...], Field(max_length=20)] = ()
@@ -50,6 +53,7 @@ class Offered(BaseModel, frozen=True):
                 **{name: getattr(device, name) for name in (*same, "allow_install", "dedicated")},
                 "server": server,
                 "tags": sorted(device.tags),
+                "allow": None if device.allow is None else sorted(device.allow),
                 "capabilities": {name: str(device.capabilities[name]) for name in sorted(public)},
                 "hooks": sorted(device.hooks),
                 "simulated": device.server.simulated,

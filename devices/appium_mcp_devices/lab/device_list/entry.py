@@ -29,6 +29,7 @@ class _SharedFields(BaseModel):
     udid: str | None = None
     tags: list[str] = []
     allow: list[str] | None = None
+    host_allow: list[str] | None = None
     reset: list[str] = list(RESET_STEPS)
     allow_install: bool | None = None
     problem: str | None = None
@@ -39,7 +40,7 @@ class _SharedFields(BaseModel):
     other_udids: list[str] = []
 
 
-_SETS = ("tags", "allow", "other_udids")
+_SETS = ("tags", "allow", "host_allow", "other_udids")
 
 
 class DeviceEntry(_SharedFields):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.inventory.entries import Device, is_admitted
 from appium_mcp_devices.platforms import Platform
 
 
@@ -14,11 +14,12 @@ class DeviceClass(NamedTuple):
     platform: Platform | None
     """None for slots."""
     allow: frozenset[str] | None
+    host_allow: frozenset[str] | None
     version: str | None
 
     @classmethod
     def of(cls, device: Device) -> "DeviceClass":
-        return cls(device.platform, device.allow, device.version)
+        return cls(device.platform, device.allow, device.host_allow, device.version)
 
 
 class DeviceFilter(BaseModel, frozen=True):
@@ -32,9 +33,9 @@ class DeviceFilter(BaseModel, frozen=True):
     version: str | None = None
 
     def accepts_class(self, candidate: DeviceClass) -> bool:
-        platform, allow, version = candidate
+        platform, allow, host_allow, version = candidate
         return (
-            (allow is None or not allow.isdisjoint(self.labels))
+            is_admitted(self.labels, allow, host_allow)
             and (self.platform in (None, platform) if platform else self.platform is not None)
             and (not self.version or not version or _same_release(self.version, version))
         )
