@@ -1,13 +1,14 @@
 """Sealed, expiring links: the one way in that is not a tool call."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import orjson
 from aiohttp import web
 
 from appium_mcp_auth.blocks import Blocks
+from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store
 
 if TYPE_CHECKING:
@@ -19,18 +20,25 @@ KEY_SECONDS = 24 * 3600
 """A key seals for this long, and then only opens, until its last link has expired."""
 
 _ALGORITHMS = {"alg": "dir", "enc": "A256GCM"}
-_BLOCKS = "blocks"
+_BLOCKS, _KEY, _SECRET = "blocks", "key", "secret"
 _REFUSAL = "This link has expired or was changed. Ask for a new one."
 
 
 class LinkRefused(Exception):
-    """The link has expired, was changed, is for another purpose, or its owner was blocked."""
+    """The link has expired, was changed, is for another purpose, or has lost its maker."""
 
 
 class Links:
     """jwcrypto is imported on first use, because it adds much to start-up."""
 
-    def __init__(self, store: Store, clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        clock: Callable[[], float],
+        still_works: Callable[[str, str], Awaitable[bool]],
+    ) -> None:
+        """`still_works` takes an identity's `key_id` and `secret_id`."""
+        self._still_works = still_works
         self._store = store
         self._clock = clock
         self.blocks = Blocks(store)
@@ -54,6 +62,17 @@ class Links:
         sealed = JWE(contents, orjson.dumps({**_ALGORITHMS, "kid": str(period)}).decode())
         sealed.add_recipient(key)
         return sealed.serialize(compact=True)
+
+    async def seal_for(
+        self, maker: Identity, purpose: str, claims: Mapping[str, str], ttl: float
+    ) -> tuple[str, float]:
+        """One that also ends with the maker's API key or session token, and when it expires."""
+        now, claims = self._clock(), {**claims, "owner": maker.id}
+        until = now + ttl
+        if maker.key_id and maker.secret_id:
+            claims = {**claims, _KEY: maker.key_id, _SECRET: maker.secret_id}
+            until = min(until, maker.expires_at or until)
+        return await self.seal(purpose, claims, until - now), until
 
     async def open(self, purpose: str, token: str) -> dict[str, Any]:
         """The claims that were sealed for this purpose. Raises LinkRefused."""
@@ -79,6 +98,8 @@ class Links:
             block = await self.blocks.find(claims["owner"])
             if block.since is not None or block.count != claims.pop(_BLOCKS, 0):
                 raise LinkRefused
+        if _KEY in claims and not await self._still_works(claims.pop(_KEY), claims.pop(_SECRET)):
+            raise LinkRefused
         return dict(claims)
 
     async def _key(self, period: int) -> "JWK | None":

@@ -12,6 +12,7 @@ from appium_mcp.artifacts.files import ArtifactFiles
 from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact, ArtifactLimits, new_id
 from appium_mcp.links import Links
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store, key_part
 
 if TYPE_CHECKING:
@@ -48,7 +49,6 @@ class Artifacts:
         self._links = links
         self._public_url = public_url
         self._app_urls = app_urls
-        self._clock = clock
         self.files = ArtifactFiles(store, folder, limits, clock, bucket)
         self._ledger = self.files.ledger
 
@@ -56,11 +56,11 @@ class Artifacts:
         """Remove what has expired, and what a dead server left half uploaded."""
         await self.files.sweep()
 
-    async def upload_link(self, owner_id: str, name: str) -> UploadLink:
+    async def upload_link(self, owner: Identity, name: str) -> UploadLink:
         """Nothing is kept, and no space is used, until a file is sent to the link."""
-        claims = {"owner": owner_id, "id": new_id(), "name": _plain_name(name)}
-        token = await self._links.seal("upload", claims, LINK_SECONDS)
-        return UploadLink(claims["id"], self._url(f"upload/{token}"), self._clock() + LINK_SECONDS)
+        claims = {"id": new_id(), "name": _plain_name(name)}
+        token, expires_at = await self._links.seal_for(owner, "upload", claims, LINK_SECONDS)
+        return UploadLink(claims["id"], self._url(f"upload/{token}"), expires_at)
 
     async def save(self, owner_id: str, name: str, data: bytes) -> Artifact:
         async def whole() -> AsyncIterator[bytes]:
@@ -87,13 +87,9 @@ class Artifacts:
     async def delete(self, owner_id: str, artifact_id: str) -> None:
         await self.files.remove(await self.find(owner_id, artifact_id))
 
-    async def download_link(self, owner_id: str, artifact_id: str) -> str:
-        return await self.link_to(owner_id, await self.find(owner_id, artifact_id))
-
-    async def link_to(self, owner_id: str, artifact: Artifact) -> str:
+    async def link_to(self, owner: Identity, artifact: Artifact) -> str:
         """For one that this owner has just saved or found."""
-        claims = {"owner": owner_id, "id": artifact.id}
-        token = await self._links.seal("download", claims, LINK_SECONDS)
+        token, _ = await self._links.seal_for(owner, "download", {"id": artifact.id}, LINK_SECONDS)
         return self._url(f"download/{token}/{quote(artifact.name)}")
 
     async def app_url(

@@ -111,25 +111,31 @@ def list_keys(*, as_json: AsJson = False) -> None:
 
 @keys.command
 def revoke(key_id: KeyId, /, *, force: Flag = False, as_json: AsJson = False) -> None:
-    """End a key and its session tokens, whether it is saved or in the environment.
+    """End a key, saved or in the environment, with its session tokens and links.
+
+    A caller who has no other credential also loses its devices.
 
     Args:
         key_id: The key's id.
         force: Bar an id that is unknown here, such as one in the server's environment only.
-        as_json: Print {"id", "state", "caller", "devices"}.
+        as_json: Print {"id", "state", "caller", "devices", "releasedDevices"}.
     """
 
-    from appium_mcp_devices.lab.pool.holdings import devices_by_holder, stored_leases
+    from appium_mcp_devices.lab.pool.holdings import devices_by_holder, holding_since, stored_leases
 
     async def change(known: KeyStore, store: Store) -> dict[str, Any]:
         # A key that some server has used is no typing mistake, whatever this shell's variables say.
         used = key_id in await read_last_use(store)
+        leases = await stored_leases(store)  # First, since a server may take them back at once.
         await known.revoke(key_id, even_if_unknown=force or used)
         if (key := await known.find(key_id)) is None:
             return {"id": key_id, "state": "revoked" if used else "barred"}
         caller = key.identity.id
-        devices = devices_by_holder(await stored_leases(store)).get(caller, [])
-        return {"id": key_id, "state": "revoked", "caller": caller, "devices": devices}
+        held, released = devices_by_holder(leases).get(caller, []), []
+        if caller in await known.shut_out(holding_since(leases)):
+            held, released = [], held
+        devices = {"devices": held, "releasedDevices": released}
+        return {"id": key_id, "state": "revoked", "caller": caller, **devices}
 
     outcome = with_keys(change)
     print(json.dumps(outcome) if as_json else inert(_after_revoking(outcome)))
@@ -137,7 +143,7 @@ def revoke(key_id: KeyId, /, *, force: Flag = False, as_json: AsJson = False) ->
 
 @keys.command
 def rotate(key_id: KeyId, /, *, overlap: str = "0", as_json: AsJson = False) -> None:
-    """Give a saved key a new secret, and end its session tokens.
+    """Give a saved key a new secret, and end its session tokens and links.
 
     Args:
         key_id: The key's id.
@@ -196,10 +202,13 @@ def _after_revoking(outcome: dict[str, Any]) -> str:
             f"Revoked {key_id}. Its subject is only in the server's environment, so look for its "
             "devices with `appium-mcp-auth callers list`."
         )
+    if released := ", ".join(outcome["releasedDevices"]):
+        return f"Revoked {key_id}. {caller} has no other key here, so it loses {released}."
     if not outcome["devices"]:
         return f"Revoked {key_id}. {caller} holds no device."
     return (
-        f"Revoked {key_id}. {caller} still holds {', '.join(outcome['devices'])}.\n"
+        f"Revoked {key_id}. {caller} has another credential, "
+        f"and still holds {', '.join(outcome['devices'])}.\n"
         "Release them in the dashboard, or put the caller out with "
         f"`appium-mcp-auth callers block {shlex.quote(caller)}`."
     )

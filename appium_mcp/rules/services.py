@@ -22,7 +22,6 @@ from appium_mcp.rules.secrets.vault import Vault
 from appium_mcp.rules.tasks.runner import Tasks
 from appium_mcp.rules.use import SessionUse
 from appium_mcp.settings import Settings
-from appium_mcp_auth.blocks import Blocks
 from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_base.hooks import Hooks
 from appium_mcp_devices.capabilities.defaults import Defaults
@@ -79,7 +78,9 @@ class Services:
         )
         self.tasks = Tasks(store, self.lab, clock)
         self.image_workers = ImageWorkers()
-        self.links = Links(store, clock)
+        self.links = Links(
+            store, clock, lambda key, secret: auth.authenticator.still_works(key, secret)
+        )
         limits = ArtifactLimits(
             max_bytes=settings.artifact_max_mb << 20,
             quota_bytes=settings.artifact_quota_mb << 20,
@@ -93,11 +94,11 @@ class Services:
         self.artifacts = Artifacts(
             store, self.links, folder, self.public_url, limits, settings.app_urls, clock, bucket
         )
-        self.traces = Traces(store, self.artifacts, clock, timeouts.session)
+        self.traces = Traces(store, self.artifacts, clock, timeouts.session, self.secrets.typed_in)
         self.lab.on_end.append(self.traces.session_ended)
         self.history = History(store, self.lab, self.traces, settings.history_days, clock)
         self.failure_screens = FailureScreens(
-            store, self.image_workers, self.traces.guest_text, settings.history_screens, clock
+            store, self.image_workers, self.traces.hidden_text, settings.history_screens, clock
         )
         self.lab.before_reset.append(partial(save_recording, self.artifacts))
         self.admission = admission = Admission(auth, plugins, settings, clock)
@@ -107,7 +108,7 @@ class Services:
         self.acquisition = Acquisition(
             store, admission, self.lab, self.tasks, self.artifacts, clock
         )
-        self.eviction = Eviction(Blocks(store), self.lab)
+        self.eviction = Eviction(auth, self.lab)
         self.hosts = HostLinks(admission, self.lab, joined, streams)
         self.session_use = SessionUse(admission, self.lab, self.traces, self.failure_screens)
 

@@ -20,6 +20,8 @@ from appium_mcp_store import StoreUnavailable
 
 _T = TypeVar("_T")
 Work = Callable[[Session], Awaitable[_T]]
+ABOUT_TO_TYPE = "about_to_type"
+"""In a step, text that goes to a field of unknown kind. It is taken out before the step is kept."""
 
 
 class SessionUse:
@@ -90,6 +92,10 @@ class SessionUse:
         """
         changes_before = session.driver.changes_sent
         try:
+            if text := step.pop(ABOUT_TO_TYPE, None):
+                await self._traces.hidden_text.remember_if_password(
+                    session, step.get("element"), text
+                )
             result = await work
         except (Exception, asyncio.CancelledError) as error:
             failure = as_call_error(error, call.request_id)

@@ -46,10 +46,23 @@ class Authenticator:
         identity = await self._verify(bare_credential(credential), address)
         if identity.key_id is None:
             identity = await self.callers.names.named(identity)
+            if identity.kind == "user" and identity.issuer in self._personal_key_issuers:
+                await self.keys.sign_ins.note(identity)
         await self.callers.blocks.require_not_blocked(identity)
         if identity.key_id:
             self._last_use.note(identity.key_id)
         return identity
+
+    async def still_works(self, key_id: str, secret_id: str) -> bool:
+        """Whether the API key or the session token that gave an identity would pass now."""
+        try:
+            await self.keys.require_active(key_id)
+            key = await self.keys.find(key_id)
+            if key is None or key.generation != secret_id:
+                await self._tokens.identity_by_digest(secret_id)
+        except Denial:
+            return False
+        return True
 
     async def key_holder(self, api_key: object) -> Identity | None:
         """Whose API key this is, if it is one that works."""

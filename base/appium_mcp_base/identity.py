@@ -1,6 +1,6 @@
 """Who is calling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -29,6 +29,10 @@ class Identity:
     names and two can share one, so nothing is decided by it."""
     oauth_client: str | None = None
     """The application that an OAuth token was issued to, where the token says."""
+    issued_at: float | None = field(default=None, compare=False)
+    """Of an OAuth token, where it says."""
+    secret_id: str | None = field(default=None, compare=False, repr=False)
+    """Tells which secret of the key, or which session token, was shown. It proves nothing."""
 
     def __post_init__(self) -> None:
         if not self.name:

@@ -9,9 +9,17 @@ from aiohttp.test_utils import TestServer
 from appium_mcp.artifacts import ArtifactLimits, Artifacts
 from appium_mcp.doors.artifact_links import link_routes
 from appium_mcp.links import Links
+from appium_mcp_auth import AuthConfig
+from appium_mcp_auth.authenticator import Authenticator
+from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store, open_store
 
 LIMITS = ArtifactLimits(max_bytes=100_000, quota_bytes=250_000, ttl_seconds=86_400)
+
+
+def maker(caller="first"):
+    """With an OAuth token, so that no key need exist."""
+    return Identity(caller, caller, "user", "oauth", frozenset(), frozenset())
 
 
 class Clock:
@@ -32,7 +40,7 @@ class Site:
     http: ClientSession
 
     async def put(self, data, owner="first", name="app.apk"):
-        link = await self.artifacts.upload_link(owner, name)
+        link = await self.artifacts.upload_link(maker(owner), name)
         async with self.http.put(link.url, data=data) as response:
             return response.status, await response.json()
 
@@ -45,7 +53,7 @@ class Site:
 async def site(tmp_path):
     clock, folder = Clock(), tmp_path / "artifacts"
     store = await open_store(tmp_path, clock=clock)
-    links = Links(store, clock)
+    links = Links(store, clock, Authenticator(AuthConfig(), store, clock).still_works)
     prefixes = ["https://builds.example.com/mobile"]
     artifacts = Artifacts(
         store, links, folder, lambda: str(server.make_url("")), LIMITS, prefixes, clock

@@ -10,7 +10,7 @@ from appium_mcp.artifacts.files import MAX_UPLOAD_SECONDS
 from appium_mcp.artifacts.ledger import MAX_ARTIFACTS
 from appium_mcp.artifacts.service import LINK_SECONDS
 from appium_mcp_base.errors import CallError
-from tests.artifacts.conftest import LIMITS
+from tests.artifacts.conftest import LIMITS, maker
 
 
 async def in_pieces(size):
@@ -37,7 +37,7 @@ async def test_what_was_uploaded_comes_back_and_never_as_a_page(site):
     page = b"<script>alert(1)</script>"
     status, kept = await site.put(page, name='C:\\out\\..\\"ré\r\nport".html')
     assert (status, kept["sha256"]) == (201, hashlib.sha256(page).hexdigest())
-    link = await site.artifacts.download_link("first", kept["id"])
+    link = await site.artifacts.link_to(maker(), await site.artifacts.find("first", kept["id"]))
     assert link.endswith("/_r%C3%A9__port_.html")
     async with site.http.get(link) as response:
         assert await response.read() == page
@@ -55,7 +55,7 @@ async def test_anothers_artifact_looks_like_one_that_does_not_exist(site):
         "artifact:" + "0" * 32,
         "artifact:../first/" + artifact.id[9:],
     ):
-        for use in (site.artifacts.download_link, site.artifacts.delete):
+        for use in (site.artifacts.find, site.artifacts.delete):
             with pytest.raises(CallError) as refusal:
                 await use("second", artifact_id)
             answers.add(str(refusal.value))
@@ -119,7 +119,7 @@ async def test_the_number_of_files_has_a_limit(site):
 
 
 async def test_an_interrupted_upload_leaves_nothing_and_its_link_then_takes_one_file(site):
-    link = await site.artifacts.upload_link("first", "app.apk")
+    link = await site.artifacts.upload_link(maker(), "app.apk")
     writer = await half_sent(site, link)
     assert await site.artifacts.owned_by("first") == []
     writer.close()
@@ -133,7 +133,7 @@ async def test_an_interrupted_upload_leaves_nothing_and_its_link_then_takes_one_
 
 
 async def test_an_upload_that_never_ends_is_swept(site):
-    writer = await half_sent(site, await site.artifacts.upload_link("first", "app.apk"))
+    writer = await half_sent(site, await site.artifacts.upload_link(maker(), "app.apk"))
     site.clock.now += MAX_UPLOAD_SECONDS
     await site.artifacts.sweep()
     assert await site.is_empty()
@@ -142,7 +142,7 @@ async def test_an_upload_that_never_ends_is_swept(site):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's always-full device")
 async def test_a_full_disk_leaves_nothing_and_names_no_path(site):
-    link = await site.artifacts.upload_link("first", "app.apk")
+    link = await site.artifacts.upload_link(maker(), "app.apk")
     site.folder.mkdir()
     (site.folder / link.artifact_id.removeprefix("artifact:")).symlink_to("/dev/full")
     async with site.http.put(link.url, data=b"app") as response:
@@ -161,7 +161,7 @@ async def test_an_empty_body_or_a_form_is_refused_with_the_right_command(site):
 
 async def test_links_and_then_files_expire(site):
     artifact = await site.artifacts.save("first", "video.mp4", b"video")
-    link = await site.artifacts.download_link("first", artifact.id)
+    link = await site.artifacts.link_to(maker(), artifact)
     (site.folder / ("f" * 32)).write_bytes(b"its record was lost")
     site.clock.now += LINK_SECONDS
     await site.artifacts.sweep()

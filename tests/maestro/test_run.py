@@ -237,3 +237,21 @@ async def test_fewer_shards_than_named_devices_are_refused(lab):
     flow = write("a.yaml", "- launchApp")
     ran = await run(lab, flow, "--device=android-0", "--device=ios-0", "--shards=1")
     assert (ran.status, "would leave a --device unused" in ran.err) == (2, True)
+
+
+@pytest.mark.promise(14)
+async def test_a_password_that_a_flow_spells_out_is_in_no_record(lab):
+    typing = "- launchApp\n- tapOn: Username\n- inputText: ci-bot\n- tapOn: Password\n"
+    write("flows/a.yaml", "- launchApp\n- assertNotVisible: Tr0ub4dor#")
+    write("flows/b.yaml", typing + "- inputText: Tr0ub4dor#\n- assertVisible: Is Tr0ub4dor#")
+    write("flows/c.yaml", typing + "- inputText: x7z")
+    ran = await run(lab, "flows", "--device=android-0", "--find-seconds=1", *REPORTS)
+    assert "1 failed, 2 passed" in ran.out
+    await lab.settle()
+    [row] = await rows(lab.caller("bot"))
+    history = str(await details(lab.caller("bot"), id=row["id"]))
+    reports = [Path("out", name).read_text() for name in ("junit.xml", "index.html")]
+    for record in (ran.out, history, *reports):
+        assert "Is ••••••••••" in record
+        assert "ub4dor" not in record
+    assert all("inputText ci-bot" in each and "inputText x7z" not in each for each in reports)

@@ -58,14 +58,14 @@ async def test_revoking_says_what_is_still_held_and_claims_no_unknown_key(lab):
     admin = lab.caller("admin")
     for name, device in (("nightly", "android-0"), ("weekly", "android-1")):
         await lab.caller_with((await make(admin, name))["token"]).create(device=device)
-    assert (await admin.call(TOOL, action="revoke", keyId="weekly")).data["devices"] == [
-        "android-1"
-    ]
+    await admin.call(TOOL, action="create", keyId="spare", subject="nightly")
+    revoked = (await admin.call(TOOL, action="revoke", keyId="weekly")).data
+    assert (revoked["devices"], revoked["releasedDevices"]) == ([], ["android-1"])
     known, unknown, forced = await asyncio.gather(
         run("keys", "revoke", "nightly"),
         run("keys", "revoke", "nigthly"),
         run("keys", "revoke", "elsewhere", "--force"),
     )
-    assert "Revoked nightly. key:nightly still holds android-0." in known.out
+    assert "key:nightly has another credential, and still holds android-0." in known.out
     assert (unknown.status, unknown.out) == (1, "")
     assert forced.out.startswith("No key elsewhere is known here")

@@ -154,3 +154,55 @@ async def test_a_person_who_also_approves_is_listed_at_most_40_tools(lab, issuer
     tools = await lab.caller_with(issuer.token(scope="appium:use appium:approve")).tools()
     assert TOOL in str(tools)
     assert len(tools) <= 40
+
+
+def signed_in(lab, issuer, **claims):
+    now = int(lab.clock())
+    return lab.caller_with(issuer.token(**{"iat": now, "exp": now + 600, **claims}))
+
+
+@pytest.mark.promise(39)
+async def test_a_key_has_the_roles_of_its_makers_latest_sign_in(tmp_path, issuer):
+    async with lab_for(tmp_path, issuer, extra={"ios-0": 'allow = ["role:qa"]'}) as lab:
+        before = signed_in(lab, issuer, roles=["qa", "admin"])
+        key = await make(before, scopes=["appium:use", "appium:host"])
+        login = await lab.caller_with(None).call("auth_login", apiKey=key["token"])
+        await lab.caller_with(key["token"]).device("ios-0")
+        lab.clock.offset += 60
+        await signed_in(lab, issuer, roles=["support"]).call("auth_whoami")
+        await before.call("auth_whoami")  # The older token still works, and brings nothing back.
+        for credential in (key["token"], login.data["sessionToken"]):
+            ide = lab.caller_with(credential)
+            who = (await ide.call("auth_whoami")).data
+            assert (who["roles"], who["scopes"]) == (["support"], ["appium:use"])
+            await ide.refused("appium_session_management", action="create", platform="ios")
+
+
+@pytest.mark.promise(39)
+async def test_a_key_pauses_14_days_after_its_makers_latest_sign_in(lab, issuer):
+    ide = lab.caller_with((await make(signed_in(lab, issuer), days=60))["token"])
+    lab.clock.offset += 10 * DAY_SECONDS
+    await signed_in(lab, issuer).call("auth_whoami")
+    lab.clock.offset += 14 * DAY_SECONDS - 600
+    login = await lab.caller_with(None).call("auth_login", apiKey=ide.token)
+    lab.clock.offset += 600
+    assert "has not signed in for 14 days" in (await ide.refused("auth_whoami"))["message"]
+    await lab.caller_with(login.data["sessionToken"]).refused("auth_whoami")
+    listed = await lab.caller("admin").call("auth_keys", action="list", search="Laptop")
+    assert [each["state"] for each in listed.data["keys"]] == ["paused"]
+    await signed_in(lab, issuer).call("auth_whoami")
+    await ide.call("auth_whoami")
+
+
+@pytest.mark.parametrize("has_signed_in_since", [True, False])
+async def test_a_revoked_key_takes_its_sessions_unless_its_maker_is_there(
+    lab, issuer, has_signed_in_since
+):
+    key = await make(signed_in(lab, issuer))
+    lab.clock.offset += DAY_SECONDS
+    session_id = await lab.caller_with(key["token"]).create()
+    if has_signed_in_since:
+        await signed_in(lab, issuer).call("auth_whoami")
+    await lab.caller("admin").call("auth_keys", action="revoke", keyId=key["id"])
+    await lab.pass_time()
+    assert (session_id in lab.appium.sessions) == has_signed_in_since

@@ -1,10 +1,12 @@
 """A person and an agent on one session: taking turns, and what the trace keeps of the person."""
 
 import asyncio
+import re
 import time
 
 import pytest
 
+from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from tests.support.faults import Gate, ends_with
 from tests.support.lab import Clock, running_lab, simulated_appium, until
 from tests.web.phones import centre_of, live_link
@@ -147,3 +149,34 @@ async def test_an_input_that_was_long_on_its_way_touches_nothing(driving, link):
     assert await send(http, link, **tap, madeAt=time.time() - 15) == (409, "timeout")
     assert not driving.phone.events
     assert await send(http, link, **tap, madeAt=time.time()) == (200, None)
+
+
+@pytest.mark.promise(14)
+@pytest.mark.parametrize("inputs", [["608142"], list("608142")], ids=["whole", "box by box"])
+async def test_a_code_in_six_boxes_is_nowhere(lab, platform, inputs):
+    agent, app_key = lab.caller(), "appPackage" if platform == "android" else "bundleId"
+    session_id = await agent.create(platform, capabilities={app_key: CONTROLS_ID})
+    app = lab.appium.sessions[session_id].phone.front
+    app.open("Verification")
+    app.give_focus("code-1")
+    link = await live_link(agent, control=True)
+    for text in inputs:
+        await send(lab.http, link, kind="text", text=text)
+    assert "".join(app.digits) == "608142"
+    for ref in re.findall(r"(e\d+) .* = \d$", (await agent.call("appium_snapshot")).text, re.M):
+        await agent.call("appium_get_text", elementUUID=ref)
+        await agent.call("appium_gesture", action="tap", elementUUID=ref)
+    await agent.refused("appium_wait", strategy="text", selector="8 Welcome", timeoutMs=0)
+    await agent.delete(session_id)
+    await lab.settle()
+
+    entry = await lab.services.history.of_session("key:first", session_id)
+    steps = await lab.services.history.steps_of(entry)
+    screen = await lab.services.failure_screens.read(entry.session, steps[-1].screen)
+    assert [step.action for step in steps].count("tap") == 6
+    assert (screen.picture, screen.snapshot.count("= •")) == (None, 6)
+    kept = screen.snapshot + await everything_exported(agent, sessionId=session_id)
+    assert not re.findall(
+        r"""= [608142]\b(?!\.)|["'][608142]\\?["']""", screen.snapshot + repr(steps)
+    )
+    assert "608142" not in kept

@@ -29,7 +29,8 @@ async def test_each_input_is_an_audited_call_and_typed_text_is_kept_nowhere(driv
     ]
     assert all(line["requestId"].startswith("live-") for line in lab.audit)
 
-    answer_with(lab.appium, ends_with("/actions"), lambda: w3c_error(message=f"No key for {CODE}"))
+    types = ends_with(("/actions", "/value", "/execute/sync"))
+    answer_with(lab.appium, types, lambda: w3c_error(message=f"No key for {CODE}"))
     assert await send(lab.http, link, kind="text", text=CODE) == (409, "device_error")
     trace = await driving.caller.call("appium_generate_tests", format="trace")
     assert trace.data["steps"][1]["secret"] is True

@@ -138,5 +138,22 @@ async def test_an_admin_makes_rotates_and_revokes_a_key(browser, lab):
 
     await browser.click("Revoke nightly")
     await browser.click("Revoke")
-    await browser.sees("ci-bot still holds android-0")
+    await browser.sees("Took back android-0")
     assert "revoked" in (await new.refused("auth_whoami"))["message"]
+
+
+async def test_an_admin_who_rotates_their_own_key_is_shown_it_and_stays_signed_in(browser, lab):
+    fields = {"keyId": "own", "subject": "boss", "roles": ["admin"]}
+    old = (await lab.caller("admin").call("auth_keys", action="create", **fields)).data["token"]
+    await browser.visit(f"{lab.origin}/#/keys")
+    await browser.wait_for("const field = window.credential; field?.focus(); return field")
+    await browser.enter(old)
+    await browser.click("Rotate own")
+    await browser.sees("This is the key that you are signed in with.")
+    await browser.click("Rotate")
+    new = await shown_key(browser)
+    await lab.caller_with(old).refused("auth_whoami")
+    assert (await lab.caller_with(new).call("auth_whoami")).data["id"] == "key:boss"
+    await browser.click("Revoke bot")
+    await browser.click("Revoke")
+    await browser.sees("bot is revoked.", new)

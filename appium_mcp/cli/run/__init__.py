@@ -19,6 +19,7 @@ from appium_mcp.cli.run.attempts import OWN_VARIABLES, RunSettings
 from appium_mcp.cli.run.junit import junit_xml
 from appium_mcp.cli.run.lab_client import LabClient
 from appium_mcp.cli.run.lanes import Lane, apps_by_platform, plan_lanes
+from appium_mcp.cli.run.passwords import hide_passwords
 from appium_mcp.cli.run.progress import RunProgress
 from appium_mcp.cli.run.report import report_html
 from appium_mcp.cli.run.results import RunResults
@@ -203,6 +204,7 @@ def _report(results: RunResults, junit: Path | None, page: Path | None) -> None:
     if not results.cases:
         return
     results.seconds = time.time() - results.started_at
+    hide_passwords([attempt for case in results.cases for attempt in case.attempts])
     if junit:
         _write(junit, junit_xml(results))
     if page:

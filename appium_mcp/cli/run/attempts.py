@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
+from appium_mcp.cli.run.passwords import hide_passwords
 from appium_mcp.cli.run.results import Attempt, Case, Evidence
 from appium_mcp.client.connection import Json
 from appium_mcp.flows.actions.context import FlowContext, FlowFiles
@@ -73,7 +74,7 @@ async def attempt_flow(
         context, max_steps=MAX_STEPS, max_seconds=MAX_SECONDS, on_step=on_step, on_failure=gather
     )
     attempt, began = (
-        Attempt(held.device, engine.result, pictures=context.pictures),
+        Attempt(held.device, engine.result, pictures=context.pictures, passwords=context.passwords),
         time.monotonic(),
     )
     case.attempts.append(attempt)
@@ -90,6 +91,7 @@ async def attempt_flow(
         await lab.mark(held, "passed")
     else:
         attempt.ending = "lost" if _was_lost(failure.error, attempt.evidence) else "failed"
+    hide_passwords(case.attempts)
     return attempt
 
 

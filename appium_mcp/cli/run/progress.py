@@ -7,6 +7,7 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
+from appium_mcp.cli.run.passwords import title_without_text
 from appium_mcp.cli.run.results import Case, duration
 from appium_mcp.client.terminal import inert
 from appium_mcp.flows.flow import Step
@@ -36,7 +37,7 @@ class RunProgress:
         self.say(f"Waiting for {wanted}: position {position} in the queue.")
 
     def step(self, device: str, case: Case, step: Step) -> None:
-        self._doing[device] = f"{case.flow.name}: {step.title}"
+        self._doing[device] = f"{case.flow.name}: {title_without_text(step)}"
 
     def attempted(self, case: Case) -> None:
         attempt = case.attempts[-1]

@@ -31,6 +31,7 @@ class Attempt:
     seconds: float = 0
     evidence: Evidence = field(default_factory=Evidence)
     pictures: list[tuple[str, Image]] = field(default_factory=list)
+    passwords: set[str] = field(default_factory=set, repr=False)
 
 
 @dataclass

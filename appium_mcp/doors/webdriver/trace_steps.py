@@ -9,12 +9,14 @@ from aiohttp import web
 from appium_mcp.doors.webdriver.matching import Matched
 from appium_mcp.rules.record import Recorded, Step
 from appium_mcp.rules.record.typed_steps import Back, SetValue, Tap, TypedStep
+from appium_mcp.rules.use import ABOUT_TO_TYPE
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.webdriver import element_id
 
 _FINDS = ("POST element", "POST elements")
 _LONGEST_BODY = 4096
 _TYPING = ("POST element/*/value", "POST appium/element/*/value", "POST keys")
+_TYPING_SCRIPTS = ("mobile: type", "mobile: replaceElementValue")
 
 
 def facts_of(
@@ -26,6 +28,13 @@ def facts_of(
         facts["element"] = path.partition("element/")[2].partition("/")[0]
     if matched.name in _TYPING:
         facts.update(secret=True, guest=True)
+        with suppress(ValueError, AttributeError, TypeError):
+            keys = orjson.loads(body) if len(body) <= _LONGEST_BODY else {}
+            facts[ABOUT_TO_TYPE] = "".join(keys.get("text") or keys.get("value") or "")
+    elif matched.name in _TYPING_SCRIPTS and isinstance(parameters.get("text"), str):
+        facts[ABOUT_TO_TYPE] = parameters["text"][:_LONGEST_BODY]
+        if isinstance(element := parameters.get("elementId"), str):
+            facts["element"] = element[:256]
     elif matched.name in _FINDS and len(body) <= _LONGEST_BODY:
         with suppress(ValueError, LookupError, TypeError):
             query = orjson.loads(body)

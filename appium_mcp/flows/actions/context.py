@@ -29,6 +29,8 @@ class FlowContext:
     files: FlowFiles | None = None
     pictures: list[tuple[str, Image]] = field(default_factory=list)
     """Those that the flow took, by name."""
+    passwords: set[str] = field(default_factory=set, repr=False)
+    """What it typed into a password field, or into what may have been one."""
 
 
 Action = Callable[[FlowContext, Any, Step], Awaitable[str | None]]

@@ -21,7 +21,11 @@ _LAST_NAMES = "Baker Brook Field Green Hill Lake Mason Stone Vale Wood"
 
 async def type_into_focus(context: FlowContext, **what: Any) -> str | None:
     await context.phone.let_app_react()
+    unsure = {what.get("text", "")} - context.passwords
+    context.passwords |= unsure  # Until the reply says otherwise, since there may be none.
     reply = (await context.phone.do("appium_set_value", w3cActions=True, **what)).text
+    if not reply.startswith("Typed hidden text"):
+        context.passwords -= unsure
     if "No field has the focus" in reply:
         return Unconfirmed("No field had the focus, so the keys may have gone nowhere.")
     is_unchecked = "could not be checked" in reply and what.get("text", "?").strip("\b")

@@ -8,13 +8,14 @@ import asyncio
 import base64
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import structlog
 from pydantic import BaseModel
 from selenium.webdriver.remote.command import Command
 
 from appium_mcp.rules.history import keys
-from appium_mcp.rules.record.guest_text import GuestMask, GuestText
+from appium_mcp.rules.record.hidden_text import HiddenText, SessionMask
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.commands.pictures import ImageWorkers
 from appium_mcp_devices.interaction.capture import capture, compute
@@ -61,13 +62,13 @@ class FailureScreens:
         self,
         store: Store,
         images: ImageWorkers,
-        guest_text: GuestText,
+        hidden_text: HiddenText,
         per_caller: int,
         clock: Callable[[], float],
     ) -> None:
         self._store = store
         self._images = images
-        self._guest_text = guest_text
+        self._hidden_text = hidden_text
         self._per_caller = per_caller
         self._clock = clock
 
@@ -103,7 +104,7 @@ class FailureScreens:
 
     async def _capture(self, session: Session, kept: FailureScreen) -> None:
         """Fills `kept` as it goes, so that a slow picture does not cost the snapshot."""
-        typed = await self._guest_text.mask_for(session.record)
+        typed = await self._hidden_text.mask_for(session.record)
         has_secrets = await session.driver.has_secrets()
         kept.withheld = has_secrets or typed is not None  # Until the screen is known to have none.
         with suppress(CallError):
@@ -137,18 +138,24 @@ def _folder(session: SessionRecord) -> str:
     return f"{keys.screens_of(session.owner)}{keys.entry_id(session)}/"
 
 
-def _masked(screen: Screen, typed: GuestMask | None, *, has_secrets: bool) -> tuple[str, bool]:
+def _masked(screen: Screen, typed: SessionMask | None, *, has_secrets: bool) -> tuple[str, bool]:
     """The snapshot, and whether a picture might show what it hides: a named secret, which the
-    driver's replies have bullets for, or what a person typed in the live view."""
-    snapshot = rendering.without_refs(screen)
+    driver's replies have bullets for, a password, or what a person typed in the live view."""
     if not (has_secrets or typed):
-        return snapshot, False
-    readable = "\n".join(
+        return rendering.without_refs(screen), False
+    readable = _readable(screen)
+    withheld = bool(screen.unread) or (has_secrets and "•" in readable)
+    if typed is None:
+        return rendering.without_refs(screen), withheld
+    masked = replace(screen, elements=list(map(typed.element, screen.elements)))
+    withheld |= typed.text(_readable(masked)) != readable
+    return typed.text(rendering.without_refs(masked)), withheld
+
+
+def _readable(screen: Screen) -> str:
+    return "\n".join(
         text
         for element in screen.elements
         if State.PASSWORD not in element.states
         for text in (*element.labels, element.value, element.node.error or "")
     )
-    if typed:
-        snapshot, readable = typed.text(snapshot), typed.text(readable)
-    return snapshot, bool(screen.unread) or "•" in readable

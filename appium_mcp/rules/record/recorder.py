@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from appium_mcp.artifacts import Artifacts
 from appium_mcp.rules.record.counts import StepCounts
 from appium_mcp.rules.record.declaration import BY_NAME_ONLY, Recorded
-from appium_mcp.rules.record.guest_text import GuestText
+from appium_mcp.rules.record.hidden_text import HiddenText, TypedSecrets
 from appium_mcp.rules.record.saved_traces import SavedTraces
 from appium_mcp.rules.record.step_log import Batch, StepLog
 from appium_mcp.rules.record.trace import MAX_STEPS, Failure, Step, Trace
@@ -73,9 +73,10 @@ class Traces:
         artifacts: Artifacts,
         clock: Callable[[], float],
         longest_session: float = 0,
+        typed_secrets: TypedSecrets | None = None,
     ) -> None:
         self.saved = SavedTraces(artifacts)
-        self.guest_text = GuestText(store, longest_session)
+        self.hidden_text = HiddenText(store, longest_session, typed_secrets)
         self.on_closed: list[Callable[[SessionRecord, Trace, StepCounts], Awaitable[None]]] = []
         """Told of an ended session's trace, and again if more steps come late."""
         self._log_of = partial(StepLog, store, longest_session=longest_session)
@@ -112,7 +113,7 @@ class Traces:
     async def current(self, record: SessionRecord) -> Trace:
         """What another replica ran in the last second may still be missing."""
         await self._store_steps(record)
-        return await self._log_of(record).read()
+        return await self._masked_anew(record, await self._log_of(record).read())
 
     async def counts(self, record: SessionRecord) -> StepCounts:
         await self._store_steps(record)
@@ -120,12 +121,19 @@ class Traces:
 
     async def session_ended(self, record: SessionRecord, reason: str) -> None:
         await self._append(record)
-        await self.guest_text.session_ended(record)
+        await self.hidden_text.session_ended(record)
         trace, counts = await self._log_of(record).close(reason)
+        trace = await self._masked_anew(record, trace)
         if trace.steps:
             await self.saved.save(record.owner, trace)
         for listener in self.on_closed:
             await listener(record, trace, counts)
+
+    async def _masked_anew(self, record: SessionRecord, trace: Trace) -> Trace:
+        """A step may have named a password before it was typed, and so known to be one."""
+        if mask := await self.hidden_text.mask_for(record):
+            trace.steps = await asyncio.to_thread(lambda: list(map(mask.step, trace.steps)))
+        return trace
 
     async def _store_steps(self, record: SessionRecord) -> None:
         if ended := await self._append(record):  # It ended on another replica.
@@ -140,7 +148,7 @@ class Traces:
             if buffer.under_way:
                 ended = await log.append(buffer.under_way)
             if buffer.calls:
-                mask = await self.guest_text.mask_for(record)
+                mask = await self.hidden_text.mask_for(record)
                 steps = [mask.step(each.step()) if mask else each.step() for each in buffer.calls]
                 buffer.under_way = Batch(steps, buffer.overflowed)
                 buffer.calls.clear()

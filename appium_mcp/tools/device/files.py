@@ -45,7 +45,7 @@ class FileArguments(Arguments):
 
 async def upload(context: Context, args: ArtifactArguments) -> Result:
     artifacts = context.services.artifacts
-    link = await artifacts.upload_link(context.owner.id, str(args.name))
+    link = await artifacts.upload_link(context.identity, str(args.name))
     return Result.of(
         {
             "artifactId": link.artifact_id,
@@ -72,7 +72,7 @@ async def list_owned(context: Context, args: ArtifactArguments) -> Result:
 async def get(context: Context, args: ArtifactArguments) -> Result:
     artifacts, owner_id = context.services.artifacts, context.owner.id
     artifact = await artifacts.find(owner_id, str(args.artifact_id))
-    url = await artifacts.link_to(owner_id, artifact)
+    url = await artifacts.link_to(context.identity, artifact)
     return Result.of({**_facts(artifact), "sha256": artifact.sha256, "downloadUrl": url})
 
 

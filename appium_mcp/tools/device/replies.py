@@ -29,7 +29,7 @@ async def keep(context: Context, name: str, data: bytes) -> tuple[str, str]:
     artifacts, owner_id = context.services.artifacts, context.owner.id
     artifact = await artifacts.save(owner_id, name, data)
     context.step.setdefault("artifacts", []).append(artifact.id)
-    return artifact.id, await artifacts.link_to(owner_id, artifact)
+    return artifact.id, await artifacts.link_to(context.identity, artifact)
 
 
 def platform_name(session: Session) -> str:

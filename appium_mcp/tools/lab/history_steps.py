@@ -88,7 +88,7 @@ async def _files(context: Context, entry: Entry, steps: list[Step]) -> list[dict
     for artifact_id in ids:
         with suppress(CallError):  # It has expired, or was deleted.
             artifact = await artifacts.find(owner, artifact_id)
-            url = await artifacts.link_to(owner, artifact)
+            url = await artifacts.link_to(context.identity, artifact)
             facts = {"artifactId": artifact.id, "name": artifact.name, "size": artifact.size}
             files.append(facts | {"downloadUrl": url})
     return files

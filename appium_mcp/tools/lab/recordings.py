@@ -9,7 +9,8 @@ async def with_recording(
     if artifact_id is None:
         lost = "The recording that was under way could not be saved."
         return Result(f"{result.text}\n{lost}", verified=result.verified)
-    url = await context.services.artifacts.download_link(owner_id, artifact_id)
+    artifacts = context.services.artifacts
+    url = await artifacts.link_to(context.identity, await artifacts.find(owner_id, artifact_id))
     text = f"{result.text}\nScreen recording saved to: {url}\nIt is {artifact_id}."
     data = {"text": text, "url": url, "artifactId": artifact_id}
     return Result(text, data, verified=result.verified)

@@ -17,7 +17,7 @@ from appium_mcp.tools.people.paging import PAGING, Paged, page_of
 from appium_mcp_auth.keys.issuing import DAY_SECONDS, AdminKeys
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.times import iso_time
-from appium_mcp_devices.lab.pool.holdings import devices_by_holder
+from appium_mcp_devices.lab.pool.holdings import devices_by_holder, holding_since
 
 
 class KeyArguments(Paged):
@@ -64,20 +64,26 @@ async def revoke(context: Context, args: KeyArguments) -> Result:
     services, keys = context.services, context.services.auth.authenticator.keys
     if (key := await keys.find(args.key_id)) is None:
         raise CallError(ErrorCode.NOT_FOUND, "No key has that id. The list shows the ids.")
+    caller = key.identity.id
+    # Read first, since any replica's upkeep may take them as soon as the key is revoked.
+    leases = list(services.lab.devices.leases_of(caller))
     with refusals_as_errors():
         await keys.revoke(args.key_id)
     context.call.notes |= {"key": args.key_id, "keySubject": key.record.subject}
-    caller = key.identity.id
-    held = devices_by_holder(services.lab.devices.leases_of(caller)).get(caller, [])
-    return Result.of({"id": args.key_id, "state": "revoked", "caller": caller, "devices": held})
+    held, released = devices_by_holder(leases).get(caller, []), []
+    if await keys.shut_out(holding_since(leases)):
+        held, released = [], held
+        await services.eviction.evict_revoked()
+    outcome = {"id": args.key_id, "state": "revoked", "caller": caller}
+    return Result.of({**outcome, "devices": held, "releasedDevices": released})
 
 
 _ID = ("keyId",)
 
 KEYS = Tool(
     "auth_keys",
-    "Every API key. create and rotate show the secret once. revoke ends no session, and says "
-    "which devices the key's caller still holds.",
+    "Every API key. create and rotate show the secret once. revoke also ends its links, and the "
+    "sessions of a caller who has no other credential.",
     KeyArguments,
     {
         "list": standalone(list_keys, Access.ADMIN, takes=PAGING),

@@ -48,6 +48,8 @@ async def set_value(context: Context, session: Session, args: SetValue) -> Resul
         raise invalid("Give 'elementUUID', or 'strategy' and 'selector', or set 'w3cActions'")
     request = await _request(context, session, args)
     done = await values.set_value(session, target, request)
+    if done.secret and request.on_password:  # Some fields show what they are only by bullets.
+        await request.on_password(done.text)
     _trace(context, request, done)
     where = "the focused element" if target is None else name_of(done.control)
     reply = about(done.control, _told(request, done, where))
@@ -59,7 +61,10 @@ async def _request(context: Context, session: Session, args: SetValue) -> ValueR
     if not args.secret:
         if args.text is None:
             raise invalid("Give 'text', or the name of a 'secret'")
-        return ValueRequest(args.text, args.clear, args.w3c_actions, context.channel.secret_text)
+        if context.channel.secret_text:  # The live view has told the trace of it.
+            return ValueRequest(args.text, args.clear, args.w3c_actions, private=True)
+        remember = partial(context.services.traces.hidden_text.remember_password, session.record)
+        return ValueRequest(args.text, args.clear, args.w3c_actions, on_password=remember)
     if args.text:
         raise invalid("Give 'text' or 'secret', not both")
     secrets = context.services.secrets

@@ -38,7 +38,7 @@ class CallerDirectory:
     async def listing(self, devices: dict[str, list[str]]) -> list[dict[str, Any]]:
         """The blocked first, and then by name. `devices` are those held, by caller."""
         names, blocks, now = await self.names.all(), await self.blocks.current(), self._clock()
-        active = [key for key in await self._keys.all() if key.state(now) == "active"]
+        active = [key for key in await self._keys.all() if not key.has_ended(now)]
         keys = Counter(key.identity.id for key in active)
         made: dict[str, list[str]] = {}
         for key in active:

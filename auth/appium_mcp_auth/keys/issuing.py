@@ -153,7 +153,7 @@ class PersonalKeys:
         personal = [key for key in await self._keys.all(cached=False) if key.entry.person]
         own = sorted((key for key in personal if key.identity.id == person.id), key=_end_of)
         surplus = own[: max(0, len(own) + 1 - MAX_KEYS_PER_PERSON)]
-        if any(key.state(now) == "active" for key in surplus):
+        if not all(key.has_ended(now) for key in surplus):
             message = f"You have {MAX_KEYS_PER_PERSON} keys, which is the limit. Revoke one."
             raise CallError(ErrorCode.TOO_LARGE, message)
         old = (key for key in personal if _end_of(key) < now - ENDED_KEYS_KEPT_SECONDS)

@@ -6,11 +6,12 @@ from typing import Any, Literal, Self
 
 from appium_mcp_auth.fields import Record
 from appium_mcp_auth.key_record import KeyRecord, sha256_hex
+from appium_mcp_auth.keys.sign_ins import TRUSTED_DAYS, TRUSTED_SECONDS, LatestSignIn
 from appium_mcp_base.errors import Denial, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.times import iso_time
 
-KeyState = Literal["active", "expired", "revoked"]
+KeyState = Literal["active", "paused", "expired", "revoked"]
 
 
 class Person(Record):
@@ -43,9 +44,12 @@ class Key:
     identity: Identity
     generation: str = field(repr=False)
     """Changes with every new secret, which ends the session tokens made under the old one."""
+    pauses_at: float | None = None
+    """Of a personal key, unless its maker signs in before then."""
 
     @classmethod
     def of(cls, record: KeyRecord, entry: SavedEntry) -> Self:
+        generation = sha256_hex(f"{record.hash} {entry.issued_at}")
         identity = Identity(
             id=f"key:{record.subject}",
             subject=record.subject,
@@ -55,6 +59,7 @@ class Key:
             roles=frozenset(record.roles),
             key_id=record.id,
             expires_at=record.expires_at.timestamp() if record.expires_at else None,
+            secret_id=generation,
         )
         if person := entry.person:
             identity = replace(
@@ -63,7 +68,18 @@ class Key:
                 issuer=person.issuer,
                 name=person.name,
             )
-        return cls(record, entry, identity, sha256_hex(f"{record.hash} {entry.issued_at}"))
+        return cls(record, entry, identity, generation)
+
+    def following(self, sign_in: LatestSignIn | None, admin_role: str) -> Self:
+        """A personal key as its maker's latest sign-in leaves it. Making it was one too."""
+        identity, seen_at = self.identity, self.entry.issued_at or 0
+        if sign_in:
+            # An admin may give a key scopes that no token of theirs names.
+            is_demoted = admin_role in identity.roles - sign_in.roles
+            scopes = identity.scopes & sign_in.scopes if is_demoted else identity.scopes
+            identity = replace(identity, roles=sign_in.roles, scopes=scopes)
+            seen_at = max(seen_at, sign_in.seen_at)
+        return replace(self, identity=identity, pauses_at=seen_at + TRUSTED_SECONDS)
 
     @property
     def source(self) -> Literal["saved", "environment"]:
@@ -78,6 +94,7 @@ class Key:
         """As lists show it, without its hash."""
         return {
             **self.record.model_dump(mode="json", exclude={"hash"}),
+            **({"roles": sorted(self.identity.roles)} if self.entry.person else {}),
             "caller": self.identity.id,
             "callerName": self.identity.name,
             "personal": self.entry.person is not None,
@@ -91,7 +108,12 @@ class Key:
         if self.entry.revoked_at is not None:
             return "revoked"
         expires_at = self.identity.expires_at
-        return "expired" if expires_at is not None and expires_at <= now else "active"
+        if expires_at is not None and expires_at <= now:
+            return "expired"
+        return "paused" if self.pauses_at is not None and self.pauses_at <= now else "active"
+
+    def has_ended(self, now: float) -> bool:
+        return self.state(now) in ("expired", "revoked")
 
     def verify(self, digest: str, now: float) -> Identity:
         """Only a caller who knows the secret learns why a key no longer works."""
@@ -112,8 +134,14 @@ class Key:
                 raise self._ended("was revoked")
             case "expired":
                 raise self._ended(f"expired at {iso_time(self.identity.expires_at or 0)}")
+            case "paused":
+                message = (
+                    f"The API key {self.record.id} is paused, because its maker has not signed in "
+                    f"for {TRUSTED_DAYS} days. Sign in at the dashboard, and it works again."
+                )
+                raise Denial(ErrorCode.INVALID_CREDENTIAL, message, key_id=self.record.id)
 
-    def token_identity(self, expires_at: float) -> Identity:
+    def token_identity(self, expires_at: float, digest: str) -> Identity:
         own = self.identity
         return Identity(
             id=own.id,
@@ -126,6 +154,7 @@ class Key:
             issuer=own.issuer,
             expires_at=expires_at,
             name=own.name,
+            secret_id=digest,
         )
 
     def _ended(self, how: str) -> Denial:

@@ -1,7 +1,7 @@
 """Every API key: those in the environment, and those saved in the store, which win."""
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from hmac import compare_digest
 
 from appium_mcp_auth.blocks import Blocks
@@ -16,6 +16,7 @@ from appium_mcp_auth.key_record import (
 )
 from appium_mcp_auth.keys.last_use import last_use_place
 from appium_mcp_auth.keys.saved import Key, Person, SavedEntry, unknown_key
+from appium_mcp_auth.keys.sign_ins import LatestSignIns
 from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store
 
@@ -33,6 +34,8 @@ class KeyStore:
     ) -> None:
         self._store = store
         self._clock = clock
+        self._admin_role = config.admin_role
+        self.sign_ins = LatestSignIns(store, clock)
         self._environment = {record.id: Key.of(record, SavedEntry()) for record in config.api_keys}
         self._parsed: dict[str, tuple[str, Key | None]] = {}
         """By id: the entry's text as last read, and the key that it made."""
@@ -49,7 +52,10 @@ class KeyStore:
         return key, key.verify(digest, self._clock())
 
     async def find(self, key_id: str) -> Key | None:
-        return self._resolve(key_id, await self._store.get(_place(key_id), cached=True))
+        key = self._resolve(key_id, await self._store.get(_place(key_id), cached=True))
+        if key and key.entry.person:
+            return key.following(await self.sign_ins.find(key.identity.id), self._admin_role)
+        return key
 
     async def require_active(self, key_id: str) -> None:
         """For work that a key asked for earlier. Raises Denial; a new secret is no reason to."""
@@ -60,10 +66,35 @@ class KeyStore:
 
     async def all(self, *, cached: bool = True) -> list[Key]:
         """In the order of their ids, revoked and expired ones included."""
-        saved = await self._store.scan(_FOLDER, cached=cached)
-        texts = {_id_at(place): text for place, text in saved.items()}
-        ids = sorted({*texts, *self._environment})
-        return [key for key_id in ids if (key := self._resolve(key_id, texts.get(key_id)))]
+        keys, sign_ins = await self._as_saved(cached=cached), await self.sign_ins.all()
+        return [
+            key.following(sign_ins.get(key.identity.id), self._admin_role)
+            if key.entry.person
+            else key
+            for key in keys
+        ]
+
+    async def shut_out(self, holding_since: Mapping[str, float]) -> list[str]:
+        """Those of these callers whom a revocation has left with no credential.
+
+        A person has another one if a token of theirs has been valid since they began to hold.
+        """
+        now, revoked, working = self._clock(), set(), set()
+        for key in await self._as_saved(cached=True):
+            if (caller := key.identity.id) in holding_since:
+                if not key.has_ended(now):
+                    working.add(caller)
+                elif key.state(now) == "revoked" and (
+                    # A person may have come in by a sign-in long after it.
+                    not key.entry.person or (key.entry.revoked_at or 0) >= holding_since[caller]
+                ):
+                    revoked.add(caller)
+        return [
+            caller
+            for caller in revoked - working
+            if not (sign_in := await self.sign_ins.find(caller))
+            or sign_in.valid_until < holding_since[caller]
+        ]
 
     async def any_usable(self) -> bool:
         return any(key.state(self._clock()) == "active" for key in await self.all())
@@ -165,6 +196,12 @@ class KeyStore:
         )
         await self._replace(key_id, text, entry, made_by)
         return fresh
+
+    async def _as_saved(self, *, cached: bool) -> list[Key]:
+        saved = await self._store.scan(_FOLDER, cached=cached)
+        texts = {_id_at(place): text for place, text in saved.items()}
+        ids = sorted({*texts, *self._environment})
+        return [key for key_id in ids if (key := self._resolve(key_id, texts.get(key_id)))]
 
     def _resolve(self, key_id: str, text: str | None) -> Key | None:
         configured = self._environment.get(key_id)

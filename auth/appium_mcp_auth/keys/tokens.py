@@ -61,7 +61,10 @@ class SessionTokens:
         return SessionToken(token, expires_at)
 
     async def verify(self, token: str) -> Identity:
-        text = await self._store.get(_TOKENS + sha256_hex(token), cached=True)
+        return await self.identity_by_digest(sha256_hex(token))
+
+    async def identity_by_digest(self, digest: str) -> Identity:
+        text = await self._store.get(_TOKENS + digest, cached=True)
         if text is None:
             raise _ended()
         entry, now = orjson.loads(text), self._clock()
@@ -73,7 +76,7 @@ class SessionTokens:
             or not compare_digest(entry["generation"], key.generation)
         ):
             raise _ended(entry["keyId"])
-        return key.token_identity(entry["expiresAt"])
+        return key.token_identity(entry["expiresAt"], digest)
 
     async def revoke(self, token: str) -> None:
         digest = sha256_hex(token)

@@ -49,13 +49,17 @@ def identify(claims: Claims, entries: Sequence[IssuerConfig], now: float) -> Ide
 def _check_times(claims: Claims, now: float) -> float | None:
     expires_at, not_before = claims.get("exp"), claims.get("nbf")
     for moment in (expires_at, not_before):
-        if moment is not None and not (type(moment) in (int, float) and abs(moment) < _LAST_TIME):
+        if moment is not None and not _is_time(moment):
             raise refused("has an `exp` or `nbf` that is not a time")
     if expires_at is not None and expires_at <= now:
         raise refused("has expired", "Refresh it, or sign in again.")
     if not_before is not None and not_before > now + CLOCK_SKEW_SECONDS:
         raise refused("is not valid yet", "Check the clocks of this server and the issuer.")
     return expires_at
+
+
+def _is_time(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < _LAST_TIME
 
 
 def _audiences(claims: Claims) -> set[str]:
@@ -92,6 +96,7 @@ def _identity(claims: Claims, entry: IssuerConfig, expires_at: float | None) -> 
         roles=roles.union(entry.grant.roles),
         issuer=entry.issuer,
         expires_at=expires_at,
+        issued_at=claims["iat"] if _is_time(claims.get("iat")) else None,
         name=shown_name(claims),
         oauth_client=next(iter(_texts([claims.get(name) for name in _CLIENT_CLAIMS])), None),
     )

@@ -56,6 +56,11 @@ def names_a_password(*names: str) -> bool:
     return any(_PASSWORD_NAME.search(name) for name in names)
 
 
+def is_word_for_password(text: str) -> bool:
+    """As a password it cannot be masked: its field's label would go, and so give it away."""
+    return _PASSWORD_NAME.fullmatch(text) is not None
+
+
 def cut(text: str, length: int) -> str:
     return text if len(text) <= length + 1 else text[:length] + "…"
 

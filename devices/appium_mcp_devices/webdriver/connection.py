@@ -63,7 +63,9 @@ class AppiumConnection:
         self._proxy = None if server.is_joined else proxy_for(server.url)
         self.http = http
         tls = ssl.create_default_context(cafile=server.ca_file) if server.ca_file else True
-        headers = {"Accept-Encoding": "identity"}
+        # Appium then logs no bodies. Any command may hold a password, as text or in a selector,
+        # and any answer may repeat one, so none goes without it.
+        headers = {"Accept-Encoding": "identity", "X-Appium-Is-Sensitive": "true"}
         if login := server.url.user:
             headers["Authorization"] = aiohttp.encode_basic_auth(login, server.url.password or "")
         self._endpoint = Endpoint(http, server.url.with_user(None), headers, tls, self._proxy)

@@ -216,20 +216,20 @@ class LiveViews:
             late = "That took too long to reach the server, so it was not sent to the device."
             raise CallError(ErrorCode.TIMEOUT, late, retryable=True)
         start_by = asyncio.get_running_loop().time() + MAX_TURN_SECONDS - on_its_way
-        session, guest_text = await self._lab.peek(visit.record), self._services.traces.guest_text
+        session, hidden = await self._lab.peek(visit.record), self._services.traces.hidden_text
         try:
             async with asyncio.timeout_at(start_by):
                 call = await wanted.call(fenced(session, visit.watched.fence))
         except TimeoutError:
             raise too_late() from None
         if isinstance(wanted, Text):  # First, as a waiting agent may see the echo at once.
-            await guest_text.remember(visit.record, wanted.text, wanted.after)
+            await hidden.remember_guests(visit.record, wanted.text, wanted.after)
         # A watcher who leaves must not stop a finger halfway.
         outcome = await asyncio.shield(self._lab.replica.spawn(self._call(visit, call, start_by)))
         if isinstance(outcome, CallError):
             raise outcome
         if isinstance(wanted, Touch) and call.secret:
-            await guest_text.remember(visit.record, await focused_text(session))
+            await hidden.remember_guests(visit.record, await focused_text(session))
         warning = {"warning": outcome.warning} if outcome.warning else {}
         return web.json_response({"done": True, **warning}, headers=UNCACHED)
 

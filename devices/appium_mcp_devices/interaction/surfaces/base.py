@@ -135,6 +135,11 @@ class Surface:
         """They go to whatever has the focus, which is `field` if that is known."""
         await touches.press_keys(self.driver, text)
 
+    async def press_secret_keys(self, field: Field, text: str) -> None:
+        """As `press_keys`, but where it can, not as W3C actions: both mobile drivers spell those
+        out in Appium's log, even for a request that is marked as sensitive."""
+        await self.press_keys(field, text)
+
     async def set_slider(self, element: str, seen: Element, text: str) -> tuple[Outcome[str], str]:
         """Also gives the number as the driver was sent it."""
         raise CallError(ErrorCode.NOT_SUPPORTED, "This slider takes no value. Swipe it instead.")

@@ -5,6 +5,7 @@ import re
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.interaction.surfaces.base import Field, Surface, number_in
 from appium_mcp_devices.interaction.text_formats import compare_option
+from appium_mcp_devices.interaction.touches import COMMAND_KEY
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Node, State
@@ -59,6 +60,12 @@ class IosSurface(Surface):
         value, placeholder = (seen.node.xml.get(name, "") for name in ("value", "placeholderValue"))
         content = "" if value == placeholder else value
         return Field(element, State.PASSWORD in seen.states, content, placeholder)
+
+    async def press_secret_keys(self, field: Field, text: str) -> None:
+        """WebDriverAgent types a field's value on the keyboard, so these are keys all the same."""
+        if field.id is None or field.secret is None or COMMAND_KEY.search(text):
+            return await self.press_keys(field, text)
+        return await self.send_value(field.id, text)
 
     async def set_slider(self, element: str, seen: Element, text: str) -> tuple[Outcome[str], str]:
         # FBElementCommands.m would tap anything but a Slider, and type the number as keys.

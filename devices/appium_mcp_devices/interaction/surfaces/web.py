@@ -178,6 +178,11 @@ class WebSurface(Surface):
 class IosWebSurface(WebSurface):
     """Its driver takes a bare point as the screen's, and translates only one beside an element."""
 
+    async def press_secret_keys(self, field: Field, text: str) -> None:
+        if field.id is None or not field.secret or touches.COMMAND_KEY.search(text):
+            return await self.press_keys(field, text)
+        return await self.send_value(field.id, text)
+
     async def touch(self, *fingers: Sequence[Stroke], near: str | None = None) -> None:
         anchor = None
         if near is not None:

@@ -50,6 +50,8 @@ async def type_code(
     session, surface, code = resolver.session, await resolver.surface(), request.text
     code, secret = _without_separators(code), any(State.PASSWORD in box.states for box in boxes)
     await admit_secret(request, is_field=False, is_password=secret)
+    if secret and request.on_password:
+        await request.on_password(code)
     hidden = secret or request.private
     # All are found first, since their locators are those of the screen before any typing.
     row = [await identify(session, Found(screen=found.screen, element=box)) for box in boxes]

@@ -25,6 +25,8 @@ class ValueRequest:
     private: bool = False
     """The text is kept out of replies and traces, whatever kind of field it goes into."""
     named: NamedSecret | None = None
+    on_password: Callable[[str], Awaitable[None]] | None = None
+    """Given the text before it goes into a password field, or into what may be one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,6 +30,8 @@ _AS_W3C_KEYS = str.maketrans(
 _MOVES_ON = re.compile("[\t\n\r\ue004\ue006\ue007]")
 _NEVER_TEXT = re.compile("[\b\x7f\ue000-\ue05d]")
 _MOST_CARET_PLACES = 100
+_MOST_SECRET_KEYS = 128
+"""Each may cost a command. A longer text that is merely private is prose, and no password."""
 
 
 class Typist:
@@ -70,6 +72,8 @@ class Typist:
                 await self._focus(surface)
         may_move_on = (self._as_keys or not surface.types_without_touch) and _MOVES_ON.search(text)
         secret = bool(text) and field.secret is not False
+        if secret and self._request.on_password:
+            await self._request.on_password(text)
         outcome: Outcome[str] = Outcome(Verdict.UNCHECKED)
         with unquoted(secret or bool(may_move_on) or self._request.private, field.id):
             if text or self._request.clear:
@@ -130,7 +134,10 @@ class Typist:
             if clear:
                 await surface.write(field, self._element, "", clear=True)
             if self._text:
-                await surface.press_keys(replace(field, content=self._before), self._text)
+                is_short = len(self._text) <= _MOST_SECRET_KEYS
+                hides = field.secret or self._request.named or (self._request.private and is_short)
+                press = surface.press_secret_keys if hides else surface.press_keys
+                await press(replace(field, content=self._before), self._text)
         if field.id is None:
             return Outcome(Verdict.UNCHECKED)
         return await read_back(lambda: self._read(surface), self._judge, self._explain)

@@ -16,3 +16,9 @@ def devices_by_holder(leases: Iterable[Lease]) -> dict[str, list[str]]:
         if lease.state in ("starting", "active"):
             held.setdefault(lease.owner, []).append(lease.device)
     return held
+
+
+def holding_since(leases: Iterable[Lease]) -> dict[str, float]:
+    """By holder, when it got the device that it has had longest."""
+    held = (lease for lease in leases if lease.state in ("starting", "active"))
+    return {each.owner: each.since for each in sorted(held, key=lambda each: -each.since)}

@@ -14,6 +14,8 @@ const NOT_TOLD =
 /** Its `token()` is null once it has ended. */
 let credential = null;
 let operations = new Set();
+/** Settles when the key that is signed in with has been rotated, and its new secret is in use. */
+let rotation = null;
 
 export const account = {
   /** The answer of auth_whoami, or null. */
@@ -91,10 +93,32 @@ export async function call(name, args) {
   throw new Failure({ code: "signed_out", message: ENDED });
 }
 
+/** A call that gives the signed-in key a new secret, with which the sign-in then goes on. */
+export async function rotateOwnKey(name, args) {
+  const source = credential;
+  const rotated = (async () => {
+    const key = await callTool(await source.token(), name, args);
+    // Whatever fails from here on, the secret must still be shown.
+    const login = await callTool(key.token, "auth_login", { apiKey: key.token }).catch(() => null);
+    source.token = () => login?.sessionToken ?? key.token;
+    if (login && source === credential) sessionStorage.setItem(KEPT_AS, login.sessionToken);
+    return key;
+  })();
+  rotation = rotated.catch(() => {});
+  return rotated;
+}
+
 async function callWith(source, name, args) {
   const token = await source.token();
   if (!token) throw new Failure({ code: "invalid_credential", message: ENDED });
-  return callTool(token, name, args);
+  try {
+    return await callTool(token, name, args);
+  } catch (error) {
+    if (!rotation || error.code !== "invalid_credential") throw error;
+    await rotation;
+    if ((await source.token()) === token) throw error;
+    return callWith(source, name, args);
+  }
 }
 
 /** Nothing, unless the error ends a sign-in. */
@@ -112,7 +136,7 @@ async function adopt(source) {
 }
 
 function forget(notice) {
-  credential = null;
+  credential = rotation = null;
   operations = new Set();
   sessionStorage.removeItem(KEPT_AS);
   Object.assign(account, { identity: null, notice }).onchange();

@@ -3,7 +3,7 @@ import { h, redraw } from "../../shared/dom.js";
 import { callerName, moment, since, until } from "../../shared/format.js";
 import { badge, button, emptyState } from "../../shared/parts.js";
 import { announce, complain } from "../../shared/toasts.js";
-import { call, may } from "../account.js";
+import { account, call, may, rotateOwnKey } from "../account.js";
 import { closeDialogs, confirm } from "../dialog.js";
 import { heading, section, table } from "../frame.js";
 import { labKeyForm, personalKeyForm } from "../keys/forms.js";
@@ -13,7 +13,13 @@ import { Polled } from "../polled.js";
 
 const [OWN, ALL] = ["auth_personal_keys", "auth_keys"];
 const POLL_MS = 10000;
-const STATES = { active: ["Active", "good"], expired: ["Expired"], revoked: ["Revoked", "bad"] };
+const STATES = {
+  active: ["Active", "good"],
+  paused: ["Paused until its maker signs in"],
+  expired: ["Expired"],
+  revoked: ["Revoked", "bad"],
+};
+const YOURS = "This is the key that you are signed in with.";
 const OVERLAPS = [
   [0, "Now"],
   [60, "In an hour"],
@@ -49,14 +55,19 @@ export function keysPage({ signal }) {
   async function rotate({ id }) {
     const overlapMinutes = await askForOverlap(id);
     if (overlapMinutes === null) return;
-    await showKey(await call(ALL, { action: "rotate", keyId: id, overlapMinutes }));
+    const send = isSignedInWith(id) ? rotateOwnKey : call;
+    await showKey(await send(ALL, { action: "rotate", keyId: id, overlapMinutes }));
   }
 
   async function revoke(tool, key) {
-    const text = "Whatever uses it is refused at once. Devices that it took stay taken.";
+    const text =
+      (isSignedInWith(key.id) ? `${YOURS} ` : "") +
+      "Whatever uses it is refused at once, and its links end. " +
+      "A caller who has no other credential loses its devices.";
     if (!(await confirm({ title: `Revoke ${titleOf(key)}?`, text, verb: "Revoke" }))) return;
-    const { devices } = await call(tool, { action: "revoke", keyId: key.id });
-    announce(`${titleOf(key)} is revoked.`);
+    const { devices, releasedDevices } = await call(tool, { action: "revoke", keyId: key.id });
+    const freed = releasedDevices?.length ? ` Took back ${releasedDevices.join(", ")}.` : "";
+    announce(`${titleOf(key)} is revoked.${freed}`);
     if (devices?.length) {
       const held = `${key.callerName} still holds ${devices.join(", ")}.`;
       complain({ message: `${held} Release devices under Devices, or block them under Callers.` });
@@ -66,7 +77,7 @@ export function keysPage({ signal }) {
 
   function row(tool, key) {
     const act = (verb, action) =>
-      key.state === "active" &&
+      !hasEnded(key) &&
       may(`${tool}.${verb.toLowerCase()}`) &&
       button(verb, `${verb} ${tool} ${key.id}`, action, { "aria-label": `${verb} ${titleOf(key)}` });
     return {
@@ -76,7 +87,7 @@ export function keysPage({ signal }) {
         ...(tool === ALL ? [callerOf(key)] : []),
         [...key.scopes, ...(key.personal ? [] : key.roles.map((role) => `role ${role}`))].join(", "),
         badge(...STATES[key.state]),
-        key.state === "active" && expiry(key),
+        !hasEnded(key) && expiry(key),
         key.lastUsedAt ? `${since(key.lastUsedAt)} ago` : "Never",
         h(
           "div.actions",
@@ -119,6 +130,8 @@ export function keysPage({ signal }) {
 
 const primary = { class: "primary" };
 const titleOf = (key) => (key.personal ? key.name : key.id);
+const hasEnded = ({ state }) => state === "expired" || state === "revoked";
+const isSignedInWith = (id) => account.identity?.keyId === id;
 const backToTop = () => redraw(document.querySelector("h1").focus());
 
 const expiry = ({ expiresAt }) =>
@@ -135,6 +148,7 @@ function callerOf({ caller, callerName: name, personal, source, madeBy, madeByNa
 async function askForOverlap(id) {
   const options = OVERLAPS.map(([value, text]) => h("option", { key: text, value }, text));
   const form = await openDialog(`Give ${id} a new secret?`, [
+    isSignedInWith(id) && h("p", null, `${YOURS} You stay signed in, and are shown the new secret.`),
     h("label.field", null, "The old secret stops working", h("select", null, options)),
     h(
       "div.actions",
