@@ -15,6 +15,8 @@ from appium_mcp_base.bounded_json import UnreadableJson, load_json
 from appium_mcp_base.errors import CallError, ErrorCode
 
 MAX_PROBLEMS_SHOWN = 5
+MAX_PROBLEMS_READ = 10_000
+"""Pydantic words all of them or none, on the event loop."""
 
 
 class Shared(Arguments):
@@ -73,6 +75,8 @@ class Parser:
                 Shared.model_validate(shared) if shared else self._nothing_shared,
             )
         except ValidationError as error:
+            if (count := error.error_count()) > MAX_PROBLEMS_READ:
+                raise self._refusal([f"{count:,} values are wrong"]) from None
             raise self._refusal(
                 f"'{'.'.join(map(str, each['loc']))[:80]}': {_plainly(each['msg'])}"
                 if each["loc"]

@@ -10,6 +10,8 @@ import orjson
 
 MAX_DEPTH = 64
 MAX_VALUES = 200_000
+MAX_FIELDS = 5000
+"""Of one object. A model makes an error of each field that it does not know."""
 
 _PIECE_BYTES = 2**20
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'",[{'))
@@ -31,9 +33,9 @@ def load_json(text: bytes | bytearray | str, most_values: int = MAX_VALUES) -> A
         value = orjson.loads(data)
     except orjson.JSONDecodeError as error:
         raise UnreadableJson(f"is broken JSON ({error.msg})") from None
-    # Counting brackets is far cheaper than walking, and clears nearly every message.
-    if data.count(b"{") + data.count(b"[") > MAX_DEPTH and _nested_too_deeply(value):
-        raise OversizedJson(f"is nested too deeply, over {MAX_DEPTH} levels")
+    # Counting is far cheaper than walking, and clears nearly every message.
+    if data.count(b"{") + data.count(b"[") > MAX_DEPTH or data.count(b":") > MAX_FIELDS:
+        _check_shape(value)
     return value
 
 
@@ -54,13 +56,16 @@ def has_more_values(data: bytes | bytearray, most: int) -> bool:
     return False
 
 
-def _nested_too_deeply(value: object) -> bool:
+def _check_shape(value: object) -> None:
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(MAX_DEPTH):
+        if any(len(each) > MAX_FIELDS and isinstance(each, dict) for each in level):
+            raise OversizedJson(f"has an object of over {MAX_FIELDS:,} fields")
         level = [
             child
             for parent in level
             for child in (parent.values() if isinstance(parent, dict) else parent)
             if isinstance(child, dict | list)
         ]
-    return bool(level)
+    if level:
+        raise OversizedJson(f"is nested too deeply, over {MAX_DEPTH} levels")

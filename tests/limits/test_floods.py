@@ -14,7 +14,10 @@ from yarl import URL
 
 from appium_mcp.doors.webdriver import visit
 from appium_mcp.doors.webdriver.carried_files import MAX_COMMAND_BYTES
-from appium_mcp_base.bounded_json import MAX_VALUES
+from appium_mcp.rules.record.saved_traces import SavedTraces
+from appium_mcp.rules.record.trace import Trace
+from appium_mcp_base.bounded_json import MAX_FIELDS, MAX_VALUES
+from appium_mcp_base.errors import CallError
 from appium_mcp_base.http import bodies
 from appium_mcp_devices.commands.logs import reading
 from appium_mcp_devices.webdriver import replies
@@ -127,6 +130,25 @@ async def test_a_crowd_of_values_is_refused_unparsed_at_every_door(tmp_path):
             "appium_batch": {"steps": [{"tool": "appium_logs", "arguments": as_text}]},
         }.items():
             assert " values" in (await caller.refused(tool, **arguments))["message"]
+
+
+async def test_a_crowd_of_mistakes_is_not_worded_one_by_one(driving):
+    def fields(count):
+        return {f"field{number}": 1 for number in range(count)}
+
+    wide = {"name": "appium_snapshot", "arguments": fields(MAX_FIELDS + 1)}
+    answer = await driving.caller.request("tools/call", wide)
+    assert f"over {MAX_FIELDS:,} fields" in answer["error"]["message"]
+    steps = [{"tool": "appium_logs", **fields(1000)}] * 20
+    error = await driving.caller.refused("appium_batch", steps=steps)
+    assert "20,000 values are wrong" in error["message"]
+
+
+async def test_a_crowded_upload_is_not_read_as_a_trace(lab, monkeypatch):
+    artifact = await lab.services.artifacts.save("key:first", "trace-a.json", CROWD)
+    monkeypatch.setattr(Trace, "model_validate_json", None)
+    with pytest.raises(CallError, match="is not a session's trace"):
+        await SavedTraces(lab.services.artifacts).read(artifact)
 
 
 async def test_a_crowd_is_not_passed_on_unchecked_either(lab, suite):

@@ -5,7 +5,6 @@ import secrets
 from contextlib import suppress
 from functools import partial
 
-import orjson
 import structlog
 from aiohttp import WSMsgType, web
 from pydantic import ValidationError
@@ -15,6 +14,7 @@ from appium_mcp.rules.hosts.drains import HostDrains
 from appium_mcp.rules.hosts.streams import HostStreams
 from appium_mcp.version import VERSION
 from appium_mcp_auth.authorizer import HOST_SCOPE
+from appium_mcp_base.bounded_json import UnreadableJson, load_json
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.host_link import PROTOCOL, until_one_ends
@@ -25,6 +25,7 @@ from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_store import StoreUnavailable
 
 MAX_HOSTS_PER_CALLER = 1000
+MAX_REPORT_VALUES = 40_000
 FIRST_REPORT_SECONDS = 10
 RECHECK_SECONDS = 1
 REST_SECONDS = 0.5
@@ -135,11 +136,12 @@ async def _send_tickets(socket: web.WebSocketResponse, tickets: asyncio.Queue[st
 
 def _parsed(message: object) -> Report:
     try:
-        sent = orjson.loads(message) if isinstance(message, str) else None
-    except orjson.JSONDecodeError:
+        sent = load_json(message, MAX_REPORT_VALUES) if isinstance(message, str) else None
+    except UnreadableJson:
         sent = None
     if not isinstance(sent, dict):
-        raise CallError(ErrorCode.INVALID_ARGUMENTS, "A report is a JSON object of up to 512 KB.")
+        problem = f"A report is a JSON object of up to 512 KB and {MAX_REPORT_VALUES:,} values."
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, problem)
     if sent.get("protocol") != PROTOCOL:
         raise CallError(
             ErrorCode.NOT_SUPPORTED,

@@ -4,12 +4,13 @@ import hashlib
 from contextlib import suppress
 
 import structlog
-from pydantic import ValidationError
 
 from appium_mcp.artifacts import Artifact, Artifacts
 from appium_mcp.artifacts.index import SAVED_TRACE_NAME, SAVED_TRACES, by_name
 from appium_mcp.rules.record.trace import Trace
+from appium_mcp_base.bounded_json import load_json
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.workers import by_size
 
 MAX_SAVED_TRACES = 200
 """For each owner, so that a busy CI bot's traces never crowd out its uploads."""
@@ -31,8 +32,9 @@ class SavedTraces:
 
     async def read(self, artifact: Artifact) -> Trace:
         if artifact.size <= MAX_TRACE_FILE_BYTES:
-            with suppress(ValidationError):
-                return Trace.model_validate_json(await self._artifacts.read(artifact))
+            content = await self._artifacts.read(artifact)
+            with suppress(ValueError):  # Any upload may have a trace's name.
+                return await by_size(len(content), lambda: _parsed(content))
         raise CallError(
             ErrorCode.INVALID_ARGUMENTS,
             f"'{artifact.name}' is not a session's trace. Those are named trace-….json.",
@@ -51,6 +53,11 @@ class SavedTraces:
         except (CallError, OSError) as error:
             # A full quota or disk must not keep a device from being released.
             log.warning("trace_not_saved", session=trace.session_id, cause=str(error))
+
+
+def _parsed(content: bytes) -> Trace:
+    load_json(content)  # For its limits.
+    return Trace.model_validate_json(content)
 
 
 def _file_name(session_id: str) -> str:
