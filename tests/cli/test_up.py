@@ -44,6 +44,21 @@ async def test_what_it_prints_drives_a_phone_and_the_key_is_shown_once():
         assert "Active sessions: 1" in (await run(*shlex.split(suggested), **again)).out
 
 
+async def test_the_next_holder_of_a_simulated_phone_does_not_see_the_last_ones_screen():
+    async with running_up("--simulated") as up:
+
+        async def call(*words):
+            ran = await run("call", *words, **up.client)
+            assert ran.status == 0, ran.err
+            return ran.out
+
+        await call("appium_session_management", "action=create", "platform=ios")
+        assert "Sign in" in await call("appium_snapshot")
+        await call("appium_session_management", "action=delete")
+        await call("appium_session_management", "action=create", "platform=ios")
+        assert "Sign in" not in await call("appium_snapshot")
+
+
 async def test_a_start_that_fails_does_not_use_up_the_key(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         ran = await run("up", "--port", taken.getsockname()[1])

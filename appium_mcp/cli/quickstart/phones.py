@@ -11,7 +11,7 @@ from appium_mcp.cli.quickstart.managed_appium import appium_at
 from appium_mcp.settings import Settings
 from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.discovery.android import find_adb
-from appium_mcp_devices.inventory.entries import RESET_STEPS, AppiumServer, Device, Inventory
+from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory, InventoryFile, InventorySource
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
@@ -89,10 +89,8 @@ async def _simulated() -> AsyncIterator[InventorySource]:
     url = URL(await appium.start())
     # Each run has phones of its own, which no lease of an earlier run holds.
     server = AppiumServer("simulated", url, simulated=True, host_name=f"simulated-{url.port}")
-    # The demo app stays in front, since the examples start from it.
-    reset = tuple(step for step in RESET_STEPS if step != "screen")
     devices = tuple(
-        Device(each.udid, server, Platform(each.platform), each.udid, reset=reset)
+        Device(each.udid, server, Platform(each.platform), each.udid, dedicated=True)
         for each in phones
     )
     try:
