@@ -8,16 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import orjson
 import structlog
 
 from appium_mcp.artifacts.ledger import FILE_NAME, Artifact, ArtifactLimits, Ledger, not_found
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_store import Store, StoreUnavailable
 
 if TYPE_CHECKING:
     from appium_mcp.artifacts.bucket import Bucket
 
 MAX_UPLOAD_SECONDS = 2 * 3600
+_UPLOADS = "uploads/"
+"""A mark for each one under way, below the replica that receives it."""
 _GROWTH_BYTES = 16 * 1024 * 1024
 _CHUNK_BYTES = 1024 * 1024
 
@@ -31,11 +35,13 @@ class ArtifactFiles:
         folder: Path,
         limits: ArtifactLimits,
         clock: Callable[[], float],
+        replica: Replica,
         bucket: "Bucket | None",
     ) -> None:
         """With a bucket, the folder holds a file only while it is being uploaded."""
         self.bucket = bucket
         self.ledger = Ledger(store, limits, clock)
+        self._store, self._replica = store, replica
         self._folder = folder
         self._ttl = limits.ttl_seconds
         self._clock = clock
@@ -47,12 +53,34 @@ class ArtifactFiles:
         self, owner_id: str, artifact_id: str, name: str, size: int, chunks: AsyncIterable[bytes]
     ) -> Artifact:
         """Keep a file of about `size` bytes. Whatever goes wrong, nothing of it is left."""
-        deadline = self._clock() + MAX_UPLOAD_SECONDS
-        held = await self.ledger.write(None, Artifact(artifact_id, owner_id, name, size, deadline))
+        upload = Artifact(artifact_id, owner_id, name, size, self._clock() + MAX_UPLOAD_SECONDS)
+        ticket = self._replica.ticket()
+        mark = f"{_UPLOADS}{self._replica.id}/{ticket}"
+        with self._replica.working_on(ticket):
+            await self._store.commit({mark: orjson.dumps(upload).decode()})
+            # Whatever is raised, the mark stays, and `clear_unfinished` sees that nothing is left.
+            done = await self._receive(upload, chunks)
+            with contextlib.suppress(StoreUnavailable):
+                await self._store.commit({mark: None})
+            return done
+
+    async def clear_unfinished(self) -> None:
+        """Gives back the space and the link of each upload that no living server is receiving."""
+        if marks := await self._store.scan(_UPLOADS):
+            is_orphan = await self._replica.orphan_test()
+            for mark, text in marks.items():
+                if is_orphan(*mark.removeprefix(_UPLOADS).split("/")):
+                    upload = Artifact(**orjson.loads(text))
+                    if held := await self._still_arriving(upload):
+                        await self.remove(held)
+                    await self._store.commit({mark: None})
+
+    async def _receive(self, upload: Artifact, chunks: AsyncIterable[bytes]) -> Artifact:
+        held = await self.ledger.write(None, upload)
         if held is None:
             raise CallError(
                 ErrorCode.ALREADY_UPLOADED,
-                "This link has taken a file already, or an upload to it was left unfinished. "
+                "This link has taken a file already, or is taking one now. "
                 "Ask appium_artifacts upload for a new one.",
             )
         try:
@@ -60,6 +88,12 @@ class ArtifactFiles:
         except BaseException:
             await asyncio.shield(self._abandon(held))
             raise
+
+    async def _still_arriving(self, upload: Artifact) -> Artifact | None:
+        """Its record, unless it is finished or gone. Its deadline tells it from a later attempt."""
+        held = await self.ledger.stored(upload.owner_id, upload.id)
+        is_same = held and held.sha256 is None and held.expires_at == upload.expires_at
+        return held if is_same else None
 
     async def is_on_disk(self, artifact: Artifact) -> bool:
         """One from before the bucket was set stays there until it expires."""
@@ -131,14 +165,19 @@ class ArtifactFiles:
         return written
 
     async def _abandon(self, held: Artifact) -> None:
-        # Where the disk or the store is down, the sweep finishes this.
+        # Where the disk or the store is down, `clear_unfinished` finishes this.
+        with contextlib.suppress(StoreUnavailable):
+            # A peer may have taken this server for dead, and the link a file since.
+            if await self.ledger.stored(held.owner_id, held.id) != await self._still_arriving(held):
+                return
         with contextlib.suppress(OSError):
             await asyncio.to_thread(self.path(held).unlink)
         if self.bucket:
             with contextlib.suppress(CallError):
                 await self.bucket.remove(held.file_name)
         with contextlib.suppress(StoreUnavailable):
-            await self.ledger.remove_by_id(held.owner_id, held.id)
+            if record := await self._still_arriving(held):
+                await self.ledger.remove(record)
 
     def _remove_strays(self, known: set[str]) -> None:
         """Files whose records went with a lost store, once they would have expired anyway."""

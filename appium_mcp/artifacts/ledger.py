@@ -123,10 +123,10 @@ class Ledger:
             ):
                 return
 
-    async def remove_by_id(self, owner_id: str, artifact_id: str) -> None:
+    async def stored(self, owner_id: str, artifact_id: str) -> Artifact | None:
+        """Even one that is still arriving, or has expired."""
         text = await self._store.get(_key(owner_id, artifact_id))
-        if text:
-            await self.remove(_parse(text))
+        return _parse(text) if text else None
 
     def check_size(self, size: int) -> None:
         if size > self._limits.max_bytes:

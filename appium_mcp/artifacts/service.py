@@ -13,6 +13,7 @@ from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact, ArtifactLimits, new
 from appium_mcp.links import Links
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
+from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_store import Store, key_part
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Artifacts:
         limits: ArtifactLimits,
         app_urls: Sequence[str],
         clock: Callable[[], float],
+        replica: Replica,
         bucket: "Bucket | None" = None,
     ) -> None:
         self.limits = limits
@@ -49,11 +51,11 @@ class Artifacts:
         self._links = links
         self._public_url = public_url
         self._app_urls = app_urls
-        self.files = ArtifactFiles(store, folder, limits, clock, bucket)
+        self.files = ArtifactFiles(store, folder, limits, clock, replica, bucket)
         self._ledger = self.files.ledger
 
     async def sweep(self) -> None:
-        """Remove what has expired, and what a dead server left half uploaded."""
+        """Remove what has expired."""
         await self.files.sweep()
 
     async def upload_link(self, owner: Identity, name: str) -> UploadLink:

@@ -92,7 +92,15 @@ class Services:
 
             bucket = Bucket(settings.artifact_store, environment)
         self.artifacts = Artifacts(
-            store, self.links, folder, self.public_url, limits, settings.app_urls, clock, bucket
+            store,
+            self.links,
+            folder,
+            self.public_url,
+            limits,
+            settings.app_urls,
+            clock,
+            self.lab.replica,
+            bucket,
         )
         self.traces = Traces(store, self.artifacts, clock, timeouts.session, self.secrets.typed_in)
         self.lab.on_end.append(self.traces.session_ended)

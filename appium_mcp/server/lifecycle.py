@@ -30,6 +30,8 @@ def chores(services: Services) -> list[tuple[float, Chore]]:
         (1, services.hosts.drop_dead_links),
         (1, services.tasks.recover_orphans),
         (1, services.traces.flush),
+        (1, services.acquisition.renewals.end_lapsed),
+        (1, services.artifacts.files.clear_unfinished),
         (5, services.acquisition.unclaimed.expire),
         (5, services.history.file_leftovers),
         (5, services.secrets.forget_old),

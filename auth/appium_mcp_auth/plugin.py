@@ -24,6 +24,8 @@ from appium_mcp_base.hooks import Hooks, Host, ServerOutline
 from appium_mcp_base.identity import Identity
 
 DEFAULT_PUBLIC_RATE = Rate(limit=600, window_ms=60_000)
+# The gateway asks the first for itself. To refuse the second would take a busy caller's phones.
+_NOT_COUNTED = (("auth_whoami", None), ("appium_task", "renew"))
 
 log = structlog.get_logger(__name__)
 
@@ -81,8 +83,7 @@ class AppiumAuthPlugin(Hooks):
         else:
             identity = await self.authenticator.authenticate(call.credential, call.client_address)
             call.identity = identity
-            # The gateway asks auth_whoami for itself, which must not use up the caller's rate.
-            if self._rate_subjects and call.tool != "auth_whoami":
+            if self._rate_subjects and (call.tool, call.action) not in _NOT_COUNTED:
                 await self._limiter.count(identity.id)
             self._authorizer.require(identity, call.tool, call.action, call.access)
         call.admitted = True

@@ -12,6 +12,7 @@ from appium_mcp.links import Links
 from appium_mcp_auth import AuthConfig
 from appium_mcp_auth.authenticator import Authenticator
 from appium_mcp_base.identity import Identity
+from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_store import Store, open_store
 
 LIMITS = ArtifactLimits(max_bytes=100_000, quota_bytes=250_000, ttl_seconds=86_400)
@@ -56,7 +57,14 @@ async def site(tmp_path):
     links = Links(store, clock, Authenticator(AuthConfig(), store, clock).still_works)
     prefixes = ["https://builds.example.com/mobile"]
     artifacts = Artifacts(
-        store, links, folder, lambda: str(server.make_url("")), LIMITS, prefixes, clock
+        store,
+        links,
+        folder,
+        lambda: str(server.make_url("")),
+        LIMITS,
+        prefixes,
+        clock,
+        Replica(store, None),
     )
     app = web.Application()
     app.add_routes(link_routes(links, artifacts.files))

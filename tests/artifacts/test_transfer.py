@@ -10,6 +10,7 @@ from appium_mcp.artifacts.files import MAX_UPLOAD_SECONDS
 from appium_mcp.artifacts.ledger import MAX_ARTIFACTS
 from appium_mcp.artifacts.service import LINK_SECONDS
 from appium_mcp_base.errors import CallError
+from appium_mcp_devices.lab.replica import Replica
 from tests.artifacts.conftest import LIMITS, maker
 
 
@@ -101,7 +102,16 @@ class Distant:
 @pytest.mark.promise(24)
 async def test_replicas_share_one_quota_and_give_all_of_it_back(site):
     replicas = [
-        Artifacts(Distant(site.store), site.links, site.folder, str, LIMITS, (), site.clock)
+        Artifacts(
+            Distant(site.store),
+            site.links,
+            site.folder,
+            str,
+            LIMITS,
+            (),
+            site.clock,
+            Replica(site.store, None),
+        )
         for _ in range(3)
     ]
     saving = (each.save("first", "a", b"x" * 50_000) for each in replicas * 4)

@@ -17,6 +17,7 @@ from appium_mcp.cli.store_access import opened_store
 from appium_mcp.settings import Settings
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_store import Store
 
 if TYPE_CHECKING:
@@ -99,7 +100,9 @@ def _artifact_fault(artifact: Artifact, fault: str) -> CallError:
 
 def _files(settings: Settings, store: Store) -> ArtifactFiles:
     folder = settings.home / "artifacts"
-    return ArtifactFiles(store, folder, _NO_UPLOADS, time.time, _bucket(settings))
+    return ArtifactFiles(
+        store, folder, _NO_UPLOADS, time.time, Replica(store, None), _bucket(settings)
+    )
 
 
 def _bucket(settings: Settings) -> "Bucket | None":

@@ -24,6 +24,9 @@ _SESSIONS = "appium_session_management"
 _TOKEN_SECONDS = 120
 _LONGEST_QUEUE_SECONDS = 3600
 _GIVE_BACK_TRIES = 3
+_LAPSE_SECONDS = 20
+"""How long after this process is killed the lab takes back its places and phones."""
+_RENEW_SECONDS = 4
 _APPROVAL_POLL_SECONDS = 2
 _MAY_PASS = (ErrorCode.SESSION_QUOTA_EXCEEDED, ErrorCode.DEVICE_BUSY, ErrorCode.APPIUM_UNREACHABLE)
 
@@ -95,7 +98,7 @@ class LabClient:
         deadline = time.monotonic() + seconds
         while True:
             try:
-                held = await self._take(wanted, deadline - time.monotonic(), on_queued)
+                held, renewing = await self._take(wanted, deadline - time.monotonic(), on_queued)
                 break
             except CallError as error:
                 renewed = self._token_command and error.code == ErrorCode.INVALID_CREDENTIAL
@@ -109,18 +112,22 @@ class LabClient:
             await _to_the_end(self.mark(held, "failed", "The run was stopped before its end."))
             raise
         finally:
+            renewing.cancel()
             await _to_the_end(self._give_back(held.session_id))
 
     async def _take(
         self, wanted: Json, seconds: float, on_queued: Callable[[int], None]
-    ) -> HeldPhone:
+    ) -> tuple[HeldPhone, asyncio.Task[None]]:
+        """The phone, and the task that keeps it until that is cancelled."""
         create = {
             "action": "create",
             "waitSeconds": min(max(seconds, 0), _LONGEST_QUEUE_SECONDS),
             "async": True,
             "idempotencyKey": uuid.uuid4().hex,
+            "lapseSeconds": _LAPSE_SECONDS,
         }
         asking = asyncio.create_task(self.call(_SESSIONS, create | wanted))
+        renewing = asyncio.create_task(self._keep_renewing(asking))
         try:
             task, pause, position = (await asyncio.shield(asking)).data or {}, 0.05, None
             while not task["terminal"]:
@@ -130,12 +137,22 @@ class LabClient:
                 pause = min(pause * 1.03, 1)
                 task = await self._task("get", task["taskId"])
         except (asyncio.CancelledError, CallError):
+            renewing.cancel()
             await _to_the_end(self._withdraw(asking))
             raise
         result = task["result"]
         if "error" in result:
+            renewing.cancel()
             raise _call_error(result["error"])
-        return HeldPhone(result["sessionId"], result["device"], result["platform"])
+        return HeldPhone(result["sessionId"], result["device"], result["platform"]), renewing
+
+    async def _keep_renewing(self, asking: "asyncio.Task[Result]") -> None:
+        with suppress(CallError):  # Whoever asked is told.
+            task_id = ((await asyncio.shield(asking)).data or {})["taskId"]
+            while True:
+                await asyncio.sleep(_RENEW_SECONDS)
+                with suppress(CallError, TimeoutError):  # The next one may get through.
+                    await asyncio.wait_for(self._task("renew", task_id), _RENEW_SECONDS)
 
     async def _withdraw(self, asking: "asyncio.Task[Result]") -> None:
         with suppress(CallError):

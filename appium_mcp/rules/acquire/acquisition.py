@@ -8,6 +8,7 @@ from functools import partial
 
 from appium_mcp.artifacts import Artifacts
 from appium_mcp.rules.acquire.orders import DeviceRequest, Orders
+from appium_mcp.rules.acquire.renewals import Renewals
 from appium_mcp.rules.acquire.selections import Selections
 from appium_mcp.rules.acquire.unclaimed import CLAIM_SECONDS, Unclaimed
 from appium_mcp.rules.admit.admission import Admission, identity_of
@@ -44,17 +45,27 @@ class Acquisition:
         self._tasks = tasks
         self.selections = Selections(store)
         self.unclaimed = Unclaimed(store, lab, tasks, clock)
+        self.renewals = Renewals(store, lab, tasks, clock)
         self._orders = Orders(admission, lab, artifacts, self.selections)
 
     async def begin(
-        self, call: Call, request: DeviceRequest, describe: Callable[[Session], str]
+        self,
+        call: Call,
+        request: DeviceRequest,
+        describe: Callable[[Session], str],
+        lapse_seconds: float | None = None,
     ) -> Acquiring:
-        """Joins the queue. `describe` words the task's result for the door that asked."""
+        """Joins the queue. `describe` words the task's result for the door that asked.
+
+        With `lapse_seconds`, the place and the session last only while they are renewed.
+        """
         order = await self._orders.order_for(identity_of(call), request)
         owner, key, tasks = order.owner, request.idempotency_key, self._tasks
         ending = replace(call)
 
         async def create(ticket: str, progress: Progress) -> Result:
+            if lapse_seconds:
+                await self.renewals.begin(owner.id, ticket, lapse_seconds)
             # Nothing may be awaited once the session exists: a failure then would leak it.
             session = await self._lab.create(order, ticket, progress)
             record = session.record

@@ -27,7 +27,9 @@ async def create(context: Context, args: SessionArguments) -> Result:
         detached=args.detached,
     )
     describe = partial(_describe, context, requested.note)
-    acquiring = await services.acquisition.begin(context.call, request, describe)
+    acquiring = await services.acquisition.begin(
+        context.call, request, describe, args.lapse_seconds
+    )
     if args.detached:
         return services.tasks.show(acquiring.task, idempotent_hit=acquiring.joined)
     context.channel.cancel_on_disconnect = True

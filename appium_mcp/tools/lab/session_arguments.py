@@ -1,9 +1,9 @@
 """The arguments of appium_session_management."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from appium_mcp.rules.acquire.orders import MAX_WAIT_SECONDS
 from appium_mcp.rules.approvals.request import brings_an_app
@@ -28,6 +28,15 @@ class SessionArguments(Arguments):
     idempotency_key: Annotated[
         Name | None, Field(description="A retry with this key joins the first call")
     ] = None
+    lapse_seconds: Annotated[
+        float | None, Field(ge=10, le=600, description="With async: end it unless renewed")
+    ] = None
+
+    @model_validator(mode="after")
+    def _can_be_renewed(self) -> Self:
+        if self.lapse_seconds and not self.detached:
+            raise ValueError("lapseSeconds needs async, whose task appium_task renews")
+        return self
 
     def planned_calls(self) -> Iterator[tuple[str, dict[str, Any]]]:
         if self.app or brings_an_app(self.capabilities):

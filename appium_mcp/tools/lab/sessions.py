@@ -93,7 +93,10 @@ async def _meant(context: Context, args: SessionArguments) -> SessionRecord:
 
 _CHECKING = " Its device is not confirmed clean, so it stays out of the pool until it is checked."
 _ID = ("sessionId",)
-_CREATE = "platform device capabilities app label waitSeconds remoteServerUrl async idempotencyKey"
+_CREATE = (
+    "platform device capabilities app label waitSeconds remoteServerUrl "
+    "async idempotencyKey lapseSeconds"
+)
 
 SESSION_MANAGEMENT = Tool(
     name="appium_session_management",

@@ -28,10 +28,19 @@ async def cancel(context: Context, args: TaskArguments) -> Result:
     return tasks.show(task)
 
 
+async def renew(context: Context, args: TaskArguments) -> Result:
+    await context.services.acquisition.renewals.renew(context.owner.id, args.task_id)
+    return Result("Renewed.")
+
+
 TASK = Tool(
     name="appium_task",
-    description="Get or cancel a task that a call with async=true started.",
+    description="Get, cancel or renew a task that a call with async=true started.",
     arguments=TaskArguments,
-    does={"get": standalone(get, Access.READ), "cancel": standalone(cancel, Access.USE)},
+    does={
+        "get": standalone(get, Access.READ),
+        "cancel": standalone(cancel, Access.USE),
+        "renew": standalone(renew, Access.USE),
+    },
     toolsets=("lab",),
 )

@@ -75,7 +75,8 @@ def _split_lookaheads(
     pattern: str, spend: Callable[[int], None]
 ) -> tuple[list[tuple[Any, bool]], str]:
     """RE2 has no lookahead, but one at the very start is only a second match of the same text."""
-    lookaheads, rest = [], pattern
+    lookaheads: list[tuple[Any, bool]] = []
+    rest = pattern
     while opening := _LEADING_LOOKAHEAD.match(rest):
         if len(lookaheads) == _MAX_LOOKAHEADS:
             raise ValueError(f"a pattern may have {_MAX_LOOKAHEADS} lookaheads")

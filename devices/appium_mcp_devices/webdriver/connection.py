@@ -5,6 +5,7 @@ import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -13,6 +14,7 @@ from appium.webdriver.client_config import AppiumClientConfig
 from selenium.webdriver.common.proxy import Proxy, ProxyType
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.workers import by_size
 from appium_mcp_devices.inventory.entries import AppiumServer
 from appium_mcp_devices.webdriver.endpoint import Endpoint, Response
 from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown, Refused
@@ -102,7 +104,7 @@ class AppiumConnection:
         """Send once and return the reply's `value`. `path` is already safe to put in a URL."""
         data = None if body is None else orjson.dumps(body)
         status, payload = await self._exchange(method, path, data, timeout, read, None)
-        reply = mask(body_of(payload)) if mask else body_of(payload)
+        reply = await by_size(len(payload), lambda: _read(payload, mask))
         if refusal := error_in(reply, status, payload):
             raise Refused(refusal, read=read, element=element, hide=hide, status=status)
         if status >= 300 or not isinstance(reply, dict) or "value" not in reply:
@@ -125,10 +127,11 @@ class AppiumConnection:
             method, path, data, timeout, read, None if mask else long
         )
         if mask:
-            payload = bytearray(orjson.dumps(mask(body_of(payload))))
+            payload = await by_size(len(payload), partial(_rewritten, payload, mask))
         if status == 200:
             return payload
-        if refusal := error_in(body_of(payload), status, payload):
+        reply = await by_size(len(payload), lambda: body_of(payload))
+        if refusal := error_in(reply, status, payload):
             raise Refused(refusal, read=read, element=None, hide=None, status=status)
         raise self._not_webdriver(status, read)
 
@@ -182,6 +185,14 @@ class AppiumConnection:
             advice = "Ask the operator to check its URL and login in the inventory."
             return CallError(ErrorCode.DEVICE_ERROR, f"{answer} {advice}")
         return OutcomeUnknown(ErrorCode.DEVICE_ERROR, answer, read=read)
+
+
+def _read(payload: bytearray, mask: Mask | None) -> Any:
+    return mask(body_of(payload)) if mask else body_of(payload)
+
+
+def _rewritten(payload: bytearray, mask: Mask) -> bytearray:
+    return bytearray(orjson.dumps(_read(payload, mask)))
 
 
 async def _read_bounded(response: Response) -> bytearray:
