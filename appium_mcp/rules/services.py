@@ -102,7 +102,7 @@ class Services:
             self.lab.replica,
             bucket,
         )
-        self.traces = Traces(store, self.artifacts, clock, timeouts.session, self.secrets.typed_in)
+        self.traces = Traces(store, self.artifacts, clock, timeouts.session, self.secrets.known_in)
         self.lab.on_end.append(self.traces.session_ended)
         self.history = History(store, self.lab, self.traces, settings.history_days, clock)
         self.failure_screens = FailureScreens(

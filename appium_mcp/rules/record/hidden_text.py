@@ -5,7 +5,7 @@ secret, they are not masked in replies: the agent may have to wait for one.
 """
 
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -25,7 +25,6 @@ from appium_mcp_base.record_mask import (
 )
 from appium_mcp_devices.interaction.surfaces import surface_of
 from appium_mcp_devices.interaction.touches import COMMAND_KEY
-from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Role
 from appium_mcp_devices.screen.wording import is_word_for_password
@@ -36,7 +35,8 @@ MAX_DIGESTS = 1000
 AFTER_END_SECONDS = 60
 """Another replica may still have steps to store when a session ends."""
 
-TypedSecrets = Callable[[Notes], Awaitable[Sequence[str]]]
+TypedSecrets = Callable[[str], Sequence[str]]
+"""The named secrets that were typed under a lease."""
 
 _GUESTS, _PASSWORDS = "guest-text/", "typed-passwords/"
 # A code's boxes show it in pieces that are too short to know by a digest.
@@ -107,9 +107,7 @@ class HiddenText:
         guests, passwords = [await self._store.get(key, cached=True) for key in _keys_of(record)]
         digests = [*_parse(guests), *_parse(passwords)]
         if self._typed_secrets:
-            with suppress(CallError):  # Then nothing is being sent to the device either.
-                named = await self._typed_secrets(Notes(self._store, record.lease_id))
-                digests += _of_passwords(record, named)
+            digests += _of_passwords(record, self._typed_secrets(record.lease_id))
         if digests or guests:
             return SessionMask(RecordMask(record.lease_id, digests), had_guest=guests is not None)
         return None

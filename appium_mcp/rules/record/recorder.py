@@ -62,8 +62,11 @@ class _Buffer:
     record: SessionRecord
     calls: deque[_Call] = field(default_factory=lambda: deque(maxlen=MAX_STEPS))
     overflowed: int = 0
+    unmasked: list[Step] = field(default_factory=list)
     under_way: Batch | None = None
     """It stays here until the store has confirmed it."""
+    writing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """A reader must not come between the calls' being taken and their being stored."""
 
 
 class Traces:
@@ -82,8 +85,6 @@ class Traces:
         self._log_of = partial(StepLog, store, longest_session=longest_session)
         self._clock = clock
         self._buffers: dict[str, _Buffer] = {}
-        # A reader must not come between a buffer's being taken and its being stored.
-        self._writing = asyncio.Lock()
 
     def record(
         self,
@@ -131,9 +132,13 @@ class Traces:
 
     async def _masked_anew(self, record: SessionRecord, trace: Trace) -> Trace:
         """A step may have named a password before it was typed, and so known to be one."""
-        if mask := await self.hidden_text.mask_for(record):
-            trace.steps = await asyncio.to_thread(lambda: list(map(mask.step, trace.steps)))
+        trace.steps = await self._masked(record, trace.steps)
         return trace
+
+    async def _masked(self, record: SessionRecord, steps: list[Step]) -> list[Step]:
+        """In a thread, since a caller chooses how much text there is to search."""
+        mask = await self.hidden_text.mask_for(record)
+        return await asyncio.to_thread(lambda: list(map(mask.step, steps))) if mask else steps
 
     async def _store_steps(self, record: SessionRecord) -> None:
         if ended := await self._append(record):  # It ended on another replica.
@@ -141,20 +146,24 @@ class Traces:
 
     async def _append(self, record: SessionRecord) -> str | None:
         """Stores the steps so far. Gives why the session ended, if the store says that it has."""
-        async with self._writing:
-            if (buffer := self._buffers.get(record.lease_id)) is None:
-                return None
+        if (buffer := self._buffers.get(record.lease_id)) is None:
+            return None
+        async with buffer.writing:
             log, ended = self._log_of(record), None
             if buffer.under_way:
                 ended = await log.append(buffer.under_way)
-            if buffer.calls:
-                mask = await self.hidden_text.mask_for(record)
-                steps = [mask.step(each.step()) if mask else each.step() for each in buffer.calls]
-                buffer.under_way = Batch(steps, buffer.overflowed)
+                buffer.under_way = None
+            if buffer.calls or buffer.unmasked:
+                # Only as many as a trace keeps, should the store stay away.
+                steps = [*buffer.unmasked, *(each.step() for each in buffer.calls)]
+                buffer.overflowed += sum(not each.read for each in steps[:-MAX_STEPS])
+                buffer.unmasked = steps[-MAX_STEPS:]
                 buffer.calls.clear()
-                buffer.overflowed = 0
+                masked = await self._masked(record, buffer.unmasked)
+                buffer.under_way = Batch(masked, buffer.overflowed)
+                buffer.unmasked, buffer.overflowed = [], 0
                 ended = await log.append(buffer.under_way)
             buffer.under_way = None
-            if not buffer.calls:
+            if not buffer.calls and self._buffers.get(record.lease_id) is buffer:
                 del self._buffers[record.lease_id]
             return ended

@@ -53,6 +53,10 @@ class Secrets:
                 known[sealed] = await self._text_of(self._stored.open(sealed))
         return tuple(known.values())
 
+    def known_in(self, lease_id: str) -> Sequence[str]:
+        """Those that this replica has masked a reply for. It never waits for a vault."""
+        return tuple(self._typed.get(lease_id, {}).values())
+
     async def forget_old(self) -> None:
         for lease_id in list(self._typed):
             if not self._is_leased(lease_id):
