@@ -69,3 +69,10 @@ async def test_revoking_says_what_is_still_held_and_claims_no_unknown_key(lab):
     assert "key:nightly has another credential, and still holds android-0." in known.out
     assert (unknown.status, unknown.out) == (1, "")
     assert forced.out.startswith("No key elsewhere is known here")
+
+
+@pytest.mark.promise(39)
+async def test_a_key_that_is_given_no_scopes_gets_none(lab):
+    key = await make(lab.caller("admin"), scopes=[])
+    refused = await lab.caller_with(key["token"]).refused("appium_devices", action="list")
+    assert refused["code"] == "insufficient_scope"

@@ -53,6 +53,7 @@ async def test_a_key_is_its_maker_until_it_expires(lab, issuer):
     ("claims", "asked"),
     [
         ({}, {"days": 61}),
+        ({}, {"scopes": []}),
         ({}, {"scopes": ["appium:host"]}),
         ({"scope": "appium:read"}, {"scopes": ["appium:use"]}),
         ({"scope": "appium:use appium:admin"}, {"scopes": ["appium:admin"]}),

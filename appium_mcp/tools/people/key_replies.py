@@ -8,6 +8,7 @@ from pydantic import Field
 
 from appium_mcp.client.configurations import configurations
 from appium_mcp.toolkit import CallError, Context, Result
+from appium_mcp.toolkit.fillers import EMPTY_IS_A_VALUE
 from appium_mcp_auth.key_record import NewKey
 from appium_mcp_auth.keys.last_use import read_last_use
 from appium_mcp_auth.keys.saved import Key
@@ -16,6 +17,10 @@ from appium_mcp_base.errors import ErrorCode
 
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Labels = Annotated[list[Label], Field(max_length=50)]
+Scopes = Annotated[
+    Labels | None, Field(description="Default: those for using devices"), EMPTY_IS_A_VALUE
+]
+"""An empty list asks for none, and so must not be taken for the default."""
 Days = Annotated[float, Field(gt=0, le=36_500)]
 
 

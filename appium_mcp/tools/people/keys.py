@@ -9,6 +9,7 @@ from appium_mcp.tools.people.key_replies import (
     Days,
     Label,
     Labels,
+    Scopes,
     key_rows,
     new_key_reply,
     refusals_as_errors,
@@ -24,7 +25,7 @@ class KeyArguments(Paged):
     key_id: str = Field("", max_length=200)
     subject: Label | None = Field(None, description="Keys with one subject are one caller")
     kind: Literal["service", "user"] = "service"
-    scopes: Labels | None = Field(None, description="Default: those for using devices")
+    scopes: Scopes = None
     roles: Labels | None = None
     name: Label | None = Field(None, description="A note for people")
     days: Days | None = Field(None, description="Until it expires. Default: never")

@@ -9,7 +9,7 @@ from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standal
 from appium_mcp.tools.people.key_replies import (
     Days,
     Label,
-    Labels,
+    Scopes,
     key_rows,
     new_key_reply,
     refusals_as_errors,
@@ -20,7 +20,7 @@ from appium_mcp_auth.keys.issuing import PersonalKeys
 class PersonalKeyArguments(Arguments):
     name: Label | None = Field(None, description="Where it will be used")
     days: Days | None = Field(None, description="Until it expires. Default: 30, or the lab's limit")
-    scopes: Labels | None = Field(None, description="Default: those for using devices")
+    scopes: Scopes = None
     kind: Literal["service", "user"] = Field("user", description="service for CI jobs")
     key_id: str = Field("", max_length=200)
 

@@ -50,7 +50,6 @@ export function personalKeyForm({ maxDays, offeredScopes, usualScopes }, create,
     scopes: form.getAll("scopes"),
   });
   function submit(form) {
-    // The server would take an empty list for the usual scopes.
     if (!form.has("scopes")) throw new Error("Tick at least one thing that the key may do.");
     return create(read(form));
   }
