@@ -24,6 +24,7 @@ from appium_mcp_devices.webdriver import connection, replies
 from tests.gateway.front import bearer, running_front
 from tests.support.faults import Gate, answer_with, ends_with
 from tests.support.lab import KEYS, running_lab, token
+from tests.webdriver import conftest as webdriver_fixtures
 from tests.webdriver.client import Suite
 
 pytestmark = pytest.mark.promise(24)
@@ -34,13 +35,7 @@ FILE = random.Random(0).randbytes(3 * MB)
 BASE64 = base64.b64encode(FILE).decode()
 ON_THE_PHONE = "/sdcard/Download/large.bin"
 
-
-@pytest.fixture
-async def suite(lab):
-    suite = Suite.of(lab)
-    await suite.start(device="android-0")
-    lab.appium.requests.clear()
-    return suite
+suite = webdriver_fixtures.suite
 
 
 @asynccontextmanager
