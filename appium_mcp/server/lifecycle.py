@@ -13,6 +13,7 @@ from appium_mcp.rules.secrets.stored import KEY_REMEDY, StoredSecrets
 from appium_mcp.rules.services import Services
 from appium_mcp.server.hosting.sockets import GRACE_SECONDS
 from appium_mcp_base.hooks import Hooks, Host
+from appium_mcp_devices.lab.format_2 import KNOWN_PHONES_MIGRATION
 from appium_mcp_store import StoreUnavailable
 from appium_mcp_store.migration import MigrationStep, migrate
 
@@ -43,7 +44,12 @@ def chores(services: Services) -> list[tuple[float, Chore]]:
 
 async def migration_steps(services: Services) -> list[MigrationStep]:
     """What a store of an earlier format needs, in order."""
-    return [*await services.lab.migration_steps(), TRACE_MIGRATION, ARTIFACT_MIGRATION]
+    return [
+        *await services.lab.migration_steps(),
+        TRACE_MIGRATION,
+        ARTIFACT_MIGRATION,
+        *KNOWN_PHONES_MIGRATION,
+    ]
 
 
 @asynccontextmanager

@@ -1,78 +1,32 @@
 """An upgrade loses nothing. The format_1 files are stores as the first release wrote them."""
 
 import itertools
-import json
-import sqlite3
-import time
-from contextlib import asynccontextmanager, closing
+from functools import partial
 
 import pytest
-import redis
 
 from appium_mcp.artifacts.index import by_content, by_name
 from appium_mcp_devices.inventory.entries import Inventory
 from appium_mcp_devices.lab.format_1 import PoolMigration
-from appium_mcp_devices.simulated.session import SimulatedSession
 from appium_mcp_store import StoreUnavailable, key_part, open_store
 from appium_mcp_store.migration import migrate
 from tests.device_tools.conftest import download
 from tests.faults.failing_store import FailingStore
 from tests.faults.leftovers import leftovers
+from tests.install.old_stores import old_store, upgraded_lab
 from tests.lab.steps import SESSIONS, create_error, states, task_ending
-from tests.support.lab import Clock, inventory_for, running_lab, simulated_appium
-from tests.support.programs import ROOT
-
-HERE = ROOT / "tests" / "install"
-
-
-def restore_sqlite(home, address):
-    sql = (HERE / "format_1.sql").read_text().replace("127.0.0.1:4723", address)
-    with closing(sqlite3.connect(home / "store.sqlite3")) as database:
-        database.executescript(sql)
-    return json.loads((HERE / "format_1.json").read_text())
-
-
-def restore_redis(url, address):
-    text = (HERE / "format_1_redis.json").read_text()
-    saved = json.loads(text.replace(json.loads(text)["appium"], address))
-    ms_since = 1000 * int(time.time() - saved["told"]["writtenAt"])
-    with redis.from_url(url) as client:
-        for key, value in saved["keys"].items():
-            if isinstance(value, list):
-                client.set(key, value[0], px=value[1] if value[1] > 0 else None)
-            else:
-                client.zadd(key, {name: at and at + ms_since for name, at in value.items()})
-    return saved["told"]
+from tests.support.lab import inventory_for
 
 
 @pytest.fixture
 async def old(tmp_path, store_url):
-    """The Appium, which has the open session, and what the store's callers had been told."""
-    home = tmp_path / "home"
-    (home / "artifacts").mkdir(parents=True)
-    async with simulated_appium() as appium:
-        address = appium.url.removeprefix("http://")
-        told = restore_redis(store_url, address) if store_url else restore_sqlite(home, address)
-        (home / "artifacts" / told["artifactId"].removeprefix("artifact:")).write_text("kept")
-        appium.sessions[told["sessionId"]] = SimulatedSession(appium.phones["android-0"], {})
-        yield appium, told
+    async with old_store(1, tmp_path / "home", store_url) as loaded:
+        yield loaded
 
 
 @pytest.fixture
 def upgraded(tmp_path, store_url, old):
-    appium, told = old
-    clock = Clock()
-    clock.offset = told["writtenAt"] + 60 - time.time()
-
-    @asynccontextmanager
-    async def start(**options):
-        options |= {"appium": appium, "clock": clock, "store": store_url}
-        async with running_lab(tmp_path, **options) as lab:
-            await lab.pass_time()
-            lab.told = told
-            yield lab
-
-    return start
+    return partial(upgraded_lab, tmp_path, store_url, old)
 
 
 @pytest.fixture
