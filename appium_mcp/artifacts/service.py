@@ -47,7 +47,7 @@ class Artifacts:
         bucket: "Bucket | None" = None,
     ) -> None:
         self.limits = limits
-        self._store = store
+        self.store = store
         self._links = links
         self._public_url = public_url
         self._app_urls = app_urls
@@ -128,11 +128,11 @@ class Artifacts:
             )
         blocks = (await self._links.blocks.find(artifact.owner_id)).count  # Each ended the link.
         key = f"app-links/{key_part(artifact.owner_id)}/{artifact.sha256}/{blocks}"
-        while (token := await self._store.get(key)) is None:
+        while (token := await self.store.get(key)) is None:
             claims = {"owner": artifact.owner_id, "sha256": str(artifact.sha256)}
             # A link handed out at the last moment must still outlast a queue and an install.
             token = await self._links.seal("app", claims, 2 * APP_LINK_SECONDS)
-            await self._store.commit({key: token}, expect={key: None}, ttl=APP_LINK_SECONDS)
+            await self.store.commit({key: token}, expect={key: None}, ttl=APP_LINK_SECONDS)
         return self._url(f"app/{token}/app{extension}", origin)
 
     def _url(self, path: str, origin: str | None = None) -> str:

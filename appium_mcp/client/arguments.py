@@ -18,6 +18,7 @@ SESSIONLESS_ACTIONS = MappingProxyType(
         "appium_session_management": frozenset({"create", "list"}),
         "appium_devices": frozenset(
             {"list", "get", "release", "drain", "enable", "drop_waiters", "usage", "webdriver_link"}
+            | {"clean", "forget_choices"}
         ),
     }
 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.leftovers import LeftoverRecord
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.webdriver import WebDriver
@@ -44,6 +45,7 @@ class Session:
     device: Device
     driver: WebDriver
     notes: Notes
+    leftovers: LeftoverRecord
     pause: Callable[[float], Awaitable[None]] = asyncio.sleep
     """Sleeps between two looks at the screen. A person in the live view may act meanwhile."""
 

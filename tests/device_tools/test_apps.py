@@ -3,7 +3,7 @@ import json
 import pytest
 
 from appium_mcp_devices.simulated.phone import VIDEO, SimulatedPhone
-from tests.device_tools.conftest import answers, download, hold, upload_app
+from tests.device_tools.conftest import answers, download, hold, upload, upload_app
 from tests.support.lab import running_lab, simulated_appium
 
 APPS = "appium_app_lifecycle"
@@ -106,8 +106,11 @@ async def test_an_install_that_seemed_to_fail_is_undone_too(driving):
 async def test_an_install_is_never_claimed_without_being_seen(driving):
     app = await upload_app(driving.caller, driving.phone.platform)
     answers(driving.lab.appium, {"installApp": None})
-    reply = await driving.caller.call(APPS, action="install", path=app)
-    assert reply.text.endswith("could not be checked.")
+    reply = await driving.caller.attempt(APPS, action="install", path=app)
+    if driving.phone.platform == "ios":  # Only that file says which app it is.
+        assert reply.code == "effect_absent"
+    else:
+        assert reply.text.endswith("could not be checked.")
     error = await driving.caller.refused(APPS, action="install", path=app, id=SHOP)
     assert error["code"] == "effect_absent"
 
@@ -156,9 +159,12 @@ async def test_a_simulators_files_and_installs_are_the_operators_opt_in(tmp_path
             await caller.attempt("appium_mobile_file", action="push", payloadBase64="", **file),
             await caller.attempt("appium_mobile_file", action="pull", **file),
         ]
-        codes = ["invalid_arguments", None, None, None] if opted_in else ["not_allowed"] * 4
+        codes = [None if opted_in else "not_allowed"] * 4
         assert [reply.code for reply in replies] == codes
         assert (SHOP in held.phone.installed) is opted_in
+        nameless = await upload(caller, "other.ipa", b"com.example.other")
+        refusal = await caller.refused(APPS, action="install", path=nameless)
+        assert ("Give the app's 'id'" in refusal["message"]) is opted_in
         await caller.delete(held.session_id)
         await lab.settle()
         assert SHOP not in held.phone.installed

@@ -3,14 +3,19 @@
 import ast
 import json
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from appium_mcp.tools.device import TOOLS
+from appium_mcp_base.errors import CallError
+from appium_mcp_devices.handover import settings
 from tests.device_tools.conftest import answers, hold, upload_app
 from tests.support import programs
 
-DEMO = {"id": "com.example.demo"}
+APP = "com.example.demo"
+DEMO = {"id": APP}
 FILE = {"remotePath": "/sdcard/a"}
 GRANT = {"permissions": "all", "permissionChangeAction": "grant", "target": "pm"}
 BY_ACTION = {
@@ -84,7 +89,7 @@ console.log(JSON.stringify({ android: android.executeMethodMap, ios: ios.execute
 def methods_in_the_source():
     """The name in every `.mobile(...)` call, which has to be written out for this to see it."""
     for package in ("appium_mcp", "devices"):
-        for path in (programs.ROOT / package).rglob("*.py"):
+        for path in set((programs.ROOT / package).rglob("*.py")) - {Path(settings.__file__)}:
             for node in ast.walk(ast.parse(path.read_bytes())):
                 if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "mobile":
                     name = node.args[0]
@@ -95,6 +100,19 @@ def methods_in_the_source():
                         yield f"mobile: {each.value}"
 
 
+@pytest.fixture(scope="module")
+def tables():
+    programs.node_package("appium")
+    command = [programs.node(), "--input-type=module", "--eval", TABLES]
+    return json.loads(subprocess.check_output(command, cwd=programs.NODE_PARTS))
+
+
+def fits(body, table):
+    known = table.get(body["script"], {}).get("params", {})
+    required, given = set(known.get("required", ())), set(body["args"][0])
+    return body["script"] in table and required <= given <= {*required, *known.get("optional", ())}
+
+
 def test_the_list_here_has_every_action():
     listed = {(tool, arguments.get("action")) for tool, arguments in EVERY_CALL}
     for tool in TOOLS:
@@ -103,10 +121,23 @@ def test_the_list_here_has_every_action():
 
 
 @pytest.mark.real
-async def test_every_mobile_call_fits_its_drivers_table(lab):
-    programs.node_package("appium")
-    command = [programs.node(), "--input-type=module", "--eval", TABLES]
-    tables = json.loads(subprocess.check_output(command, cwd=programs.NODE_PARTS))
+async def test_every_setting_is_read_and_put_back_by_a_drivers_own_methods(driving, tables):
+    lab, words = driving.lab, {"permissions": [APP], "permission": [APP, "camera"]}
+    session = await lab.services.lab.peek(await lab.services.lab.ownership.find(driving.session_id))
+    session.driver.witness = None
+    for name, setting in settings.SETTINGS.items():
+        for step, more in ((setting.read, []), (setting.write, [["a"]]), (setting.write, [""])):
+            with suppress(CallError):
+                await (step or setting.write)(
+                    session, *words.get(name, ()), *(more if step else [""])
+                )
+    bodies = [each.body for each in lab.appium.requests if "script" in (each.body or {})]
+    assert len({each["script"] for each in bodies}) > 20
+    assert not [each for each in bodies if not any(fits(each, table) for table in tables.values())]
+
+
+@pytest.mark.real
+async def test_every_mobile_call_fits_its_drivers_table(lab, tables):
     seen = set()
     for platform, table in tables.items():
         lab.appium.intercept = None
@@ -128,16 +159,10 @@ async def test_every_mobile_call_fits_its_drivers_table(lab):
         await held.caller.call("appium_screenshot")
         await held.caller.call("appium_app_lifecycle", action="activate", **DEMO)
         await held.caller.delete(held.session_id)
-        await lab.settle()
+        await lab.caller("admin").call("appium_devices", action="clean", device=held.phone.udid)
 
         for body in (each.body or {} for each in lab.appium.requests):
             if (script := body.get("script", "")).startswith("mobile:"):
-                assert script in table, (platform, script)
-                known = table[script].get("params", {})
-                required, given = set(known.get("required", ())), set(body["args"][0])
-                assert required <= given <= {*required, *known.get("optional", ())}, (
-                    platform,
-                    script,
-                )
+                assert fits(body, table), (platform, body)
                 seen.add(script)
-    assert seen == set(methods_in_the_source()), "Add a call that sends it to EVERY_CALL."
+    assert seen >= set(methods_in_the_source()), "Add a call that sends it to EVERY_CALL."

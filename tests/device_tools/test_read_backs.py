@@ -9,7 +9,7 @@ from aiohttp import web
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.phone import NOTES_ID
 from tests.device_tools.conftest import answers, hold, upload_app
-from tests.device_tools.test_between_holders import real_only
+from tests.handover.test_reset import real_only
 from tests.lab.steps import states
 from tests.support.faults import w3c_error
 from tests.support.lab import running_lab
@@ -114,6 +114,7 @@ async def test_an_app_that_was_there_before_does_not_prove_an_install(driving):
     error = await driving.caller.refused(APPS, action="install", path=app, id=NOTES_ID)
     assert f"installed com.example.shop, and not {NOTES_ID}" in error["message"]
     answers(driving.lab.appium, {"installApp": None})
+    app = await upload_app(driving.caller, driving.phone.platform, NOTES_ID)
     reply = await driving.caller.call(APPS, action="install", path=app, id=NOTES_ID)
     assert reply.text.endswith(UNCHECKED)
 

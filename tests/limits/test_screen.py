@@ -144,7 +144,7 @@ def pauses(sources, each, ms):
 async def test_sources_actions_and_their_duration(driving):
     answering(driving.lab, "/actions")
     ms = MAX_ACTIONS_MS // MAX_ACTIONS
-    for too_much in ((100 * MAX_SOURCES, 1, 0), (1, 50 * MAX_ACTIONS, 0), (1, MAX_ACTIONS, 9 * ms)):
+    for too_much in ((100 * MAX_SOURCES, 1, 0), (1, 10 * MAX_ACTIONS, 0), (1, MAX_ACTIONS, 9 * ms)):
         error = await driving.caller.refused("appium_perform_actions", **pauses(*too_much))
         assert error["code"] == "invalid_arguments"
     await driving.caller.call("appium_perform_actions", **pauses(MAX_SOURCES, MAX_ACTIONS, ms))
@@ -170,7 +170,7 @@ async def test_described_steps_of_a_generated_test(lab):
     longest, caller = "z" * 2000, lab.caller()
     plan = await caller.call("appium_generate_tests", steps=[longest] * MAX_DESCRIBED_STEPS)
     assert plan.text.count(longest) == MAX_DESCRIBED_STEPS
-    for steps in ([longest * 1000], ["z"] * 1000 * MAX_DESCRIBED_STEPS):
+    for steps in ([longest * 1000], ["z"] * 100 * MAX_DESCRIBED_STEPS):
         error = await caller.refused("appium_generate_tests", steps=steps)
         assert error["code"] == "invalid_arguments"
 

@@ -81,7 +81,7 @@ class Pool:
             await self.store.commit({WAITERS + self.random.choice(tickets): None})
 
     async def serve(self):
-        for ticket, device in self.view.lines.offers().items():
+        for ticket, device in self.view.offers().items():
             assert await self.leases.claim(self.view.lines.waiters[ticket], device)
 
     async def release(self):
@@ -99,7 +99,7 @@ class Pool:
         view, devices = self.view, self.inventory.devices
         assert self.list.in_order == list(devices)
         assert view.states == {each: view.state_of(each)[0] for each in devices}
-        offers, free = view.lines.offers(), set(filter(view.is_free, devices))
+        offers, free = view.offers(), set(filter(view.is_free, devices))
         earlier = []
         for waiter in sorted(view.lines.waiters.values(), key=lambda each: each.place):
             suitable = set(filter(waiter.wanted.accepts, devices))

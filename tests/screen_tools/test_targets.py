@@ -13,13 +13,14 @@ async def tap(driving, **target):
     return await driving.caller.attempt("appium_gesture", action="tap", **target)
 
 
-async def test_a_drivers_id_costs_one_request_and_keeps_appium_mcps_anchors(driving):
+async def test_a_drivers_id_needs_no_page_source_and_keeps_appium_mcps_anchors(driving):
     caller, title = driving.caller, await driving.caller.find("title")
     driving.lab.appium.requests.clear()
     reply = await caller.call("appium_get_text", elementUUID=title)
     assert reply.text == f"elementId '{title}'\nSuccessfully got text Demo from element {title}."
     assert (await tap(driving, elementUUID=title)).text.startswith(f"elementId '{title}'\n")
-    assert [each.path.rpartition("/")[2] for each in driving.lab.commands()] == ["text", "click"]
+    sent = [each.path.rpartition("/")[2] for each in driving.lab.commands()]
+    assert sent == ["text", "sync", "sync", "click"]  # Which app takes the tap, and is it typing?
 
 
 async def test_every_kind_of_target_reaches_the_same_button(driving):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from appium_mcp_devices.simulated.logs import logcat_line
+from appium_mcp_devices.simulated.phone_state import Build
+from appium_mcp_devices.simulated.refusal import Refusal
 from tests.standins.agents import UiAutomator2Server
 from tests.standins.android_shell import run_line
 from tests.standins.programs import Fails, Listeners, follow_log
@@ -100,7 +102,10 @@ class StandInAdb:
                 Path(local).write_bytes(phone.files[remote])
             case ["install", *_, apk]:
                 if app_id := app_id_in(apk):
-                    phone.install(app_id)
+                    try:
+                        phone.install(app_id, build_in(apk))
+                    except Refusal as refusal:
+                        raise Fails(f"adb: failed to install {apk}: {refusal}") from None
                 elif "node_modules" not in apk:
                     raise Fails(f"adb: failed to install {apk}: [INSTALL_PARSE_FAILED_NOT_APK]")
                 return "Success"
@@ -134,10 +139,17 @@ async def logcat(phone):
 
 async def aapt2(arguments):
     app_id = app_id_in(arguments[-1]) or "io.appium.settings"
+    version = build_in(arguments[-1]).version
     return (
-        f"package: name='{app_id}' versionCode='1' versionName='1.0'\ntargetSdkVersion:'34'\n"
+        f"package: name='{app_id}' versionCode='{version}' versionName='1.0'\n"
+        "targetSdkVersion:'34'\n"
         f"launchable-activity: name='{app_id}.MainActivity'\n"
     )
+
+
+def build_in(apk):
+    with Path(apk).open("rb") as file:
+        return Build.of(file.read(1000))
 
 
 def app_id_in(apk):

@@ -5,6 +5,7 @@ import struct
 
 HEADER = struct.Struct("<8s4Q")
 STATUS, DATA, LIST, INFO, OPEN, OPENED, READ, WRITE = 1, 2, 3, 10, 13, 14, 15, 16
+REMOVE_WITH_CONTENTS = 0x22
 READ_ONLY, NOT_FOUND = 1, 8
 
 
@@ -35,6 +36,11 @@ async def serve_files(files, root, reader, writer):
             reply(
                 DATA, content=f"st_size\0{len(files[path_of(data)])}\0st_ifmt\0S_IFREG\0".encode()
             )
+        elif operation == REMOVE_WITH_CONTENTS:
+            doomed = [each for each in files if f"{each}/".startswith(f"{path_of(data)}/")]
+            for path in doomed:
+                del files[path]
+            reply(STATUS, 0 if doomed else NOT_FOUND)
         elif operation in (OPEN, INFO):
             reply(STATUS, NOT_FOUND)
         elif operation == READ:

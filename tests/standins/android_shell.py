@@ -15,6 +15,7 @@ APPIUMS_OWN = ("io.appium.settings", SERVER, f"{SERVER}.test")
 PROPERTIES = {"ro.build.version.sdk": "34", "ro.build.version.release": "14"}
 REFUSES_HIDDEN_API_POLICY = ("android-1",)
 """As Xiaomi's and Oppo's phones do without a further developer option."""
+RADIO_SETTINGS = {"wifi_on": "wifi", "mobile_data": "data"}
 POWER_KEY = "26"
 
 
@@ -28,8 +29,9 @@ def run_line(phone, line):
             commands.append([])
         else:
             commands[-1].append(word)
-    if commands[0][:2] == ["[", "-e"]:
-        return "__PASS__" if commands[0][2] in phone.files else ""
+    test = commands[0][2:] if commands[0][:1] == ["run-as"] else commands[0]
+    if test[:2] in (["[", "-e"], ["[", "-f"]):
+        return "__PASS__" if test[2] in phone.files else ""
     outputs = [run(phone, command) for command in commands if command]
     return outputs[0] if len(outputs) == 1 else "\n".join(filter(None, outputs))
 
@@ -54,7 +56,20 @@ def run(phone, words):
             if phone.udid in REFUSES_HIDDEN_API_POLICY:
                 raise Fails("java.lang.SecurityException: Permission denial: writing to settings")
         case ["settings", "get", "secure", "default_input_method"]:
-            return "com.android.inputmethod.latin/.LatinIME"
+            return phone.input_method
+        case ["settings", "get", "global", "airplane_mode_on"]:
+            return str(int(phone.airplane_mode))
+        case ["settings", "get", "global", name] if name in RADIO_SETTINGS:
+            return str(int(phone.radios[RADIO_SETTINGS[name]]))
+        case ["cmd", "connectivity", "airplane-mode", change]:
+            phone.airplane_mode = change == "enable"
+        case ["cmd", "-w", "wifi", "set-wifi-enabled", change] | ["svc", "wifi", change]:
+            phone.radios["wifi"] = change.startswith("enable")
+        case ["cmd", "phone", "data", change] | ["svc", "data", change]:
+            phone.radios["data"] = change == "enable"
+        case ["cmd", "uimode", "night", *mode]:
+            phone.dark_mode = mode == ["yes"] if mode else phone.dark_mode
+            return f"Night mode: {'yes' if phone.dark_mode else 'no'}"
         case ["input", "keyevent", key]:
             press(phone, key)
         case ["ime", "set", name]:
@@ -68,7 +83,7 @@ def run(phone, words):
             return stays_running()
         case ["run-as", _, "cp", "-f", source, target]:
             phone.files[target] = phone.files[source]
-        case ["rm", _, *paths]:
+        case ["rm", _, *paths] | ["run-as", _, "rm", _, *paths]:
             for path in paths:
                 phone.files.pop(path, None)
     return ""
@@ -105,8 +120,7 @@ def activity_manager(phone, words):
         case ["force-stop", app_id] if app_id not in APPIUMS_OWN:
             phone.terminate(app_id)
         case ["start" | "start-activity", *_] if "-d" in words:
-            phone.note("deep_link", detail=after("-d"))
-            phone.activate(words[-1] if words[-2] != "-d" else APP_ID)
+            phone.open_link(words[-1] if words[-2] != "-d" else APP_ID, after("-d"))
         case ["start" | "start-activity", *_] if "-n" in words:
             app_id = after("-n").partition("/")[0]
             if app_id not in APPIUMS_OWN:
@@ -132,7 +146,10 @@ def package_manager(phone, words):
     match words:
         case ["list", "packages", *_]:
             everything = [*APPIUMS_OWN, *phone.installed]
-            return "\n".join(f"package:{app_id} versionCode:1" for app_id in everything)
+            return "\n".join(
+                f"package:{app_id} versionCode:{phone.build_of(app_id).version}"
+                for app_id in everything
+            )
         case ["list", "instrumentation"]:
             return f"instrumentation:{SERVER}.test/androidx.test.runner.AndroidJUnitRunner"
         case ["resolve-activity", *_, app_id]:
@@ -165,7 +182,8 @@ def dumpsys(phone, topic):
             return "\n".join(f"ProcessRecord{{1 4242:{app_id}/u0a1}}" for app_id in phone.running)
         case ["package", app_id] if app_id in phone.installed:
             granted = {name: phone.permissions.get((app_id, name)) == "yes" for name in PERMISSIONS}
-            lines = [f"  Package [{app_id}] (1):", "    versionCode=1 targetSdk=34"]
+            version = phone.build_of(app_id).version
+            lines = [f"  Package [{app_id}] (1):", f"    versionCode={version} targetSdk=34"]
             lines += ["    requested permissions:", *(f"      {name}" for name in granted)]
             lines += ["    runtime permissions:"]
             lines += [f"      {name}: granted={str(on).lower()}" for name, on in granted.items()]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.device_tools.conftest import hold
+from tests.handover.steps import sign_in_by_the_icon
 from tests.joining.hosts import AUTH, becomes, joined_host, states
 from tests.support.lab import running_lab, token
 from tests.web.accessibility import check_accessibility
@@ -54,3 +56,15 @@ async def test_a_host_is_drained_after_a_question(browser, tmp_path):
         await becomes(lab.caller("admin"), "pixel@mac", "drained")
         await browser.click("Enable")
         await becomes(lab.caller("admin"), "pixel@mac", "free")
+
+
+async def test_an_admin_sees_what_keeps_a_phone_and_erases_it(browser, lab):
+    first = await hold(lab, None, "android")
+    await sign_in_by_the_icon(first.caller)
+    await first.caller.delete(first.session_id)
+    await browser.sign_in(lab.origin, token("admin"))
+    await browser.sees("Kept", "first", "Data in com.example.demo")
+    await browser.click("Clean android-0")
+    await browser.click("Erase")
+    await browser.control("Take android-0")
+    assert not first.phone.app_data

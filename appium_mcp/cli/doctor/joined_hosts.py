@@ -1,7 +1,8 @@
-"""Checks of what the running lab has recorded: its joined hosts, and where replicas keep files."""
+"""Checks of what the running lab has recorded: its hosts, its phones, and where it keeps files."""
 
 from appium_mcp.artifacts.sharing import NOT_SHARED, is_shared
 from appium_mcp.cli.doctor.finding import Finding
+from appium_mcp.cli.doctor.kept_phones import check_kept_phones
 from appium_mcp.version import VERSION
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.joining.hosts import JoinedHost, stored_hosts
@@ -14,6 +15,7 @@ async def check_running_lab(store: Store) -> list[Finding]:
     findings = [
         _check(host, HEARTBEATS + host.replica in alive) for host in await stored_hosts(store)
     ]
+    findings += await check_kept_phones(store)
     return (
         findings
         if await is_shared(store)

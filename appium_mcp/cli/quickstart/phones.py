@@ -90,7 +90,14 @@ async def _simulated() -> AsyncIterator[InventorySource]:
     # Each run has phones of its own, which no lease of an earlier run holds.
     server = AppiumServer("simulated", url, simulated=True, host_name=f"simulated-{url.port}")
     devices = tuple(
-        Device(each.udid, server, Platform(each.platform), each.udid, dedicated=True)
+        Device(
+            each.udid,
+            server,
+            Platform(each.platform),
+            each.udid,
+            dedicated=True,
+            clear_data=("com.example.*",),
+        )
         for each in phones
     )
     try:

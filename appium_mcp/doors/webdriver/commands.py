@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -59,6 +59,7 @@ class _Sent:
     script: dict[str, Any] | None
     """The body of an `execute`, parsed."""
     files: CarriedFiles
+    builds: list[installs.Build] = field(default_factory=list)
 
     def parameters(self) -> dict[str, Any]:
         if self.script is None or not self.matched.is_extension:
@@ -201,7 +202,8 @@ class Commands:
         reads = sent.call.access is Access.READ
         command = Outgoing(request.method, sent.path, body, reads, decision, sent.files)
         if decision.installs:
-            await installs.install_by(session, partial(relay, request, session, command), None)
+            send = partial(relay, request, session, command)
+            await installs.install_by(session, send, sent.builds[0])
             return value_response(None)
         try:
             response = await relay(request, session, command)
@@ -221,7 +223,9 @@ class Commands:
         if sent.matched.is_extension:
             _check_element_ids(parameters)
         if decision.check:
-            await decision.check(Command(session, parameters, self._services.artifacts))
+            await decision.check(
+                Command(session, parameters, self._services.artifacts, sent.builds)
+            )
         if sent.matched.is_extension:
             return orjson.dumps({"script": sent.matched.name, "args": [parameters]})
         return orjson.dumps(parameters)

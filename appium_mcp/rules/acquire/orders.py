@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from appium_mcp.artifacts import Artifacts
+from appium_mcp.artifacts.builds import build_for
 from appium_mcp.rules.acquire.selections import Selections
 from appium_mcp.rules.admit.admission import Admission
 from appium_mcp.settings import is_cloud_app
@@ -11,7 +12,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.urls import parse_http_url
 from appium_mcp_devices.capabilities.requested import Requested
-from appium_mcp_devices.inventory.entries import AppiumServer, Device
+from appium_mcp_devices.inventory.entries import AppiumServer
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.lab.sessions.starting import Order
@@ -94,13 +95,11 @@ class Orders:
     async def _with_app(self, order: Order, app: str) -> Order:
         owner_id = order.owner.id
 
-        async def app_url(device: Device) -> str:
-            origin = device.server.artifact_url
-            return await self._artifacts.app_url(owner_id, app, origin, on_slot=device.is_slot)
-
         await self._artifacts.app_url(owner_id, app, None, on_slot=True)
         wanted = self._on_slots(order.wanted) if is_cloud_app(app) else order.wanted
-        return replace(order, wanted=wanted, app_url=app_url)
+        return replace(
+            order, wanted=wanted, build=partial(build_for, self._artifacts, owner_id, app)
+        )
 
     def _on_slots(self, wanted: DeviceFilter) -> DeviceFilter:
         """Only the cloud that stores an app can install it."""

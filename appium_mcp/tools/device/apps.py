@@ -6,6 +6,7 @@ import orjson
 from pydantic import Field
 
 from appium_mcp.artifacts.app_urls import require_web_url
+from appium_mcp.artifacts.builds import build_for
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below, unchecked
@@ -64,13 +65,10 @@ async def terminate(context: Context, session: Session, args: AppArguments) -> R
 
 async def install(context: Context, session: Session, args: AppArguments) -> Result:
     installs.check_may_install(session)
-    device = session.device
-    url = await context.services.artifacts.app_url(
-        context.owner.id, args.path, device.server.artifact_url, on_slot=device.is_slot
-    )
+    build = await build_for(context.services.artifacts, context.owner.id, args.path, session.device)
     app_id = await args.app_id(session)
     context.progress("Installing the app")
-    installed = await installs.install(session, url, app_id)
+    installed = await installs.install(session, build, app_id)
     subject = f"App {installed.app_id}" if installed.app_id else "App"
     return checked(f"{subject} installed successfully.", installed.outcome)
 

@@ -38,6 +38,9 @@ class DeviceArguments(Arguments):
     caller: Annotated[str, Field(min_length=1, max_length=3000)] | None = None
     reason: Name | None = None
     force: Annotated[bool, Field(description="enable: skip the check")] = False
+    share: Annotated[bool, Field(description="clean: accept, do not erase")] = False
+    always: Annotated[bool, Field(description="clean: remember it for this device")] = False
+    everywhere: Annotated[bool, Field(description="clean: and for all")] = False
     control: Annotated[bool, Field(description="live_view: allow input")] = False
     session_id: str | None = None
 

@@ -17,7 +17,7 @@ Row = tuple[Device, State]
 _SHOWN_AS = {
     "busy": "in use",
     "general": "browser",
-    **dict.fromkeys(("quarantined", "drained", "unavailable"), "out of use"),
+    **dict.fromkeys(("kept", "quarantined", "drained", "unavailable"), "out of use"),
 }
 
 

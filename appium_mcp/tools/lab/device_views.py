@@ -11,6 +11,7 @@ from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.devices import DeviceStatus, State
 
 MAX_WAITERS_SHOWN = 100
+MAX_LEFTOVERS_SHOWN = 50
 
 
 def visible(context: Context) -> list[tuple[Device, State]]:
@@ -84,14 +85,33 @@ async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
             "label": record and record.label,
             "since": iso_time(lease.since, "seconds"),
         }
+    if status.state == "kept":
+        view["keptForYou"] = context.services.lab.devices.is_kept_for(device, context.owner.id)
+    if status.state != "busy" and (admin or view.get("keptForYou")):
+        view |= await _leftovers(context, device)
     return {name: value for name, value in view.items() if value} | battery
 
 
-def abilities(status: DeviceStatus) -> dict[str, bool]:
+async def _leftovers(context: Context, device: Device) -> dict[str, Any]:
+    """What keeps it comes first. The rest is erased before a different caller gets it."""
+    found = context.services.lab.devices.leftovers_on(device)
+    rows = [
+        {"item": item, "kind": left.kind_of(item), "keeps": item in plan.keeping}
+        | ({"problem": left.stuck[item]} if item in left.stuck else {})
+        for left, plan in found
+        for item in (*plan.keeping, *plan.erase)[:MAX_LEFTOVERS_SHOWN]
+    ]
+    if not rows:
+        return {}
+    owner = found[0][0].owner
+    return {"leftovers": rows, "leftBy": owner, "leftByName": await context.name_of(owner)}
+
+
+def abilities(status: DeviceStatus, is_kept_for_caller: bool) -> dict[str, bool]:
     """What can be done with it now."""
     device, hooks = status.device, status.device.hooks
     return {
-        "create": status.state in ("free", "unknown"),
+        "create": status.state in ("free", "unknown") or is_kept_for_caller,
         "install": device.may_install,
         **{
             hook: hook in hooks

@@ -13,6 +13,7 @@ from appium_mcp.tools.lab.recordings import with_recording
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.commands.recording import is_under_way
 from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.sessions.cleaning import Scope
 from appium_mcp_devices.lab.usage import DAYS_KEPT
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome
@@ -96,6 +97,32 @@ async def enable(context: Context, args: DeviceArguments) -> Result:
     return Result.of(view)
 
 
+async def clean(context: Context, args: DeviceArguments) -> Result:
+    device, cleaning = views.named(context, args.device), context.services.lab.cleaning
+    scope: Scope = "everywhere" if args.everywhere else "always" if args.always else "once"
+    context.call.notes["choice"] = f"{'share' if args.share else 'erase'} {scope}"
+    await (cleaning.share if args.share else cleaning.erase_all)(device, scope)
+    view = await _view(context, device)
+    remaining = [item["item"] for item in view.get("leftovers", ()) if item["keeps"]]
+    if remaining:
+        view["note"] = (
+            f"It is still kept, since this could not be erased: {'; '.join(remaining[:10])}. "
+            "Remove that on the phone, or accept it, and then clean with share."
+        )
+    return Result.of(view)
+
+
+async def last_holder(context: Context, args: DeviceArguments) -> dict[str, str]:
+    found = context.services.lab.devices.leftovers_on(views.named(context, args.device))
+    return {"leftBy": ", ".join(left.owner for left, _ in found)} if found else {}
+
+
+async def forget_choices(context: Context, args: DeviceArguments) -> Result:
+    device = views.named(context, args.device)
+    await context.services.lab.cleaning.forget_choices(device, everywhere=args.everywhere)
+    return Result.of(await _view(context, device))
+
+
 async def drop_waiters(context: Context, args: DeviceArguments) -> Result:
     why = f" ({args.reason})" if args.reason else ""
     dropped = await context.services.lab.queue.drop(f"an admin removed you{why}", args.caller)
@@ -120,7 +147,10 @@ async def usage(context: Context, args: DeviceArguments) -> Result:
 async def _view(context: Context, device: Device) -> dict[str, Any]:
     status = context.services.lab.devices.status(device)
     view = await views.describe(context, status)
-    return {**view, "capabilities": views.abilities(status)}
+    choices = context.services.lab.devices.choices_for(device)
+    if choices and context.services.auth.is_admin(context.identity):
+        view["choices"] = choices
+    return {**view, "capabilities": views.abilities(status, "keptForYou" in view)}
 
 
 def _done(what: str, outcome: Outcome[str]) -> Result:
@@ -134,7 +164,8 @@ _DEVICE = ("device",)
 DEVICES = Tool(
     name="appium_devices",
     description="The lab's devices and queue. For the one you hold: live_view (a link for a "
-    "person), proxy, power. For an admin: release, drain, enable, drop_waiters, usage.",
+    "person), proxy, power. For an admin: release, drain, enable, clean (a kept one), "
+    "drop_waiters, usage.",
     arguments=DeviceArguments,
     does={
         "list": standalone(list_devices, Access.READ, takes=_FILTERS),
@@ -154,6 +185,17 @@ DEVICES = Tool(
         ),
         "drain": standalone(drain, Access.ADMIN, needs=_DEVICE, takes=("reason",)),
         "enable": standalone(enable, Access.ADMIN, needs=_DEVICE, takes=("force",)),
+        "clean": standalone(
+            clean,
+            Access.ADMIN,
+            needs=_DEVICE,
+            takes=("share", "always", "everywhere"),
+            destructive=True,
+            affects=last_holder,
+        ),
+        "forget_choices": standalone(
+            forget_choices, Access.ADMIN, needs=_DEVICE, takes=("everywhere",)
+        ),
         "drop_waiters": standalone(
             drop_waiters, Access.ADMIN, takes=("caller", "reason"), destructive=True
         ),

@@ -55,7 +55,7 @@ async def orientation(session: Session) -> str:
 
 
 async def rotate(session: Session, wanted: str) -> Outcome[str]:
-    await note_orientation_once(session)
+    require_mobile(session, "Orientation")
     await session.driver.execute(Command.SET_SCREEN_ORIENTATION, {"orientation": wanted})
     return await expect(
         lambda: orientation(session),

@@ -32,6 +32,10 @@ async def push(session: Session, path: str, data: bytes) -> Outcome[bytes]:
 
 async def pull(session: Session, path: str) -> bytes:
     check_path(session, path, pulling=True)
+    return await pull_unchecked(session, path)
+
+
+async def pull_unchecked(session: Session, path: str) -> bytes:
     payload = await session.driver.mobile(
         "pullFile", {"remotePath": path}, read=True, timeout=session.driver.timeouts.start
     )

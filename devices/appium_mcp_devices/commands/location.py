@@ -9,7 +9,6 @@ from appium_mcp_devices.commands.outcomes import where_supported
 from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
-from appium_mcp_devices.webdriver import Refused
 
 _MOVED_NOTE = "location-set"
 _WHAT = "Geolocation"
@@ -32,15 +31,8 @@ async def read(session: Session) -> Place | None:
 async def move(session: Session, place: Place) -> tuple[Place, Outcome[Place | None]]:
     """Also returns what was set: iOS takes no altitude."""
     platform = require_mobile(session, _WHAT)
-    moved_before = await session.notes.get(_MOVED_NOTE)
-    await note_moved(session)
     with where_supported():
-        try:
-            place = await platform.set_position(place)
-        except Refused:
-            # An iOS before 16.4 refuses the reset too, and must not be quarantined for that.
-            await session.notes.put(_MOVED_NOTE, moved_before)
-            raise
+        place = await platform.set_position(place)
     check = partial(read_back, lambda: read(session), partial(_compared, place), _elsewhere)
     if platform.reports_late_position:
         # Appium's service feeds the position every two seconds, so it gets twice the usual time.
@@ -49,8 +41,12 @@ async def move(session: Session, place: Place) -> tuple[Place, Outcome[Place | N
     return place, await check()
 
 
-async def note_moved(session: Session) -> None:
-    await session.notes.put(_MOVED_NOTE, True)
+async def was_moved(session: Session) -> bool:
+    return bool(await session.notes.get(_MOVED_NOTE))
+
+
+async def note_moved(session: Session, moved: bool = True) -> None:
+    await session.notes.put(_MOVED_NOTE, moved)
 
 
 def _compared(asked: Place, found: Place | None) -> Verdict:
@@ -82,9 +78,9 @@ async def reset(session: Session) -> Outcome[Place | None]:
 async def _reset(session: Session) -> None:
     with where_supported():
         await require_mobile(session, _WHAT).reset_position()
-    await session.notes.put(_MOVED_NOTE, False)
+    await note_moved(session, False)
 
 
 async def reset_if_moved(session: Session) -> None:
-    if await session.notes.get(_MOVED_NOTE):
+    if await was_moved(session):
         await _reset(session)

@@ -85,7 +85,10 @@ async def _tree(session: Session) -> Tree:
     if is_html(source):
         # Where scripts cannot run, the plain source still has the texts and the controls.
         source = await read_live_page(session.driver) or source
-    return await compute(source, lambda: parse_source(source))
+    tree = await compute(source, lambda: parse_source(source))
+    if witness := session.driver.witness:
+        witness.saw(tree.app_id)
+    return tree
 
 
 def _likely_keyboard_area(tree: Tree, window: Rect) -> Rect:

@@ -104,7 +104,9 @@ class Device:
     dedicated: bool = False
     """An inventory file lists it. Any other phone may be somebody's own, with their data on it."""
     clear_data: tuple[str, ...] = ()
-    """The apps whose data is erased after every holder."""
+    """The apps whose data is erased after every holder, by id or by pattern."""
+    keep_data: tuple[str, ...] = ()
+    """Patterns of the apps whose data every holder shares on purpose."""
     model: str | None = None
     hardware_serial: str | None = None
     """The same over USB and over Wi-Fi, where adb's name for the phone is not."""

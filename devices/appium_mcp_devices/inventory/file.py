@@ -4,6 +4,7 @@ import re
 import ssl
 import tomllib
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -191,6 +192,9 @@ class _Reader:
         if entry.udid is None and entry.platform is not Platform.GENERAL:
             self._note(f"{where}.udid", "is required; `appium-mcp-auth discover` prints it")
         self._check_capabilities(where, entry)
+        for shared in entry.keep_data:
+            if any(fnmatchcase(cleared, shared) for cleared in entry.clear_data):
+                self._note(f"{where}.keep_data", f"shares {shared}, which clear_data erases")
         for hook, command in entry.hooks.items():
             known = {"udid", "name"} | ({"host", "port", "proxy"} if hook == "set_proxy" else set())
             for name in set(_PLACEHOLDER.findall(" ".join(command))) - known:
@@ -234,6 +238,7 @@ def _device(name: str, entry: DeviceTable, server: AppiumServer, inherited: Serv
         reset=RESET_STEPS if entry.reset is None else tuple(entry.reset),
         dedicated=True,
         clear_data=tuple(entry.clear_data),
+        keep_data=tuple(entry.keep_data),
         hooks={hook: tuple(command) for hook, command in entry.hooks.items()},
         allow_install=inherited.allow_install
         if entry.allow_install is None

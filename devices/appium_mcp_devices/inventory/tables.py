@@ -32,8 +32,11 @@ def http_url(text: str) -> str:
 
 
 def _app_id(text: str) -> str:
-    if not APP_ID.fullmatch(text) or is_agent(text):
-        raise ValueError("must be an app id such as com.example.app, and not one of Appium's own")
+    if not APP_ID.fullmatch(text.replace("*", "x")) or is_agent(text):
+        raise ValueError(
+            "must be an app id such as com.example.app or a pattern such as com.example.*, "
+            "and not one of Appium's own"
+        )
     return text
 
 
@@ -89,6 +92,7 @@ class DeviceTable(Table):
     model: str | None = None
     reset: list[Step] | None = None
     clear_data: list[AppId] = []
+    keep_data: list[AppId] = []
     hooks: dict[Hook, Annotated[list[str], Field(min_length=1)]] = {}
 
 

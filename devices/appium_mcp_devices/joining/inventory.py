@@ -93,6 +93,7 @@ class WithJoinedHosts:
             problem=problem,
             dedicated=offered.dedicated,
             clear_data=offered.clear_data,
+            keep_data=offered.keep_data,
             model=offered.model,
             hardware_serial=serial,
             host_allow=None if offered.allow is None else frozenset(offered.allow),

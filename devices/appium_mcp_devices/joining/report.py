@@ -39,6 +39,7 @@ class Offered(BaseModel, frozen=True):
     hooks: Annotated[tuple[Hook, ...], Field(max_length=20)] = ()
     reset: Annotated[tuple[Step, ...], Field(max_length=20)] = ()
     clear_data: Annotated[tuple[AppId, ...], Field(max_length=100)] = ()
+    keep_data: Annotated[tuple[AppId, ...], Field(max_length=100)] = ()
     allow_install: bool | None = None
     dedicated: bool = False
     simulated: bool = False
@@ -46,11 +47,12 @@ class Offered(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, device: Device, server: int) -> Self:
-        same = ("name", "platform", "udid", "hardware_serial", "model", "reset", "clear_data")
+        same: tuple[str, ...] = ("name", "platform", "udid", "hardware_serial", "model", "reset")
+        same += ("clear_data", "keep_data", "allow_install", "dedicated")
         public = device.capabilities.keys() & _PUBLIC_CAPABILITIES
         return cls.model_validate(
             {
-                **{name: getattr(device, name) for name in (*same, "allow_install", "dedicated")},
+                **{name: getattr(device, name) for name in same},
                 "server": server,
                 "tags": sorted(device.tags),
                 "allow": None if device.allow is None else sorted(device.allow),

@@ -15,6 +15,7 @@ from appium_mcp_devices.lab.pool.view import PoolView, State
 from appium_mcp_devices.lab.sessions.endings import Endings
 from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry
 from appium_mcp_devices.lab.store_keys import DRAINS
+from appium_mcp_devices.leftovers import Leftovers, Plan
 from appium_mcp_devices.owner import Owner
 from appium_mcp_store import Store, key_part
 
@@ -75,7 +76,7 @@ class Devices:
         return listed.servers.get(name) or at_address[0]
 
     def all(self) -> Iterator[tuple[Device, State]]:
-        """In the inventory's order, and then any other that is still leased.
+        """In the inventory's order, and then any other that is leased or has leftovers.
 
         A phone that is listed under two servers comes twice, with one key.
         """
@@ -103,6 +104,16 @@ class Devices:
         state, reason = self._view.state_of(device)
         lease = self._view.leases.holding(device)
         return DeviceStatus(device, state, reason, lease, device.key in self._view.drained)
+
+    def leftovers_on(self, device: Device) -> list[tuple[Leftovers, Plan]]:
+        table = self._view.leftovers
+        return [(left, table.plan(left, device)) for left in table.maybe_on(device)]
+
+    def choices_for(self, device: Device) -> dict[str, str]:
+        return self._view.leftovers.choices_for(device)
+
+    def is_kept_for(self, device: Device, owner_id: str) -> bool:
+        return self._view.is_kept(device) and not self._view.bars(device, owner_id)
 
     async def release(self, device: Device, reason: str | None) -> Lease | None:
         """End the holder's session. Returns the lease that it had."""
@@ -150,4 +161,11 @@ class Devices:
     def _unlisted(self) -> list[Device]:
         table = self._view.leases
         leases = (each for each in self.leases if not table.listed_devices_of(each))
-        return list(filter(None, map(table.device_of, leases)))
+        leased = list(filter(None, map(table.device_of, leases)))
+        if (server := self._view.devices.inventory.open_server) is None:
+            return leased
+        return leased + [
+            Device(left.device, server, left.platform, left.udid)
+            for key, left in self._view.leftovers.by_key.items()
+            if left.host == server.host and key not in table.by_key
+        ]

@@ -17,6 +17,7 @@ from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.lab.sessions.activity import Activity
 from appium_mcp_devices.lab.sessions.attaching import Attacher
+from appium_mcp_devices.lab.sessions.cleaning import Cleaning
 from appium_mcp_devices.lab.sessions.drivers import Drivers, TypedSecrets
 from appium_mcp_devices.lab.sessions.endings import Endings
 from appium_mcp_devices.lab.sessions.handback import Handback
@@ -60,7 +61,7 @@ class Lab:
         self._view = view = PoolView(listed, servers)
         leases = Leases(store, view, replica, clock)
         places = Places(store, view.lines, replica.id, queue_policy.order == "fair", clock)
-        drivers = Drivers(store, servers, defaults)
+        drivers = Drivers(store, servers, defaults, view.leftovers.choice_of)
         handback = Handback(store, leases, servers, drivers, clock)
 
         self.ownership = ownership = OwnershipRegistry(store, enforce=enforce_ownership)
@@ -74,8 +75,20 @@ class Lab:
         self._turns = turns = Turns(
             store, leases, ownership, activity, drivers, endings, replica, typed_secrets
         )
+        self.cleaning = cleaning = Cleaning(store, view, leases, drivers, replica, clock)
         self._starter = Starter(
-            view, queue, leases, servers, drivers, ownership, turns, endings, replica, clock
+            view,
+            queue,
+            leases,
+            servers,
+            drivers,
+            ownership,
+            turns,
+            endings,
+            cleaning,
+            handback,
+            replica,
+            clock,
         )
         self._attacher = Attacher(view, queue, servers, ownership, self._starter, replica, clock)
         self.devices = Devices(store, view, leases, ownership, endings)

@@ -119,11 +119,17 @@ def _apps(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
             phone.clear_data(arguments[key])
             return True
         case "android", "listApps":
-            return {app_id: {"packageName": app_id} for app_id in phone.installed}
+            return {
+                app_id: {"packageName": app_id, "versionCode": str(phone.build_of(app_id).version)}
+                for app_id in phone.installed
+            }
         case "ios", "listApps":
             system = arguments.get("applicationType") == "System"
             return {
-                app_id: {"CFBundleDisplayName": title}
+                app_id: {
+                    "CFBundleDisplayName": title,
+                    "CFBundleVersion": str(phone.build_of(app_id).version),
+                }
                 for app_id, title in phone.installed.items()
                 if system == (app_id == SETTINGS_IDS["ios"])
             }
@@ -132,8 +138,8 @@ def _apps(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
             if arguments.get("seconds", -1) < 0:
                 phone.go_home()
         case _, "deepLink":
-            phone.note("deep_link", detail=arguments["url"])
-            phone.activate(arguments.get("package") or arguments.get("bundleId") or APP_ID)
+            app_id = arguments.get("package") or arguments.get("bundleId") or APP_ID
+            phone.open_link(app_id, arguments["url"])
         case "android", "startActivity":
             component = arguments.get("component") or arguments.get("intent") or ""
             phone.activate(arguments.get("package") or component.partition("/")[0])

@@ -1,6 +1,7 @@
 """What a simulated phone holds and shows, and its record of what was done to it."""
 
 import copy
+import re
 import time
 from collections import deque
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from appium_mcp_devices.simulated.settings_app import SETTINGS_IDS, SettingsApp
 from appium_mcp_devices.simulated.views import Platform
 
 NOTES_ID = "com.example.notes"
+INPUT_METHODS = ("com.android.inputmethod.latin/.LatinIME", "io.appium.settings/.UnicodeIME")
 KEPT_EVENTS = 1000
 TOAST_SECONDS = 3.5
 """How long UiAutomator2's NotificationListener.java keeps a toast."""
@@ -28,6 +30,18 @@ class Event:
     kind: str
     target: str | None = None
     detail: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Build:
+    version: int = 1
+    content: bytes = b""
+    """The start of its file, which tells two builds of one version apart."""
+
+    @classmethod
+    def of(cls, start: bytes) -> "Build":
+        version = re.search(rb"versionCode=(\d{1,9})", start)
+        return cls(int(version[1]) if version else 1, start)
 
 
 class PhoneState:
@@ -57,11 +71,18 @@ class PhoneState:
         self.locked = False
         self.clipboard = ""
         self.dark_mode = self.airplane_mode = False
+        self.radios = dict.fromkeys(("wifi", "data", "gps", "bluetooth"), True)
+        self.locale, self.time_zone = "en_US", "UTC"
+        self.messages: list[str] = []
+        self.builds: dict[str, Build] = {}
+        """Of the apps that were installed from a file."""
+        self.app_data: dict[str, set[str]] = {}
+        """What each app has written to its storage without showing it again."""
         self.location: tuple[float, float, float] | None = None
         self.files = {"/system/etc/hosts": b"127.0.0.1 localhost\n"}
         self.permissions: dict[tuple[str, str], str] = {}
         self.recording = False
-        self.input_method = ""
+        self.input_method = INPUT_METHODS[0]
         self.keyboard_fault: Callable[[str], str] = str
         """Turns the text that was typed into the text that arrives."""
         self.ignored: set[str] = set()

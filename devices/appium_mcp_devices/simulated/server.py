@@ -15,6 +15,7 @@ from aiohttp import web
 from appium_mcp_devices.simulated.device_routes import as_mobile_method
 from appium_mcp_devices.simulated.mobile import run_mobile
 from appium_mcp_devices.simulated.phone import SimulatedPhone
+from appium_mcp_devices.simulated.phone_state import Build
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.session import SimulatedSession
 
@@ -106,8 +107,11 @@ class SimulatedAppium:
         session_id = str(uuid.uuid4())
         capabilities["udid"] = phone.udid
         app_id = capabilities.get("appPackage") or capabilities.get("bundleId")
+        if phone.platform == "android":
+            _set_region(phone, capabilities)
         if app := capabilities.get("app"):
-            app_id = await _install(phone, app)
+            app_id, build = await _download(app)
+            _install_at_start(phone, app_id, build, capabilities)
             capabilities.setdefault(
                 "appPackage" if phone.platform == "android" else "bundleId", app_id
             )
@@ -141,19 +145,38 @@ async def _execute(session: SimulatedSession, script: str, arguments: dict[str, 
     if name != "installApp":
         return run_mobile(session, name, arguments)
     phone = session.phone
-    await _install(phone, arguments["appPath" if phone.platform == "android" else "app"])
+    phone.install(*await _download(arguments["appPath" if phone.platform == "android" else "app"]))
     return None
 
 
-async def _install(phone: SimulatedPhone, url: str) -> str:
+def _set_region(phone: SimulatedPhone, capabilities: dict[str, Any]) -> None:
+    """The Android driver's initDevice changes the phone itself, and nothing changes it back."""
+    if capabilities.get("language") and capabilities.get("locale"):
+        phone.locale = f"{capabilities['language']}_{capabilities['locale']}"
+    phone.time_zone = capabilities.get("timeZone", phone.time_zone)
+
+
+def _install_at_start(
+    phone: SimulatedPhone, app_id: str, build: Build, capabilities: dict[str, Any]
+) -> None:
+    """As UiAutomator2's initAUT and XCUITest's checkAutInstallationState decide."""
+    if app_id in phone.installed:
+        there = phone.build_of(app_id).version
+        is_enforced = capabilities.get("enforceAppInstall", phone.platform == "ios")
+        if capabilities.get("noReset") or not (is_enforced or build.version > there):
+            return
+        if is_enforced and (phone.platform == "ios" or build.version < there):
+            phone.uninstall(app_id)
+    phone.install(app_id, build)
+
+
+async def _download(url: str) -> tuple[str, Build]:
     """Any file is an app. Its id is the first com.example.… in it."""
-    found = None
+    found, start = None, b""
     try:
         async with aiohttp.ClientSession(raise_for_status=True) as http, http.get(url) as response:
             async for chunk in response.content.iter_any():
-                found = found or _APP_ID.search(chunk)
+                found, start = found or _APP_ID.search(chunk), start or chunk[:1000]
     except aiohttp.ClientError as error:
         raise Refusal("unknown error", f"Cannot download the app from {url}: {error}") from error
-    app_id = found[0].decode() if found else "com.example.installed"
-    phone.install(app_id)
-    return app_id
+    return found[0].decode() if found else "com.example.installed", Build.of(start)

@@ -89,6 +89,10 @@ class SimulatedSession:
             case "POST", "orientation":
                 if phone.obeys("rotate", detail=body["orientation"]):
                     phone.orientation = body["orientation"]
+            case "GET", "ime", "active_engine" if phone.platform == "android":
+                return phone.input_method
+            case "POST", "ime", "activate" if phone.platform == "android":
+                phone.input_method = body["engine"]
             case "GET", "appium", "settings":
                 return self.settings
             case "POST", "appium", "settings":

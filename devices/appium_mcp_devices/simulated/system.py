@@ -12,7 +12,13 @@ from appium_mcp_devices.simulated.refusal import Refusal
 def run_system(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
     match phone.platform, name:
         case _, "deviceInfo":
-            return {"manufacturer": "simulated", "model": "simulated", "locale": "en_US"}
+            return {
+                "manufacturer": "simulated",
+                "model": "simulated",
+                "locale": phone.locale,
+                "timeZone": phone.time_zone,
+                "bluetooth": {"state": "ON" if phone.radios["bluetooth"] else "OFF"},
+            }
         case _, "batteryInfo":
             return {"level": 0.8, "state": 2}
         case _, "getDeviceTime":
@@ -60,9 +66,25 @@ def run_system(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> A
             if arguments["remotePath"] not in phone.files:
                 raise Refusal("unknown error", "The remote file does not exist")
             return base64.b64encode(phone.files[arguments["remotePath"]]).decode()
+        case _, "deleteFile":
+            return _delete(phone, arguments["remotePath"])
+        case "android", "sendSms":
+            phone.messages.append(arguments["message"])
         case _:
             return _modes(phone, name, arguments)
     return None
+
+
+def _delete(phone: SimulatedPhone, path: str) -> bool | None:
+    """Android's driver refuses a folder, and XCUITest deletes it with all that is in it."""
+    inside = [each for each in phone.files if f"{each}/".startswith(f"{path}/")]
+    if phone.platform == "android" and inside not in ([], [path]):
+        raise Refusal("unknown error", f"The item at '{path}' is not a file")
+    if phone.platform == "ios" and not inside:
+        raise Refusal("unknown error", f"Path '{path}' does not exist on the device")
+    for each in inside:
+        del phone.files[each]
+    return bool(inside) if phone.platform == "android" else None
 
 
 def _modes(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
@@ -73,12 +95,21 @@ def _modes(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
         case "ios", "getAppearance":
             return {"style": "dark" if phone.dark_mode else "light"}
         case "android", "getConnectivity":
-            return {"airplaneMode": phone.airplane_mode}
+            found = {"airplaneMode": phone.airplane_mode, **phone.radios}
+            asked = arguments.get("services") or ("wifi", "data", "airplaneMode")
+            return {each: found[each] for each in ([asked] if isinstance(asked, str) else asked)}
+        case "android", "isGpsEnabled":
+            return phone.radios["gps"]
+        case "android", "toggleGps":
+            phone.radios["gps"] = not phone.radios["gps"]
+        case "android", "bluetooth" if arguments["action"] != "unpairAll":
+            phone.radios["bluetooth"] = arguments["action"] == "enable"
         case ("android", "setUiMode") | ("ios", "setAppearance"):
             if phone.obeys("dark_mode"):
                 phone.dark_mode = (arguments.get("value") or arguments["style"]) in ("yes", "dark")
         case "android", "setConnectivity":
-            if phone.obeys("airplane_mode"):
+            phone.radios |= {each: arguments[each] for each in arguments.keys() & {"wifi", "data"}}
+            if "airplaneMode" in arguments and phone.obeys("airplane_mode"):
                 phone.airplane_mode = arguments["airplaneMode"]
         case _:
             return _permissions(phone, name, arguments)
@@ -99,7 +130,9 @@ def _permissions(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) ->
         case "android", "changePermissions":
             names = arguments["permissions"]
             state = "yes" if arguments.get("action", "grant") in ("grant", "allow") else "no"
-            for each in PERMISSIONS if names == "all" else names:
+            for each in (
+                PERMISSIONS if names == "all" else [names] if isinstance(names, str) else names
+            ):
                 phone.permissions[app_id, each] = state
         case "ios", "getPermission":
             return phone.permissions.get((app_id, arguments["service"]), "unset")

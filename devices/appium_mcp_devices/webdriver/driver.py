@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar, cast
 
 import orjson
@@ -12,10 +13,11 @@ from selenium.webdriver.remote.command import Command
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.webdriver.connection import AppiumConnection, PassOn
 from appium_mcp_devices.webdriver.exchanges import RecordingConnection
-from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown
+from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown, Refused
 from appium_mcp_devices.webdriver.frames import split_framed_id
 from appium_mcp_devices.webdriver.masking import Mask
 from appium_mcp_devices.webdriver.official import AttachedRemote, route_of
+from appium_mcp_store import StoreUnavailable
 
 # Escaping would not do: drivers decode a segment, then put it in a URL of their own.
 _SEGMENT = re.compile(r"[A-Za-z0-9_:][A-Za-z0-9_.:-]{0,255}")
@@ -44,6 +46,26 @@ class Checkpoint(Protocol):
         """The body to send."""
 
     async def after(self, route: str, value: object) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Sequel:
+    """What a witness has left to note once a command's outcome is known."""
+
+    if_done: Callable[[], Awaitable[None]] | None = None
+    if_refused: Callable[[], Awaitable[None]] | None = None
+
+
+_NOTHING = Sequel()
+
+
+class Witness(Protocol):
+    """Notes what each command that may change the device will leave on it."""
+
+    async def before(self, route: str, body: Mapping[str, Any] | None) -> Sequel: ...
+
+    def saw(self, app_id: str | None) -> None:
+        """A page source has just shown which app is in front."""
 
 
 async def unguarded() -> None:
@@ -90,6 +112,7 @@ class WebDriver:
         self._session_id = segment(session_id, "a session id")
         self.guard = guard
         self.checkpoint: Checkpoint | None = None
+        self.witness: Witness | None = None
         self._hidden_texts = hidden_texts
         self._frames: list[str] = []
 
@@ -127,6 +150,7 @@ class WebDriver:
         route = path.removeprefix(f"/session/{self._session_id}/")
         if self.checkpoint:
             body = await self.checkpoint.before(route, body, read=read)
+        sequel = await self.witness.before(route, body) if self.witness and not read else _NOTHING
         mask = await self._mask()
         while True:
             await self.guard()
@@ -142,17 +166,22 @@ class WebDriver:
                     hide=hide,
                     mask=mask,
                 )
-            except NotSent:
-                self.changes_sent -= not read
+            except (NotSent, Refused) as error:
+                await self._note_refusal(error, sequel, read=read)
                 raise
             except OutcomeUnknown as error:
                 if not may_repeat or error.code != ErrorCode.APPIUM_UNREACHABLE:
                     raise
                 may_repeat = False
             else:
+                await _follow(sequel.if_done)
                 if self.checkpoint:
                     await self.checkpoint.after(route, value)
                 return value
+
+    async def _note_refusal(self, error: CallError, sequel: Sequel, *, read: bool) -> None:
+        self.changes_sent -= not read and isinstance(error, NotSent)
+        await _follow(sequel.if_refused)
 
     @asynccontextmanager
     async def inside(self, frames: Sequence[str]) -> AsyncIterator[None]:
@@ -209,6 +238,9 @@ class WebDriver:
         if self.checkpoint:
             body = await self.checkpoint.before(path, _parsed(data) if data else None, read=read)
             data = data and orjson.dumps(body)
+        sequel = _NOTHING
+        if self.witness and not read:
+            sequel = await self.witness.before(path, _parsed(data) if data else None)
         if data and completed:
             data = await completed(data)
         mask = await self._mask()
@@ -216,12 +248,14 @@ class WebDriver:
         self.changes_sent += not read
         path, timeout = f"/session/{self._session_id}/{path}", timeout or self.timeouts.command
         try:
-            return await self.connection.relay(
+            reply = await self.connection.relay(
                 method, path, data, timeout=timeout, read=read, long=long, mask=mask
             )
-        except NotSent:
-            self.changes_sent -= not read
+        except (NotSent, Refused) as error:
+            await self._note_refusal(error, sequel, read=read)
             raise
+        await _follow(sequel.if_done)
+        return reply
 
     async def capabilities(self) -> dict[str, Any]:
         """Appium 3's route, which the official client's table lacks."""
@@ -235,7 +269,7 @@ class WebDriver:
         """A driver on the same session, which adds each of its exchanges to the list, masked."""
         connection = RecordingConnection(self.connection, exchanges, serial)
         driver = WebDriver(connection, self._session_id, self.guard, self._hidden_texts)
-        driver.checkpoint = self.checkpoint
+        driver.checkpoint, driver.witness = self.checkpoint, self.witness
         return driver
 
     def blocking(self) -> Remote:
@@ -254,6 +288,13 @@ class WebDriver:
     async def _mask(self) -> Mask | None:
         texts = self._hidden_texts and await self._hidden_texts()
         return Mask(texts) if texts else None
+
+
+async def _follow(note: Callable[[], Awaitable[None]] | None) -> None:
+    """What was noted beforehand errs on the safe side, so the command's own outcome stands."""
+    if note:
+        with suppress(CallError, StoreUnavailable):
+            await note()
 
 
 def _parsed(data: bytes) -> dict[str, Any]:

@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
+from appium_mcp.artifacts.builds import build_for
 from appium_mcp.doors.webdriver.policy.decision import Command
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import spare_agents
 from appium_mcp_devices.capabilities.settings import check_settings
-from appium_mcp_devices.commands import display, files, location, recording
+from appium_mcp_devices.commands import files, recording
 from appium_mcp_devices.commands.apps import installs, lifecycle
 from appium_mcp_devices.commands.apps.ids import checked_id
 from appium_mcp_devices.commands.mobile import require_mobile
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.webdriver import Refused
 
 UPLOAD_ADVICE = (
     "Upload the file with `appium-mcp-auth upload FILE`, and give the artifact id that it prints."
@@ -22,7 +21,7 @@ UPLOAD_ADVICE = (
 _APP_NAMES = ("appId", "bundleId", "appPackage", "package", "packageName", "pkg")
 # The Android driver joins arguments into one line for the device's shell. A suite that needs more
 # than plain words has quoted them already, since it would not work otherwise.
-_PLAIN_WORDS = re.compile(r"(?:[\w .,:/@=+%?~*$-]|(?<=\w)#|\\[&?]|'[^'\x00-\x1f]*')*")
+_PLAIN_WORDS = re.compile(r"(?:[\w .,:/@=+%?~*$-]++|(?<=\w)#|\\[&?]|'[^'\x00-\x1f]*+')*+")
 _UPLOAD_OPTIONS = ("remotePath", "user", "pass", "method", "headers", "fileFieldName", "formFields")
 _NUMERIC_RECORDING_OPTIONS = ("timeLimit", "bitRate", "videoFps")
 
@@ -101,24 +100,20 @@ async def changes_app(command: Command) -> None:
 
 async def opens_app(command: Command) -> None:
     await changes_app(command)
-    session, parameters = command.session, command.parameters
+    session = command.session
     # On a simulator, that is the environment of a process on the Mac.
     if _is_given(command, "environment") and not session.device.may_install_on(session.platform):
         raise _not_allowed("'environment' needs allow_install = true for this device.")
-    component = str(parameters.get("component") or parameters.get("intent") or "")
-    for app_id in (*_app_ids(command), *re.findall(r"^([\w.]+)/", component)):
-        await lifecycle.note_opened(session, app_id)
 
 
 async def opens_link(command: Command) -> None:
     name, url = _text(command, "url")
     command.parameters[name] = lifecycle.checked_link(command.session, url)
-    for app_id in _app_ids(command):
-        await lifecycle.note_opened(command.session, app_id)
+    _app_ids(command)
 
 
 async def installs_app(command: Command) -> None:
-    session, device = command.session, command.session.device
+    session = command.session
     installs.check_may_install(session)
     names = [name for name in ("appPath", "app") if name in command.parameters]
     given = {name: _text(command, name)[1] for name in names or ["appPath"]}
@@ -126,12 +121,11 @@ async def installs_app(command: Command) -> None:
         del command.parameters[name]
     await plain_words(command)
     for name, app in given.items():
-        command.parameters[name] = await command.artifacts.app_url(
-            session.record.owner,
-            require_no_local_path(app),
-            device.server.artifact_url,
-            on_slot=device.is_slot,
+        build = await build_for(
+            command.artifacts, session.record.owner, require_no_local_path(app), session.device
         )
+        command.parameters[name] = build.url
+        command.builds.append(build)
 
 
 def require_no_local_path(app: str) -> str:
@@ -206,16 +200,6 @@ async def starts_recording(command: Command) -> None:
 async def stops_recording(command: Command) -> None:
     await no_upload(command)
     await recording.note_under_way(command.session, False)
-
-
-async def moves_device(command: Command) -> None:
-    await plain_words(command)
-    await location.note_moved(command.session)
-
-
-async def turns_device(command: Command) -> None:
-    with suppress(Refused):
-        await display.note_orientation_once(command.session)
 
 
 async def switches_context(command: Command) -> None:

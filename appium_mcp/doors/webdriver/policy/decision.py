@@ -1,10 +1,11 @@
 """What has been decided about one command, and the command as its check sees it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from appium_mcp.artifacts import Artifacts
+from appium_mcp_devices.commands.apps.installs import Build
 from appium_mcp_devices.session import Session
 
 READ = "webdriver.read"
@@ -22,10 +23,12 @@ class Command:
     parameters: dict[str, Any]
     """A check may change them. They are what is sent."""
     artifacts: Artifacts
+    builds: list[Build] = field(default_factory=list)
+    """Those that a check has found it to install."""
 
 
 Check = Callable[[Command], Awaitable[None]]
-"""Raises CallError to refuse. It also notes whatever the reset will have to undo."""
+"""Raises CallError to refuse."""
 
 
 @dataclass(frozen=True, slots=True)

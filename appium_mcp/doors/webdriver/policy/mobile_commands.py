@@ -103,7 +103,7 @@ _DEVICE = {
     **passed("appium_mobile_clipboard.get", "getClipboard, getPasteboard", checks.plain_words),
     **passed("appium_mobile_clipboard.set", "setClipboard, setPasteboard", is_private=True),
     **passed("appium_geolocation.get", "getGeolocation, getSimulatedLocation"),
-    **passed("appium_geolocation.set", "setGeolocation, setSimulatedLocation", checks.moves_device),
+    **passed("appium_geolocation.set", "setGeolocation, setSimulatedLocation", checks.plain_words),
     **passed(
         "appium_geolocation.reset",
         "resetGeolocation, resetSimulatedLocation, resetLocationService, refreshGpsCache",

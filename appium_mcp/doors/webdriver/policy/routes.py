@@ -63,7 +63,6 @@ _SCREEN = {
         "appium_orientation.set",
         """POST orientation, POST rotation, POST appium/device/orientation
         POST appium/device/rotation""",
-        checks.turns_device,
     ),
     **passed(
         "appium_context.list", "GET context, GET contexts, GET appium/context, GET appium/contexts"
@@ -126,7 +125,7 @@ _DEVICE = {
     **passed("appium_mobile_clipboard.get", "POST appium/device/get_clipboard", checks.plain_words),
     **passed("appium_mobile_clipboard.set", "POST appium/device/set_clipboard", is_private=True),
     **passed("appium_geolocation.get", "GET location"),
-    **passed("appium_geolocation.set", "POST location", checks.moves_device),
+    **passed("appium_geolocation.set", "POST location", checks.plain_words),
     **passed(
         "appium_mobile_press_key",
         """POST appium/device/press_keycode, POST appium/device/long_press_keycode

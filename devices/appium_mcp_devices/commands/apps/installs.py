@@ -1,21 +1,18 @@
 """Installing apps, and remembering which, so that the next holder finds none of them."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+import hashlib
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent, spare_agents
-from appium_mcp_devices.commands.answers import AppInFront, parse_answer
 from appium_mcp_devices.commands.apps.ids import list_apps, naming
 from appium_mcp_devices.commands.apps.lifecycle import is_installed
 from appium_mcp_devices.commands.mobile import require_mobile
 from appium_mcp_devices.errors import EffectAbsent
-from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome, Verdict, expect
 from appium_mcp_devices.webdriver import Refused
@@ -23,12 +20,37 @@ from appium_mcp_devices.webdriver import Refused
 _NOTE = "installed-apps"
 
 
-class _Brought(BaseModel):
+@dataclass(frozen=True, slots=True)
+class Build:
+    """An app's file, with what it says of itself where the lab could read it."""
+
+    url: str
+    """As the device's Appium can fetch it."""
+    app_id: str | None = None
+    version: str | None = None
+    sha256: str | None = None
+
+
+class Brought(BaseModel):
     added: set[str] = set()
     replaced: set[str] = set()
-    """Perhaps there before, and so perhaps system apps, which cannot be removed."""
+    """There before, perhaps with somebody's data."""
     before: set[str] | None = None
     """What was there before an install whose outcome has not been seen."""
+    versions: dict[str, str] = {}
+    """Of those, where only a change of version can tell which app was installed."""
+    unidentified: set[str] = set()
+    """Hashes of the files that may have replaced an app unseen."""
+    identified: set[str] = set()
+
+    def learn(self, now: Mapping[str, str]) -> set[str]:
+        """From the apps that are there after an install. Returns those that it changed."""
+        new = now.keys() - (self.before or ()) if self.before is not None else set()
+        changed = new or {id_ for id_, was in self.versions.items() if now.get(id_, was) != was}
+        self.added |= new
+        self.replaced |= changed - self.added
+        self.before, self.versions = None, {}
+        return changed
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,46 +69,60 @@ def check_may_install(session: Session) -> None:
         )
 
 
-async def install(session: Session, url: str, app_id: str | None) -> Installed:
+async def install(session: Session, build: Build, app_id: str | None) -> Installed:
     platform = require_mobile(session, "Installing an app")
-    send = partial(platform.install, url, session.driver.timeouts.start)
-    return await install_by(session, send, app_id)
+    send = partial(platform.install, build.url, session.driver.timeouts.start)
+    return await install_by(session, send, build, app_id)
 
 
 async def install_by(
-    session: Session, send: Callable[[], Awaitable[object]], app_id: str | None
+    session: Session, send: Callable[[], Awaitable[object]], build: Build, app_id: str | None = None
 ) -> Installed:
-    """No driver says what it installed, so the lists of apps before and after are compared."""
+    """No driver says what it installed, so the lists of apps before and after are compared.
+
+    `app_id` is what the caller says that it is.
+    """
     check_may_install(session)
-    brought, before = await _recall(session), await _versions(session)
-    if before is not None:
-        brought.before = brought.before or set(before)
-    elif app_id:
-        brought.replaced.add(app_id)
-    elif "apps" in session.device.reset:
+    brought, before = await _settled(session), await _versions(session)
+    known = build.app_id or (app_id if before is None else None)
+    if before is None and not known and "apps" in session.device.reset:
         raise CallError(
             ErrorCode.INVALID_ARGUMENTS,
             "This device cannot list its apps. Give the app's 'id' too, so that it can be removed "
             "when the session ends.",
         )
-    await _remember(session, brought)
+    app_id = app_id or known
     was_there = bool(app_id) and (
         await is_installed(session, str(app_id)) if before is None else app_id in before
     )
+    brought.before = None if before is None else set(before)
+    if_refused, file = brought.model_copy(deep=True), _mark_of(build)
+    if known and known not in brought.added:
+        is_there = was_there if before is None else known in before
+        (brought.replaced if is_there else brought.added).add(known)
+    elif not known:
+        brought.versions = before or {}
+        brought.unidentified |= {file} - brought.identified
+    await _remember(session, brought)
 
-    await send()
+    try:
+        await send()
+    except Refused:
+        await _remember(session, if_refused)
+        raise
 
-    changed: set[str] = set()
-    if before is not None and (after := await _versions(session)) is not None:
-        brought.added |= after.keys() - (brought.before or before.keys())
-        changed = after.keys() - before.keys() or {
-            id_ for id_ in after if after[id_] != before[id_]
-        }
-        if not changed and app_id in after:
-            brought.replaced.add(app_id)
-        brought.replaced |= changed
-        brought.before = None
-        await _remember(session, brought)
+    after = None if before is None else await _versions(session)
+    changed = set() if after is None else brought.learn(after)
+    if before and after and known and after.get(known) != before.get(known):
+        changed.add(known)
+    if not (known or changed) and after and app_id in after:
+        brought.replaced |= {app_id} - brought.added
+    if changed or (after and app_id in after):
+        brought.unidentified.discard(file)
+        brought.identified.add(file)
+    await _remember(session, brought)
+    if known and app_id != known:
+        changed = {known}
     if app_id is None:
         if len(changed) == 1:
             return Installed(changed.pop(), Outcome(Verdict.AS_ASKED))
@@ -121,19 +157,33 @@ async def uninstall(
     )
 
 
-async def note_app_at_create(session: Session, capabilities: Mapping[str, Any]) -> None:
-    """`capabilities` are those that Appium answered a create with, which had an `app`."""
-    said = {name.removeprefix("appium:"): value for name, value in capabilities.items()}
-    app_id = said.get("appPackage") or said.get("bundleId")
-    if not app_id and session.platform is Platform.IOS and said.get("autoLaunch", True):
-        # XCUITest does not report the id that it read from the file, but it has launched the app.
-        with suppress(Refused):
-            app_id = parse_answer(
-                await session.driver.mobile("activeAppInfo", read=True), AppInFront
-            ).id
-    if app_id and isinstance(app_id, str) and not app_id.startswith("com.apple."):
-        # Nobody has seen whether it was there before the session.
-        await _remember(session, _Brought(replaced={app_id}))
+async def note_apps_before(session: Session) -> None:
+    """For an install that the lab will not see the outcome of, such as one from a store."""
+    brought = await _recall(session)
+    if brought.before is None and (before := await _versions(session)) is not None:
+        brought.before = set(before)
+        await _remember(session, brought)
+
+
+async def note_coming(session: Session, app_id: str) -> None:
+    """It is not on the phone, and the driver will install it as a session starts."""
+    await note_apps_before(session)
+    brought = await _recall(session)
+    brought.added.add(app_id)
+    await _remember(session, brought)
+
+
+async def note_arrived(session: Session, app_id: str | None) -> None:
+    """A session has started with a build, which the driver says is this app."""
+    brought = await _settled(session)
+    if app_id and brought.unidentified:
+        brought.replaced |= {app_id} - brought.added
+        brought.identified, brought.unidentified = brought.identified | brought.unidentified, set()
+    await _remember(session, brought)
+
+
+async def added_apps(session: Session) -> Collection[str]:
+    return (await _recall(session)).added
 
 
 async def brought_apps(session: Session) -> set[str]:
@@ -141,21 +191,32 @@ async def brought_apps(session: Session) -> set[str]:
     return brought.added | brought.replaced
 
 
-async def remove_brought_apps(session: Session) -> None:
+async def remove_added_apps(session: Session) -> Brought:
+    """Returns all that the holder brought, of which the replaced apps are still there."""
+    brought = await _settled(session)
+    await _remember(session, brought)
+    for app_id in sorted(brought.added):
+        if not is_agent(app_id):
+            await remove_for_sure(session, app_id)
+    return brought
+
+
+async def remove_for_sure(session: Session, app_id: str) -> None:
+    outcome = await uninstall(session, app_id)
+    if outcome and not outcome.verified:
+        raise CallError(ErrorCode.DEVICE_ERROR, f"{app_id} was not seen to be removed.")
+
+
+async def _settled(session: Session) -> Brought:
     brought = await _recall(session)
-    if brought.before is not None:
-        brought.added |= {app.id for app in await list_apps(session)} - brought.before
-    for app_id in sorted(brought.added | brought.replaced):
-        try:
-            outcome = None if is_agent(app_id) else await uninstall(session, app_id)
-            if outcome and not outcome.verified:
-                raise CallError(ErrorCode.DEVICE_ERROR, f"{app_id} was not seen to be removed.")
-        except CallError as error:
-            if app_id in brought.added or error.code not in (
-                ErrorCode.DEVICE_ERROR,
-                ErrorCode.EFFECT_ABSENT,
-            ):
-                raise
+    if brought.before is not None and brought.learn(await _versions(session) or {}):
+        brought.unidentified = set()
+    return brought
+
+
+def _mark_of(build: Build) -> str:
+    """Not the URL itself, which may be a link that anyone could use."""
+    return build.sha256 or hashlib.sha256(build.url.encode()).hexdigest()
 
 
 async def _versions(session: Session) -> dict[str, str] | None:
@@ -167,9 +228,9 @@ async def _versions(session: Session) -> dict[str, str] | None:
         raise
 
 
-async def _recall(session: Session) -> _Brought:
-    return _Brought.model_validate(await session.notes.get(_NOTE) or {})
+async def _recall(session: Session) -> Brought:
+    return Brought.model_validate(await session.notes.get(_NOTE) or {})
 
 
-async def _remember(session: Session, brought: _Brought) -> None:
+async def _remember(session: Session, brought: Brought) -> None:
     await session.notes.put(_NOTE, brought.model_dump(mode="json"))

@@ -58,7 +58,7 @@ def is_system_screen(app_id: str) -> bool:
 
 
 async def opened_apps(session: Session) -> set[str]:
-    """Those that the holder opened by their ids."""
+    """Those that the holder opened by their ids, touched or typed into."""
     return set(await session.notes.get(_OPENED_NOTE) or ())
 
 
@@ -85,7 +85,6 @@ async def activate(session: Session, app_id: str) -> Outcome[AppState]:
         return found
 
     await session.driver.mobile("activateApp", naming(session, app_id))
-    await note_opened(session, app_id)
     return await read_back(
         state,
         lambda found: Verdict.of(found is AppState.RUNNING_IN_FOREGROUND),
@@ -159,8 +158,6 @@ async def open_link(session: Session, url: str, app_id: str | None, wait: bool |
     """Returns the link as it was sent."""
     url, app_id = checked_link(session, url), checked_id(app_id) if app_id else None
     await require_mobile(session, "Opening a deep link").open_link(url, app_id, wait)
-    if app_id:
-        await note_opened(session, app_id)
     return url
 
 

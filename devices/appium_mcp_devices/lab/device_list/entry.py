@@ -35,6 +35,7 @@ class _SharedFields(BaseModel):
     problem: str | None = None
     dedicated: bool = True
     clear_data: list[str] = []
+    keep_data: list[str] = []
     model: str | None = None
     hardware_serial: str | None = None
     other_udids: list[str] = []

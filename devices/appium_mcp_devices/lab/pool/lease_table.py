@@ -11,7 +11,7 @@ from appium_mcp_devices.lab.pool.multimap import MultiMap
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.platforms import Platform
 
-_HOST_LOCAL_UDID = re.compile(r"emulator-\d+|.*:\d+")
+HOST_LOCAL_UDID = re.compile(r"emulator-\d+|.*:\d+")
 """adb's names for emulators and network addresses, which any host may have."""
 
 
@@ -117,5 +117,5 @@ class LeaseTable:
         return not device.server.simulated and (
             lease.device == device.name
             or lease.server == device.server.name
-            or not _HOST_LOCAL_UDID.fullmatch(lease.udid or "")
+            or not HOST_LOCAL_UDID.fullmatch(lease.udid or "")
         )

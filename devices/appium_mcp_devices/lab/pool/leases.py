@@ -65,8 +65,26 @@ class Leases:
 
     async def claim(self, waiter: Waiter, device: Device) -> Lease | None:
         """Trade a place in the queue for the device. None when somebody else was quicker."""
-        lease = Lease(
-            ticket=waiter.ticket,
+        platform = device.platform or waiter.wanted.platform or Platform.GENERAL
+        lease = self._new(device, waiter.ticket, waiter.owner, platform, waiter.quota_key)
+        place = WAITERS + waiter.ticket
+        expect = {place: waiter.model_dump_json(), DRAINS + device.key: None}
+        return lease if await self._create(lease, device, {place: None}, expect) else None
+
+    async def take_for_upkeep(self, device: Device, ticket: str) -> Lease | None:
+        """For the lab's own work on a device that nobody holds, drained or not."""
+        table = self._view.leases
+        if table.holding(device) or table.holds_platform_of(device):
+            return None
+        lease = self._new(device, ticket, "", device.platform or Platform.GENERAL, None)
+        lease = lease.model_copy(update={"state": "ending"})
+        return lease if await self._create(lease, device, {}, {}) else None
+
+    def _new(
+        self, device: Device, ticket: str, owner: str, platform: Platform, quota_key: str | None
+    ) -> Lease:
+        return Lease(
+            ticket=ticket,
             state="starting",
             device_key=device.key,
             device=device.name,
@@ -74,17 +92,14 @@ class Leases:
             host=device.server.host,
             server=device.server.name,
             server_address=device.server.address,
-            platform=device.platform or waiter.wanted.platform or Platform.GENERAL,
+            platform=platform,
             udid=device.udid,
-            owner=waiter.owner,
+            owner=owner,
             replica=self._replica.id,
             since=self._clock(),
-            quota_key=waiter.quota_key,
+            quota_key=quota_key,
             **self._free_port(device),
         )
-        place = WAITERS + waiter.ticket
-        expect = {place: waiter.model_dump_json(), DRAINS + device.key: None}
-        return lease if await self._create(lease, device, {place: None}, expect) else None
 
     async def quarantine_anew(self, lost: Lease, device: Device, reason: str, **to: Any) -> bool:
         """For a device that has been released since `lost` was taken from this replica.

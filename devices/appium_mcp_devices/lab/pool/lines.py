@@ -6,7 +6,7 @@ Every replica holds the same waiters, and so works out the same order.
 import bisect
 import heapq
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 
 from appium_mcp_devices.inventory.entries import Device
@@ -102,8 +102,8 @@ class Lines:
         served = (min(front, line.last_served.get(owner_id, 0)) for line in rivals)
         return max(front, 1 + max((*waiting, *served), default=0))
 
-    def offers(self) -> dict[str, Device]:
-        """By ticket. Each free device goes to the first waiter whom it suits."""
+    def offers(self, served: Container[str]) -> dict[str, Device]:
+        """By ticket. Each free device goes to the first waiter whom it suits, and who has none."""
         self._bring_up_to_date()
         heads = []
         for line in list(self._hopeful):
@@ -118,11 +118,13 @@ class Lines:
         while heads:
             (_, ticket), at, line, rest = heapq.heappop(heads)
             left = (each for each in rest if taken.isdisjoint((each.key, each.platform_key)))
-            if device := next(left, None):
+            if ticket not in served:
+                if (device := next(left, None)) is None:
+                    continue
                 offers[ticket] = device
                 taken.add(device.key)
-                if at + 1 < len(line.places):
-                    heapq.heappush(heads, (line.places[at + 1], at + 1, line, rest))
+            if at + 1 < len(line.places):
+                heapq.heappush(heads, (line.places[at + 1], at + 1, line, rest))
         return offers
 
     def _enter_line(self, waiter: Waiter) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.entries import Device
@@ -106,8 +107,13 @@ class Queue:
         candidates = self._view.candidates(request.wanted)
         if not candidates:
             raise refusals.nothing_suits(self._view.devices, owner.labels)
+        if refusal := self._all_are_kept(request):
+            raise refusal
         may_not_wait = self._no_room_for(request)
-        if may_not_wait and not any(self._view.free_among(candidates)):
+        lendable = chain(
+            self._view.free_among(candidates), self._view.kept_for(owner.id, request.wanted)
+        )
+        if may_not_wait and not any(lendable):
             raise may_not_wait
         wait = self._waits[ticket] = _Wait(request, failure=may_not_wait)
         if connected := request.holds_connection and not may_not_wait:
@@ -140,6 +146,8 @@ class Queue:
                 wait.absent_since = now
             elif now - wait.absent_since >= ABSENCE_SECONDS:
                 wait.fail(refusals.nothing_suits(self._view.devices, request.owner.labels))
+            if moved and (refusal := self._all_are_kept(request)):
+                wait.fail(refusal)
             if now >= request.deadline:
                 wait.woken.set()
             try:
@@ -147,8 +155,17 @@ class Queue:
                     await request.confirm()
             except StoreUnavailable:
                 raise
-            except Exception as refusal:
-                wait.fail(refusal)
+            except Exception as error:
+                wait.fail(error)
+
+    def _all_are_kept(self, request: Request) -> CallError | None:
+        """Only an admin can free those, so there is nothing to wait for."""
+        if not self._view.leftovers.by_key:
+            return None
+        candidates = self._view.candidates(request.wanted)
+        if candidates and all(self._view.bars(each, request.owner.id) for each in candidates):
+            return refusals.kept(list(candidates))
+        return None
 
     def _no_room_for(self, request: Request) -> CallError | None:
         if request.deadline <= self._clock():
@@ -175,7 +192,9 @@ class Queue:
             if wait.failure:
                 raise wait.failure
             if (left := wait.request.deadline - self._clock()) <= 0:
-                raise refusals.none_free(self._view.candidates(waiter.wanted), self._servers)
+                raise self._all_are_kept(wait.request) or refusals.none_free(
+                    self._view.candidates(waiter.wanted), self._servers
+                )
             self._tell_position(wait)
             with suppress(TimeoutError):
                 async with asyncio.timeout(left):
@@ -211,6 +230,6 @@ class Queue:
     def _make_offers(self) -> None:
         if not self._offers_are_current:
             self._offers_are_current = True
-            self._offers = self._lines.offers()
+            self._offers = self._view.offers()
             for ticket in self._offers:
                 self._wake(ticket)

@@ -1,8 +1,10 @@
 """Why a create got no device, in words that say what to do next."""
 
 import itertools
+from collections.abc import Sequence
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.device_list.index import Candidates
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
@@ -37,8 +39,20 @@ def none_free(candidates: Candidates, servers: AppiumServers) -> CallError:
     if all(device.problem for device in candidates):
         return _busy(f"'{first.name}' cannot be used: {first.problem}")
     return _busy(
-        f"No suitable device is free ({len(candidates)} in use or out of service). "
+        f"No suitable device is free ({len(candidates)} in use, kept or out of service). "
         "Create again with waitSeconds to queue for one."
+    )
+
+
+def kept(devices: Sequence[Device]) -> CallError:
+    names = [device.name for device in devices[:MAX_DEVICES_NAMED]]
+    return CallError(
+        ErrorCode.DEVICE_BUSY,
+        f"Every device that suits ({', '.join(names)}) is kept: its last holder left something on "
+        "it that the lab may not erase by itself. Ask an admin to erase or share that, on the "
+        "Devices page or with "
+        f"`appium-mcp-auth call appium_devices action=clean device={names[0]}`.",
+        details={"kept": names},
     )
 
 

@@ -15,12 +15,17 @@ from appium_mcp_devices.lab.device_list.filters import DeviceClass, DeviceFilter
 from appium_mcp_devices.lab.device_list.index import Candidates, DeviceIndex, Rank
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
 from appium_mcp_devices.lab.pool.lease_table import LeaseTable
+from appium_mcp_devices.lab.pool.leftover_table import LeftoverTable
 from appium_mcp_devices.lab.pool.lines import Lines
 from appium_mcp_devices.lab.pool.records import LAST_CLAIM, LEASES, WAITERS, Lease, Waiter
 from appium_mcp_devices.lab.store_keys import DRAINS
+from appium_mcp_devices.leftovers import CHOICES, LEFTOVERS, Leftovers
 from appium_mcp_devices.platforms import Platform
 
-State = Literal["free", "busy", "resetting", "quarantined", "drained", "unavailable", "unknown"]
+State = Literal[
+    "free", "busy", "resetting", "kept", "quarantined", "drained", "unavailable", "unknown"
+]
+KEPT = "Its last holder left something on it that the lab may not erase by itself."
 LENDABLE: tuple[State, ...] = ("free", "unknown")
 
 
@@ -29,10 +34,12 @@ class PoolView:
         self.devices = devices
         self.index = DeviceIndex()
         self.leases = LeaseTable(self.index, devices, servers)
+        self.leftovers = LeftoverTable(self.index)
         self.candidates = lru_cache(maxsize=4096)(self._candidates)
         self.lines = Lines(self.index, self.candidates, self.free_among)
         self.states: dict[Device, State] = {}
         """Of the listed devices."""
+        self.kept: set[Device] = set()
         self.drained: dict[str, str] = {}
         self.last_claim: str | None = None
         self.on_change: Callable[[], None] = lambda: None
@@ -51,6 +58,11 @@ class PoolView:
             self._apply_lease(key.removeprefix(LEASES), value)
         elif key.startswith(DRAINS):
             self._apply_drain(key.removeprefix(DRAINS), value)
+        elif key.startswith(LEFTOVERS):
+            left = None if value is None else Leftovers.model_validate_json(value)
+            self._reconsider(self.leftovers.replace(key.removeprefix(LEFTOVERS), left))
+        elif key.startswith(CHOICES):
+            self._apply_choice(key, value)
         self.on_change()
 
     def state_of(self, device: Device) -> tuple[State, str | None]:
@@ -71,10 +83,48 @@ class PoolView:
             return "unavailable", device.problem
         if self.leases.holds_platform_of(device):
             return "busy", "It is held with its whole platform."
+        if self.leftovers.kept_for(device):
+            return "kept", KEPT
         return "free" if answers else "unknown", None
 
     def is_free(self, device: Device) -> bool:
         return self.state_of(device)[0] in LENDABLE
+
+    def kept_for(self, owner_id: str, wanted: DeviceFilter) -> Iterator[Device]:
+        """The devices that suit, and that only this caller may have."""
+        table = self.leftovers
+        devices = [
+            device
+            for left in table.of_owner(owner_id)
+            for device in filter(wanted.accepts, table.devices_with(left))
+        ]
+        if self.devices.inventory.open_server:
+            devices += self.candidates(wanted).singles
+        return (each for each in devices if self.is_kept(each) and not self.bars(each, owner_id))
+
+    def is_kept(self, device: Device) -> bool:
+        return self.state_of(device)[0] == "kept"
+
+    def bars(self, device: Device, owner_id: str) -> bool:
+        """Whether it is kept for somebody else."""
+        return self.is_kept(device) and self.leftovers.kept_for(device) != {owner_id}
+
+    def offers(self) -> dict[str, Device]:
+        """By ticket. A caller gets the phone that is kept for it, which leaves a free one over."""
+        own: dict[str, Device] = {}
+        table = self.leftovers
+        if self.devices.inventory.open_server:
+            owners = {left.owner for left in table.by_key.values()}
+        else:
+            owners = {left.owner for device in self.kept for left in table.on(device)}
+        for owner_id in owners:
+            waiters = (self.lines.waiters[ticket] for ticket in self.lines.by_owner[owner_id])
+            for waiter in sorted(waiters, key=lambda each: each.place):
+                taken = {device.key for device in own.values()}
+                kept = (d for d in self.kept_for(owner_id, waiter.wanted) if d.key not in taken)
+                if device := next(kept, None):
+                    own[waiter.ticket] = device
+        return self.lines.offers(served=own) | own
 
     def free_among(self, candidates: Candidates) -> Iterator[Device]:
         """Best first: own phones before rented ones, and a version that is known to be right."""
@@ -105,12 +155,15 @@ class PoolView:
         if old:
             self.index.remove(old)
             del self.states[old]
+            self.kept.discard(old)
             self.leases.remember(old)
         if new:
             self.index.add(new)
             self._reconsider([new])
         if (old is None or new is None) and (device := old or new):
             self._reconsider(self.leases.relist(device.key))
+            if left := self.leftovers.by_key.get(device.key):
+                self._reconsider(self.index.named(left.udid or ""))
         self.candidates.cache_clear()
         self.lines.devices_changed()
         self.on_change()
@@ -140,6 +193,15 @@ class PoolView:
             self.drained[device_key] = reason
         self._reconsider(self.index.with_key(device_key))
 
+    def _apply_choice(self, key: str, choice: str | None) -> None:
+        table = self.leftovers
+        table.choices.pop(key, None)
+        if choice is not None:
+            table.choices[key] = choice
+        self._reconsider(
+            each for left in table.by_key.values() for each in table.devices_with(left)
+        )
+
     def _reconsider_server(self, address: str) -> None:
         for server in self.devices.servers_by_address.get(address, ()):
             self._reconsider(self.index.on_server(server.name))
@@ -148,6 +210,10 @@ class PoolView:
     def _reconsider(self, devices: Iterable[Device]) -> None:
         for device in devices:
             self.states[device], _ = self.state_of(device)
+            if self.states[device] == "kept":
+                self.kept.add(device)
+            else:
+                self.kept.discard(device)
             free = self.states[device] in LENDABLE
             self.index.set_free(device, free)
             if free:

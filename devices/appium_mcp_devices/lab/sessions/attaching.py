@@ -69,12 +69,12 @@ class Attacher:
             raise not_owner()
         ticket = self._replica.ticket()
         with self._replica.working_on(ticket):
-            lease, _ = await self._queue.take(Request(owner, wanted, ticket))
+            lease, device = await self._queue.take(Request(owner, wanted, ticket))
             opened = Opened(session_id, capabilities)
             record = record_of(
                 lease, opened, self._clock(), owner_name=owner.name, label=label, attached=True
             )
-            await self._starter.commit(lease, record)
+            await self._starter.adopt(lease, device, record)
         return record
 
     def _candidates(self, owner: Owner, server_name: str | None) -> list[AppiumServer]:

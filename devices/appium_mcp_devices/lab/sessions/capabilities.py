@@ -17,6 +17,7 @@ from appium_mcp_devices.platforms import Platform
 
 _AGENT_PORT = {Platform.ANDROID: "systemPort", Platform.IOS: "wdaLocalPort"}
 _STARTING_FLAGS = ("disableSuppressAccessibilityService", "noSign", "skipUnlock")
+_UNLOCKING = ("unlockKey", "unlockStrategy", "unlockType")
 # The drivers' own limits in milliseconds. A holder's shorter one would only fail the check.
 _STARTING_LIMITS = {
     "adbExecTimeout": 20_000,
@@ -92,27 +93,13 @@ def compose(
             f"Apps may not be installed on '{device.name}'. "
             "Ask the operator to set allow_install = true for it in the inventory.",
         )
-    if (
-        platform is Platform.IOS
-        and "app" in requested.passed_on
-        and capabilities.get("autoLaunch") is False
-        and "bundleId" not in capabilities
-    ):
-        # XCUITest never says what it installed, so the reset would not know what to remove.
-        raise CallError(
-            ErrorCode.INVALID_ARGUMENTS, "With `app` and autoLaunch off, give bundleId too."
-        )
     return capabilities
 
 
 def _keeping_app_data(capabilities: dict[str, Any], platform: Platform) -> dict[str, Any]:
     """Unless told not to, a driver erases the data of the app or browser that a session names."""
-    names_an_app = any(map(capabilities.get, ("appPackage", "bundleId", "browserName")))
-    erasing_is_meant = (
-        "app" in capabilities
-        or capabilities.get("fullReset")
-        or capabilities.get("noReset") is False
-    )
+    names_an_app = any(map(capabilities.get, ("app", "appPackage", "bundleId", "browserName")))
+    erasing_is_meant = capabilities.get("fullReset") or capabilities.get("noReset") is False
     if not names_an_app or erasing_is_meant:
         return {}
     keeping: dict[str, Any] = {"noReset": True}
@@ -132,7 +119,8 @@ def for_check(last_holders: Mapping[str, Any]) -> Requested:
         for name, default in _STARTING_LIMITS.items()
         if last_holders.get(name, 0) > default
     }
-    return Requested(flags | limits)
+    unlocking = {name: last_holders[name] for name in _UNLOCKING if name in last_holders}
+    return Requested(flags | limits | unlocking)
 
 
 def new_session_body(capabilities: dict[str, Any]) -> dict[str, Any]:

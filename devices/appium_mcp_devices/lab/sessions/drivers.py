@@ -15,10 +15,12 @@ from appium_mcp_devices.appium_apps import webdriveragent_id
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
 from appium_mcp_devices.commands.answers import parse_answer
+from appium_mcp_devices.handover.witness import ChangeWitness
 from appium_mcp_devices.inventory.entries import JOINED_DOMAIN, Device
 from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.sessions.capabilities import compose, new_session_body
+from appium_mcp_devices.leftovers import ChoiceOf, LeftoverRecord, Leftovers
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session, SessionRecord
@@ -45,16 +47,21 @@ class _NewSession(BaseModel):
 
 
 class Drivers:
-    def __init__(self, store: Store, servers: AppiumServers, defaults: Defaults) -> None:
+    def __init__(
+        self,
+        store: Store,
+        servers: AppiumServers,
+        defaults: Defaults,
+        choice_of: Callable[[Device], ChoiceOf],
+    ) -> None:
+        self._choice_of = choice_of
         self._store = store
         self._servers = servers
         self._defaults = defaults
 
-    async def open(
-        self, lease: Lease, device: Device, requested: Requested, guard: Guard
-    ) -> Opened:
+    def capabilities(self, lease: Lease, device: Device, requested: Requested) -> dict[str, Any]:
         timeouts = self._servers.timeouts
-        capabilities = compose(
+        return compose(
             device,
             lease.platform,
             requested,
@@ -63,6 +70,11 @@ class Drivers:
             new_command_timeout=int(timeouts.idle) + RESTART_ALLOWANCE_SECONDS,
             start_timeout=timeouts.start,
         )
+
+    async def open(
+        self, lease: Lease, device: Device, requested: Requested, guard: Guard
+    ) -> Opened:
+        timeouts, capabilities = self._servers.timeouts, self.capabilities(lease, device, requested)
         await guard()
         try:
             value = await self._servers.connection(device.server).send(
@@ -96,7 +108,14 @@ class Drivers:
             if error.code != ErrorCode.SESSION_ENDED:
                 raise
 
-    def session(
+    def session(self, record: SessionRecord, device: Device, guard: Guard) -> Session:
+        """For the lab's own work."""
+        empty = partial(_no_leftovers, record, device)
+        leftovers = LeftoverRecord(self._store, empty, device.key, guard, self._choice_of(device))
+        driver = self.driver(device, record.driver_id, guard)
+        return Session(record, device, driver, Notes(self._store, record.lease_id), leftovers)
+
+    def holders_session(
         self,
         record: SessionRecord,
         device: Device,
@@ -104,10 +123,26 @@ class Drivers:
         typed_secrets: TypedSecrets | None = None,
         pause: Callable[[float], Awaitable[None]] = asyncio.sleep,
     ) -> Session:
-        notes = Notes(self._store, record.lease_id)
-        hidden = partial(typed_secrets, notes) if typed_secrets else None
-        driver = WebDriver(self._servers.connection(device.server), record.driver_id, guard, hidden)
-        return Session(record, device, driver, notes, pause)
+        """Its replies are masked, and what its commands leave is noted."""
+        own = self.session(record, device, guard)
+        hidden = partial(typed_secrets, own.notes) if typed_secrets else None
+        driver = WebDriver(own.driver.connection, record.driver_id, guard, hidden)
+        # The far end cleans a slot's phone, and a browser starts with a new profile.
+        if not device.is_slot and record.platform is not Platform.GENERAL:
+            driver.witness = ChangeWitness(own)
+        return Session(record, device, driver, own.notes, own.leftovers, pause)
+
+
+def _no_leftovers(record: SessionRecord, device: Device) -> Leftovers:
+    return Leftovers(
+        device_key=device.key,
+        device=device.name,
+        host=device.server.host,
+        platform=record.platform,
+        udid=device.udid,
+        owner=record.owner,
+        since=record.created_at,
+    )
 
 
 def record_of(lease: Lease, opened: Opened, now: float, **more: Any) -> SessionRecord:

@@ -6,14 +6,16 @@ from contextlib import suppress
 import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.reset import reset_device
+from appium_mcp_devices.capabilities.requested import Requested
+from appium_mcp_devices.handover.preparing import CHANGED_NOTE, RESTORING_NOTE
+from appium_mcp_devices.handover.reset import reset_device
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.device_hooks import DeviceHooks
 from appium_mcp_devices.lab.pool.leases import LeaseLost, Leases
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.sessions.capabilities import for_check
-from appium_mcp_devices.lab.sessions.drivers import Drivers, record_of
+from appium_mcp_devices.lab.sessions.drivers import Drivers, Opened, record_of
 from appium_mcp_devices.lab.sessions.outsiders import LOST_NOTE, outsider_since
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
@@ -54,6 +56,8 @@ class Handback:
             if await session.notes.get(LOST_NOTE):
                 raise CallError(ErrorCode.SESSION_ENDED, "Its session was taken over.")
             await self._reset_and_quit(session, quit_driver=quit_driver)
+            if await session.notes.get(RESTORING_NOTE):
+                await self._reopen_and_quit(lease, session.device)
         except LeaseLost:
             await self._leases.drop_late_notes(lease.device_key, lease.ticket)
             return False
@@ -66,6 +70,24 @@ class Handback:
             await self._leases.quarantine(lease, reason, check_in=check_in)
             return False
         return await self._leases.release(lease)
+
+    async def undo_failed_start(self, lease: Lease, device: Device) -> bool:
+        """A driver installs and sets things before it finds that it cannot start.
+
+        False, with the lease as it was, where there is nothing to undo.
+        """
+        if not await Notes(self._store, lease.ticket).get(CHANGED_NOTE):
+            return False
+        try:
+            await self._prove(lease, device)
+        except LeaseLost:
+            await self._leases.drop_late_notes(lease.device_key, lease.ticket)
+        except CallError as error:
+            reason = f"It could not be reset after a session failed to start: {error.message}"
+            await self._leases.quarantine(lease, reason, check_in=FIRST_RECHECK_SECONDS)
+        else:
+            await self._leases.release(lease)
+        return True
 
     async def was_taken_over(self, record: SessionRecord) -> bool:
         """For a session that Appium has lost."""
@@ -130,11 +152,21 @@ class Handback:
             hooks = DeviceHooks(device, fence, self._servers.connection(device.server))
             await hooks.run("boot", self._servers.timeouts.start)
             await notes.put(POWER_NOTE, False)
-        requested = for_check(await notes.get(CAPABILITIES_NOTE) or {})
         await notes.put(LOST_NOTE, False)  # The next session that is left there may be this one.
-        opened = await self._drivers.open(lease, device, requested, fence)
+        opened = await self._open(lease, device)
         session = self._drivers.session(record_of(lease, opened, self._clock()), device, fence)
         await self._reset_and_quit(session, quit_driver=True)
+
+    async def _reopen_and_quit(self, lease: Lease, device: Device) -> None:
+        opened = await self._open(lease, device)
+        await self._drivers.quit(device, opened.driver_id, self._leases.fence(lease))
+
+    async def _open(self, lease: Lease, device: Device) -> Opened:
+        """Only the start of a session can put back a language or a time zone."""
+        notes = Notes(self._store, lease.ticket)
+        needed = for_check(await notes.get(CAPABILITIES_NOTE) or {}).passed_on
+        requested = Requested({**needed, **(await notes.get(RESTORING_NOTE) or {})})
+        return await self._drivers.open(lease, device, requested, self._leases.fence(lease))
 
     async def _reset_and_quit(self, session: Session, *, quit_driver: bool) -> None:
         device, timeout = session.device, self._servers.timeouts.command

@@ -11,21 +11,25 @@ import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
-from appium_mcp_devices.commands.reset import note_start
+from appium_mcp_devices.commands.apps.installs import Build
+from appium_mcp_devices.handover.preparing import note_start
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
+from appium_mcp_devices.lab.pool import refusals
 from appium_mcp_devices.lab.pool.leases import LeaseLost, Leases
 from appium_mcp_devices.lab.pool.queue import Queue, Request
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
+from appium_mcp_devices.lab.sessions.cleaning import Cleaning, PhoneKept
 from appium_mcp_devices.lab.sessions.drivers import Drivers, record_of
 from appium_mcp_devices.lab.sessions.endings import Endings
-from appium_mcp_devices.lab.sessions.handback import CAPABILITIES_NOTE
+from appium_mcp_devices.lab.sessions.handback import CAPABILITIES_NOTE, Handback
 from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry, entries, record_key
 from appium_mcp_devices.lab.sessions.turns import Turns
 from appium_mcp_devices.owner import Owner
+from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session, SessionRecord
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused
 from appium_mcp_store.interface import Changes
@@ -35,8 +39,6 @@ LATE_START_SECONDS = 5
 REFUSALS_BEFORE_CHECK = 3
 MAX_SERVERS_ASKED = 20
 _UNFINISHED = "its create did not finish"
-_NO_APP = "Cannot download the app"
-"""Appium fetches an app before it touches the phone, so that failure says nothing of the phone."""
 
 log = structlog.get_logger()
 
@@ -46,8 +48,8 @@ class Order:
     owner: Owner
     wanted: DeviceFilter
     requested: Requested = field(default_factory=Requested)
-    app_url: Callable[[Device], Awaitable[str]] | None = None
-    """The caller's app, as a URL that this device's Appium host can fetch."""
+    build: Callable[[Device], Awaitable[Build]] | None = None
+    """The caller's app, as this device's Appium host can fetch it."""
     label: str | None = None
     wait_seconds: float = 0
     confirm: Callable[[], Awaitable[None]] | None = None
@@ -67,6 +69,8 @@ class Starter:
         ownership: OwnershipRegistry,
         turns: Turns,
         endings: Endings,
+        cleaning: Cleaning,
+        handback: Handback,
         replica: Replica,
         clock: Callable[[], float],
     ) -> None:
@@ -80,6 +84,8 @@ class Starter:
         self._ownership = ownership
         self._turns = turns
         self._endings = endings
+        self._cleaning = cleaning
+        self._handback = handback
         self._replica = replica
         self._clock = clock
         self._refusals: Counter[str] = Counter()
@@ -108,12 +114,16 @@ class Starter:
                 except asyncio.CancelledError:
                     self._replica.spawn_retrying(partial(self._discard, starting))
                     raise
-                except NotSent:
-                    continue  # That server now counts as down; the same ticket may get another.
+                except (NotSent, PhoneKept):
+                    continue  # That phone is now out of reach; the same ticket may get another.
 
-    async def commit(self, lease: Lease, record: SessionRecord) -> None:
-        """If this raises, the caller holds nothing."""
+    async def adopt(self, lease: Lease, device: Device, record: SessionRecord) -> None:
+        """For a session that was started elsewhere. If this raises, the caller holds nothing."""
         with self._withdrawn_on_failure(lease, record):
+            try:
+                await self._cleaning.prepare_attached(lease, device, record)
+            except PhoneKept:
+                raise refusals.kept([device]) from None
             await self._activate(lease, record)
 
     async def abandon(self, ticket: str) -> None:
@@ -170,13 +180,14 @@ class Starter:
 
     async def _start(self, order: Order, lease: Lease, device: Device, waited: float) -> Session:
         fence = self._leases.fence(lease)
+        requested = order.requested
         try:
             if order.confirm:
                 await order.confirm()
-            requested = order.requested
-            if order.app_url:
-                with_app = {**requested.passed_on, "app": await order.app_url(device)}
-                requested = replace(requested, passed_on=with_app)
+            if build := order.build and await order.build(device):
+                requested = replace(requested, passed_on={**requested.passed_on, "app": build.url})
+            self._drivers.capabilities(lease, device, requested)  # Refusals come before any change.
+            await self._cleaning.prepare(lease, device, requested, build)
             opened = await self._drivers.open(lease, device, requested, fence)
         except LeaseLost:
             raise _taken_back() from None
@@ -191,14 +202,16 @@ class Starter:
                 retry_after_ms=LATE_START_SECONDS * 1000,
             ) from error
         except Refused as error:
-            await self._after_refusal(lease, error)
+            if not await self._handback.undo_failed_start(lease, device):
+                await self._after_refusal(lease)
             raise CallError(
                 ErrorCode.DEVICE_ERROR,
                 f"Appium could not start a session on '{device.name}': {error.said} "
                 + (error.remedy or "Check the capabilities, or choose another device."),
             ) from error
         except Exception:
-            await self._leases.release(lease)
+            if not await self._handback.undo_failed_start(lease, device):
+                await self._leases.release(lease)
             raise
 
         self._refusals.pop(device.key, None)
@@ -206,15 +219,16 @@ class Starter:
         record = record_of(lease, opened, self._clock(), **facts)
         session = self._drivers.session(record, device, fence)
         with self._withdrawn_on_failure(lease, record):
-            await note_start(session, opened.capabilities, brought_app=bool(order.app_url))
+            if not device.is_slot and record.platform is not Platform.GENERAL:
+                await note_start(session, opened.capabilities, build)
             if order.requested.passed_on:
                 await session.notes.put(CAPABILITIES_NOTE, order.requested.passed_on)
             await self._activate(lease, record)
         return self._turns.without_turn(record, device)
 
-    async def _after_refusal(self, lease: Lease, error: Refused) -> None:
+    async def _after_refusal(self, lease: Lease) -> None:
         """The fault may be the caller's or the phone's. A check, which has no caller, tells."""
-        if self._view.index.with_key(lease.device_key) and _NO_APP not in error.said:
+        if self._view.index.with_key(lease.device_key):
             self._refusals[lease.device_key] += 1
         if self._refusals[lease.device_key] < REFUSALS_BEFORE_CHECK:
             await self._leases.release(lease)

@@ -40,7 +40,7 @@ class Turns:
         self._leases = leases
         self._ownership = ownership
         self._activity = activity
-        self._session = partial(drivers.session, typed_secrets=typed_secrets)
+        self._session = partial(drivers.holders_session, typed_secrets=typed_secrets)
         self._endings = endings
         self._replica = replica
         self._last_used: dict[str, SessionRecord] = {}

@@ -109,7 +109,9 @@ class AndroidReader:
             _read_pane(node, screen)
         apps = [window for window in windows if window is not keyboard]
         title = f"{apps[0].xml.get('package', '') if apps else ''} {next(_titles(nodes), '')}"
-        return Tree("android", nodes, screen, title, keyboard, area, _unread(nodes, apps))
+        packages = {window.xml.get("package") for window in apps}
+        app_id = packages.pop() if len(packages) == 1 else None
+        return Tree("android", nodes, screen, title, keyboard, area, _unread(nodes, apps), app_id)
 
 
 def is_wheel(node: Node) -> bool:

@@ -92,12 +92,17 @@ class IosReader:
                     keyboard, area = node, _tidy_keyboard(node, nodes, window)
             elif node.xml.tag.endswith(("Application", "NavigationBar")):
                 titles.append(node.xml.get("name", ""))
-        return Tree("ios", nodes, window, " ".join(titles), keyboard, area, _unread(nodes))
+        title = " ".join(titles)
+        return Tree("ios", nodes, window, title, keyboard, area, _unread(nodes), _app_id(nodes))
+
+
+def _app_id(nodes: list[Node]) -> str | None:
+    return next(filter(None, (node.xml.get("bundleId") for node in nodes[:2])), None)
 
 
 def _unread(nodes: list[Node]) -> str:
     """While the system shows a prompt, the source is the system's and not the app's."""
-    is_system = any(node.xml.get("bundleId") == "com.apple.springboard" for node in nodes[:2])
+    is_system = _app_id(nodes) == "com.apple.springboard"
     if is_system and any(node.role is Role.ALERT for node in nodes):
         return "the app behind the system's prompt"
     return unread_in_app(nodes, _MAX_DEPTH)

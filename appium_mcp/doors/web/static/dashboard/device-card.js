@@ -10,6 +10,7 @@ export const STATES = {
   free: ["Free", "good", "Ready to be taken."],
   busy: ["In use", "busy", "Somebody else holds it."],
   resetting: ["Resetting", "plain", "It is being cleaned for its next holder."],
+  kept: ["Kept", "busy"],
   quarantined: ["Quarantined", "bad"],
   drained: ["Drained", "plain"],
   unavailable: ["Unavailable", "bad"],
@@ -40,7 +41,7 @@ export function deviceCard(device, lab) {
         simulated && simulatedBadge(),
       ),
     ),
-    h("div.story", null, story(device), place(placeInQueue(device, lab))),
+    h("div.story", null, story(device), leftovers(device), place(placeInQueue(device, lab))),
     h(
       "footer",
       null,
@@ -62,6 +63,22 @@ function story(device) {
     device.restricted && badge("Kept for others", "plain"),
   ];
 }
+
+function leftovers({ state, leftovers: items = [], leftBy, leftByName, keptForYou }) {
+  const keeping = items.filter((each) => each.keeps);
+  if (state !== "kept" || !keeping.length) return null;
+  const who = keptForYou ? "You" : (leftByName ?? callerName(leftBy));
+  return [
+    h("p", null, h("strong", { title: leftBy }, who), " left:"),
+    h("ul.hint.leftovers", null, keeping.map((each) => h("li", null, leftoverInWords(each)))),
+  ];
+}
+
+const LEFTOVER_KINDS = { "app data": "Data in ", build: "A build of ", file: "The file " };
+
+export const leftoverInWords = ({ kind, item, problem }) =>
+  (LEFTOVER_KINDS[kind] ? LEFTOVER_KINDS[kind] + item : item[0].toUpperCase() + item.slice(1)) +
+  (problem ? ` (${problem})` : "");
 
 const placeInQueue = ({ name }, lab) =>
   lab.listing.value.queue.waiting.find((each) => each.taskId && each.wants === name);
@@ -88,7 +105,7 @@ function holderActions(device, lab) {
     return main("Leave queue", () => lab.leaveQueue(waiter.taskId));
   }
   if (mine || lab.isTaking(device)) return main("Starting", () => {}, { "aria-busy": true });
-  const free = state === "free" || state === "unknown";
+  const free = state === "free" || state === "unknown" || device.keptForYou;
   if (!free && ((state !== "busy" && state !== "resetting") || device.draining)) return null;
 
   const verb = free ? "Take" : "Queue";
@@ -117,6 +134,7 @@ function adminActions(device, lab) {
     "span.admin",
     null,
     sessionId && !mine && offer("Release", "release", "release"),
+    state === "kept" && offer("Clean", "clean", "clean"),
     out ? offer("Enable", "enable", "pool") : offer("Drain", "drain", "pool"),
   );
 }

@@ -23,7 +23,7 @@ export class DeviceRequests {
 
   /** As a task, since starting a session can take minutes and must outlive this tab. */
   async make({ name, state }, platform) {
-    const queued = state !== "free" && state !== "unknown";
+    const queued = state === "busy" || state === "resetting";
     const { taskId } = await call("appium_session_management", {
       action: "create",
       device: name,

@@ -4,6 +4,7 @@ import { callerName } from "../shared/format.js";
 import { announce } from "../shared/toasts.js";
 import { account, call } from "./account.js";
 import { DeviceRequests } from "./device-requests.js";
+import { chooseCleaning } from "./cleaning.js";
 import { confirm } from "./dialog.js";
 import { Notices } from "./notices.js";
 import { OwnSessions } from "./own-sessions.js";
@@ -123,6 +124,11 @@ export class Lab {
       reasonHint: "System update",
     });
     if (answer) await this.#administer("drain", device, answer);
+  }
+
+  async clean(device) {
+    const choice = await chooseCleaning(device);
+    if (choice) await this.#administer("clean", device, choice);
   }
 
   enable(device) {

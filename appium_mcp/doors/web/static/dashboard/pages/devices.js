@@ -8,7 +8,7 @@ import { PAGE_SIZE } from "../lab.js";
 
 const FILTER_FROM = 7;
 const TYPING_MS = 250;
-const OUT_OF_USE = ["quarantined", "drained", "unavailable"];
+const OUT_OF_USE = ["kept", "quarantined", "drained", "unavailable"];
 
 export function devicesPage({ lab, signal }) {
   lab.follow(signal);

@@ -1,33 +1,23 @@
-"""Undoing what a holder left on a device."""
+"""Undoing what a holder did to a device, at the end of each session."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent
-from appium_mcp_devices.commands import clipboard, display, location, modes
-from appium_mcp_devices.commands.apps import lifecycle
-from appium_mcp_devices.commands.apps.installs import note_app_at_create, remove_brought_apps
+from appium_mcp_devices.capabilities.allowed import APP_ID
+from appium_mcp_devices.commands import clipboard, display, location
+from appium_mcp_devices.commands.apps import installs, lifecycle
+from appium_mcp_devices.handover import settings
+from appium_mcp_devices.handover.erasing import clear_if_possible
+from appium_mcp_devices.leftovers import Leftovers, is_listed_in
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Refused
 
-__all__ = ["note_app_at_create", "note_start", "reset_device"]
-
+UNKNOWN_BUILD = "a build that replaced an app which could not be told"
 _HOME_PAUSES = (0, 0.3)
-
-
-async def note_start(
-    session: Session, capabilities: Mapping[str, Any], *, brought_app: bool
-) -> None:
-    """Remember what a create did to the device, since the reset may run in another session."""
-    if brought_app:
-        await note_app_at_create(session, capabilities)
-    if session.record.app_id:
-        await lifecycle.note_opened(session, session.record.app_id)
-    if capabilities.get("orientation") == "LANDSCAPE":
-        await display.note_first_orientation(session, "PORTRAIT")
 
 
 async def reset_device(
@@ -37,11 +27,11 @@ async def reset_device(
 
     A session that is `left_running` goes back to its test runner, whose app stays on screen.
     """
-    await modes.restore(session)
+    await settings.restore(session)
     undoings: tuple[tuple[str, Callable[[Session], Awaitable[None]]], ...] = (
         ("clipboard", clipboard.clear),
         ("screen", _leave_at_home),
-        ("apps", remove_brought_apps),
+        ("apps", _remove_brought_apps),
         ("location", location.reset_if_moved),
     )
     for step, undo in undoings:
@@ -51,9 +41,31 @@ async def reset_device(
         except CallError as error:
             if error.code != ErrorCode.NOT_SUPPORTED:
                 raise
-    for app_id in session.device.clear_data:
+    await _clear_listed_apps(session)
+
+
+async def _remove_brought_apps(session: Session) -> None:
+    """A build that replaced another stays as a leftover, since that app may be somebody's own."""
+    brought, leftovers = await installs.remove_added_apps(session), session.leftovers
+    if brought.added:
+        await leftovers.forget(*brought.added)
+    for app_id in sorted(brought.replaced - brought.added):
+        if not is_agent(app_id) and await lifecycle.is_installed(session, app_id):
+            as_build = partial(Leftovers.with_app, app_id=app_id, build=True)
+            await leftovers.change(partial(as_build, holders_own=session.device.dedicated))
+    if brought.unidentified:
+        await leftovers.change(lambda left: left.adding(lasting={UNKNOWN_BUILD: None}))
+
+
+async def _clear_listed_apps(session: Session) -> None:
+    """A pattern covers only the apps that the holder used."""
+    listed, used = session.device.clear_data, (await session.leftovers.get()).apps
+    by_id = filter(APP_ID.fullmatch, listed)
+    for app_id in dict.fromkeys((*by_id, *(each for each in used if is_listed_in(listed, each)))):
         if await lifecycle.is_installed(session, app_id):
-            await lifecycle.clear(session, app_id)
+            is_cleared = await clear_if_possible(session, app_id)
+            if is_cleared and app_id in used and not used[app_id].build:
+                await session.leftovers.forget(app_id)
 
 
 async def _leave_at_home(session: Session) -> None:

@@ -1,0 +1,1 @@
+"""A clean phone for the next holder: what each command leaves, noting it, and undoing it."""

@@ -1,0 +1,204 @@
+"""What each command leaves on a phone, declared once for every door.
+
+A command is named as `SentCommand` names it: a `mobile:` method, or a route less its `appium/` or
+`appium/device/`, with `*` for an id.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from appium_mcp_devices.fence.commands import SentCommand
+
+
+class Kind(Enum):
+    NOTHING = auto()
+    """It reads, lasts only as long as the session, or takes away what the holder asked it to."""
+    TOUCH = auto()
+    """It acts in the app in front. While the keyboard is up that may be typing."""
+    TEXT = auto()
+    """It enters text into the app in front."""
+    OPENS_APP = auto()
+    SENDS_TO_APP = auto()
+    """It hands the holder's text to an app, as a link that signs in does."""
+    ERASES_APP = auto()
+    INSTALLS = auto()
+    PUSHES_FILE = auto()
+    DELETES_FILE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Sets:
+    """It is undone by putting these entries of `settings` back."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Lasting:
+    """No driver can undo it."""
+
+    what: str
+
+
+Effect = Kind | Sets | Lasting
+Parameters = Mapping[str, Any]
+
+_ID_IN_ROUTE = re.compile(
+    r"(?:(?<=^element/)|(?<=^cookie/)|(?<=^sensor/)|(?<=^pressuresource/)"
+    r"|(?<=authenticator/)|(?<=credentials/))[^/]+"
+)
+_POWER_KEYS = frozenset({26, 223})
+# Home, Back, the pad, volume, Tab, Enter, Menu, Escape, Mute, recent apps, brightness and wake.
+_KEYS_WITHOUT_TEXT = frozenset(
+    {3, 4, *range(19, 26), 61, 66, 82, 111, 160, 164, 187, 220, 221, 224}
+)
+_RADIOS = Sets(("airplane", "wifi", "data"))
+
+
+def _of_actions(given: Parameters) -> Effect:
+    sources = given.get("actions")
+    kinds = [s.get("type") for s in sources if isinstance(s, dict)] if type(sources) is list else []
+    return Kind.TEXT if "key" in kinds else Kind.TOUCH if kinds else Kind.NOTHING
+
+
+def _of_key(given: Parameters) -> Effect:
+    code = int(code) if (code := str(given.get("keycode"))[:9]).isdecimal() else None
+    if code in _POWER_KEYS:
+        return Sets(("locked",))
+    return Kind.NOTHING if code in _KEYS_WITHOUT_TEXT else Kind.TEXT
+
+
+def _of_launch(given: Parameters) -> Effect:
+    carried = ("extras", "uri", "arguments", "environment", "optionalIntentArguments")
+    return Kind.SENDS_TO_APP if any(map(given.get, carried)) else Kind.OPENS_APP
+
+
+def _of_ui_mode(given: Parameters) -> Effect:
+    is_night = str(given.get("mode")).strip("' ").lower() == "night"
+    return Sets(("dark",)) if is_night else Lasting("a change of UI mode")
+
+
+def _of_bluetooth(given: Parameters) -> Effect:
+    return Kind.NOTHING if given.get("action") == "unpairAll" else Sets(("bluetooth",))
+
+
+def _of_android_permissions(given: Parameters) -> Effect:
+    if str(given.get("target")).lower() == "appops":
+        return Lasting("a change of an app's operations")
+    return Sets((f"permissions {given.get('appPackage') or ''}",))
+
+
+def _of_ios_permissions(given: Parameters) -> Effect:
+    services = given["access"] if isinstance(given.get("access"), dict) else ()
+    return Sets(tuple(f"permission {given.get('bundleId')} {each}" for each in services))
+
+
+_Declared = Effect | Callable[[Parameters], Effect]
+
+
+def _each(effect: _Declared, names: str) -> dict[str, _Declared]:
+    return dict.fromkeys(names.split(), effect)
+
+
+DECLARED: dict[str, _Declared] = {
+    **_each(
+        Kind.NOTHING,
+        """back app/background backgroundApp hideKeyboard hide_keyboard pressButton
+        openNotifications open_notifications statusBar unlock shake fingerprint finger_print
+        sendBiometricMatch simulator/touch_id sendTrimMemory sendMemoryWarning refreshGpsCache
+        resetAccessibilityCache calibrateWebToRealCoordinatesTranslation voiceOverMove
+        terminateApp terminate_app killApp app/close stopService resetPermission clearKeychains
+        resetGeolocation resetSimulatedLocation resetLocationService disableConditionInducer
+        context settings window window/new window/rect window/maximize window/minimize
+        window/fullscreen frame frame/parent forward refresh cookie/* unscheduleAction
+        startAutomationSession stopAutomationSession""",
+    ),
+    **_each(Kind.NOTHING, "pullFile pullFolder pull_file pull_folder"),
+    # Every reset empties the clipboard, and saves and ends a recording.
+    **_each(
+        Kind.NOTHING,
+        """setClipboard setPasteboard set_clipboard startScreenRecording stopScreenRecording
+        start_recording_screen stop_recording_screen startMediaProjectionRecording
+        stopMediaProjectionRecording""",
+    ),
+    # The browser keeps these only while it is being driven.
+    **_each(
+        Kind.NOTHING,
+        """permissions deviceposture sensor sensor/* webauthn/authenticator
+        webauthn/authenticator/* webauthn/authenticator/*/credential
+        webauthn/authenticator/*/credentials webauthn/authenticator/*/credentials/*
+        webauthn/authenticator/*/uv secure-payment-confirmation/set-mode fedcm/canceldialog
+        fedcm/setdelayenabled fedcm/resetcooldown pressuresource pressuresource/* privacy
+        reporting/generate_test_report custom-handlers/set-mode storageaccess""",
+    ),
+    **_each(
+        Kind.TOUCH,
+        """element/*/click element/*/submit tap clickGesture twoFingerTap tapWithNumberOfTaps
+        doubleTap doubleClickGesture touchAndHold longClickGesture forcePress scroll scrollGesture
+        flingGesture scrollToElement scrollBackTo swipe swipeGesture pinch pinchOpenGesture
+        pinchCloseGesture rotateElement dragGesture dragFromToForDuration dragFromToWithVelocity
+        rotateDigitalCrown performHandGesture selectPickerWheelValue performEditorAction
+        element/*/clear alert acceptAlert dismissAlert alert/accept alert/dismiss""",
+    ),
+    **_each(
+        Kind.TEXT,
+        """element/*/value element/*/replace_value replaceElementValue keys type alert/text
+        performIoHidEvent performIndigoHidEvent scheduleAction execute/sync execute/async cookie
+        fedcm/selectaccount fedcm/clickdialogbutton""",
+    ),
+    "actions": _of_actions,
+    **_each(_of_key, "pressKey press_keycode long_press_keycode keyevent"),
+    **_each(Kind.OPENS_APP, "activateApp activate_app app/launch"),
+    **_each(_of_launch, "launchApp startActivity start_activity startService broadcast"),
+    **_each(Kind.SENDS_TO_APP, "deepLink url pushNotification"),
+    **_each(Kind.ERASES_APP, "clearApp removeApp remove_app app/reset"),
+    **_each(Kind.INSTALLS, "installApp install_app"),
+    **_each(Kind.PUSHES_FILE, "pushFile push_file"),
+    **_each(Kind.DELETES_FILE, "deleteFile"),
+    "deleteFolder": Kind.NOTHING,
+    **_each(
+        _RADIOS, "setConnectivity network_connection toggle_airplane_mode toggle_wifi toggle_data"
+    ),
+    **_each(Sets(("gps",)), "toggleGps toggle_location_services"),
+    **_each(Sets(("location",)), "setGeolocation setSimulatedLocation location"),
+    **_each(Sets(("orientation",)), "orientation rotation"),
+    **_each(Sets(("input method",)), "ime/activate ime/deactivate"),
+    **_each(Sets(("voiceover",)), "enableVoiceOver disableVoiceOver"),
+    **_each(Sets(("biometrics",)), "enrollBiometric simulator/toggle_touch_id_enrollment"),
+    **_each(Sets(("signal",)), "gsmSignal gsm_signal"),
+    **_each(Sets(("voice",)), "gsmVoice gsm_voice"),
+    **_each(Sets(("charger",)), "powerAc power_ac"),
+    **_each(Sets(("battery",)), "powerCapacity power_capacity"),
+    **_each(Sets(("network speed",)), "networkSpeed network_speed"),
+    "lock": Sets(("locked",)),
+    "setAppearance": Sets(("dark",)),
+    "setIncreaseContrast": Sets(("contrast",)),
+    "setContentSize": Sets(("text size",)),
+    "enableConditionInducer": Sets(("condition",)),
+    "setUiMode": _of_ui_mode,
+    "bluetooth": _of_bluetooth,
+    "changePermissions": _of_android_permissions,
+    "setPermission": _of_ios_permissions,
+    **_each(Lasting("a text message"), "sendSms send_sms"),
+    **_each(Lasting("a call in the call log"), "gsmCall gsm_call"),
+    "nfc": Lasting("a change of NFC"),
+    "deviceidle": Lasting("a change of battery optimisation"),
+    "setStylusHandwriting": Lasting("a change of stylus handwriting"),
+    "sensorSet": Lasting("a sensor's value"),
+    "configureLocalization": Lasting("a change of language or keyboard"),
+    "updateSafariPreferences": Lasting("a change of Safari's preferences"),
+    "siriCommand": Lasting("whatever Siri was asked to do"),
+}
+
+
+def declared_name(name: str) -> str:
+    return _ID_IN_ROUTE.sub("*", name) if "/" in name else name
+
+
+def effect_of(command: SentCommand) -> Effect:
+    """Only what the operator has allowed beyond the policy, such as a shell, is not declared."""
+    declared = DECLARED.get(declared_name(command.name), Kind.NOTHING)
+    return declared(command.parameters) if callable(declared) else declared

@@ -1,0 +1,144 @@
+"""What is done on a phone before a holder's session opens, since a driver acts as it starts one."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.commands import display
+from appium_mcp_devices.commands.answers import parse_answer
+from appium_mcp_devices.commands.apps import installs, lifecycle
+from appium_mcp_devices.commands.apps.installs import Build
+from appium_mcp_devices.handover import settings
+from appium_mcp_devices.handover.witness import note_holders_own
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.leftovers import is_listed_in, operator_lets_erase
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver import Refused
+
+CHANGED_NOTE = "changed-at-start"
+"""The phone needs a reset even if the holder's session does not start."""
+RESTORING_NOTE = "restoring-capabilities"
+"""Those of a session whose start puts back what the start of the holder's changed."""
+
+_LOCALE = re.compile(r"([a-z]{2,3})(?:[_-]([A-Z][a-z]{3}))?[_-]([A-Z]{2}|\d{3})(?:_#(\w{4}))?.*")
+_ON_A_NEW_SIMULATOR = {
+    "autoFillPasswords": True,
+    "reduceMotion": False,
+    "reduceTransparency": False,
+}
+_OUTLASTING = {
+    Platform.ANDROID: {"gpsEnabled", "language", "locale", "timeZone"},
+    Platform.IOS: {"language", "locale", *_ON_A_NEW_SIMULATOR},
+}
+_BROWSERS = {"chrome": "com.android.chrome", "safari": "com.apple.mobilesafari"}
+_CARRYING_TEXT = ("optionalIntentArguments", "processArguments", "safariInitialUrl")
+
+
+def outlasting(device: Device, platform: Platform, asked: Mapping[str, Any]) -> set[str]:
+    """The capabilities among these that change the phone itself. An iPhone's go to the app."""
+    if platform is Platform.IOS and not device.may_be_simulator(platform):
+        return set()
+    return _OUTLASTING.get(platform, set()) & asked.keys()
+
+
+async def note_what_capabilities_change(session: Session, asked: Mapping[str, Any]) -> None:
+    names = outlasting(session.device, session.platform, asked)
+    if names:
+        await session.notes.put(CHANGED_NOTE, True)
+    if "gpsEnabled" in names:
+        await settings.note_first(session, ["gps"])
+    restoring = {name: _ON_A_NEW_SIMULATOR[name] for name in names & _ON_A_NEW_SIMULATOR.keys()}
+    if names & {"language", "locale", "timeZone"}:
+        restoring |= await _region(session, names)
+    if restoring:
+        await session.notes.put(RESTORING_NOTE, restoring)
+
+
+async def _region(session: Session, names: set[str]) -> dict[str, Any]:
+    facts = parse_answer(await session.driver.mobile("deviceInfo", read=True), dict[str, Any])
+    found: dict[str, Any] = {"timeZone": facts.get("timeZone")} if "timeZone" in names else {}
+    if names & {"language", "locale"}:
+        parts = _LOCALE.fullmatch(str(facts.get("locale") or facts.get("currentLocale")))
+        found["language"] = parts and parts[1]
+        if parts and session.platform is Platform.IOS:
+            found["locale"] = parts[0]
+        elif parts:
+            script = parts[2] or parts[4]
+            found |= {"locale": parts[3], **({"localeScript": script} if script else {})}
+    if not all(found.values()):
+        what = {"a change of language or time zone": None}
+        await session.leftovers.change(lambda left: left.adding(lasting=what))
+        return {}
+    return found
+
+
+async def put_build_on(session: Session, build: Build, asked: Mapping[str, Any]) -> None:
+    """Left to itself a driver skips a build whose version is there already, and uninstalls an app,
+    with its data, whenever that is the easier way."""
+    app_id = build.app_id or asked.get("appPackage") or asked.get("bundleId")
+    await session.notes.put(CHANGED_NOTE, True)
+    if app_id and not await lifecycle.is_installed(session, app_id):
+        await installs.note_coming(session, app_id)
+        return
+    try:
+        await installs.install(session, build, app_id=None)
+    except Refused as error:
+        if "NO_CERTIFICATES" in error.said and session.device.dedicated:
+            await installs.note_apps_before(session)  # The driver signs it as the session starts.
+        elif not re.search("DOWNGRADE|UPDATE_INCOMPATIBLE|MismatchedApplication", error.said):
+            raise
+        elif app_id and _may_uninstall(session, app_id, asked):
+            await installs.uninstall(session, app_id)
+            await installs.note_coming(session, app_id)
+        else:
+            raise CallError(
+                ErrorCode.NOT_ALLOWED,
+                f"'{session.device.name}' has a newer or differently signed build of that app, "
+                "which would have to be uninstalled with its data. Uninstall it with "
+                "appium_app_lifecycle, or ask the operator to list the app in clear_data.",
+            ) from error
+
+
+def _may_uninstall(session: Session, app_id: str, asked: Mapping[str, Any]) -> bool:
+    device = session.device
+    return (
+        operator_lets_erase(app_id, device, session.leftovers.choice_of)
+        or asked.get("noReset") is False
+        or (device.dedicated and not is_listed_in(device.keep_data, app_id))
+    )
+
+
+async def note_named_apps(session: Session, asked: Mapping[str, Any]) -> None:
+    """Before the driver starts the app, which may already hand it the holder's text."""
+    browser = _BROWSERS.get(str(asked.get("browserName")).lower())
+    for app_id in filter(None, (asked.get("appPackage"), asked.get("bundleId"), browser)):
+        await lifecycle.note_opened(session, app_id)
+        is_own = session.device.dedicated
+        if is_own:
+            await note_holders_own(session, app_id)
+        if any(map(asked.get, _CARRYING_TEXT)):
+            await _note_typed(session, app_id, is_own)
+    if asked.get("orientation") == "LANDSCAPE":
+        await display.note_first_orientation(session, "PORTRAIT")
+
+
+async def _note_typed(session: Session, app_id: str, is_own: bool) -> None:
+    if not is_listed_in(session.device.keep_data, app_id):
+        await session.leftovers.change(
+            lambda left: left.with_app(app_id, typed=True, holders_own=is_own)
+        )
+
+
+async def note_start(session: Session, answered: Mapping[str, Any], build: Build | None) -> None:
+    """Only the driver's answer may tell which app a file held."""
+    app_id = session.record.app_id or (build.app_id if build else None)
+    if build and not app_id and answered.get("autoLaunch", True):
+        with suppress(Refused):
+            app_id = await lifecycle.app_in_front(session)
+        app_id = None if app_id and lifecycle.is_system_screen(app_id) else app_id
+    if build:
+        await installs.note_arrived(session, app_id)
+    await note_named_apps(session, {**answered, "appPackage": app_id})

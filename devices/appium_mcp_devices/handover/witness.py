@@ -1,0 +1,209 @@
+"""Noting what a command will leave on the phone, before it is sent, so that a kill loses none."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable, Mapping
+from functools import partial
+from typing import Any, TypeVar
+
+from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.appium_apps import is_agent
+from appium_mcp_devices.capabilities.allowed import APP_ID
+from appium_mcp_devices.commands import files, location
+from appium_mcp_devices.commands.apps import installs, lifecycle
+from appium_mcp_devices.fence.commands import SentCommand
+from appium_mcp_devices.handover import settings
+from appium_mcp_devices.handover.effects import Effect, Kind, Lasting, Sets, effect_of
+from appium_mcp_devices.leftovers import is_listed_in, operator_lets_erase
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver.driver import Sequel
+
+_T = TypeVar("_T")
+UNKNOWN_APP = "text in an app that could not be told"
+_OWN_APPS_NOTE = "own-apps"
+_TRANSITION_SECONDS = 0.3
+_SPRINGBOARD = "com.apple.springboard"
+_INSTALLERS = ("com.android.vending", "*.packageinstaller", "com.apple.AppStore", "*.TestFlight")
+_SETTINGS_APPS = ("com.android.settings*", "com.*.settings.intelligence", "com.apple.Preferences")
+
+
+class ChangeWitness:
+    def __init__(self, session: Session) -> None:
+        """`session` has a driver of its own, whose replies are neither fenced nor masked."""
+        self._session = session
+        self._in_front: str | None = None
+
+    def saw(self, app_id: str | None) -> None:
+        self._in_front = app_id if app_id and APP_ID.fullmatch(app_id) else None
+
+    async def before(self, route: str, body: Mapping[str, Any] | None) -> Sequel:
+        command = SentCommand.of(route, body)
+        effect = effect_of(command)
+        sequel = await self._note(effect, command)
+        if effect is not Kind.TEXT:
+            self._in_front = None
+        return sequel
+
+    async def _note(self, effect: Effect, command: SentCommand) -> Sequel:
+        session = self._session
+        match effect:
+            case Kind.TOUCH:
+                await self._note_touch()
+            case Kind.TEXT:
+                await self._note_text(await self._app_in_front(patiently=True))
+            case Kind.OPENS_APP:
+                for app_id in command.apps:
+                    await lifecycle.note_opened(session, app_id)
+            case Kind.SENDS_TO_APP if command.apps:
+                await self._note_text(command.apps[0])
+            case Kind.SENDS_TO_APP:
+                noted = await self._note_lasting(UNKNOWN_APP)
+                return Sequel(partial(self._note_who_took_it, noted), noted.if_refused)
+            case Kind.ERASES_APP if erased := next(iter(command.apps), session.record.app_id):
+                return Sequel(partial(self._note_erased, erased))
+            case Kind.INSTALLS:
+                await installs.note_apps_before(session)
+            case Kind.PUSHES_FILE:
+                return await self._note_file(_path_in(command))
+            case Kind.DELETES_FILE:
+                return Sequel(partial(session.leftovers.forget, _path_in(command)))
+            case Sets(("location",)) if not await location.was_moved(session):
+                await location.note_moved(session)
+                # An iOS before 16.4 refuses the reset too, and must not be quarantined for that.
+                return Sequel(if_refused=partial(location.note_moved, session, False))
+            case Sets(names) if unreadable := await settings.note_first(session, names):
+                return await self._note_lasting(f"a change of {unreadable[0]}")
+            case Lasting(what):
+                return await self._note_lasting(what)
+        return Sequel()
+
+    async def _note_touch(self) -> None:
+        session, app_id = self._session, await self._app_in_front(patiently=False)
+        if app_id and is_listed_in(_INSTALLERS, app_id):
+            await installs.note_apps_before(session)
+        if app_id is None or not await self._keeps_holders_data(app_id):
+            return
+        left = (await session.leftovers.get()).apps.get(app_id)
+        is_own = await is_holders_own(session, app_id)
+        if left and left.typed:
+            return
+        # Where it will be erased in any case, the keyboard need not be asked about.
+        if not _is_real_iphone(session) and (
+            is_own or operator_lets_erase(app_id, session.device, session.leftovers.choice_of)
+        ):
+            if not (left and left.holders_own >= is_own):
+                await session.leftovers.change(lambda it: it.with_app(app_id, holders_own=is_own))
+        elif await self._may_have_keyboard():
+            await self._note_text(app_id)
+
+    async def _note_text(self, app_id: str | None) -> None:
+        session = self._session
+        if app_id is None:
+            await self._note_lasting(UNKNOWN_APP)
+        elif await self._keeps_holders_data(app_id):
+            is_own = await is_holders_own(session, app_id)
+            left = (await session.leftovers.get()).apps.get(app_id)
+            if not (left and left.typed and left.holders_own >= is_own):
+                await session.leftovers.change(
+                    lambda it: it.with_app(app_id, typed=True, holders_own=is_own)
+                )
+
+    async def _keeps_holders_data(self, app_id: str) -> bool:
+        """Any app that was used is also stopped by the reset, with whatever is in its fields."""
+        if lifecycle.is_system_screen(app_id) or is_agent(app_id):
+            return False
+        await lifecycle.note_opened(self._session, app_id)
+        return not is_listed_in((*_SETTINGS_APPS, *self._session.device.keep_data), app_id)
+
+    async def _note_who_took_it(self, noted: Sequel) -> None:
+        """A link that names no app goes to whichever one the system chooses."""
+        if app_id := await self._app_in_front(patiently=True):
+            await self._note_text(app_id)
+            if noted.if_refused:
+                await noted.if_refused()
+
+    async def _note_erased(self, app_id: str) -> None:
+        session = self._session
+        left = (await session.leftovers.get()).apps.get(app_id)
+        if left and not left.build:
+            await session.leftovers.forget(app_id)
+        if session.device.dedicated:
+            await note_holders_own(session, app_id)
+
+    async def _note_file(self, path: str) -> Sequel:
+        session = self._session
+        if path not in (await session.leftovers.get()).files:
+            there = await hash_of_file(session, path)
+            await session.leftovers.change(lambda left: left.adding(files={path: there}))
+        return Sequel()
+
+    async def _note_lasting(self, what: str) -> Sequel:
+        leftovers = self._session.leftovers
+        if what in (await leftovers.get()).lasting:
+            return Sequel()
+        await leftovers.change(lambda left: left.adding(lasting={what: None}))
+        return Sequel(if_refused=partial(leftovers.forget, what))
+
+    async def _app_in_front(self, *, patiently: bool) -> str | None:
+        for pause in (0, _TRANSITION_SECONDS) if patiently else (0,):
+            if self._in_front is None:
+                await asyncio.sleep(pause)
+                self._in_front = await _unless_refused(lifecycle.app_in_front(self._session))
+        if self._in_front == _SPRINGBOARD and patiently:
+            return await self._app_under_a_banner() or _SPRINGBOARD
+        return self._in_front
+
+    async def _app_under_a_banner(self) -> str | None:
+        """WebDriverAgent names the system while one of its banners or prompts is up."""
+        for app_id in sorted(await lifecycle.opened_apps(self._session)):
+            state = await _unless_refused(lifecycle.state_of(self._session, app_id))
+            if state is lifecycle.AppState.RUNNING_IN_FOREGROUND:
+                return app_id
+        return None
+
+    async def _may_have_keyboard(self) -> bool:
+        shown = self._session.driver.mobile("isKeyboardShown", read=True)
+        return await _unless_refused(shown) is not False
+
+
+async def note_holders_own(session: Session, app_id: str) -> None:
+    own = await session.notes.get(_OWN_APPS_NOTE) or []
+    if app_id not in own:
+        await session.notes.put(_OWN_APPS_NOTE, [*own, app_id])
+
+
+async def is_holders_own(session: Session, app_id: str) -> bool:
+    named = await session.notes.get(_OWN_APPS_NOTE) or ()
+    return app_id in named or app_id in await installs.added_apps(session)
+
+
+async def hash_of_file(session: Session, path: str) -> str | None:
+    """None where there is none."""
+    content = await _unless_refused(files.pull_unchecked(session, path))
+    if content is None:
+        return None
+    return await asyncio.to_thread(lambda: hashlib.sha256(content).hexdigest())
+
+
+async def _unless_refused(reading: Awaitable[_T]) -> _T | None:
+    try:
+        return await reading
+    except CallError as error:
+        is_answer = isinstance(error, Refused) or error.code == ErrorCode.DEVICE_ERROR
+        if error.code == ErrorCode.SESSION_ENDED or not is_answer:
+            raise
+        return None
+
+
+def _is_real_iphone(session: Session) -> bool:
+    """No driver can clear an app on one."""
+    device = session.device
+    return session.platform is Platform.IOS and not (
+        device.may_be_simulator(Platform.IOS) or device.server.simulated
+    )
+
+
+def _path_in(command: SentCommand) -> str:
+    return str(command.parameters.get("remotePath") or command.parameters.get("path"))
