@@ -1,5 +1,6 @@
 """An upgrade loses nothing. The format_2 files are stores as the second release wrote them."""
 
+import itertools
 import time
 from pathlib import Path
 
@@ -8,9 +9,13 @@ import pytest
 from appium_mcp.cli.backups.restoring import restore_lab
 from appium_mcp.cli.backups.saving import save_lab
 from appium_mcp.settings import Settings
-from appium_mcp_store import StoreUnusable, open_store
+from appium_mcp_devices.lab.format_2 import KNOWN_PHONES_MIGRATION
+from appium_mcp_store import StoreUnavailable, StoreUnusable, open_store
 from appium_mcp_store.interface import FORMAT_VERSION
+from appium_mcp_store.migration import migrate
 from tests.device_tools.conftest import download
+from tests.discovery.attached import Attached
+from tests.faults.failing_store import FailingStore
 from tests.faults.leftovers import leftovers
 from tests.install.old_stores import old_store, upgraded_lab
 from tests.lab.steps import create_error, states
@@ -78,6 +83,30 @@ async def test_history_artifacts_links_usage_and_hosts_are_there(lab):
     (use,) = (await lab.caller("admin").call("appium_devices", action="usage")).data["callers"]
     assert (use["caller"], use["sessions"]) == ("key:ci-bot", 1)
     assert (await states(lab.holder))["pixel-0002@mac"] == "unavailable"
+
+
+@pytest.mark.parametrize("interrupted_at", [None, 0, 3])
+async def test_phones_that_it_knew_stay_accepted(tmp_path, store_url, old, interrupted_at):
+    if interrupted_at is not None:
+        store = FailingStore(await open_store(tmp_path / "home", store_url))
+        commits = itertools.count()
+        store.fail(lambda _: next(commits) == interrupted_at, applied=True)
+        with pytest.raises(StoreUnavailable):
+            await migrate(store, KNOWN_PHONES_MIGRATION)
+        await store.close()
+    attached = Attached(old[0], "desk0001", "own0009")
+    async with upgraded_lab(tmp_path, store_url, old, inventory=False, source=attached) as lab:
+        attached.are("desk0001", "desk0002", "rack0002", "own0009")
+        await lab.pass_time()
+        found = await states(lab.caller())
+    assert {name: state for name, state in found.items() if name.startswith("pixel-")} == {
+        "pixel-0001": "free",
+        "pixel-desk0002": "free",
+        "pixel-rack0002": "free",
+        "pixel-0009": "drained",
+        "pixel-0001@mac": "unavailable",
+        "pixel-0002@mac": "unavailable",
+    }
 
 
 async def test_a_backup_from_before_the_upgrade_keeps_its_format(

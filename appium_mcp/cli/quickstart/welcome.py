@@ -13,7 +13,9 @@ _INDENT = "\n" + " " * 13
 def welcome(server: Server, token: str | None, about_phones: str) -> str:
     origin = server.settings.origin
     url = origin + server.settings.endpoint
-    devices = [device for device, _ in server.services.lab.devices.all()]
+    lab_devices = server.services.lab.devices
+    devices = [device for device, _ in lab_devices.all()]
+    drained = (lab_devices.status(each) for each, state in lab_devices.all() if state == "drained")
     names = [each.name for each in devices[:MAX_PHONES_NAMED]]
     if len(devices) > MAX_PHONES_NAMED:
         names.append(f"and {len(devices) - MAX_PHONES_NAMED} more")
@@ -21,6 +23,7 @@ def welcome(server: Server, token: str | None, about_phones: str) -> str:
         ", ".join(names) or "those that callers name by udid",
         *about_phones.splitlines(),
         *(f"{each.name}: {each.problem}" for each in devices if each.problem),
+        *(f"{each.device.name} is drained. {each.reason}" for each in drained),
     ]
     key = (
         f"{token}{_INDENT}An admin key, shown only this once."

@@ -8,6 +8,7 @@ from appium_mcp_devices.inventory.allowances import Allowance, allowance_for
 from appium_mcp_devices.inventory.entries import AppiumServer, Device
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.lab.device_list.index import Candidates
+from appium_mcp_devices.lab.device_list.known_phones import acceptance_of_device
 from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.refusals import nothing_suits
@@ -145,8 +146,9 @@ class Devices:
         await self._store.commit({DRAINS + key: reason for key in device_keys})
 
     async def enable(self, device: Device, *, skip_check: bool) -> None:
-        """Undo a drain. A quarantined device is checked at once, or taken on trust."""
-        await self._store.commit({DRAINS + device.key: None})
+        """Undo a drain, which accepts a new phone. A quarantined device is checked at once, or
+        taken on trust."""
+        await self._store.commit({DRAINS + device.key: None, **acceptance_of_device(device)})
         lease = await self._lease_on(device)
         if lease and lease.state == "quarantined":
             if skip_check:

@@ -47,9 +47,8 @@ async def drain_new_phones(
             return
 
 
-async def accept_phone(store: Store, device: Device) -> None:
-    if _is_discovered(device):
-        await store.commit({_key_of(device): _ACCEPTED})
+def acceptance_of_device(device: Device) -> dict[str, str]:
+    return {_key_of(device): _ACCEPTED} if _is_discovered(device) else {}
 
 
 def acceptance_of(serials: Iterable[str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import InventorySource
 from appium_mcp_devices.lab.device_list.entry import DeviceEntry, entry_id
+from appium_mcp_devices.lab.device_list.known_phones import drain_new_phones
 from appium_mcp_devices.lab.store_keys import DRAINS
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Changes
@@ -100,6 +101,7 @@ class StoredDeviceList:
         gone = doubtful - self._own.keys()
         kept = [each for each in self._own if each in doubtful]
         await self._carry_drains(gone, kept)
+        await drain_new_phones(self._store, [self._own[each] for each in kept], self._own.values())
         # A renamed device is never absent, and a held phone is never listed under two keys.
         keys = {self._own[each].key for each in kept}
         renamed = {each for each in gone if each.rpartition("/")[0] in keys}
