@@ -132,3 +132,15 @@ async def test_an_edit_replaces_only_the_devices_that_it_changes(tmp_path):
     path.write_text(EXAMPLE.replace('"14"', "false"))
     after = (await source.current()).devices
     assert [old is new for old, new in zip(before, after, strict=True)] == [False, True]
+
+
+@pytest.mark.promise(39)
+def test_a_second_entry_without_allow_does_not_open_a_phone(tmp_path):
+    (path := tmp_path / "inventory.toml").write_text("""
+        servers.old.url = "http://127.0.0.1:4723"
+        servers.new.url = "http://127.0.0.1:4724"
+        devices.a = { server = "old", platform = "android", udid = "abc", allow = ["role:qa"] }
+        devices.b = { server = "new", platform = "android", udid = "abc" }
+    """)
+    with pytest.raises(ConfigError, match=r"devices\.b\.allow: is missing, which would open 'a'"):
+        InventoryFile(path, {})

@@ -112,6 +112,11 @@ class _Reader:
             first = first_at.setdefault((device.server.address, device.key), device)
             if first is not device:
                 self._note(f"devices.{device.name}", f"is the same phone as '{first.name}'")
+        restricted = {each.key: each.name for each in devices if each.allow is not None}
+        for device in devices:
+            if device.allow is None and (other := restricted.get(device.key)):
+                opens = f"is missing, which would open '{other}', the same phone, to every caller"
+                self._note(f"devices.{device.name}.allow", opens)
         joined = tuple(
             JoinedRule(
                 frozenset(entry.allow),
