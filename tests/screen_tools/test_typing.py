@@ -84,7 +84,8 @@ async def test_a_password_is_in_no_reply_log_audit_line_trace_or_test(driving, c
     assert driving.phone.app.password == PASSWORD * 2
 
     echo = f"Cannot type {PASSWORD} as {json.dumps(PASSWORD)} or {'|'.join(PASSWORD)}"
-    answering(lab, ("/value", "/actions"), error="unknown error", message=echo, method="POST")
+    typing = ("/value", "/actions", "/execute/sync")
+    answering(lab, typing, error="unknown error", message=echo, method="POST")
     driving.phone.app.password = ""
     keys = [{"type": "key", "id": "k", "actions": [{"type": "keyDown", "value": "m"}]}]
     failures = [

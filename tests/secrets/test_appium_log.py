@@ -20,7 +20,7 @@ pytestmark = [pytest.mark.real, pytest.mark.xdist_group("appium"), pytest.mark.p
 FIELD = {"strategy": "accessibility id", "selector": "password"}
 
 
-@pytest.mark.parametrize(("platform", "joined"), [("ios", False), ("ios", True)])
+@pytest.mark.parametrize(("platform", "joined"), [("android", False), ("ios", True)])
 async def test_no_door_puts_a_password_into_appiums_log(real_appium, tmp_path, platform, joined):
     mark, device = f"pw{secrets.token_hex(4)}", f"{platform}-0" + "@mac" * joined
     earlier = real_appium.log.stat().st_size

@@ -10,12 +10,20 @@ _HOME, _BACK, _ESCAPE = 3, 4, 111
 _ANDROID_KEYS = {
     **dict(enumerate(string.digits, 7)),
     **dict(enumerate(string.ascii_lowercase, 29)),
+    55: ",",
+    56: ".",
+    **dict(enumerate("`-=[]\\;'/", 68)),
     61: "\t",
     62: " ",
     66: "\n",
     67: "\b",
     160: "\n",
 }
+_WITH_SHIFT = str.maketrans(
+    string.ascii_lowercase + "1234567890`-=[]\\;',./",
+    string.ascii_uppercase + '!@#$%^&*()~_+{}|:"<>?',
+)
+_META_SHIFT_ON = 1
 # What the key character map of Android's virtual keyboard has a key for.
 _ON_ANDROID_KEYS = frozenset(string.ascii_letters + string.digits + string.punctuation + " \t\nçÇß")
 # W3CKeyCode.java and FBW3CActionsHelpers.m. Their other keys type nothing at the end of a text.
@@ -51,7 +59,7 @@ def press_key_actions(phone: SimulatedPhone, keys: list[str]) -> None:
         )
 
 
-def press_key_code(phone: SimulatedPhone, code: int) -> None:
+def press_key_code(phone: SimulatedPhone, code: int, metastate: int = 0) -> None:
     """PressKeyCode.java succeeds whether or not anything takes the key."""
     if code == _HOME:
         phone.go_home()
@@ -60,7 +68,8 @@ def press_key_code(phone: SimulatedPhone, code: int) -> None:
     elif code == _ESCAPE:
         phone.hide_keyboard()
     elif code in _ANDROID_KEYS:
-        phone.take_keys(_ANDROID_KEYS[code])
+        key = _ANDROID_KEYS[code]
+        phone.take_keys(key.translate(_WITH_SHIFT) if metastate & _META_SHIFT_ON else key)
 
 
 def commit_text(phone: SimulatedPhone, text: str) -> None:

@@ -40,7 +40,7 @@ def run_system(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> A
             if key == "home":
                 phone.go_home()
             elif name == "pressKey":
-                press_key_code(phone, key)
+                press_key_code(phone, key, arguments.get("metastate") or 0)
         case _, "getClipboard":
             return base64.b64encode(phone.clipboard.encode()).decode()
         case _, "setClipboard" | "setGeolocation" | "setSimulatedLocation" | "pushFile" if (

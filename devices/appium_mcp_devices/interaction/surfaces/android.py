@@ -1,6 +1,7 @@
 """Android, as UiAutomator2's on-device server drives it."""
 
 import re
+import string
 from itertools import groupby
 
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -17,6 +18,21 @@ from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import Refused
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(E-?\d+)?")
+_META_SHIFT_ON = 1
+# By the key character map of the virtual keyboard: the first of a run of key codes, and what
+# those keys type without Shift and with it.
+_KEY_RUNS = (
+    (7, string.digits, ")!@#$%^&*("),
+    (29, string.ascii_lowercase + ",.", string.ascii_uppercase + "<>"),
+    (62, " ", ""),
+    (68, "`-=[]\\;'/", '~_+{}|:"?'),
+)
+_KEY_PRESSES = {
+    character: {"keycode": code, "metastate": metastate}
+    for first, plain, shifted in _KEY_RUNS
+    for metastate, characters in ((0, plain), (_META_SHIFT_ON, shifted))
+    for code, character in enumerate(characters, first)
+}
 
 
 class AndroidSurface(Surface):
@@ -99,6 +115,18 @@ class AndroidSurface(Surface):
                 await super().press_keys(field, "".join(run))
             else:  # The driver encodes these, so none of them reaches the device's shell as it is.
                 await self.driver.mobile("type", {"text": "".join(run)})
+        return None
+
+    async def press_secret_keys(self, field: Field, text: str) -> None:
+        """With flags, PressKeyCode.java does not wait for the app to be idle before each key."""
+        if not text.isascii() and field.id and field.content == "":
+            return await self.press_keys(field, text)  # Which sets the field's text.
+        for has_code, run in groupby(text, _KEY_PRESSES.__contains__):
+            if has_code:
+                for character in run:
+                    await self.driver.mobile("pressKey", {**_KEY_PRESSES[character], "flags": 0})
+            else:
+                await self.press_keys(Field(), "".join(run))
         return None
 
     async def set_slider(self, element: str, seen: Element, text: str) -> tuple[Outcome[str], str]:
