@@ -180,6 +180,22 @@ async def test_a_watcher_hears_of_a_key_that_came_and_went_elsewhere(stores):
     assert seen == [("w/signal", "brief"), ("w/signal", None)]
 
 
+@pytest.mark.promise(21)
+async def test_a_lock_keeps_another_replica_out(stores):
+    inside, most = 0, 0
+
+    async def take(store):
+        nonlocal inside, most
+        async with store.lock("session"):
+            inside += 1
+            await asyncio.sleep(0.001)
+            most = max(most, inside)
+            inside -= 1
+
+    await asyncio.gather(*(take(stores[n % 2]) for n in range(20)))
+    assert most == 1
+
+
 async def test_a_lock_is_held_until_it_is_released(store):
     async with store.lock("session") as lock:
         assert await lock.still_held()

@@ -22,21 +22,6 @@ async def stores(tmp_path, redis_server):
         await each.close()
 
 
-async def test_a_lock_keeps_another_replica_out(stores):
-    inside, most = 0, 0
-
-    async def take(store):
-        nonlocal inside, most
-        async with store.lock("session"):
-            inside += 1
-            await store.get("anything")
-            most = max(most, inside)
-            inside -= 1
-
-    await asyncio.gather(*(take(stores[n % 2]) for n in range(20)))
-    assert most == 1
-
-
 async def test_a_watcher_catches_up_after_redis_restarts(stores, redis_server):
     here, there = stores
     seen = {}

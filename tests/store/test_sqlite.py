@@ -1,13 +1,14 @@
 """Several processes on one file. A connection of the test's own stands for a paused writer."""
 
 import asyncio
+import os
 import sqlite3
 from contextlib import closing, contextmanager
 
 import pytest
 
 from appium_mcp_store import open_store
-from appium_mcp_store.sqlite import changes, database
+from appium_mcp_store.sqlite import changes, database, locks
 from tests.support.lab import until
 
 
@@ -72,3 +73,26 @@ async def test_a_process_that_was_silent_for_too_long_reloads(stores, tmp_path, 
         assert file.execute("SELECT * FROM changes").fetchall() == []
     await silent.sweep()
     assert seen == {"w/logged": "1", "w/not-logged": "2"}
+
+
+@pytest.mark.promise(29)
+async def test_a_lock_is_taken_over_only_from_a_process_that_has_stopped_sweeping(stores, tmp_path):
+    here, there = stores
+
+    def let_it_age():
+        (file,) = tmp_path.glob("*-lock-*")
+        os.utime(file, (0, 0))
+
+    async def take_over(lock):
+        async with there.lock("session") as theirs:
+            return await lock.still_held(), await theirs.still_held()
+
+    async with here.lock("session") as lock:
+        let_it_age()
+        await here.sweep()
+        waiting = asyncio.create_task(take_over(lock))
+        await asyncio.sleep(3 * locks.POLL_SECONDS)
+        assert not waiting.done()
+        let_it_age()
+        assert await waiting == (False, True)
+    assert not list(tmp_path.glob("*-lock-*"))

@@ -3,16 +3,16 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from appium_mcp_store.copies import MISSING, Copies
-from appium_mcp_store.interface import ARCHIVE, Changes, StoreUnavailable, Watcher
-from appium_mcp_store.local_locks import LocalLocks
+from appium_mcp_store.interface import ARCHIVE, Changes, HeldLock, StoreUnavailable, Watcher
 from appium_mcp_store.mirror import Mirror
 from appium_mcp_store.sqlite.changes import ChangeLog
 from appium_mcp_store.sqlite.database import Database, Locked
+from appium_mcp_store.sqlite.locks import FileLocks
 
 _LIVE = "(expires IS NULL OR expires > ?)"
 _GET = f"SELECT value, expires FROM entries WHERE key = ? AND {_LIVE}"
@@ -22,31 +22,10 @@ _ARCHIVE_KEYS = "SELECT key FROM archive WHERE key >= ? AND key < ? ORDER BY key
 T = TypeVar("T")
 
 
-class _ProcessLock:
-    """No other process can take it, so it is never lost."""
-
-    def __init__(self, lock: asyncio.Lock, catch_up: Callable[[], None]) -> None:
-        self._lock = lock
-        self._catch_up = catch_up
-        self._held = False
-
-    async def __aenter__(self) -> "_ProcessLock":
-        self._held = await self._lock.acquire()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._held = False
-        self._lock.release()
-
-    async def still_held(self) -> bool:
-        self._catch_up()
-        return self._held
-
-
 class SqliteStore:
     def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
-        self._locks = LocalLocks()
+        self._locks = FileLocks(path, self._catch_up)
         self._copies = Copies(clock)
         self._copies_are_current = False
         self._database = Database(path)
@@ -125,14 +104,15 @@ class SqliteStore:
     async def watch(self, folder: str, watcher: Watcher) -> None:
         await self._write(lambda: self._log.add(Mirror(folder, watcher)))
 
-    def lock(self, name: str) -> _ProcessLock:
-        return _ProcessLock(self._locks[name], self._catch_up)
+    def lock(self, name: str) -> AbstractAsyncContextManager[HeldLock]:
+        return self._locks.hold(name)
 
     async def sweep(self) -> None:
         def drop_expired() -> None:
             self._run("DELETE FROM entries WHERE expires <= ?", self._clock())
             self._log.tidy()
 
+        self._locks.renew()
         await self._write(drop_expired)
 
     async def close(self) -> None:
