@@ -115,7 +115,7 @@ async def test_a_text_that_equals_the_placeholder_is_not_called_empty(app):
 
 
 @pytest.mark.promise(14)
-@pytest.mark.parametrize("name", ["new_password", "Passwort", "密码"])
+@pytest.mark.parametrize("name", ["new_password", "Passwort", "密码", "PIN", "etPin", "card_cvv"])
 async def test_a_revealed_password_is_hidden_however_its_field_is_named(app, name):
     field = View("field", name, Rect(20, 100, 300, 40), hint=name)
     app.phone.controls = GeneratedApp(views=(field,))
@@ -125,6 +125,14 @@ async def test_a_revealed_password_is_hidden_however_its_field_is_named(app, nam
         reply = await app.caller.call("appium_set_value", **target, text="hunter2", clear=True)
         assert app.state.read(name) == "hunter2"
         assert "hunter2" not in reply.text + await app.snapshot() + await exported_steps(app)
+
+
+@pytest.mark.parametrize("name", ["SHIPPING", "Pincode", "spin", "PINK"])
+async def test_a_name_that_only_has_the_letters_of_pin_is_no_password(app, name):
+    app.phone.controls = GeneratedApp(
+        views=(View("field", name, Rect(20, 100, 300, 40), hint=name),)
+    )
+    assert '"560001"' in (await app.set(name, "560001")).text
 
 
 async def test_a_wheel_is_no_password(app):

@@ -128,7 +128,7 @@ async def test_text_that_is_typed_key_by_key_is_hidden_whole(driving, link):
 
 
 @pytest.mark.promise(14)
-async def test_taps_on_the_phones_keyboard_leave_neither_points_nor_their_text(driving, link):
+async def test_taps_leave_neither_points_nor_the_text_that_they_typed(driving, link):
     lab, phone = driving.lab, driving.phone
     await send(lab.http, link, **tap_at(await centre_of(lab, link, "username")))
     for x in (0.05, 0.15, 0.25, 0.35):
@@ -139,8 +139,8 @@ async def test_taps_on_the_phones_keyboard_leave_neither_points_nor_their_text(d
     await driving.caller.call("appium_wait", strategy="text", selector=f"Welcome, {typed}")
 
     steps = (await driving.caller.call("appium_generate_tests", format="trace")).data["steps"]
-    assert [bool(each.get("strokes")) for each in steps[:5]] == [True] + [False] * 4
-    assert [each["typed"] for each in steps[1:5]] == [{"kind": "unrepeatable"}] * 4
+    assert [bool(each.get("strokes")) for each in steps[:5]] == [False] * 5
+    assert [each["typed"] for each in steps[:5]] == [{"kind": "unrepeatable"}] * 5
     assert typed not in await everything_exported(driving.caller)
 
 

@@ -100,7 +100,8 @@ class HiddenText:
             return
         with suppress(CallError):  # Typing into it will fail as well.
             surface = await surface_of(session)
-            if await surface.is_password(element or await surface.focused_element()):
+            field = await surface.field_by_id(element or await surface.focused_element())
+            if field and field.secret:
                 await self.remember_password(session.record, text)
 
     async def mask_for(self, record: SessionRecord) -> "SessionMask | None":

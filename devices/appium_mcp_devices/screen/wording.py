@@ -26,7 +26,10 @@ _UNSPACED = re.compile(
 )
 _PASSWORD_NAME = re.compile(
     r"pass(word|code|phrase)(?!s)|passwd|(?<![a-z])pwd|passwort|kennwort|wachtwoord|mot de passe"
-    r"|contraseña|\bsenha\b|hasło|пароль|密码|密碼|パスワード|비밀번호",
+    r"|contraseña|\bsenha\b|hasło|пароль|密码|密碼|パスワード|비밀번호"
+    # Short names must stand alone, or be a word of an id such as `etPin`.
+    r"|(?-i:(?<![A-Z])(?:PIN|CV[VC])(?![A-Za-z])"
+    r"|(?:Pin|Cv[vc]|(?<![A-Za-z])(?:pin|cv[vc]))(?![a-z]))",
     re.IGNORECASE,
 )
 

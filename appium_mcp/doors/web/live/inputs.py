@@ -25,7 +25,8 @@ class ToolCall:
     tool: str
     arguments: dict[str, Any] = field(repr=False)
     secret: bool = False
-    """It enters text, which is treated as a password."""
+    """It may enter a password: as text, or by its points on a keypad or a pattern of any app's."""
+    on_keyboard: bool = False
 
 
 class _Input(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):
@@ -55,8 +56,8 @@ class Touch(_Input, frozen=True):
         if self.kind == "swipe":
             arguments["endX"], arguments["endY"] = self._within(window, self.end)
             arguments["speed"] = "fast"  # No pause before the finger moves.
-        secret = await may_be_on_keyboard(session, window, arguments["y"])
-        return ToolCall("appium_gesture", arguments, secret)
+        on_keyboard = await may_be_on_keyboard(session, window, arguments["y"])
+        return ToolCall("appium_gesture", arguments, secret=True, on_keyboard=on_keyboard)
 
     def _within(self, window: Rect, point: tuple[float, float]) -> tuple[int, int]:
         # By the short side, since Android may leave its navigation bar out of the long one.

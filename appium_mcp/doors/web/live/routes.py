@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from appium_mcp.doors.web.live.feeds import FrameFeed, FrameFeeds
-from appium_mcp.doors.web.live.inputs import Text, ToolCall, Touch, parse_input
+from appium_mcp.doors.web.live.inputs import Text, ToolCall, parse_input
 from appium_mcp.doors.web.live.keyboard import focused_text
 from appium_mcp.doors.web.live.sources import Frame
 from appium_mcp.doors.web.pages import UNCACHED, Pages
@@ -228,7 +228,7 @@ class LiveViews:
         outcome = await asyncio.shield(self._lab.replica.spawn(self._call(visit, call, start_by)))
         if isinstance(outcome, CallError):
             raise outcome
-        if isinstance(wanted, Touch) and call.secret:
+        if call.on_keyboard:
             await hidden.remember_guests(visit.record, await focused_text(session))
         warning = {"warning": outcome.warning} if outcome.warning else {}
         return web.json_response({"done": True, **warning}, headers=UNCACHED)

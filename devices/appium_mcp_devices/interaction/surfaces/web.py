@@ -47,7 +47,7 @@ return element.matches('select, label, [role]') ||
 _IS_PASSWORD = """
 const [element, properties] = arguments;
 return !!window[Symbol.for('appium-mcp-auth')]?.passwords.has(element) ||
-  properties.some((name) => /password/i.test(element[name]));
+  properties.some((name) => /password|(?<![a-z])(pin|cv[vc]|cc-csc)(?![a-z])/i.test(element[name]));
 """
 _FOCUSED = """
 let element = document.activeElement || document.documentElement;
