@@ -21,6 +21,10 @@ LEFTOVERS = "pool/left/"
 CHOICES = "pool/choice/"
 EVERYWHERE = "everywhere"
 MAX_ITEMS = 2000
+SPARED_DATA = "the data that was left by uninstalling "
+"""Before an app's id. Android gives that data to the next build that is installed."""
+UNKNOWN_HOLDER = "an unknown holder"
+"""No caller is this owner, so its leftovers keep a phone from all of them."""
 
 Choice = Literal["erase", "share"]
 ChoiceOf = Callable[[str], Choice | None]
@@ -59,6 +63,10 @@ class Leftovers(BaseModel, frozen=True):
     @property
     def items(self) -> list[str]:
         return [*self.files, *self.apps, *self.lasting]
+
+    @property
+    def spared_apps(self) -> set[str]:
+        return {i.removeprefix(SPARED_DATA) for i in self.lasting if i.startswith(SPARED_DATA)}
 
     def kind_of(self, item: str) -> Literal["file", "build", "app data", "change"]:
         if app := self.apps.get(item):
@@ -161,7 +169,7 @@ class LeftoverRecord:
                     f"You have left {MAX_ITEMS} files and apps on this phone, which is as many as "
                     "the lab can clean up after. Delete some of the files that you pushed.",
                 )
-            if len(after.items) > len(before.items):
+            if len(after.items) > len(before.items) and before.owner != UNKNOWN_HOLDER:
                 after = after.model_copy(update={"owner": self.empty().owner})
             # After the read: a process that has lost the phone must not overwrite the next holder.
             await self.guard()

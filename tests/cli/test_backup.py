@@ -18,6 +18,7 @@ from appium_mcp_base.errors import CallError
 from appium_mcp_store import StoreUnusable, open_store
 from tests.cli.shell import finish, run, start
 from tests.device_tools.conftest import download, upload
+from tests.handover.steps import clean, sign_in_by_the_icon
 from tests.lab.steps import create_error, states
 from tests.support.lab import running_lab, until
 from tests.support.processes import COMMAND
@@ -40,7 +41,7 @@ async def back_up(lab, file=FILE, with_artifacts=True, **otherwise):
 
 
 async def restore(folder, file=FILE, **settings):
-    return await restore_lab(Settings(home=folder / "home", **settings), file)
+    return await restore_lab(Settings(home=folder / "home", **settings), file, phones_unused=True)
 
 
 async def typed_secret(lab):
@@ -105,6 +106,25 @@ async def test_a_phone_that_was_leased_is_reset_before_anyone_else_gets_it(tmp_p
             assert (await create_error(new.caller("second"), "ios"))["code"] == "device_busy"
         await until(is_free)
         assert phone.location is None
+
+
+@pytest.mark.promise(37)
+async def test_phones_that_may_have_been_lent_after_the_backup_wait_for_an_admin(tmp_path, lab):
+    for name in ("first", "second"):
+        session_id = await lab.caller(name).create(device="android-0")
+        await sign_in_by_the_icon(lab.caller(name), name)
+        await lab.caller(name).delete(session_id)
+        if name == "first":
+            await back_up(lab)
+            await clean(lab, "android-0")
+    await restore_lab(Settings(home=tmp_path / "new/home"), FILE)
+
+    async with running_lab(tmp_path / "new", appium=lab.appium) as new:
+        assert set((await states(new.caller())).values()) == {"kept"}
+        assert "is kept" in (await create_error(new.caller(), device="android-0"))["message"]
+        await clean(new, "ios-0", share=True, everywhere=True)
+        assert [n for n, s in (await states(new.caller())).items() if s == "kept"] == ["android-0"]
+        await new.caller().create(device="android-1")
 
 
 async def test_a_key_from_the_environment_comes_along(tmp_path):

@@ -5,6 +5,7 @@ from yarl import URL
 
 from appium_mcp.cli.doctor.devices import check_devices
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
+from appium_mcp_devices.inventory.sources import InventoryFile
 from appium_mcp_devices.platforms import Platform
 from tests.discovery.scripts import write_script
 from tests.discovery.test_following import SERVER, Following
@@ -114,6 +115,18 @@ async def test_every_name_that_a_tool_gives_means_that_one_phone_to_the_others(t
             for udid in (MDNS, WIFI, USB):
                 error = await create_error(second, capabilities={"appium:udid": udid})
                 assert error["code"] == "device_busy"
+
+
+async def test_a_phone_that_an_inventory_lists_twice_is_lent_under_one_name(tmp_path, host):
+    await host.lists({USB: USB, WIFI: USB, OTHER_WIFI: "R5CT2"})
+    file = tmp_path / "inventory.toml"
+    entries = (
+        f'[devices.{name}]\nserver = "here"\nplatform = "android"\nudid = "{udid}"\n'
+        for name, udid in (("by-air", WIFI), ("by-cable", USB), ("other", OTHER_WIFI))
+    )
+    file.write_text(f'[servers.here]\nurl = "{SERVER.url}"\n' + "".join(entries))
+    inventory = await InventoryFile(file, {"PATH": str(tmp_path / "bin")}).current()
+    assert [each.name for each in inventory.devices if each.problem] == ["by-air"]
 
 
 async def test_doctor_finds_a_phone_that_an_inventory_lists_twice(host):

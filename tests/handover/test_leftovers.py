@@ -2,10 +2,12 @@
 
 import asyncio
 import base64
+from functools import partial
 
 import pytest
 
 from appium_mcp.cli.doctor.kept_phones import check_kept_phones
+from appium_mcp_devices.simulated import SimulatedPhone
 from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.phone import NOTES_ID, PERMISSIONS
@@ -24,7 +26,7 @@ from tests.handover.steps import (
 )
 from tests.joining.hosts import AUTH, joined_host
 from tests.lab.steps import create_error, queued, states
-from tests.support.faults import is_create
+from tests.support.faults import answer_with, is_create, w3c_error
 from tests.support.lab import inventory_for, running_lab, simulated_appium
 from tests.webdriver.client import Suite
 
@@ -354,3 +356,62 @@ async def test_a_joined_hosts_phone_is_handed_over_clean(tmp_path):
         pixel = host.appium.phones["pixel"]
         assert not pixel.app_data
         assert PATHS["android"] not in pixel.files
+
+
+async def test_an_inventory_may_let_the_lab_uninstall_an_app_from_an_iphone(tmp_path):
+    async with running_lab(tmp_path, extra={"ios-0": f'clear_data = ["{APP_ID}"]'}) as lab:
+        first = await hold(lab, None, "ios")
+        await sign_in_by_the_icon(first.caller)
+        only_on_simulators = partial(w3c_error, "unknown method", status=405)
+        answer_with(lab.appium, lambda sent: "clearApp" in str(sent.body), only_on_simulators)
+        await first.caller.delete(first.session_id)
+        await lab.caller("second").create("ios")
+        assert APP_ID not in first.phone.installed
+
+
+@pytest.mark.promise(38)
+@pytest.mark.parametrize("reinstalled", [False, True])
+async def test_data_that_an_uninstall_spared_is_neither_handed_on_nor_erased(personal, reinstalled):
+    (lab, phones), name = personal, "android-0"
+    caller = lab.caller()
+    session_id = await caller.create(device=name)
+    await caller.call(APPS, action="uninstall", id=NOTES_ID, keepData=True)
+    if reinstalled:
+        await caller.call(
+            APPS, action="install", path=await upload_app(caller, "android", NOTES_ID)
+        )
+    await caller.delete(session_id)
+    (item,) = await keeping(lab, name)
+    assert item.endswith(NOTES_ID)
+    assert (NOTES_ID in phones[name].installed) == reinstalled
+    await create_error(lab.caller("second"), device=name)
+
+
+async def test_a_picture_in_a_simulators_photos_keeps_it(tmp_path):
+    udid = "0a1b2c3d-0000-4000-8000-0123456789ab"
+    async with simulated_appium() as appium:
+        appium.phones = {udid: SimulatedPhone(udid=udid, platform="ios")}
+        source = phones_of(appium, **{udid.replace("-", "_"): {"allow_install": True}})
+        async with running_lab(tmp_path, appium=appium, source=source) as lab:
+            session_id = await lab.caller().create("ios")
+            assert not (await push(lab.caller(), "/passport.png")).error
+            await lab.caller().delete(session_id)
+            assert await keeping(lab, udid) == ["a picture or a video in Photos"]
+
+
+async def test_a_suite_cannot_cut_off_a_phone_that_adb_reaches_over_the_network(tmp_path):
+    phone = SimulatedPhone(udid="192.0.2.7:5555", platform="android")
+    async with simulated_appium() as appium:
+        appium.phones = {phone.udid: phone}
+        async with running_lab(tmp_path, appium=appium, source=phones_of(appium)) as lab:
+            suite = Suite.of(lab)
+            await suite.start("Android")
+            answered = [
+                await suite.script("mobile: setConnectivity", wifi=False),
+                await suite.script("mobile: setConnectivity", airplaneMode=True),
+                await suite.attempt("POST", "network_connection", {"parameters": {"type": 4}}),
+                await suite.attempt("POST", "appium/device/toggle_wifi", {}),
+            ]
+            assert all("would cut it off" in str(each.value) for each in answered)
+            assert (await suite.script("mobile: setConnectivity", data=False)).status == 200
+            assert (phone.radios["wifi"], phone.airplane_mode) == (True, False)

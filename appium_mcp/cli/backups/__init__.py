@@ -31,19 +31,28 @@ def backup(file: File, /, *, without_artifacts: Flag = False) -> None:
     print(f"Saved {_contents(manifest)} in {file}. Keep it private: it opens the whole lab.")
 
 
-def restore(file: File, /) -> None:
+def restore(file: File, /, *, phones_unused: Flag = False) -> None:
     """Fill an empty state folder or store from a backup, of SQLite or of Redis.
 
     For example: `APPIUM_MCP_HOME=/var/lib/new-lab appium-mcp-auth restore lab.backup`
 
     Args:
         file: What `backup` wrote.
+        phones_unused: No phone has been lent since the backup, so none is kept for an admin.
     """
-    manifest = with_settings(lambda settings: restore_lab(settings, file), *_SETTINGS)
+    manifest = with_settings(
+        lambda settings: restore_lab(settings, file, phones_unused=phones_unused), *_SETTINGS
+    )
     print(
         f"Restored {_contents(manifest)}, as they were at {iso_time(manifest.made_at, 'seconds')}."
         "\nBefore you start the server, revoke again any key that was revoked after that."
     )
+    if not phones_unused:
+        print(
+            "The lab cannot know what was left on its phones since then, so they are kept. Look "
+            "them over, and then accept them all with\n  appium-mcp-auth call appium_devices "
+            "action=clean device=ANY_OF_THEM share=true everywhere=true"
+        )
 
 
 def _contents(manifest: Manifest) -> str:

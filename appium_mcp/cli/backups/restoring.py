@@ -1,6 +1,7 @@
 """Filling an empty lab from a backup. The store is filled last, so there is a lab only once its
 files are in place. To a server it then looks as if the old one had been killed at the snapshot."""
 
+from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -9,11 +10,18 @@ from appium_mcp.cli.backups.artifacts import drop_artifacts_without_files, place
 from appium_mcp.cli.backups.file import Manifest, refusal
 from appium_mcp.rules.secrets.stored import KEY_FILE
 from appium_mcp.settings import Settings
-from appium_mcp_store.interface import StoreNotEmpty
+from appium_mcp_base.times import iso_time
+from appium_mcp_devices.lab.device_list.entry import DeviceEntry
+from appium_mcp_devices.lab.device_list.stored import LISTS
+from appium_mcp_devices.leftovers import LEFTOVERS, UNKNOWN_HOLDER, Leftovers
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_store.interface import Row, StoreNotEmpty
 from appium_mcp_store.snapshots import snapshots_of
 
+_FIRST_FORMAT_WITH_LEFTOVERS = 3
 
-async def restore_lab(settings: Settings, path: Path) -> Manifest:
+
+async def restore_lab(settings: Settings, path: Path, *, phones_unused: bool = False) -> Manifest:
     try:
         with file.reading(path) as backup:
             _check_key(settings, backup.secrets_key)
@@ -22,7 +30,10 @@ async def restore_lab(settings: Settings, path: Path) -> Manifest:
             async with AsyncExitStack() as undo:
                 _place_key(settings, backup.secrets_key, undo)
                 await place_artifacts(settings, backup, undo)
-                await snapshots.fill(backup.manifest.store_format, backup.rows())
+                manifest, rows = backup.manifest, iter(backup.rows())
+                if manifest.store_format >= _FIRST_FORMAT_WITH_LEFTOVERS and not phones_unused:
+                    rows = _with_phones_kept(rows, manifest)
+                await snapshots.fill(manifest.store_format, rows)
                 undo.pop_all()
             await drop_artifacts_without_files(settings, set(backup.artifacts))
             return backup.manifest
@@ -34,6 +45,34 @@ async def restore_lab(settings: Settings, path: Path) -> Manifest:
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         raise refusal(f"Nothing was restored: {error.strerror}{where}.") from error
+
+
+def _with_phones_kept(rows: Iterator[Row], manifest: Manifest) -> Iterator[Row]:
+    """Any phone may have been lent after the backup, and the record of that is lost."""
+    known: dict[str, Leftovers] = {}
+    for row in rows:
+        if row.key.startswith(LEFTOVERS):
+            left = Leftovers.model_validate_json(row.value)
+            known[left.device_key] = left
+            continue
+        if row.key.startswith(LISTS) and "/device/" in row.key:
+            device = DeviceEntry.model_validate_json(row.value).as_device(None)
+            is_phone = device.platform is not Platform.GENERAL and not device.server.simulated
+            if device.platform and is_phone and device.key not in known:
+                known[device.key] = Leftovers(
+                    device_key=device.key,
+                    device=device.name,
+                    host=device.server.host,
+                    platform=device.platform,
+                    udid=device.udid,
+                    owner=UNKNOWN_HOLDER,
+                    since=manifest.made_at,
+                )
+        yield row
+    unknown = f"whatever was left after the backup of {iso_time(manifest.made_at, 'seconds')}"
+    for left in known.values():
+        kept = left.adding(lasting={unknown: None}).model_copy(update={"owner": UNKNOWN_HOLDER})
+        yield Row(kept.key, kept.model_dump_json())
 
 
 def _check_key(settings: Settings, key: str | None) -> None:

@@ -56,6 +56,7 @@ _KEYS_WITHOUT_TEXT = frozenset(
     {3, 4, *range(19, 26), 61, 66, 82, 111, 160, 164, 187, 220, 221, 224}
 )
 _RADIOS = Sets(("airplane", "wifi", "data"))
+_WITH_WIFI = (2, 6)
 
 
 def _of_actions(given: Parameters) -> Effect:
@@ -196,6 +197,24 @@ DECLARED: dict[str, _Declared] = {
 
 def declared_name(name: str) -> str:
     return _ID_IN_ROUTE.sub("*", name) if "/" in name else name
+
+
+def may_go_offline(command: SentCommand) -> bool:
+    """The driver takes any value for a flag, so only the plain ones are known to be harmless."""
+    given = command.parameters
+    if command.name == "setConnectivity":
+        return given.get("wifi", True) is not True or given.get("airplaneMode", False) is not False
+    if command.name == "network_connection":
+        wrapped = given.get("parameters")
+        return (wrapped if isinstance(wrapped, dict) else given).get("type") not in _WITH_WIFI
+    return command.name in ("toggle_airplane_mode", "toggle_wifi")
+
+
+def spares_data(command: SentCommand) -> bool:
+    """Of an uninstall. The older route has its options in an object of their own."""
+    options = command.parameters.get("options")
+    kept = command.parameters.get("keepData") or (type(options) is dict and options.get("keepData"))
+    return command.name in ("removeApp", "remove_app") and bool(kept)
 
 
 def effect_of(command: SentCommand) -> Effect:

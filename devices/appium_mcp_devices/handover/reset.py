@@ -12,7 +12,7 @@ from appium_mcp_devices.commands import clipboard, display, location
 from appium_mcp_devices.commands.apps import installs, lifecycle
 from appium_mcp_devices.handover import settings
 from appium_mcp_devices.handover.erasing import clear_if_possible
-from appium_mcp_devices.leftovers import Leftovers, is_listed_in
+from appium_mcp_devices.leftovers import SPARED_DATA, Leftovers, is_listed_in
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Refused
 
@@ -53,6 +53,7 @@ async def _remove_brought_apps(session: Session) -> None:
         if not is_agent(app_id) and await lifecycle.is_installed(session, app_id):
             as_build = partial(Leftovers.with_app, app_id=app_id, build=True)
             await leftovers.change(partial(as_build, holders_own=session.device.dedicated))
+            await leftovers.forget(SPARED_DATA + app_id)  # It now goes with the build.
     if brought.unidentified:
         await leftovers.change(lambda left: left.adding(lasting={UNKNOWN_BUILD: None}))
 

@@ -13,8 +13,17 @@ from appium_mcp_devices.commands import files, location
 from appium_mcp_devices.commands.apps import installs, lifecycle
 from appium_mcp_devices.fence.commands import SentCommand
 from appium_mcp_devices.handover import settings
-from appium_mcp_devices.handover.effects import Effect, Kind, Lasting, Sets, effect_of
-from appium_mcp_devices.leftovers import is_listed_in, operator_lets_erase
+from appium_mcp_devices.handover.effects import (
+    Effect,
+    Kind,
+    Lasting,
+    Sets,
+    effect_of,
+    may_go_offline,
+    spares_data,
+)
+from appium_mcp_devices.inventory.discovery.adb_names import is_over_network
+from appium_mcp_devices.leftovers import SPARED_DATA, is_listed_in, operator_lets_erase
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Refused
@@ -40,6 +49,12 @@ class ChangeWitness:
 
     async def before(self, route: str, body: Mapping[str, Any] | None) -> Sequel:
         command = SentCommand.of(route, body)
+        if may_go_offline(command) and is_over_network(self._session.device.udid or ""):
+            raise CallError(
+                ErrorCode.NOT_SUPPORTED,
+                "adb reaches this phone over the network, so airplane mode or turning Wi-Fi off "
+                "would cut it off. Use a phone on a cable, or an emulator.",
+            )
         effect = effect_of(command)
         sequel = await self._note(effect, command)
         if effect is not Kind.TEXT:
@@ -61,10 +76,16 @@ class ChangeWitness:
             case Kind.SENDS_TO_APP:
                 noted = await self._note_lasting(UNKNOWN_APP)
                 return Sequel(partial(self._note_who_took_it, noted), noted.if_refused)
+            case Kind.ERASES_APP if spares_data(command) and session.platform is Platform.ANDROID:
+                for app_id in command.apps:
+                    if await lifecycle.is_installed(session, app_id):
+                        return await self._note_lasting(SPARED_DATA + app_id)
             case Kind.ERASES_APP if erased := next(iter(command.apps), session.record.app_id):
                 return Sequel(partial(self._note_erased, erased))
             case Kind.INSTALLS:
                 await installs.note_apps_before(session)
+            case Kind.PUSHES_FILE if _goes_to_photos(session, _path_in(command)):
+                return await self._note_lasting("a picture or a video in Photos")
             case Kind.PUSHES_FILE:
                 return await self._note_file(_path_in(command))
             case Kind.DELETES_FILE:
@@ -203,6 +224,12 @@ def _is_real_iphone(session: Session) -> bool:
     return session.platform is Platform.IOS and not (
         device.may_be_simulator(Platform.IOS) or device.server.simulated
     )
+
+
+def _goes_to_photos(session: Session, path: str) -> bool:
+    """On a simulator XCUITest adds a file that names no app to the media library."""
+    is_simulator = session.device.may_be_simulator(session.platform)
+    return is_simulator and not path.startswith("@")
 
 
 def _path_in(command: SentCommand) -> str:

@@ -103,12 +103,8 @@ class _Reader:
                 devices.append(self._unchanged.device(device))
         first_at: dict[tuple[str, str], Device] = {}
         for device in devices:
-            if device.clear_data and not (
-                device.platform is Platform.ANDROID or device.is_ios_simulator
-            ):
-                self._note(
-                    f"devices.{device.name}.clear_data", "works only on Android and iOS simulators"
-                )
+            if device.clear_data and device.platform is Platform.GENERAL:
+                self._note(f"devices.{device.name}.clear_data", "works only on Android and iOS")
             first = first_at.setdefault((device.server.address, device.key), device)
             if first is not device:
                 self._note(f"devices.{device.name}", f"is the same phone as '{first.name}'")

@@ -9,6 +9,7 @@ from typing import Protocol
 import structlog
 
 from appium_mcp_base.errors import ConfigError
+from appium_mcp_devices.inventory.doubles import Doubles
 from appium_mcp_devices.inventory.entries import Device, Inventory
 from appium_mcp_devices.inventory.file import parse_inventory, read_bytes
 
@@ -37,7 +38,7 @@ class InventoryFile:
         self._content = read_bytes(path)
         self._inventory = parse_inventory(self._content, path, environment)
         self._reported: list[str] = []
-        self._noted: Inventory | None = None
+        self._doubles: Doubles | None = None
 
     async def current(self) -> Inventory:
         try:
@@ -53,10 +54,10 @@ class InventoryFile:
             if error.problems != self._reported:
                 self._reported = error.problems
                 log.error("inventory is broken; the last good one stays", problems=error.problems)
-        if self._noted is not self._inventory:
-            self._noted = self._inventory
+        if self._doubles is None or self._doubles.listed is not self._inventory:
+            self._doubles = Doubles(self._inventory, self._environment)
             _note_phones_listed_twice(self._inventory)
-        return self._inventory
+        return await self._doubles.checked()
 
 
 def _note_phones_listed_twice(inventory: Inventory) -> None:

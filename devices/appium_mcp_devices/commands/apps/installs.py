@@ -233,4 +233,8 @@ async def _recall(session: Session) -> Brought:
 
 
 async def _remember(session: Session, brought: Brought) -> None:
+    """An app that came back to data which an uninstall had spared is not the holder's alone."""
+    if brought.added and (back := brought.added & (await session.leftovers.get()).spared_apps):
+        brought.added -= back
+        brought.replaced |= back
     await session.notes.put(_NOTE, brought.model_dump(mode="json"))

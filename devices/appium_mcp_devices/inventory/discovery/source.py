@@ -20,7 +20,7 @@ FAILING_INTERVAL_SECONDS = 30
 log = structlog.get_logger()
 
 
-class _Watch:
+class Watch:
     """What one program last listed, and when to run it again."""
 
     def __init__(self, lister: Lister, clock: Callable[[], float]) -> None:
@@ -73,7 +73,7 @@ class DiscoveredInventory:
             Simctl(environment),
             Devicectl(environment),
         )
-        self._watches = [_Watch(each, clock) for each in listers if server.is_on_this_host]
+        self._watches = [Watch(each, clock) for each in listers if server.is_on_this_host]
         self._server = server
         self._clock = clock
         self._phones: frozenset[Phone] = frozenset()
