@@ -23,6 +23,7 @@ EVERYWHERE = "everywhere"
 MAX_ITEMS = 2000
 SPARED_DATA = "the data that was left by uninstalling "
 """Before an app's id. Android gives that data to the next build that is installed."""
+AFTER_BACKUP = "whatever was left after the backup of "
 UNKNOWN_HOLDER = "an unknown holder"
 """No caller is this owner, so its leftovers keep a phone from all of them."""
 

@@ -122,7 +122,7 @@ async def test_phones_that_may_have_been_lent_after_the_backup_wait_for_an_admin
     async with running_lab(tmp_path / "new", appium=lab.appium) as new:
         assert set((await states(new.caller())).values()) == {"kept"}
         assert "is kept" in (await create_error(new.caller(), device="android-0"))["message"]
-        await clean(new, "ios-0", share=True, everywhere=True)
+        await clean(new, "android-0", share=True, everywhere=True)
         assert [n for n, s in (await states(new.caller())).items() if s == "kept"] == ["android-0"]
         await new.caller().create(device="android-1")
 

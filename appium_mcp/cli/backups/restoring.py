@@ -13,7 +13,7 @@ from appium_mcp.settings import Settings
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.lab.device_list.entry import DeviceEntry
 from appium_mcp_devices.lab.device_list.stored import LISTS
-from appium_mcp_devices.leftovers import LEFTOVERS, UNKNOWN_HOLDER, Leftovers
+from appium_mcp_devices.leftovers import AFTER_BACKUP, LEFTOVERS, UNKNOWN_HOLDER, Leftovers
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_store.interface import Row, StoreNotEmpty
 from appium_mcp_store.snapshots import snapshots_of
@@ -69,7 +69,7 @@ def _with_phones_kept(rows: Iterator[Row], manifest: Manifest) -> Iterator[Row]:
                     since=manifest.made_at,
                 )
         yield row
-    unknown = f"whatever was left after the backup of {iso_time(manifest.made_at, 'seconds')}"
+    unknown = AFTER_BACKUP + iso_time(manifest.made_at, "seconds")
     for left in known.values():
         kept = left.adding(lasting={unknown: None}).model_copy(update={"owner": UNKNOWN_HOLDER})
         yield Row(kept.key, kept.model_dump_json())

@@ -18,7 +18,7 @@ from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.lab.sessions.capabilities import for_check
 from appium_mcp_devices.lab.sessions.drivers import Drivers, Opened, record_of
-from appium_mcp_devices.leftovers import EVERYWHERE, Choice, Leftovers, choice_key
+from appium_mcp_devices.leftovers import AFTER_BACKUP, EVERYWHERE, Choice, Leftovers, choice_key
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session, SessionRecord
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused
@@ -90,6 +90,8 @@ class Cleaning:
         """Accepts what keeps the phone. The rest is still erased before its next caller."""
         async with self._out_of_the_pool(device):
             _, keeping = await self._items_on(device)
+            # Accepting a restored lab's phones must not share this one's sign-ins everywhere.
+            keeping = [item for item in keeping if item.startswith(AFTER_BACKUP)] or keeping
             for left in self._table.maybe_on(device):
                 await self._rewrite(left, left.without(keeping))
             await self._remember(device, keeping, "share", scope)
