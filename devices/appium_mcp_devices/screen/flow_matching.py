@@ -141,11 +141,12 @@ class _Search:
             texts |= {node.value, *(node.xml.get(a, "") for a in ("text", "content-desc", "label"))}
         elif (owner := self._owners.get(node)) and State.PASSWORD not in owner.states:
             texts.add(node.value)
-        return texts - {""}
+        return (texts | {text.replace("\n", " ") for text in texts}) - {""}
 
     def _ids(self, node: Node) -> set[str]:
-        name = "name" if self._screen.tree.dialect == "ios" else "resource-id"
-        whole = node.xml.get(name, "")
+        # Where an iOS element has no identifier, the agent gives its label as its name.
+        is_ios = self._screen.tree.dialect == "ios"
+        whole = node.identifier if is_ios else node.xml.get("resource-id", "")
         return {node.identifier, whole, whole.rpartition("/")[2]} - {""}
 
     def _states(self, node: Node, by_label: bool) -> tuple[State, ...]:
