@@ -3,19 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from appium_mcp.flows.expressions import SECRET, expressions_in, is_javascript
+from appium_mcp.flows.fake_data import unknown_calls
 from appium_mcp.flows.yaml_tree import YamlMapping
 from appium_mcp_devices.screen.flow_patterns import PatternBudget
-from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
-_FAKER = re.compile(r"(?<![\w.])faker\.\w+\(")
 _SECRETS = re.compile(r"(?<![\w.])secrets\.")
-HOOKS = ("onFlowStart", "onFlowComplete")
 NO_JAVASCRIPT = "JavaScript runs only in `appium-mcp-auth run`. Here ${…} takes a variable's name."
 
 
@@ -39,8 +38,7 @@ def option_problems(
 def explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     path = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
-        fields = FlowSelector.model_fields | model.model_fields
-        names = {str(field.alias) for field in fields.values()} - {str(error["loc"][-1])}
+        names = _option_names(model) - {str(error["loc"][-1])}
         return f"it has no option {path}.{suggestion(str(error['loc'][-1]), names)}"
     if error["type"] == "missing":
         return f"it needs {path}."
@@ -48,6 +46,14 @@ def explain(error: ErrorDetails, model: type[BaseModel]) -> str:
         return f'{path} has no value. For empty text write "", and quote text that starts with #.'
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return f"{path}: {message}." if path else f"{message}."
+
+
+@cache
+def _option_names(model: type[BaseModel]) -> frozenset[str]:
+    """Its own, and those of what it holds."""
+    schema = model.model_json_schema()
+    parts = (schema, *schema.get("$defs", {}).values())
+    return frozenset(name for each in parts for name in each.get("properties", ()))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -69,12 +75,7 @@ def expression_problems(
                 elif is_javascript(expression) and not javascript:
                     yield NO_JAVASCRIPT
                 else:
-                    yield from script_problems(expression)
-
-
-def script_problems(script: str) -> Iterator[str]:
-    if _FAKER.search(script):
-        yield "faker is not supported. Use inputRandomText and its like, or Math.random."
+                    yield from unknown_calls(expression)
 
 
 def repeated_keys(value: object) -> Iterator[tuple[int, str]]:
@@ -85,14 +86,6 @@ def repeated_keys(value: object) -> Iterator[tuple[int, str]]:
         for key, each in value.items():
             if key != "env":
                 yield from repeated_keys(each)
-
-
-def misspelt_hooks(header: YamlMapping) -> Iterator[tuple[int, str]]:
-    """A header may have any key, so the steps under such a one would never run."""
-    for key, value in header.items():
-        is_suspect = key not in HOOKS and isinstance(value, list)
-        if is_suspect and (close := get_close_matches(key[:50], HOOKS, 1, cutoff=0.8)):
-            yield header.lines[key], f"{key} is not a hook. Did you mean {close[0]}?"
 
 
 def _line_of(value: Any, path: tuple[int | str, ...], line: int) -> int:

@@ -6,12 +6,22 @@ with the values in place, just before the command runs.
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from appium_mcp.flows import values
 from appium_mcp.flows.values import Count, Direction, Percentage, Point, Texts
-from appium_mcp_devices.screen.flow_selectors import FlowSelector
+from appium_mcp_devices.screen.flow_selectors import FlowSelector, Pattern
+
+AI_OUTPUT = "aiOutput"
 
 
 class Options(BaseModel):
@@ -27,12 +37,19 @@ class OnElement(FlowSelector, Options):
     short = "text"
 
 
-class Touch(OnElement):
+class Spot(OnElement):
     point: Point | None = None
-    repeat: Annotated[int, Field(le=1000)] = 1
-    delay: Count = 100
+
+
+class Touch(Spot):
+    delay: Annotated[Count, Field(le=10_000)] = 100
     retry_tap_if_no_change: bool = False
+    wait_until_visible: bool = False
     wait_to_settle_timeout_ms: Count | None = None
+
+
+class RepeatedTouch(Touch):
+    repeat: Annotated[int, Field(le=1000)] = 1
 
 
 class Condition(Options):
@@ -40,6 +57,12 @@ class Condition(Options):
     visible: FlowSelector | None = None
     not_visible: FlowSelector | None = None
     true: str | None = None
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not (self.platform or self.visible or self.not_visible or self.true is not None):
+            raise ValueError("give platform, visible, notVisible or true")
+        return self
 
 
 class AssertTrue(Options):
@@ -69,6 +92,11 @@ class Text(Options):
     text: str
 
 
+class InputText(Text):
+    id: Pattern | None = None
+    """Of a field to tap first. Maestro drops it, and types wherever the focus is."""
+
+
 class RandomText(Options):
     short = "length"
     length: Annotated[int, Field(ge=1, le=1000)] = 8
@@ -86,7 +114,7 @@ class PressKey(Options):
 
 class Swipe(Options):
     direction: Direction | None = None
-    origin: Annotated[Touch | None, Field(alias="from")] = None
+    origin: Annotated[Spot | None, Field(alias="from")] = None
     start: Point | None = None
     end: Point | None = None
     duration: Annotated[int, Field(ge=0, le=10_000)] = 400
@@ -96,6 +124,8 @@ class Swipe(Options):
     def _has_a_path(self) -> Self:
         if bool(self.start) != bool(self.end) or bool(self.start) == bool(self.direction):
             raise ValueError("give direction, or both start and end")
+        if self.origin and not self.direction:
+            raise ValueError("from goes with direction, and not with start and end")
         return self
 
 
@@ -103,8 +133,8 @@ class ScrollUntilVisible(Options):
     element: FlowSelector
     direction: Direction = "down"
     timeout: Count = 20_000
-    speed: int = 40
-    visibility_percentage: int = 100
+    speed: Percentage | None = None
+    visibility_percentage: Percentage = 100
     center_element: bool = False
     wait_to_settle_timeout_ms: Count | None = None
 
@@ -119,11 +149,12 @@ class LaunchApp(OnApp):
     clear_state: bool = False
     clear_keychain: bool = False
     stop_app: bool = True
-    permissions: dict[str, str] | None = None
+    permissions: values.Permissions | None = None
+    arguments: dict[str, StrictBool | StrictInt | StrictFloat | str] | None = None
 
 
 class SetPermissions(OnApp):
-    permissions: dict[str, str]
+    permissions: values.Permissions
 
 
 class OpenLink(Options):
@@ -150,7 +181,7 @@ class SetOrientation(Options):
 
 class SetMode(Options):
     short = "value"
-    value: Literal["enabled", "disabled"]
+    value: Annotated[Literal["enabled", "disabled"], values.Lowered]
 
 
 class SaveAs(Options):
@@ -164,6 +195,17 @@ class TakeScreenshot(SaveAs):
 
 class AssertScreenshot(TakeScreenshot):
     threshold_percentage: Percentage = 95
+
+
+class AssertWithAi(Options):
+    short = "assertion"
+    assertion: str
+
+
+class ExtractWithAi(Options):
+    short = "query"
+    query: str
+    output_variable: str = AI_OUTPUT
 
 
 class AddMedia(Options):
@@ -211,19 +253,24 @@ class Repeat(Options):
 
 
 COMMANDS: dict[str, type[Options]] = {
-    **dict.fromkeys(("tapOn", "doubleTapOn", "longPressOn"), Touch),
+    **dict.fromkeys(("tapOn", "longPressOn"), RepeatedTouch),
     **dict.fromkeys(("assertVisible", "assertNotVisible", "copyTextFrom"), OnElement),
     **dict.fromkeys(("back", "scroll", "hideKeyboard", "pasteText"), Options),
     **dict.fromkeys(("clearKeychain", "stopRecording"), Options),
     **dict.fromkeys(("inputRandomEmail", "inputRandomPersonName", "inputRandomCityName"), Options),
     **dict.fromkeys(("inputRandomCountryName", "inputRandomColorName"), Options),
     **dict.fromkeys(("inputRandomText", "inputRandomNumber"), RandomText),
-    **dict.fromkeys(("inputText", "setClipboard"), Text),
     **dict.fromkeys(("stopApp", "killApp", "clearState"), OnApp),
     **dict.fromkeys(("openLink", "openBrowser"), OpenLink),
     **dict.fromkeys(("setAirplaneMode", "setDarkMode"), SetMode),
     **dict.fromkeys(("toggleAirplaneMode", "toggleDarkMode"), Options),
     **dict.fromkeys(("assertDarkMode", "assertLightMode"), Options),
+    "doubleTapOn": Touch,
+    "inputText": InputText,
+    "setClipboard": Text,
+    "assertWithAI": AssertWithAi,
+    "assertNoDefectsWithAI": Options,
+    "extractTextWithAI": ExtractWithAi,
     "assertTrue": AssertTrue,
     "extendedWaitUntil": WaitUntil,
     "waitForAnimationToEnd": WaitForAnimation,
@@ -246,5 +293,3 @@ COMMANDS: dict[str, type[Options]] = {
     "retry": Retry,
     "repeat": Repeat,
 }
-
-NEED_A_MODEL = ("assertWithAI", "assertNoDefectsWithAI", "extractTextWithAI")

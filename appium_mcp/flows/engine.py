@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -26,7 +27,7 @@ from appium_mcp.flows.outcomes import (
 from appium_mcp_base.errors import CallError, ErrorCode
 
 MAX_RETRIES = 3
-_SELECTORS = ("visible", "notVisible", "element")
+_SELECTORS = ("visible", "notVisible", "element", "from")
 _Options = TypeVar("_Options", bound=commands.Options)
 
 
@@ -51,6 +52,7 @@ class Engine:
         self._looked_at: StepFailed | None = None
 
     async def play(self, flow: Flow) -> FlowResult:
+        self._context.phone.web_views.are_searched = flow.reads_web_views
         header = StepResult(Step("env", {}, "The flow's env", flow.file, 1), 0, "failed")
         try:
             async with asyncio.timeout(self._max_seconds):
@@ -69,9 +71,19 @@ class Engine:
             self.result.failure = StepFailed(last, LimitReached(ErrorCode.TIMEOUT, late))
         if self.result.failure:
             await self._look_at(self.result.failure)
-        with suppress(CallError):  # Maestro ends a recording with its flow.
-            await files.stop_recording(self._context)
+        await self._end_recording()
         return self.result
+
+    async def _end_recording(self) -> None:
+        """Maestro ends a recording with its flow."""
+        try:
+            await files.stop_recording(self._context)
+        except CallError as error:
+            steps = (each.step for each in reversed(self.result.steps))
+            start = next(each for each in steps if each.command == "startRecording")
+            ending = Step("stopRecording", {}, "stopRecording", start.file, start.line)
+            lost = f"The recording was lost. {error.message}"
+            self.result.steps.append(StepResult(ending, 0, "warned", message=lost))
 
     async def _flow(self, flow: Flow, depth: int) -> None:
         async with self._variables.scope(flow.env):
@@ -140,6 +152,8 @@ class Engine:
 
     async def _command(self, step: Step, result: StepResult) -> str | None:
         if step.command == "inputText" and (secret := self._variables.secret(step.options["text"])):
+            named = await self._options(commands.InputText, {**step.options, "text": ""})
+            await text.focus_named_field(self._context, named)
             return await text.type_into_focus(self._context, secret=secret.name)
         if not await self._holds(step.options.get("when")):
             result.status = "skipped"
@@ -153,8 +167,6 @@ class Engine:
             if not _is_true(options.condition):
                 raise check_failed("The condition is not true.")
             return None
-        if isinstance(options, commands.EvalScript) and "${" not in step.options["script"]:
-            return Unconfirmed("Not run: only what stands in ${…} is a script.")
         async with self._variables.scope(step.options.get("env", {})):
             if isinstance(options, commands.Repeat):
                 await self._repeat(step, options, result)
@@ -164,7 +176,8 @@ class Engine:
                 await self._flow(step.body, result.depth + 1)
             else:  # An evalScript ran as its options were filled in.
                 if step.script:
-                    await self._variables.run_script(step.script)
+                    script = Path(step.folder or "", step.options["file"])
+                    await self._variables.run_script(step.script, script.parent.absolute())
                 self._context.phone.restart_waits()
         return None
 

@@ -22,6 +22,8 @@ class Step:
     """What the paths in its options are relative to."""
     body: "Flow | None" = None
     script: str | None = None
+    app_id: str | None = None
+    """That of the flow which has it."""
 
     @property
     def where(self) -> str:
@@ -38,6 +40,7 @@ class Flow:
     properties: dict[str, str] = field(default_factory=dict)
     on_start: list[Step] = field(default_factory=list)
     on_complete: list[Step] = field(default_factory=list)
+    reads_web_views: bool = False
 
     @property
     def own_steps(self) -> list[Step]:

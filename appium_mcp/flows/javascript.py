@@ -23,7 +23,7 @@ def not_installed() -> str:
 
 
 def is_installed() -> bool:
-    return find_spec("quickjs") is not None
+    return all(map(find_spec, ("quickjs", "faker", "requests")))
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,19 @@ class JavaScript:
         return self._process is not None
 
     async def evaluate(
-        self, code: str, env: Mapping[str, str], facts: Mapping[str, str | None]
+        self,
+        code: str,
+        env: Mapping[str, str],
+        facts: Mapping[str, str | None],
+        folder: Path | None = None,
     ) -> Evaluated:
-        """`facts` become fields of `maestro`. Raises CallError."""
+        """`facts` become fields of `maestro`, and files are sought in `folder`. Raises CallError."""
         process = self._process = self._process or await self._start()
         assert process.stdin and process.stdout
         line = b""
+        asked = {"code": code, "env": env, "facts": facts, "directory": folder and str(folder)}
         with suppress(ConnectionError, ValueError):
-            process.stdin.write(json.dumps({"code": code, "env": env, "facts": facts}).encode())
+            process.stdin.write(json.dumps(asked).encode())
             process.stdin.write(b"\n")
             line = await process.stdout.readline()
         if not line:

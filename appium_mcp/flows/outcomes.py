@@ -79,5 +79,10 @@ def check_failed(message: str) -> CallError:
     return CallError(ErrorCode.TEST_FAILED, message)
 
 
+def not_done(why: str) -> CallError:
+    advice = "To pass over it, mark it `optional: true`, or put it under `when: platform:`."
+    return CallError(ErrorCode.NOT_SUPPORTED, f"Not done. {why} {advice}")
+
+
 def bad_value(message: str) -> CallError:
     return CallError(ErrorCode.INVALID_ARGUMENTS, message)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from appium_mcp.flows.outcomes import NOT_CHECKED
+from appium_mcp.flows.web_views import WebViews
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
@@ -36,7 +37,8 @@ class Seen:
 
 class FlowPhone:
     def __init__(self, call: CallTool, platform: str, find_seconds: float = FIND_SECONDS) -> None:
-        self._call = call
+        self.web_views = WebViews(call, platform)
+        self._call = self.web_views.call
         self.platform = platform
         self._find_seconds = find_seconds
         self._acted_at = self._waits_from = time.monotonic()

@@ -9,7 +9,7 @@ _PERMISSIONS = "appium_mobile_permissions.update"
 _CHANGES = {
     **dict.fromkeys(("stopApp", "killApp"), f"{_APPS}.terminate"),
     **dict.fromkeys(("openLink", "openBrowser"), f"{_APPS}.deep_link"),
-    "clearState": f"{_APPS}.terminate {_APPS}.clear",
+    "clearState": f"{_APPS}.terminate {_APPS}.clear {_PERMISSIONS}",
     "clearKeychain": f"{_CONTROL}.clear_keychain",
     "setPermissions": _PERMISSIONS,
     **dict.fromkeys(("setAirplaneMode", "toggleAirplaneMode"), f"{_CONTROL}.set_airplane_mode"),
@@ -39,6 +39,14 @@ def _changes(step: Step) -> Iterator[str]:
     yield from _CHANGES.get(step.command, "").split()
     if step.command.startswith("inputRandom"):
         yield "appium_set_value"
+    if step.command == "inputText" and "id" in step.options:
+        yield _CHANGES["tapOn"]
+    if step.command in ("openLink", "openBrowser") and "autoVerify" in step.options:
+        yield _CHANGES["tapOn"]
+    if step.command == "clearState" and "://" in str(step.options.get("appId")):
+        yield _CHANGES["openLink"]
+    if step.command == "scrollUntilVisible":
+        yield _CHANGES["scroll"]
     if step.command == "pressKey":
         yield from _KEYS_OF_OTHER_TOOLS.get(str(step.options.get("key")).lower(), "").split()
     if step.command == "launchApp":
@@ -50,5 +58,4 @@ def _changes(step: Step) -> Iterator[str]:
             yield _CHANGES["clearKeychain"]
         if "clearState" in asked:
             yield f"{_APPS}.clear"
-        if asked & {"clearState", "permissions"}:
-            yield _PERMISSIONS
+        yield _PERMISSIONS

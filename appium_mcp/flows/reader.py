@@ -1,6 +1,7 @@
 """Reads a flow and all that it includes, and names every problem with its file and line."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
@@ -8,11 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from appium_mcp.flows import checking, commands
+from appium_mcp.flows.fake_data import unknown_calls
 from appium_mcp.flows.flow import Flow, Step, title_of
-from appium_mcp.flows.values import Texts
+from appium_mcp.flows.headers import HOOKS, Header, mistaken_header_keys
 from appium_mcp.flows.yaml_tree import MAX_SIZE, FlowError, YamlList, YamlMapping, read_documents
 from appium_mcp_devices.screen.flow_patterns import PatternBudget
 
@@ -20,19 +22,9 @@ MAX_FILE_BYTES = 2**20
 MAX_STEPS = 20_000
 MAX_NESTING = 40
 MAX_PROBLEMS = 50
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 _OLD_NAMES = {"hide keyboard": "hideKeyboard"}
 _NEED_FILES = ("runScript", "addMedia", "assertScreenshot", "startRecording", "stopRecording")
-
-
-class _Header(BaseModel):
-    """Maestro lets it have any other key."""
-
-    app_id: str | None = Field(None, alias="appId")
-    url: str | None = None
-    name: str | None = None
-    tags: Texts = []
-    env: dict[str, str] = {}
-    properties: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -119,22 +111,31 @@ class _Reader:
             )
         for name in [name for name, value in given.items() if value is None]:
             del given[name]
-        header = _Header()
-        if self._accepts(_Header, given, "The header", source, 1):
-            header = _Header.model_validate(given)
-        for line, problem in checking.misspelt_hooks(given):
+        if "onFlowEnd" in given and "onFlowComplete" not in given:  # A common slip, of one meaning.
+            given["onFlowComplete"] = given.pop("onFlowEnd")
+            given.lines["onFlowComplete"] = given.lines["onFlowEnd"]
+        header = Header()
+        if self._accepts(Header, given, "The header", source, 1):
+            try:
+                header = Header.model_validate(given)
+            except ValueError:
+                self._note(source, 1, "The header cannot hold ${…} where it does.")
+        for line, problem in mistaken_header_keys(given):
             self._note(source, line, problem)
         named = {"appId": header.app_id, "env": header.env}
         self._check_expressions("The header", named, source, given.lines.get("env", 1))
         source = replace(source, app_id=header.url or header.app_id or source.app_id)
         on_start, on_complete = (
             self._steps(given.get(hook, YamlList()), source, given.lines.get(hook, 1))
-            for hook in checking.HOOKS
+            for hook in HOOKS
         )
         steps = [step for document in documents for step in self._steps(document, source, 1)]
+        if not (steps or on_start or on_complete or self._problems):
+            self._note(source, 1, "It has no commands, so it could never fail. Add one.")
         name = header.name or Path(source.file).stem
         facts = header.tags, header.env, header.properties
-        return Flow(steps, name, source.file, *facts, on_start, on_complete)
+        reads_web_views = header.android_web_view_hierarchy == "devtools"
+        return Flow(steps, name, source.file, *facts, on_start, on_complete, reads_web_views)
 
     def _steps(self, items: object, source: _Source, line: int) -> list[Step]:
         if not isinstance(items, YamlList):
@@ -159,7 +160,15 @@ class _Reader:
         name, given = _command_of(item)
         model = commands.COMMANDS[name]
         options = _options_of(name, given, source.app_id)
-        step = Step(name, options, title_of(name, given), source.file, line, source.folder)
+        step = Step(
+            name,
+            options,
+            title_of(name, given),
+            source.file,
+            line,
+            source.folder,
+            app_id=source.app_id,
+        )
         if source.folder is None and (name in _NEED_FILES or "file" in options):
             raise ValueError(f"{name} needs files, which only `appium-mcp-auth run` has.")
         is_valid = self._accepts(model, options, name, source, line)
@@ -186,7 +195,7 @@ class _Reader:
                 script = file_content(path).decode("utf-8-sig")
             except UnicodeDecodeError:
                 raise ValueError(f"Save {path} as UTF-8.") from None
-            for problem in checking.script_problems(script):
+            for problem in unknown_calls(script):
                 raise ValueError(f"{path}: {problem}")
             return replace(step, script=script)
         if (real := Path(os.path.realpath(path))) in source.including:
@@ -238,8 +247,6 @@ def _command_of(item: object) -> tuple[str, object]:
     if not isinstance(name, str):
         raise ValueError("This is no command. Write one such as `- tapOn: Sign in`.")
     name = _OLD_NAMES.get(name, name)
-    if name in commands.NEED_A_MODEL:
-        raise ValueError(f"{name} is not supported: a run uses no model.")
     if name not in commands.COMMANDS:
         advice = checking.suggestion(name, commands.COMMANDS)
         raise ValueError(f"{name[:80]} is not a command.{advice}")
@@ -258,12 +265,23 @@ def _options_of(name: str, given: object, app_id: str | None) -> dict[str, Any]:
     if issubclass(model, commands.OnApp):
         if app := options.pop("url", None) or options.get("appId") or app_id:
             options["appId"] = app
-        clears = str(options.get("clearState")).lower() in ("true", "yes", "on")
-        if "://" in str(app) and (name != "launchApp" or clears):
-            raise ValueError(f"{name}: a web page can be opened, but not stopped or cleared.")
-        if name == "launchApp" and options.pop("arguments", None):
-            raise ValueError("launchApp: arguments are not supported. Pass them by openLink.")
+    if name == "launchApp" and isinstance(arguments := options.get("arguments"), YamlMapping):
+        options["arguments"] = typed = copy(arguments)
+        typed.update({key: _typed(arguments[key]) for key in arguments.unquoted & arguments.keys()})
+    if name == "evalScript" and isinstance(code := options.get("script"), str) and "${" not in code:
+        options["script"] = f"${{{code}}}"  # Maestro would run nothing, and pass.
     return options
+
+
+def _typed(text: str | None) -> object:
+    """An app reads a launch argument by its type, so `true` and `"true"` differ."""
+    if text is None:
+        return None
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if number := _NUMBER.fullmatch(text):
+        return float(text) if number[1] else int(text)
+    return text
 
 
 def _existing(name: str, source: _Source) -> Path:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 _POINT = re.compile(r"\s*(\d{1,6}(?:\.\d+)?)\s*+(%?)\s*,\s*(\d{1,6}(?:\.\d+)?)\s*+(%?)\s*")
 _GROUPED_DIGITS = re.compile(r"\d+(_\d+)+")
@@ -42,6 +42,22 @@ KEYS: dict[str, str | int] = {
 }
 """From Maestro's name to the tool's, or to Android's key code where the tool has no name."""
 
+ANDROID_PERMISSIONS = {
+    "bluetooth": "BLUETOOTH_CONNECT BLUETOOTH_SCAN",
+    "calendar": "READ_CALENDAR WRITE_CALENDAR",
+    "camera": "CAMERA",
+    "contacts": "READ_CONTACTS WRITE_CONTACTS",
+    "location": "ACCESS_COARSE_LOCATION ACCESS_FINE_LOCATION",
+    "medialibrary": "READ_EXTERNAL_STORAGE WRITE_EXTERNAL_STORAGE READ_MEDIA_AUDIO "
+    "READ_MEDIA_IMAGES READ_MEDIA_VIDEO",
+    "microphone": "RECORD_AUDIO",
+    "notifications": "POST_NOTIFICATIONS",
+    "phone": "ANSWER_PHONE_CALLS CALL_PHONE",
+    "sms": "READ_SMS RECEIVE_SMS SEND_SMS",
+    "storage": "READ_EXTERNAL_STORAGE WRITE_EXTERNAL_STORAGE",
+}
+_ONLY_ON_IOS = "faceid health homekit motion photos reminders siri speech usertracking"
+
 
 class FlowPoint(NamedTuple):
     x: float
@@ -79,6 +95,15 @@ def _orientation(value: Any) -> str:
     return name
 
 
+def _permission(name: str) -> str:
+    known = (*ANDROID_PERMISSIONS, *_ONLY_ON_IOS.split(), "all")
+    if "." in name or "${" in name:  # One of Android's, by its full name.
+        return name
+    if name.lower() not in known:
+        raise ValueError(f"the permissions are {', '.join(known)}, and Android's full names")
+    return name.lower()
+
+
 def _place(value: Any) -> object:
     return value.split(",") if isinstance(value, str) else value
 
@@ -92,16 +117,32 @@ def _listed(value: Any) -> object:
     return [value] if isinstance(value, str) else value
 
 
-_Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+def split_tags(value: Any) -> object:
+    """`tags: danger, slow` is two, and so is `tags: danger slow`. In a list a tag may have spaces."""
+    if isinstance(value, str):
+        value = re.split(r"[,;]", value) if re.search(r"[,;]", value) else value.split()
+    if not isinstance(value, list) or not all(isinstance(each, str) for each in value):
+        return value
+    # A list item that is indented too far arrives as "danger - slow".
+    parts = (part.strip() for each in value for part in re.split(r"[,;]|\s-\s", each))
+    return [part for part in parts if part]
+
+
+Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 Count = Annotated[int, Field(ge=0, le=10**9), BeforeValidator(_ungrouped)]
 Percentage = Annotated[float, Field(ge=0, le=100)]
 Point = Annotated[FlowPoint, PlainValidator(_point)]
 Key = Annotated[str, PlainValidator(_key)]
 Orientation = Annotated[str, PlainValidator(_orientation)]
-Direction = Annotated[Literal["up", "down", "left", "right"], _Lowered]
-PlatformName = Annotated[Literal["android", "ios", "web"], _Lowered]
+Direction = Annotated[Literal["up", "down", "left", "right"], Lowered]
+PlatformName = Annotated[Literal["android", "ios", "web"], Lowered]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Place = Annotated[tuple[Latitude, Longitude], BeforeValidator(_place)]
+Permissions = dict[
+    Annotated[str, AfterValidator(_permission)],
+    Annotated[Literal["allow", "deny", "unset", "always", "inuse", "never", "limited"], Lowered],
+]
+Tags = Annotated[list[str], BeforeValidator(split_tags)]
 Texts = Annotated[list[str], BeforeValidator(_listed)]

@@ -4,9 +4,11 @@ from collections import ChainMap
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from appium_mcp.flows.checking import NO_JAVASCRIPT
+from appium_mcp.flows.commands import AI_OUTPUT
 from appium_mcp.flows.expressions import (
     EXPRESSION,
     SECRET,
@@ -57,6 +59,9 @@ class Variables:
         finally:
             self._values = outer
 
+    def define(self, name: str, value: str) -> None:
+        self._values[name] = value
+
     def secret(self, text: str) -> SecretName | None:
         """The one that this text names as a whole, itself or through a variable."""
         whole = EXPRESSION.fullmatch(text)
@@ -71,9 +76,9 @@ class Variables:
         if not isinstance(value, dict):
             return value
         return {
-            name: await self.filled(each, name)
+            await self.text(name): await self.filled(each, name)
             for name, each in value.items()
-            if name not in _EVALUATED_LATER
+            if key == "arguments" or name not in _EVALUATED_LATER
         }
 
     async def text(self, text: str, *, may_be_undefined: bool = False) -> str:
@@ -89,12 +94,12 @@ class Variables:
                 raise bad_value(f"A text grew to over {MAX_TEXT_CHARACTERS:,} characters.")
         return done + text[end:]
 
-    async def run_script(self, code: str) -> str:
+    async def run_script(self, code: str, folder: Path | None = None) -> str:
         if self._javascript is None:
             raise bad_value(NO_JAVASCRIPT)
         env = {name: value for name, value in self._values.items() if isinstance(value, str)}
         facts = {"platform": self._platform, "copiedText": self.copied_text}
-        evaluated = await self._javascript.evaluate(code, env, facts)
+        evaluated = await self._javascript.evaluate(code, env, facts, folder)
         self.copied_text = evaluated.copied
         self.logged += evaluated.logged
         return evaluated.value
@@ -128,6 +133,8 @@ def unset_variables(flow: Flow, given: set[str]) -> Iterator[str]:
     known = {*given, *flow.env, *_LITERALS}
     for step in flow.own_steps:
         options = step.options
+        if step.command == "extractTextWithAI":
+            known.add(options.get("outputVariable", AI_OUTPUT))
         if options.keys() & {"when", "while", "optional"}:
             continue
         unchecked = (*_MAY_BE_UNDEFINED, *_EVALUATED_LATER)

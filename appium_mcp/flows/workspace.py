@@ -1,38 +1,23 @@
 """From the files and folders that were named to the flows to run, by Maestro's config.yaml."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-from pydantic.alias_generators import to_camel
-
-from appium_mcp.flows.checking import option_problems
+from appium_mcp.flows.checking import option_problems, suggestion
 from appium_mcp.flows.flow import Flow
+from appium_mcp.flows.headers import Config, keys_of, mistaken_config_keys
 from appium_mcp.flows.reader import file_content, read_flow_file
-from appium_mcp.flows.values import Texts
-from appium_mcp.flows.yaml_tree import FlowError, read_documents
+from appium_mcp.flows.values import split_tags
+from appium_mcp.flows.yaml_tree import FlowError, YamlList, YamlMapping, read_documents
 
 _CONFIG_NAMES = ("config.yaml", "config.yml")
-_GLOB_PARTS = {"**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": ")", ",": "|"}
-
-
-class _Order(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
-    continue_on_failure: bool = True
-    flows_order: Texts = []
-
-
-class _Config(BaseModel):
-    """Its other keys are for Maestro's cloud."""
-
-    model_config = ConfigDict(alias_generator=to_camel)
-    flows: Texts = ["*"]
-    include_tags: Texts = []
-    exclude_tags: Texts = []
-    execution_order: _Order = _Order()
+_GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": ")"}
+_ANY_FLOW = re.compile(r"[*/]+(\.ya?ml)?")
+"""A pattern that names nothing has nothing to misspell."""
 
 
 @dataclass(frozen=True)
@@ -43,107 +28,215 @@ class FlowSequence:
     continue_on_failure: bool = True
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workspace:
-    sequences: list[FlowSequence]
-    unreadable: list[FlowError]
+    sequences: list[FlowSequence] = field(default_factory=list)
+    unreadable: list[FlowError] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """On what a config.yaml says that has no effect here."""
+    capabilities: dict[str, bool] = field(default_factory=dict)
+    """For each session of the run."""
+    output_folder: Path | None = None
 
     @property
     def flows(self) -> list[Flow]:
         return [flow for sequence in self.sequences for flow in sequence.flows]
 
 
+@dataclass(frozen=True)
+class _ConfigFile:
+    path: Path
+    written: YamlMapping = field(default_factory=YamlMapping)
+    config: Config = field(default_factory=Config)
+
+    def where(self, *keys: str, item: str | None = None) -> str:
+        line, value = 1, self.written
+        for key in keys:
+            if isinstance(value, YamlMapping) and key in value:
+                line, value = value.lines[key], value[key]
+        if isinstance(value, YamlList) and item in value:
+            line = value.lines[value.index(item)]
+        return f"{self.path}:{line}"
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    tags: set[str] | None
+    """In lower case. None where not even the header can be read."""
+    flow: Flow | FlowError
+
+
 def read_workspace(
     paths: Sequence[Path], include_tags: Sequence[str] = (), exclude_tags: Sequence[str] = ()
 ) -> Workspace:
-    workspace, seen = Workspace([], []), set()
+    workspace, seen, all_tags = Workspace(), set[Path](), set[str]()
     for path in paths:
         try:
-            config, files = _folder(path) if path.is_dir() else (_Config(), [path])
+            own = _config_in(path)
+            files = _flow_files(path, own) if path.is_dir() else [path]
         except FlowError as error:
             workspace.unreadable.append(error)
             continue
-        wanted = {*include_tags, *config.include_tags}
-        unwanted = {*exclude_tags, *config.exclude_tags}
-        flows, names = [], set()
-        for file in files:
-            if file.absolute() in seen:
-                continue
-            seen.add(file.absolute())
-            try:
-                flow = read_flow_file(file)
-                name = flow.name
-            except FlowError as error:
-                flow, (name, tags) = None, _name_and_tags(file)
-                # What the tags leave out may use any command: that is how a team sets it aside.
-                if tags is None or _is_chosen(tags, wanted, unwanted):
-                    workspace.unreadable.append(error)
-            names.add(name)
-            if flow and _is_chosen(set(flow.tags), wanted, unwanted):
-                flows.append(flow)
-        order = config.execution_order
-        if unknown := [name for name in order.flows_order if name not in names]:
-            problem = f"{path}: flowsOrder names {unknown[0]}, and no flow here has that name."
-            workspace.unreadable.append(FlowError(problem))
+        candidates = {file.absolute(): _candidate(file) for file in files}
+        tags = {tag for each in candidates.values() for tag in each.tags or ()}
+        all_tags |= tags
+        _apply_config(workspace, own, tags, {each.name for each in candidates.values()})
+        wanted = _lowered([*include_tags, *own.config.include_tags])
+        unwanted = _lowered([*exclude_tags, *own.config.exclude_tags])
+        flows = []
+        for file, each in candidates.items():
+            # What the tags leave out may use any command: that is how a team sets it aside.
+            if file not in seen and (each.tags is None or _is_chosen(each.tags, wanted, unwanted)):
+                seen.add(file)
+                if isinstance(each.flow, FlowError):
+                    workspace.unreadable.append(each.flow)
+                else:
+                    flows.append(each.flow)
+        order = own.config.execution_order
         if ordered := [flow for name in order.flows_order for flow in flows if flow.name == name]:
             workspace.sequences.append(FlowSequence(ordered, order.continue_on_failure))
         rest = (flow for flow in flows if flow.name not in order.flows_order)
         workspace.sequences.extend(FlowSequence([flow]) for flow in rest)
+    if not workspace.unreadable:
+        for flag, given in (("--include-tags", include_tags), ("--exclude-tags", exclude_tags)):
+            unknown = (tag for tag in given if tag.lower() not in all_tags)
+            workspace.unreadable += (FlowError(_no_such_tag(flag, t, all_tags)) for t in unknown)
     return workspace
+
+
+def _apply_config(
+    workspace: Workspace, own: _ConfigFile, tags: Collection[str], names: Collection[str]
+) -> None:
+    config, problems = own.config, []
+    for key, given in (("includeTags", config.include_tags), ("excludeTags", config.exclude_tags)):
+        for tag in (each for each in given if each.lower() not in tags):
+            # A standing rule, such as for `wip`, may have nothing to leave out today.
+            is_mistake = key == "includeTags" or get_close_matches(tag.lower(), tags, 1, 0.7)
+            told = _no_such_tag(f"{own.where(key, item=tag)}: {key}", tag, tags)
+            (problems if is_mistake else workspace.remarks).append(told)
+    for name in config.execution_order.flows_order:
+        if name not in names:
+            where = own.where("executionOrder", "flowsOrder", item=name)
+            advice = suggestion(name, names)
+            problems.append(f"{where}: flowsOrder names {name}, and no flow has that name.{advice}")
+    workspace.unreadable += map(FlowError, problems)
+    workspace.remarks += (
+        f"{own.where(key)}: {key} has no effect here."
+        for key in own.written
+        if key not in keys_of(Config)
+    )
+    if config.platform.android.disable_animations:
+        workspace.capabilities["appium:disableWindowAnimation"] = True
+    if config.platform.ios.disable_animations:
+        workspace.capabilities["appium:reduceMotion"] = True
+    if config.test_output_dir:
+        workspace.output_folder = workspace.output_folder or Path(config.test_output_dir)
+
+
+def _no_such_tag(subject: str, tag: str, tags: Collection[str]) -> str:
+    return f"{subject} names {tag}, and no flow has that tag.{suggestion(tag.lower(), tags)}"
+
+
+def _lowered(tags: Sequence[str]) -> set[str]:
+    return {tag.lower() for tag in tags}
 
 
 def _is_chosen(tags: set[str], wanted: set[str], unwanted: set[str]) -> bool:
     return (not wanted or bool(tags & wanted)) and not tags & unwanted
 
 
-def _name_and_tags(file: Path) -> tuple[str, set[str] | None]:
-    """Of a flow that cannot be read whole."""
+def _candidate(file: Path) -> _Candidate:
     try:
-        header = next(iter(read_documents(file_content(file), str(file))), None)
+        flow = read_flow_file(file)
+    except FlowError as error:
+        header = next(iter(_documents_or_none(file)), None)
+        if not isinstance(header, dict):
+            return _Candidate(file.stem, None, error)
+        tags = split_tags(header.get("tags") or [])
+        known = _lowered(list(map(str, tags))) if isinstance(tags, list) else None
+        return _Candidate(str(header.get("name") or file.stem), known, error)
+    return _Candidate(flow.name, _lowered(flow.tags), flow)
+
+
+def _documents_or_none(file: Path) -> list[Any]:
+    try:
+        return read_documents(file_content(file), str(file))
     except FlowError:
-        header = None
-    if not isinstance(header, dict):
-        return file.stem, None
-    tags = header.get("tags") or []
-    listed = tags if isinstance(tags, list) else [tags]
-    return str(header.get("name") or file.stem), set(map(str, listed))
+        return []
 
 
-def _folder(folder: Path) -> tuple[_Config, list[Path]]:
-    config = _Config()
-    for path in [folder / name for name in _CONFIG_NAMES if (folder / name).is_file()][:1]:
-        given: Any = [*read_documents(file_content(path), str(path)), {}][0]
-        for line, problem in option_problems(_Config, given, 1):
-            raise FlowError(f"{path}:{line}: {problem}")
-        try:
-            config = _Config.model_validate(given)
-        except ValueError:
-            raise FlowError(f"{path}:1: It cannot hold ${{…}} where it does.") from None
-    if not (files := sorted(_flow_files(folder, config.flows))):
-        raise FlowError(
-            f"{folder}: It has no flows. Those in its subfolders count only if its config.yaml "
-            'lists them, as `flows: ["**"]` does.'
-        )
-    return config, files
-
-
-def _flow_files(folder: Path, globs: list[str]) -> Iterator[Path]:
+def _config_in(folder: Path) -> _ConfigFile:
+    found = sorted(each for each in folder.glob("*") if each.name.lower() in _CONFIG_NAMES)
+    if not found:
+        return _ConfigFile(folder)
+    path, *others = found
+    if others:
+        raise FlowError(f"{others[0]}:1: {path.name} is there too, and only one counts. Keep one.")
+    written, *more = read_documents(file_content(path), str(path)) or [YamlMapping()]
+    if not isinstance(written, YamlMapping) or any(more):
+        raise FlowError(f"{path}:1: It must be one set of keys such as `flows:`, with no `---`.")
+    problems = list(mistaken_config_keys(written))
+    for key in [key for key, value in written.items() if value is None]:
+        del written[key]
+    if problems := problems + list(option_problems(Config, written, 1)):
+        raise FlowError(*(f"{path}:{line}: {problem}" for line, problem in problems))
     try:
-        chosen = [_glob(each) for each in globs if not each.startswith("!")]
-        left_out = [_glob(each[1:]) for each in globs if each.startswith("!")]
-    except re.error:
-        raise FlowError(f"{folder}: A pattern in its config.yaml has an unpaired brace.") from None
-    for path in folder.glob("*" if globs == ["*"] else "**/*"):
-        name = path.relative_to(folder).as_posix()
-        is_flow = path.suffix in (".yaml", ".yml") and path.name not in _CONFIG_NAMES
-        is_listed = is_flow and any(glob.fullmatch(name) for glob in chosen)
-        if is_listed and not any(glob.fullmatch(name) for glob in left_out):
-            yield path
+        return _ConfigFile(path, written, Config.model_validate(written))
+    except ValueError:
+        raise FlowError(f"{path}:1: It cannot hold ${{…}} where it does.") from None
+
+
+def _flow_files(folder: Path, own: _ConfigFile) -> list[Path]:
+    globs = own.config.flows
+    names = [
+        path.relative_to(folder).as_posix()
+        for path in folder.glob("*" if globs == ["*"] else "**/*")
+        if path.suffix.lower() in (".yaml", ".yml") and not path.is_dir()
+    ]
+    chosen, left_out, problems = set[str](), set[str](), []
+    for glob in globs:
+        where, pattern = own.where("flows", item=glob), glob.removeprefix("!").removeprefix("./")
+        try:
+            matched = set(filter(_glob(pattern).fullmatch, names))
+        except re.error:
+            raise FlowError(f"{where}: {glob} has an unpaired brace or a wrong range.") from None
+        (left_out if glob.startswith("!") else chosen).update(matched)
+        if not matched and not _ANY_FLOW.fullmatch(pattern):
+            advice = suggestion(pattern, _globs_for(names)) or " Correct it, or delete it."
+            problems.append(f"{where}: {glob} matches no file.{advice}")
+    if problems:
+        raise FlowError(*problems)
+    if files := [folder / name for name in sorted(chosen - left_out) if _is_flow(folder / name)]:
+        return files
+    raise FlowError(
+        f"{folder}: It has no flows. Those in its subfolders count only if its config.yaml "
+        'lists them, as `flows: ["**"]` does.'
+    )
+
+
+def _is_flow(file: Path) -> bool:
+    """A folder may hold other configurations, such as one for CI, under any name."""
+    match _documents_or_none(file):
+        case [dict() as only] if only.keys() & keys_of(Config) and "appId" not in only:
+            return False
+    return file.name.lower() not in _CONFIG_NAMES
+
+
+def _globs_for(names: list[str]) -> Iterator[str]:
+    yield from names
+    yield from {f"{name.rpartition('/')[0]}/*" for name in names if "/" in name}
 
 
 def _glob(pattern: str) -> re.Pattern[str]:
-    """Java's, in which only ** crosses a slash."""
-    parts = re.findall(r"\*\*|\[[\w-]+\]|.", pattern.removeprefix("./"))
-    return re.compile(
-        "".join(_GLOB_PARTS.get(part, part if len(part) > 1 else re.escape(part)) for part in parts)
-    )
+    """Java's, in which only ** crosses a slash. As people expect, **/ may also be no folder."""
+    spelt, braces = "", 0
+    for part in re.findall(r"\*\*/?|\[!?[\w-]+\]|.", pattern):
+        braces += (part == "{") - (part == "}")
+        if part == "," and braces:
+            spelt += "|"
+        elif part.startswith("[") and len(part) > 1:
+            spelt += part.replace("[!", "[^/")
+        else:
+            spelt += _GLOB_PARTS.get(part, re.escape(part))
+    return re.compile(spelt)

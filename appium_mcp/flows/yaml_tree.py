@@ -31,6 +31,8 @@ class YamlMapping(dict[str, Any]):
     def __init__(self) -> None:
         self.lines: dict[str, int] = {}
         self.repeated: list[str] = []
+        self.unquoted: set[str] = set()
+        """The keys whose values YAML would give a type, such as `true` but not `"true"`."""
 
 
 def read_documents(content: bytes, file: str, max_size: int = MAX_SIZE) -> list[Any]:
@@ -72,6 +74,8 @@ class _Builder:
     def _value(self, event: Any, depth: int) -> Any:
         size_before, deepest_before, self._deepest = self._size, self._deepest, 0
         value: Any
+        if (tag := getattr(event, "tag", None)) and tag.startswith("!"):
+            raise self._error(event, f"YAML drops {tag[:80]} as a tag. Put the text in quotes.")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._error(event, f"*{event.anchor} names no anchor that ends before it.")
@@ -100,7 +104,8 @@ class _Builder:
     def _mapping(self, depth: int) -> YamlMapping:
         mapping = YamlMapping()
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            key, value = self._value(event, depth), self._value(next(self._events), depth)
+            key = self._value(event, depth)
+            value = self._value(start := next(self._events), depth)
             if not isinstance(key, str):
                 raise self._error(event, "A key must be text. Quote a value that starts with {.")
             if key == "<<" and isinstance(value, YamlMapping):
@@ -108,6 +113,8 @@ class _Builder:
                     mapping.setdefault(name, value[name])
                     mapping.lines.setdefault(name, value.lines[name])
                 continue
+            if isinstance(start, yaml.ScalarEvent) and not start.style:
+                mapping.unquoted.add(key)
             if key in mapping:
                 mapping.repeated.append(key)
             mapping[key], mapping.lines[key] = value, _line(event)

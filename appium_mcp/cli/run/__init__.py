@@ -108,6 +108,8 @@ def run(
     """
     with reporting_errors(as_json=False):
         workspace = _read(flows, _tags(include_tags), _tags(exclude_tags))
+        for remark in workspace.remarks:
+            note(remark)
         if check:
             print(f"{len(workspace.flows)} of {len(workspace.flows)} flows can be run.")
             return
@@ -119,8 +121,10 @@ def run(
             _write(path, None)
         lab = LabClient(read_environment(), url, token_command)
         plan = partial(plan_lanes, lab, platform, device or (), all_devices, shards, apps)
-        folder = report or Path("flow-output")
-        settings = RunSettings(variables, folder, retries, find_seconds, wait_seconds, label)
+        folder = report or workspace.output_folder or Path("flow-output")
+        settings = RunSettings(
+            variables, folder, retries, find_seconds, wait_seconds, label, workspace.capabilities
+        )
         results = RunResults()
         try:
             asyncio.run(_run_lanes(lab, plan, workspace, settings, results))

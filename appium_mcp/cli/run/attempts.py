@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
@@ -41,6 +41,8 @@ class RunSettings:
     find_seconds: float
     queue_seconds: float
     label: str
+    capabilities: Mapping[str, bool]
+    files_taken: set[str] = field(default_factory=set)
 
 
 async def attempt_flow(
@@ -69,7 +71,9 @@ async def attempt_flow(
     own = dict(zip(OWN_VARIABLES, (stem, udid, str(shard), str(shard + 1)), strict=True))
     variables = Variables({**settings.env, **own}, held.platform, javascript)
     folder = settings.folder / re.sub(r"[^\w-]+", "_", held.device)
-    context = FlowContext(phone, variables, FlowFiles(folder, lab.download, lab.upload))
+    context = FlowContext(
+        phone, variables, FlowFiles(folder, lab.download, lab.upload, settings.files_taken)
+    )
     engine = Engine(
         context, max_steps=MAX_STEPS, max_seconds=MAX_SECONDS, on_step=on_step, on_failure=gather
     )

@@ -46,9 +46,12 @@ class LaneRun:
         self._no_phone = ""
 
     async def run(self) -> None:
+        common: Json = {"label": self._settings.label}
+        if self._settings.capabilities:
+            common["capabilities"] = dict(self._settings.capabilities)
         async with asyncio.TaskGroup() as group:
             for shard, wanted in enumerate(self._lane.phones[: len(self._jobs)]):
-                group.create_task(self._shard(shard, wanted | {"label": self._settings.label}))
+                group.create_task(self._shard(shard, wanted | common))
         for job in self._jobs:
             self._leave_out(job, f"No phone could be had. {self._no_phone}")
 

@@ -1,6 +1,6 @@
 """What each command does to the phone. Those that hold other commands are the engine's."""
 
-from appium_mcp.flows.actions import apps, device, files, screen, text
+from appium_mcp.flows.actions import apps, device, files, screen, text, vision
 from appium_mcp.flows.actions.context import Action
 
 ACTIONS: dict[str, Action] = {
@@ -9,4 +9,5 @@ ACTIONS: dict[str, Action] = {
     **apps.ACTIONS,
     **device.ACTIONS,
     **files.ACTIONS,
+    **vision.ACTIONS,
 }

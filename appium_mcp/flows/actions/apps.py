@@ -1,85 +1,125 @@
 """Starting and stopping apps, their data and their permissions."""
 
 import json
+import time
 from collections.abc import Mapping
 
 from appium_mcp.flows import commands
 from appium_mcp.flows.actions.context import Action, FlowContext
-from appium_mcp.flows.checking import suggestion
 from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import NOT_CHECKED, Unconfirmed, bad_value, together
+from appium_mcp.flows.outcomes import PHONE_LOST, REFUSALS, Unconfirmed, not_done, together
 from appium_mcp.flows.phone import FlowPhone
+from appium_mcp.flows.values import ANDROID_PERMISSIONS
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
 _APPS, _PERMISSIONS = "appium_app_lifecycle", "appium_mobile_permissions"
-_ANDROID_PERMISSIONS = {
-    "bluetooth": "BLUETOOTH_CONNECT BLUETOOTH_SCAN",
-    "calendar": "READ_CALENDAR WRITE_CALENDAR",
-    "camera": "CAMERA",
-    "contacts": "READ_CONTACTS WRITE_CONTACTS",
-    "location": "ACCESS_COARSE_LOCATION ACCESS_FINE_LOCATION",
-    "medialibrary": "READ_EXTERNAL_STORAGE WRITE_EXTERNAL_STORAGE READ_MEDIA_AUDIO "
-    "READ_MEDIA_IMAGES READ_MEDIA_VIDEO",
-    "microphone": "RECORD_AUDIO",
-    "notifications": "POST_NOTIFICATIONS",
-    "phone": "ANSWER_PHONE_CALLS CALL_PHONE",
-    "sms": "READ_SMS RECEIVE_SMS SEND_SMS",
-    "storage": "READ_EXTERNAL_STORAGE WRITE_EXTERNAL_STORAGE",
-}
-_ONLY_ON_IOS = "faceid health homekit motion photos reminders siri speech usertracking"
-_PERMISSION_NAMES = {"all", *_ANDROID_PERMISSIONS, *_ONLY_ON_IOS.split()}
 _IOS_STATES = {
     **dict.fromkeys(("allow", "always", "inuse"), "yes"),
     **dict.fromkeys(("deny", "never"), "no"),
     "unset": "unset",
     "limited": "limited",
 }
+_ONLY_ON_ANDROID = ("bluetooth", "phone", "sms", "storage")
+_BROWSERS = {
+    "android": ("com.android.chrome", "org.mozilla.firefox"),
+    "ios": ("com.apple.mobilesafari",),
+}
+_CHROMES_WELCOME = ("com.android.chrome:id/terms_accept", "com.android.chrome:id/negative_button")
+_WELCOME_SECONDS = 1
 
 
 async def launch_app(context: FlowContext, options: commands.LaunchApp, step: Step) -> str | None:
     phone, app_id, remarks = context.phone, options.app_id, []
-    if "://" in app_id:
-        await phone.do(_APPS, action="deep_link", url=app_id)
-        return (
-            Unconfirmed("Not done: a page's data cannot be cleared.")
-            if options.clear_state
-            else None
-        )
     if options.clear_keychain:
         remarks.append(await clear_keychain(context, options, step))
+    if _is_page(app_id):
+        if options.arguments or options.permissions:
+            raise not_done("A web page takes neither arguments nor permissions.")
+        if options.clear_state:
+            await _clear_page(phone, app_id)
+        await phone.do(_APPS, action="deep_link", url=app_id)
+        return together(remarks)
     if options.stop_app or options.clear_state:
         remarks.append(await stop_app(context, options, step))
     if options.clear_state:
         await phone.do(_APPS, action="clear", id=app_id)
-    # Android took the permissions back with the data, and Maestro grants them all at a launch.
-    regrant = {"all": "allow"} if options.clear_state and phone.platform == "android" else None
-    if permissions := options.permissions or regrant:
-        remark = await _set_permissions(phone, app_id, permissions)
-        if options.permissions or remark != NOT_CHECKED:  # `all` is never read back.
-            remarks.append(remark)
-    remarks.append(await phone.do_checked(_APPS, action="activate", id=app_id))
+    if options.permissions is None:
+        remarks.append(await _set_all_unasked(phone, app_id, "allow"))
+    else:
+        remarks.append(await _set_permissions(phone, app_id, options.permissions))
+    arguments = options.arguments or None
+    remarks.append(await phone.do_checked(_APPS, action="activate", id=app_id, arguments=arguments))
     return together(remarks)
 
 
 async def stop_app(context: FlowContext, options: commands.OnApp, step: Step) -> str | None:
+    if _is_page(options.app_id):  # As in Maestro, a page has no process: a launch loads it anew.
+        return None
     return await context.phone.do_checked(_APPS, action="terminate", id=options.app_id)
 
 
-async def clear_state(context: FlowContext, options: commands.OnApp, step: Step) -> None:
+async def clear_state(context: FlowContext, options: commands.OnApp, step: Step) -> str | None:
+    phone = context.phone
+    if _is_page(options.app_id):
+        await _clear_page(phone, options.app_id)
+        return None
     await stop_app(context, options, step)
-    await context.phone.do(_APPS, action="clear", id=options.app_id)
+    await phone.do(_APPS, action="clear", id=options.app_id)
+    if phone.platform != "ios":  # Android takes the permissions back with the data.
+        return None
+    return await _set_all_unasked(phone, options.app_id, "unset")
+
+
+def _is_page(app_id: str) -> bool:
+    return "://" in app_id
+
+
+async def _clear_page(phone: FlowPhone, url: str) -> None:
+    await phone.do(_APPS, action="deep_link", url=url)
+    async with phone.web_views.entered(phone.deadline(optional=False)):
+        await phone.do(_APPS, action="clear", url=url)
 
 
 async def clear_keychain(context: FlowContext, options: commands.Options, step: Step) -> str | None:
     if context.phone.platform != "ios":
         return None
-    return await _where_possible(
+    return await _or_not_done(
         context.phone, "appium_mobile_device_control", action="clear_keychain"
     )
 
 
 async def open_link(context: FlowContext, options: commands.OpenLink, step: Step) -> None:
-    await context.phone.do(_APPS, action="deep_link", url=options.link)
+    phone, app_id = context.phone, None
+    verifies = options.auto_verify and phone.platform == "android"
+    if options.browser or step.command == "openBrowser":
+        app_id = await _browser(phone)
+    elif verifies and step.app_id and not _is_page(step.app_id):
+        # Naming the app spares the question of which to open, where Maestro answers it.
+        own = await context.variables.text(step.app_id)
+        try:
+            await phone.do(_APPS, action="deep_link", url=options.link, id=own)
+            return
+        except CallError as error:
+            if error.code != ErrorCode.DEVICE_ERROR:  # That is, the app does not take this link.
+                raise
+    await phone.do(_APPS, action="deep_link", url=options.link, id=app_id)
+    for button in _CHROMES_WELCOME if verifies else ():
+        try:
+            await phone.touch("tap", FlowSelector(id=button), time.monotonic() + _WELCOME_SECONDS)
+        except CallError as error:
+            if "nearest" not in error.details:
+                raise
+
+
+async def _browser(phone: FlowPhone) -> str | None:
+    """None leaves the choice to the phone, as Maestro does where it knows no browser there."""
+    for app_id in _BROWSERS.get(phone.platform, ()):
+        if (await phone.read(_APPS, action="is_installed", id=app_id)).text.endswith(
+            "is installed."
+        ):
+            return app_id
+    return None
 
 
 async def set_permissions(
@@ -88,48 +128,55 @@ async def set_permissions(
     return await _set_permissions(context.phone, options.app_id, options.permissions)
 
 
-async def _set_permissions(phone: FlowPhone, app_id: str, asked: Mapping[str, str]) -> str | None:
-    states = {name: state.lower() for name, state in asked.items()}
-    for name, state in states.items():
-        if state not in _IOS_STATES:
-            raise bad_value(f"The permission {name} takes {', '.join(_IOS_STATES)}.")
+async def _set_permissions(phone: FlowPhone, app_id: str, states: Mapping[str, str]) -> str | None:
+    """A permission that this platform or this app does not have needs no doing."""
     remarks: list[str | None] = []
     for name in sorted(states, key=lambda name: name != "all"):
-        state = _IOS_STATES[states[name]]
         if phone.platform == "android":
             names = ["all"] if name == "all" else await _requested(phone, app_id, name)
-            way = "grant" if state in ("yes", "limited") else "revoke"
-            change: dict[str, object] = {"permissions": names, "permissionChangeAction": way}
-            applies = bool(names)
-            if not applies and "." not in name and name.lower() not in _PERMISSION_NAMES:
-                advice = suggestion(name, _PERMISSION_NAMES)
-                remarks.append(f"Not done: Android has no permission {name}.{advice}")
         else:
-            change, applies = {"access": {name: state}}, "." not in name
-        if applies:
-            remarks.append(
-                await _where_possible(phone, _PERMISSIONS, action="update", id=app_id, **change)
-            )
+            names = [] if "." in name or name in _ONLY_ON_ANDROID else [name]
+        if names:
+            change = _change(phone, names, states[name])
+            remarks.append(await _or_not_done(phone, _PERMISSIONS, id=app_id, **change))
     return together(remarks)
+
+
+async def _set_all_unasked(phone: FlowPhone, app_id: str, state: str) -> str | None:
+    """Maestro does this by itself. The lab does not on a phone that may be someone's own."""
+    try:
+        await phone.do(
+            _PERMISSIONS, id=app_id, dedicatedOnly=True, **_change(phone, ["all"], state)
+        )
+    except CallError as error:
+        if error.code in PHONE_LOST | REFUSALS:
+            raise
+        if error.code != ErrorCode.NOT_SUPPORTED:
+            return Unconfirmed(f"Its permissions were left as they were. {error.message}")
+    return None
+
+
+def _change(phone: FlowPhone, names: list[str], state: str) -> dict[str, object]:
+    if phone.platform != "android":
+        return {"action": "update", "access": dict.fromkeys(names, _IOS_STATES[state])}
+    way = "grant" if _IOS_STATES[state] in ("yes", "limited") else "revoke"
+    return {"action": "update", "permissions": names, "permissionChangeAction": way}
 
 
 async def _requested(phone: FlowPhone, app_id: str, name: str) -> list[str]:
     """Android can change only those that the app asks for."""
-    meant = [
-        f"android.permission.{each}" for each in _ANDROID_PERMISSIONS.get(name.lower(), "").split()
-    ]
+    meant = [f"android.permission.{each}" for each in ANDROID_PERMISSIONS.get(name, "").split()]
     reply = await phone.read(_PERMISSIONS, action="get", id=app_id, permissionFilter="requested")
     return [each for each in meant or [name] if each in json.loads(reply.text)]
 
 
-async def _where_possible(phone: FlowPhone, tool: str, **arguments: object) -> str | None:
-    """A real iPhone cannot, and flows that were written for simulators ask by habit."""
+async def _or_not_done(phone: FlowPhone, tool: str, **arguments: object) -> str | None:
     try:
         return await phone.do_checked(tool, **arguments)
     except CallError as error:
         if error.code != ErrorCode.NOT_SUPPORTED:
             raise
-        return Unconfirmed(f"Not done: {error.message}")
+        raise not_done(error.message) from None
 
 
 ACTIONS: dict[str, Action] = {

@@ -19,6 +19,10 @@ class FlowFiles:
     """Where its screenshots and recordings go."""
     download: Callable[[str], Awaitable[bytes]]
     upload: Callable[[Path], Awaitable[str]]
+    taken: set[str] = field(default_factory=set)
+    """The paths that any flow of the run has written, in lower case."""
+    saved: dict[Path, Path] = field(default_factory=dict)
+    """Where this flow's files went, by the paths that it asked for."""
     recording: Path | None = None
 
 

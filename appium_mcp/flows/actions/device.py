@@ -7,7 +7,7 @@ from itertools import pairwise
 from appium_mcp.flows import commands
 from appium_mcp.flows.actions.context import Action, FlowContext
 from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import Unconfirmed, check_failed, together
+from appium_mcp.flows.outcomes import Unconfirmed, check_failed, not_done, together
 
 _CONTROL = "appium_mobile_device_control"
 _METRES_IN_A_DEGREE = 111_195
@@ -42,12 +42,14 @@ async def _move(context: FlowContext, north: float, east: float) -> str | None:
 async def set_orientation(
     context: FlowContext, options: commands.SetOrientation, step: Step
 ) -> str | None:
+    if options.orientation == "UPSIDEDOWN":
+        raise not_done("The lab cannot turn a phone upside down.")
     way = "LANDSCAPE" if options.orientation.startswith("LANDSCAPE") else "PORTRAIT"
     if remark := await context.phone.do_checked(
         "appium_orientation", action="set", orientation=way
     ):
         return remark
-    if options.orientation in ("UPSIDEDOWN", "LANDSCAPERIGHT"):
+    if options.orientation == "LANDSCAPERIGHT":
         return Unconfirmed(f"It was turned to {way.lower()}, but the driver chooses which way up.")
     return None
 
@@ -55,7 +57,7 @@ async def set_orientation(
 async def set_mode(context: FlowContext, options: commands.Options, step: Step) -> str | None:
     mode = "dark_mode" if "Dark" in step.command else "airplane_mode"
     if mode == "airplane_mode" and context.phone.platform == "ios":
-        return Unconfirmed("Not done: no driver can set an iPhone's airplane mode.")
+        raise not_done("No driver can set an iPhone's airplane mode.")
     if isinstance(options, commands.SetMode):
         on = options.value == "enabled"
     else:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import io
 import re
+from itertools import chain, count
 from pathlib import Path
 
 from PIL import Image, ImageChops, ImageMath
@@ -21,20 +22,25 @@ _SAME_COLOUR = 0.1**2 * 3 * 255**2
 
 async def take_screenshot(
     context: FlowContext, options: commands.TakeScreenshot, step: Step
-) -> None:
+) -> str | None:
     picture = await _picture(context, options)
     if context.files and picture:
         content = io.BytesIO()
         await asyncio.to_thread(picture.save, content, "PNG")
-        _save(_inside(context.files, options.path, ".png"), content.getvalue())
+        return _save(
+            context.files, _inside(context.files, options.path, ".png"), content.getvalue()
+        )
+    return None
 
 
 async def assert_screenshot(
     context: FlowContext, options: commands.AssertScreenshot, step: Step
 ) -> str:
     assert context.files and step.folder
-    name = options.path if Path(options.path).suffix else f"{options.path}.png"
-    places = [folder / name for folder in (step.folder, context.files.folder, Path())]
+    is_named_in_full = Path(options.path).suffix.lower() in Image.registered_extensions()
+    name = options.path if is_named_in_full else f"{options.path}.png"
+    own = _inside(context.files, name, Path(name).suffix)
+    places = [step.folder / name, context.files.saved.get(own, own), Path(name)]
     try:
         with Image.open(next((each for each in places if each.is_file()), places[0])) as file:
             expected = file.convert("RGB")
@@ -88,15 +94,19 @@ def _percent_alike(one: Image.Image, other: Image.Image) -> float:
 async def start_recording(context: FlowContext, options: commands.SaveAs, step: Step) -> None:
     assert context.files
     path = _inside(context.files, options.path, ".mp4")
+    await stop_recording(context)  # One that is still running would be lost.
     await context.phone.read(_RECORDING, action="start", forceRestart=True, timeLimit=1800)
     context.files.recording = path
 
 
-async def stop_recording(context: FlowContext, *_: object) -> None:
+async def stop_recording(context: FlowContext, *_: object) -> str | None:
     if (files := context.files) and (path := files.recording):
         files.recording = None
         reply = await context.phone.read(_RECORDING, action="stop")
-        _save(path, await files.download((reply.data or {})["url"]))
+        if not (link := (reply.data or {}).get("url")):
+            raise check_failed(f"The phone gave no video. {reply.text}")
+        return _save(files, path, await files.download(link))
+    return None
 
 
 async def add_media(context: FlowContext, options: commands.AddMedia, step: Step) -> None:
@@ -116,12 +126,18 @@ def _inside(files: FlowFiles, name: str, suffix: str) -> Path:
     return files.folder.joinpath(*parts[:-1], parts[-1].removesuffix(suffix) + suffix)
 
 
-def _save(path: Path, content: bytes) -> None:
+def _save(files: FlowFiles, asked: Path, content: bytes) -> str | None:
+    """A name that the run has used already gets a number, and the step says so."""
+    numbered = (asked.with_stem(f"{asked.stem}-{number}") for number in count(2))
+    path = next(each for each in chain([asked], numbered) if str(each).lower() not in files.taken)
+    files.taken.add(str(path).lower())
+    files.saved[asked] = path
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     except OSError as error:
         raise bad_value(f"{path} cannot be written: {error.strerror}.") from None
+    return None if path == asked else f"Saved as {path.name}, since {asked.name} was taken."
 
 
 ACTIONS: dict[str, Action] = {

@@ -16,6 +16,8 @@ from appium_mcp_devices.screen.geometry import Rect
 _GESTURE = "appium_gesture"
 _TAPS = {"tapOn": "tap", "doubleTapOn": "double_tap", "longPressOn": "long_press"}
 _LONG_PRESS_MS = 3000
+_QUICK_DOUBLE_TAP_MS = 100
+"""The pause in the tool's own double tap, which is one trip to the phone."""
 _CENTRE = FlowPoint(50, 50, True)
 # In percent of the window, as in Maestro's AndroidDriver.kt.
 _SWIPES = {
@@ -24,6 +26,7 @@ _SWIPES = {
     "left": ((90, 50), (10, 50)),
     "right": ((10, 50), (90, 50)),
 }
+_IOS_SWIPES = _SWIPES | {"up": ((50, 90), (50, 10))}
 _NUDGES = 4
 
 
@@ -31,7 +34,11 @@ async def tap(context: FlowContext, options: commands.Touch, step: Step) -> None
     phone, action = context.phone, _TAPS[step.command]
     deadline = phone.deadline(optional=options.optional)
     more = {"duration": _LONG_PRESS_MS} if action == "long_press" else {}
-    times = 1 if action == "double_tap" else max(options.repeat, 1)
+    times = max(options.repeat, 1) if isinstance(options, commands.RepeatedTouch) else 1
+    if action == "double_tap" and options.delay > _QUICK_DOUBLE_TAP_MS:
+        action, times = "tap", 2
+    if options.wait_until_visible and not options.is_empty:
+        await phone.wait(options, "visible", deadline)
     # A counter's label changes as it is tapped, so repeated taps go to where it first was.
     place = await _place(phone, options, deadline) if options.point or times > 1 else None
 
@@ -41,8 +48,10 @@ async def tap(context: FlowContext, options: commands.Touch, step: Step) -> None
         x, y = place
         return (await phone.do(_GESTURE, action=action, x=x, y=y, observe=observe, **more)).text
 
-    for turn in range(times):
-        await asyncio.sleep(options.delay / 1000 if turn else 0)
+    next_at = 0.0
+    for _ in range(times):
+        await asyncio.sleep(max(0, next_at - time.monotonic()))
+        next_at = time.monotonic() + options.delay / 1000  # From start to start, as in Maestro.
         if options.retry_tap_if_no_change:
             await phone.read("appium_snapshot")
             if not (await touch(observe=True)).endswith("\n(no change)"):
@@ -51,7 +60,7 @@ async def tap(context: FlowContext, options: commands.Touch, step: Step) -> None
     await phone.settle(options.wait_to_settle_timeout_ms)
 
 
-async def _place(phone: FlowPhone, options: commands.Touch, deadline: float) -> tuple[int, int]:
+async def _place(phone: FlowPhone, options: commands.Spot, deadline: float) -> tuple[int, int]:
     point = options.point or _CENTRE
     if not options.is_empty:
         box = await bounds_of(phone, options, deadline)
@@ -71,12 +80,14 @@ async def swipe(context: FlowContext, options: commands.Swipe, step: Step) -> No
     await phone.let_app_react()
     start, end = options.start, options.end
     if options.direction:
-        start, end = (FlowPoint(x, y, True) for x, y in _SWIPES[options.direction])
+        paths = _IOS_SWIPES if phone.platform == "ios" else _SWIPES
+        start, end = (FlowPoint(x, y, True) for x, y in paths[options.direction])
     assert start and end
     window = await phone.window() if start.in_percent or end.in_percent else Rect(0, 0, 0, 0)
     (x, y), (end_x, end_y) = start.within(*window), end.within(*window)
     if options.origin and options.direction:
-        x, y = await _place(phone, options.origin, phone.deadline(optional=options.optional))
+        deadline = phone.deadline(optional=options.optional or options.origin.optional)
+        x, y = await _place(phone, options.origin, deadline)
         end_x, end_y = (x, end_y) if options.direction in ("up", "down") else (end_x, y)
     path = {"x": x, "y": y, "endX": end_x, "endY": end_y}
     await phone.do(_GESTURE, action="swipe", speed="fast", duration=options.duration, **path)
@@ -97,31 +108,58 @@ async def scroll_until_visible(
     await phone.let_app_react()
     while True:
         try:
-            await phone.do(
-                _GESTURE, action="scroll_to_element", maxScrollAttempts=5, **target, **way
-            )
+            if options.speed is None:
+                await phone.do(
+                    _GESTURE, action="scroll_to_element", maxScrollAttempts=5, **target, **way
+                )
+            else:
+                await phone.wait(options.element, "visible", deadline=0)
             break
         except CallError as error:  # A list that has ended may yet load more.
             may_come = error.code in (ErrorCode.ELEMENT_NOT_FOUND, ErrorCode.STALE_ELEMENT)
-            if not may_come or time.monotonic() >= deadline:
+            if not (may_come or is_absence(error)) or time.monotonic() >= deadline:
                 raise phone.explained(error, "Scrolling had not shown it") from None
-    if options.center_element:
-        await _bring_to_centre(phone, options)
+        if options.speed is not None:
+            await _scroll_on(phone, options, 0.5)
+    await _bring_further_in(phone, options)
     await phone.settle(options.wait_to_settle_timeout_ms)
 
 
-async def _bring_to_centre(phone: FlowPhone, options: commands.ScrollUntilVisible) -> None:
-    """To within a fifth of the window, or as near as the list's end allows."""
+async def _scroll_on(phone: FlowPhone, options: commands.ScrollUntilVisible, share: float) -> None:
+    """Maestro's speed of 0 is a stroke of a second, and 100 one of a millisecond."""
+    duration = None if options.speed is None else round(10 * (100 - options.speed)) + 1
+    way = {"direction": options.direction, "scrollDistance": share, "duration": duration}
+    await phone.do(_GESTURE, action="scroll", **way)
+
+
+async def _bring_further_in(phone: FlowPhone, options: commands.ScrollUntilVisible) -> None:
+    """Until enough of it shows. The centre is within a fifth of the window, or the list's end."""
     axis, sign = options.direction in ("up", "down"), options.direction in ("down", "right") or -1
     earlier = None
-    for _ in range(_NUDGES):
+    for nudges_left in reversed(range(_NUDGES + 1)):
         seen = await phone.see(options.element, phone.deadline(optional=True))
-        if not seen.bounds or not seen.window or seen.bounds == earlier:
+        if not seen.bounds or not seen.window or seen.bounds.empty:
             return
-        earlier, middle = seen.bounds, seen.window.centre[axis]
-        if sign * (seen.bounds.centre[axis] - middle) < middle * 0.4:
-            return
-        await phone.do(_GESTURE, action="scroll", direction=options.direction, scrollDistance=0.3)
+        shown, middle = _percent_shown(seen.bounds, seen.window, axis), seen.window.centre[axis]
+        is_central = sign * (seen.bounds.centre[axis] - middle) < middle * 0.4
+        is_last = seen.bounds == earlier or not nudges_left
+        if shown >= options.visibility_percentage:
+            if is_last or is_central or not options.center_element:
+                return
+        elif is_last:
+            raise check_failed(
+                f"Only {shown:.0f}% of it came into view. Lower visibilityPercentage."
+            )
+        earlier = seen.bounds
+        await _scroll_on(phone, options, 0.3)
+
+
+def _percent_shown(box: Rect, window: Rect, is_vertical: bool) -> float:
+    """Along the scroll, and of as much as could fit."""
+    part, whole, room = (
+        each.height if is_vertical else each.width for each in (box.overlap(window), box, window)
+    )
+    return 100 * part / min(whole, room)
 
 
 async def back(context: FlowContext, options: commands.Options, step: Step) -> None:

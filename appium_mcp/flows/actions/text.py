@@ -9,6 +9,7 @@ from appium_mcp.flows.actions.context import Action, FlowContext
 from appium_mcp.flows.flow import Step
 from appium_mcp.flows.outcomes import Unconfirmed, check_failed
 from appium_mcp.flows.values import KEYS
+from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
 _CHOICES = {
     "inputRandomCityName": "Accra Bergen Cusco Dresden Kyoto Lisbon Nairobi Osaka Perth Quito",
@@ -32,7 +33,14 @@ async def type_into_focus(context: FlowContext, **what: Any) -> str | None:
     return Unconfirmed("The text could not be read back.") if is_unchecked else None
 
 
-async def input_text(context: FlowContext, options: commands.Text, step: Step) -> str | None:
+async def focus_named_field(context: FlowContext, options: commands.InputText) -> None:
+    if options.id:
+        deadline = context.phone.deadline(optional=options.optional)
+        await context.phone.touch("tap", FlowSelector(id=options.id), deadline)
+
+
+async def input_text(context: FlowContext, options: commands.InputText, step: Step) -> str | None:
+    await focus_named_field(context, options)
     return await type_into_focus(context, text=options.text)
 
 
@@ -74,7 +82,7 @@ async def set_clipboard(context: FlowContext, options: commands.Text, step: Step
 
 async def paste_text(context: FlowContext, options: commands.Options, step: Step) -> str | None:
     if (text := context.variables.copied_text) is None:
-        return Unconfirmed("Nothing had been copied, so nothing was pasted.")
+        raise check_failed("Nothing has been copied. Use copyTextFrom or setClipboard first.")
     return await type_into_focus(context, text=text)
 
 

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import orjson
-from pydantic import Field
+from pydantic import Field, StrictBool, StrictInt, WithJsonSchema
 
 from appium_mcp.artifacts.app_urls import require_web_url
 from appium_mcp.artifacts.builds import build_for
@@ -12,7 +12,7 @@ from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below, unchecked
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.commands.apps import ids, installs, lifecycle
-from appium_mcp_devices.commands.browser import open_page
+from appium_mcp_devices.commands.browser import clear_site, open_page
 from appium_mcp_devices.commands.mobile import AppKind
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.wording import quoted
@@ -21,6 +21,9 @@ from appium_mcp_devices.session import Session
 BACKGROUND_SECONDS = 5
 MAX_BACKGROUND_SECONDS = 600
 MAX_LINK_LENGTH = 16_384
+
+_ArgumentName = Annotated[str, Field(pattern=r"^[^\s\x00]+$", max_length=200)]
+_ArgumentText = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=MAX_LINK_LENGTH)]
 
 
 class NamesAnApp(Arguments):
@@ -47,13 +50,21 @@ class AppArguments(NamesAnApp):
     seconds: Annotated[
         float, Field(ge=-1, le=MAX_BACKGROUND_SECONDS, description="background; -1 stays there")
     ] = BACKGROUND_SECONDS
-    url: Annotated[str, Field(max_length=MAX_LINK_LENGTH, description="deep_link")] = ""
+    url: Annotated[
+        str, Field(max_length=MAX_LINK_LENGTH, description="deep_link; clear: a site")
+    ] = ""
+    arguments: Annotated[
+        dict[_ArgumentName, StrictBool | StrictInt | float | _ArgumentText] | None,
+        WithJsonSchema({"type": "object"}),
+        Field(max_length=100, repr=False, description="activate: launch arguments"),
+    ] = None
     wait_for_launch: Annotated[bool | None, Field(description="deep_link, Android")] = None
 
 
 async def activate(context: Context, session: Session, args: AppArguments) -> Result:
     app_id = context.step["app"] = await args.required_app_id(session)
-    return checked(f"App {app_id} activated correctly.", await lifecycle.activate(session, app_id))
+    outcome = await lifecycle.activate(session, app_id, args.arguments)
+    return checked(f"App {app_id} activated correctly.", outcome)
 
 
 async def terminate(context: Context, session: Session, args: AppArguments) -> Result:
@@ -105,6 +116,10 @@ async def background(context: Context, session: Session, args: AppArguments) -> 
 
 
 async def clear(context: Context, session: Session, args: AppArguments) -> Result:
+    if args.url and not (args.id or args.name):
+        if session.platform is Platform.GENERAL:
+            require_web_url(args.url, context.services.settings.web_urls)
+        return Result(f"Cleared the cookies and storage of {await clear_site(session, args.url)}.")
     app_id = context.step["app"] = await args.required_app_id(session, exact=True)
     if not await lifecycle.clear(session, app_id):
         return Result(f"App {app_id} had no data to clear.")
@@ -130,7 +145,7 @@ APP_LIFECYCLE = Tool(
         "activate": on_session(
             activate,
             Access.USE,
-            takes=_APP,
+            takes=(*_APP, "arguments"),
             observable=True,
             recorded=recorded_steps.app("activate"),
         ),
@@ -171,7 +186,11 @@ APP_LIFECYCLE = Tool(
             recorded=recorded_steps.mobile("backgroundApp", seconds=BACKGROUND_SECONDS),
         ),
         "clear": on_session(
-            clear, Access.USE, takes=_APP, recorded=recorded_steps.app("clear"), destructive=True
+            clear,
+            Access.USE,
+            takes=(*_APP, "url"),
+            recorded=recorded_steps.app("clear"),
+            destructive=True,
         ),
         "deep_link": on_session(
             deep_link,

@@ -44,6 +44,7 @@ class PermissionArguments(NamesAnApp):
         WithJsonSchema({"type": "object"}),
         Field(max_length=MAX_PERMISSIONS, description="iOS update: {service: yes|no|unset}"),
     ] = None
+    dedicated_only: Annotated[bool, Field(description="Skip a person's own phone")] = False
 
     async def subject(self, session: Session) -> str:
         named = await self.app_id(session) or session.record.app_id
@@ -59,6 +60,8 @@ async def get(context: Context, session: Session, args: PermissionArguments) -> 
 
 async def update(context: Context, session: Session, args: PermissionArguments) -> Result:
     app_id = await args.subject(session)
+    if args.dedicated_only and not session.device.dedicated:
+        return Result(f"Permissions of {app_id} were left alone: this may be someone's own phone.")
     outcome = await permissions.change(
         session,
         app_id,
@@ -75,7 +78,7 @@ async def reset(context: Context, session: Session, args: PermissionArguments) -
     return unchecked(f"Permission {args.service} reset successfully for the app in front.")
 
 
-_CHANGE = ("permissions", "permissionChangeAction", "target", "access")
+_CHANGE = ("permissions", "permissionChangeAction", "target", "access", "dedicatedOnly")
 
 PERMISSIONS = Tool(
     "appium_mobile_permissions",

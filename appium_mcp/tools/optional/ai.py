@@ -28,10 +28,7 @@ class AiArguments(Arguments):
 async def find_element(
     model: VisionModel, context: Context, session: Session, args: AiArguments
 ) -> Result:
-    encoded = str(await session.driver.execute(Command.SCREENSHOT))
-    picture = await context.services.image_workers.fit(
-        encoded, model.image_max_width, png_only=False
-    )
+    picture = await _screenshot(model, context, session)
     jpeg = await asyncio.to_thread(_as_jpeg, picture, model.image_quality, None)
     name, box = await model.locate(args.instruction, jpeg, picture.size)
     units = await display.tap_units_per_pixel(session, *picture.original_size)
@@ -48,6 +45,20 @@ async def find_element(
     )
 
 
+async def judge(
+    model: VisionModel, action: str, context: Context, session: Session, args: AiArguments
+) -> Result:
+    picture = await _screenshot(model, context, session)
+    jpeg = await asyncio.to_thread(_as_jpeg, picture, model.image_quality, None)
+    said = await model.judge(action, args.instruction, jpeg)
+    return Result.of({"yes": said.yes, "answer": await session.driver.masked(said.answer)})
+
+
+async def _screenshot(model: VisionModel, context: Context, session: Session) -> Picture:
+    encoded = str(await session.driver.execute(Command.SCREENSHOT))
+    return await context.services.image_workers.fit(encoded, model.image_max_width, png_only=False)
+
+
 def _as_jpeg(picture: Picture, quality: int, marking: Box | None) -> bytes:
     image, file = Image.open(io.BytesIO(picture.data)).convert("RGB"), io.BytesIO()
     if marking:
@@ -60,11 +71,16 @@ def _as_jpeg(picture: Picture, quality: int, marking: Box | None) -> bytes:
 def ai_tool(model: VisionModel) -> Tool:
     # It costs the operator money and sends the screen away, so read access does not admit it.
     find = on_session(partial(find_element, model), Access.USE, needs=("instruction",))
+    judgements = {
+        action: on_session(partial(judge, model, action), Access.USE, needs=("instruction",))
+        for action in ("check", "extract_text")
+    }
     return Tool(
         "appium_ai",
         "Find by description what no snapshot lists, with a vision model. Gives an elementUUID for "
-        "appium_gesture. Slow: try appium_snapshot first.",
+        "appium_gesture. It can also check a claim about the screen, or extract its text. "
+        "Slow: try appium_snapshot first.",
         AiArguments,
-        {"find_element": find},
+        {"find_element": find, **judgements},
         toolsets=("screen",),
     )

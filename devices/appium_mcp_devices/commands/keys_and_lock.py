@@ -20,7 +20,7 @@ async def is_keyboard_shown(session: Session) -> bool:
 
 async def hide_keyboard(session: Session, keys: Sequence[str] | None) -> Outcome[bool]:
     await require_mobile(session, "The keyboard").hide_keyboard(keys)
-    still_up = "The keyboard is still up. Tap an empty part of the screen, or press ENTER."
+    still_up = "The keyboard is still up. Tap a text that is no control, or press ENTER to submit."
     return await expect(lambda: is_keyboard_shown(session), False, still_up)
 
 

@@ -2,7 +2,7 @@
 
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 
 from appium_mcp_devices.screen.controls import tapped_control
@@ -33,9 +33,14 @@ class FlowMatch:
         return self.node.text or value or self.node.hint or self.node.description
 
 
-def match_flow_selector(screen: Screen, selector: FlowSelector) -> FlowMatch | None:
-    """The first match that nothing covers, or else the first. Raises ValueError."""
-    search, covered = _Search(screen), None
+def match_flow_selector(
+    screen: Screen, selector: FlowSelector, by_css: Mapping[str, Container[Node]] | None = None
+) -> FlowMatch | None:
+    """The first match that nothing covers, or else the first. Raises ValueError.
+
+    `by_css` has what the browser found for each `css` in the selector.
+    """
+    search, covered = _Search(screen, by_css or {}), None
     for node in search.in_time(search.matches(selector, search.in_window)):
         match = FlowMatch(node, search.element_of(node))
         if match.element.place is Place.ON_SCREEN:
@@ -51,8 +56,8 @@ def reading_order(node: Node) -> tuple[int, int]:
 
 
 class _Search:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
+    def __init__(self, screen: Screen, by_css: Mapping[str, Container[Node]]) -> None:
+        self._screen, self._by_css = screen, by_css
         self._deadline = time.thread_time() + MAX_SECONDS
         self._owners = {n: e for e in screen.elements for n in (*e.label_nodes, e.node)}
         self.in_window = [node for node in screen.tree.nodes[1:] if self._is_in_window(node)]
@@ -103,6 +108,8 @@ class _Search:
         if selector.id is not None:
             fits_id = compile_pattern(selector.id)
             yield lambda node: any(map(fits_id, self._ids(node)))
+        if selector.css is not None:
+            yield self._by_css[selector.css].__contains__
         if selector.width is not None or selector.height is not None or selector.traits:
             yield lambda node: _has_shape(node, selector)
         wanted = {

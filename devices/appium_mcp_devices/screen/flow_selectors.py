@@ -1,5 +1,6 @@
 """A selector as Maestro's flows write it."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -17,10 +18,10 @@ from appium_mcp_devices.screen.flow_patterns import PatternBudget
 STRATEGY = "maestro"
 """The tools' name for it. Their `selector` is then one of these as JSON, or a bare pattern."""
 
-# Maestro reads these in any selector, and heeds them only in the one that a command acts on.
-_OF_COMMANDS = frozenset(
-    {"optional", "label", "point", "start", "end", "repeat", "delay"}
-    | {"retryTapIfNoChange", "waitUntilVisible", "waitToSettleTimeoutMs"}
+# Maestro takes these in any selector. They ask for nothing that a search does not do anyway: it
+# waits for a visible element on a screen at rest, and the engine reads `optional` and `label`.
+_ALWAYS_MET = frozenset(
+    {"optional", "label", "retryTapIfNoChange", "waitUntilVisible", "waitToSettleTimeoutMs"}
 )
 
 
@@ -44,6 +45,7 @@ class FlowSelector(BaseModel):
 
     text: Pattern | None = None
     id: Pattern | None = None
+    css: str | None = None
     index: int | None = None
     enabled: bool | None = None
     selected: bool | None = None
@@ -66,9 +68,7 @@ class FlowSelector(BaseModel):
     def _spelt_out(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return {"text": given}
-        if "css" in given:
-            raise ValueError("css selectors are not supported: use text or id")
-        unheeded = _OF_COMMANDS - {field.alias for field in cls.model_fields.values()}
+        unheeded = _ALWAYS_MET - {field.alias for field in cls.model_fields.values()}
         return {name: value for name, value in given.items() if name not in unheeded}
 
     @model_validator(mode="after")
@@ -83,6 +83,14 @@ class FlowSelector(BaseModel):
     @property
     def is_empty(self) -> bool:
         return all(getattr(self, name) is None for name in FlowSelector.model_fields)
+
+    def parts(self) -> Iterator["FlowSelector"]:
+        """Itself, and every selector within it."""
+        yield self
+        related = (self.below, self.above, self.left_of, self.right_of, self.child_of)
+        for each in (*related, self.contains_child, *(self.contains_descendants or ())):
+            if each:
+                yield from each.parts()
 
     def to_json(self) -> str:
         own = set(FlowSelector.model_fields)

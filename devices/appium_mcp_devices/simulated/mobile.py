@@ -1,5 +1,6 @@
 """The drivers' `mobile:` methods on a simulated phone."""
 
+import shlex
 from typing import Any
 
 from appium_mcp_devices.simulated.android_elements import AndroidElements
@@ -105,7 +106,11 @@ def _point(session: SimulatedSession, arguments: dict[str, Any]) -> tuple[float,
 def _apps(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
     key = _APP_KEYS[phone.platform]
     match phone.platform, name:
-        case (_, "activateApp") | ("ios", "launchApp"):
+        case _, "activateApp":
+            phone.activate(arguments[key])
+        case "ios", "launchApp":
+            if arguments.get("arguments") and arguments[key] not in phone.running:
+                phone.note("launch_arguments", arguments[key], arguments["arguments"])
             phone.activate(arguments[key])
         case _, "terminateApp":
             return phone.terminate(arguments[key])
@@ -142,6 +147,9 @@ def _apps(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
             phone.open_link(app_id, arguments["url"])
         case "android", "startActivity":
             component = arguments.get("component") or arguments.get("intent") or ""
+            if extras := arguments.get("extras"):  # The driver joins them into a line for a shell.
+                line = " ".join(f"--e{kind} {' '.join(map(str, rest))}" for kind, *rest in extras)
+                phone.note("launch_arguments", arguments.get("package"), shlex.split(line))
             phone.activate(arguments.get("package") or component.partition("/")[0])
         case "android", "getCurrentActivity":
             return ".MainActivity"

@@ -18,6 +18,9 @@ _EDGE_POINTS = 20
 class SimulatedPhone(AppLifecycle):
     """Coordinates are WebDriver's: pixels on Android and points on iOS."""
 
+    drags_hide_keyboard = True
+    """As in an iOS form whose keyboardDismissMode is onDrag."""
+
     def view_at(self, x: float, y: float) -> View | None:
         screen = self.screen
         return screen.hit(x / screen.scene.unit, y / screen.scene.unit)
@@ -51,6 +54,8 @@ class SimulatedPhone(AppLifecycle):
         if self.platform == "ios" and axis == "x" and x < _EDGE_POINTS < end_x:
             self.epoch += not screen.scene.alert and self.front.go_back()
             return
+        if self.platform == "ios" and self.front.keyboard and self.drags_hide_keyboard:
+            self.hide_keyboard()
         for view in screen.under(x, y):
             if (view.kind, axis) in {("slider", "x"), ("wheel", "y")}:
                 self.front.slide(view, end_x, end_y - y)

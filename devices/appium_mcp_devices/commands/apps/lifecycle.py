@@ -10,6 +10,7 @@ from appium_mcp_devices.capabilities.allowed import APP_ID
 from appium_mcp_devices.commands.answers import parse_answer
 from appium_mcp_devices.commands.apps.ids import checked_id, naming
 from appium_mcp_devices.commands.mobile import require_mobile
+from appium_mcp_devices.commands.mobile.base import LaunchArguments
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import Refused
@@ -72,7 +73,9 @@ async def go_home(session: Session) -> None:
     await session.driver.mobile("backgroundApp", {"seconds": -1})
 
 
-async def activate(session: Session, app_id: str) -> Outcome[AppState]:
+async def activate(
+    session: Session, app_id: str, arguments: LaunchArguments | None = None
+) -> Outcome[AppState]:
     async def state() -> AppState:
         found = await state_of(session, app_id)
         # Android counts an app as behind its own permission dialog.
@@ -84,7 +87,10 @@ async def activate(session: Session, app_id: str) -> Outcome[AppState]:
             return AppState.RUNNING_IN_FOREGROUND
         return found
 
-    await session.driver.mobile("activateApp", naming(session, app_id))
+    if arguments:
+        await require_mobile(session, "Managing apps").launch(checked_id(app_id), arguments)
+    else:
+        await session.driver.mobile("activateApp", naming(session, app_id))
     return await read_back(
         state,
         lambda found: Verdict.of(found is AppState.RUNNING_IN_FOREGROUND),

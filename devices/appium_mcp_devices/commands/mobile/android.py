@@ -1,17 +1,20 @@
 """The UiAutomator2 driver's commands. It hands many arguments to a device shell unquoted."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 from urllib.parse import quote
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.capabilities.requested import flatten
 from appium_mcp_devices.commands.answers import parse_answer
 from appium_mcp_devices.commands.key_names import KEY_CODES, Key
 from appium_mcp_devices.commands.mobile.base import (
     App,
     AppKind,
+    LaunchArguments,
     MobilePlatform,
     PermissionChange,
     Place,
@@ -33,6 +36,24 @@ _RECORDING_OPTIONS = frozenset({"bitRate", "bugReport", "timeLimit", "videoSize"
 _MOCK_SERVICE = "io.appium.settings/.LocationService"
 _OVER_THE_NETWORK = re.compile(r":\d+$|\._tcp")
 _SYSTEMS_OWN = "android.permission."
+_NEW_TASK = "0x10200000"
+"""The flags with which a launcher starts an app."""
+
+
+def shell_word(text: str) -> str:
+    """For an argument that the driver joins into a line for the phone's shell."""
+    return shlex.quote(text)
+
+
+def _extra(name: str, value: bool | float | str) -> list[str]:
+    """With the types that Maestro gives, since an app reads an extra by its type."""
+    if isinstance(value, bool):
+        return ["z", shell_word(name), str(value).lower()]
+    if isinstance(value, float):
+        message = f"Android's driver cannot pass {name} as a double. Give it as text, in quotes."
+        raise CallError(ErrorCode.NOT_SUPPORTED, message)
+    kind = "s" if isinstance(value, str) else "i" if -(2**31) <= value < 2**31 else "l"
+    return [kind, shell_word(name), shell_word(str(value))]
 
 
 class Android(MobilePlatform):
@@ -60,6 +81,32 @@ class Android(MobilePlatform):
         # What `gradle assemble` or Android Studio builds for a test run is often marked test-only.
         arguments = {"appPath": url, "timeout": int(seconds * 1000), "allowTestPackages": True}
         await self.driver.mobile("installApp", arguments, timeout=seconds)
+
+    async def launch(self, app_id: str, arguments: LaunchArguments) -> None:
+        intent = {
+            "action": "android.intent.action.MAIN",
+            "categories": ["android.intent.category.LAUNCHER"],
+            "flags": _NEW_TASK,
+            "extras": [_extra(name, value) for name, value in arguments.items()],
+            "package": app_id,
+        }
+        # Only a session's own app has a known activity. For another, Android may find one.
+        started_with = flatten(await self.driver.capabilities())
+        activity = started_with.get("appActivity")
+        if activity and started_with.get("appPackage") == app_id:
+            intent["component"] = shell_word(f"{app_id}/{str(activity).rpartition('/')[2]}")
+        try:
+            said = str(await self.driver.mobile("startActivity", intent))
+        except Refused as error:
+            if "unable to resolve" not in error.said:
+                raise
+            said = error.said
+        if "unable to resolve" in said:
+            raise CallError(
+                ErrorCode.NOT_SUPPORTED,
+                f"Android found no activity of {app_id} to take the arguments. Start the session "
+                "with that app, as `run --app` does, or with its appPackage and appActivity.",
+            )
 
     def safe_link(self, url: str) -> str:
         return _SHELL_SYNTAX.sub(lambda found: quote(found[0], safe=""), url)

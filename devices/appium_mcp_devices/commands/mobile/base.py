@@ -12,6 +12,7 @@ from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome
 
 AppKind = Literal["User", "System"]
+LaunchArguments = Mapping[str, bool | int | float | str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,9 @@ class MobilePlatform(ABC):
 
     @abstractmethod
     async def install(self, url: str, seconds: float) -> None: ...
+
+    @abstractmethod
+    async def launch(self, app_id: str, arguments: LaunchArguments) -> None: ...
 
     @abstractmethod
     def safe_link(self, url: str) -> str: ...

@@ -12,6 +12,7 @@ from appium_mcp_devices.commands.key_names import KEYBOARD_KEYS, Key
 from appium_mcp_devices.commands.mobile.base import (
     App,
     AppKind,
+    LaunchArguments,
     MobilePlatform,
     PermissionChange,
     Place,
@@ -34,6 +35,10 @@ _PLAYABLE = {
 }
 _READABLE_STATES = frozenset({"yes", "no", "unset", "limited"})
 _LONG_PRESS_SECONDS = 1
+_KEYBOARD_SWIPES = ((0, -1), (-1, 0))
+_FLICK_SHARE = 0.03
+"""Of the window's longer side, which is too far to count as a tap."""
+_KEYBOARD_SLIDE_SECONDS = 0.4
 
 
 class Ios(MobilePlatform):
@@ -65,6 +70,18 @@ class Ios(MobilePlatform):
     async def install(self, url: str, seconds: float) -> None:
         arguments = {"app": url, "timeoutMs": int(seconds * 1000)}
         await self.driver.mobile("installApp", arguments, timeout=seconds)
+
+    async def launch(self, app_id: str, arguments: LaunchArguments) -> None:
+        """As Maestro writes them: `-name value`, which UserDefaults reads, but `name true`."""
+        words: list[str] = []
+        for name, value in arguments.items():
+            if isinstance(value, bool):
+                words += name, str(value).lower()
+            else:
+                words += name if name.startswith("-") else f"-{name}", str(value)
+        # The agent only brings a running app to the front, and drops the arguments.
+        await self.driver.mobile("terminateApp", {"bundleId": app_id})
+        await self.driver.mobile("launchApp", {"bundleId": app_id, "arguments": words})
 
     def safe_link(self, url: str) -> str:
         return url
@@ -113,8 +130,40 @@ class Ios(MobilePlatform):
         await self.driver.execute(Command.W3C_ACTIONS, {"actions": [keyboard]})
 
     async def hide_keyboard(self, keys: Sequence[str] | None) -> None:
-        """iOS has no command for it: the driver taps the first of `keys` that it finds, or Done."""
-        await self.driver.mobile("hideKeyboard", {"keys": keys})
+        """iOS has no command for it, and the driver's presses a key, which may send a form.
+
+        So that is done only when `keys` are named. Otherwise two short swipes, as in Maestro, tell
+        a list or a form that its user has moved on.
+        """
+        if keys:
+            await self.driver.mobile("hideKeyboard", {"keys": keys})
+            return
+        for turn, (across, down) in enumerate(_KEYBOARD_SWIPES):
+            if not await self._keeps_keyboard(patiently=turn > 0):
+                return
+            window = parse_answer(
+                await self.driver.execute(Command.GET_WINDOW_RECT), dict[str, float]
+            )
+            await self._flick(window["width"], window["height"], across, down)
+
+    async def _keeps_keyboard(self, *, patiently: bool) -> bool:
+        if patiently:
+            await self.session.pause(_KEYBOARD_SLIDE_SECONDS)
+        return bool(await self.driver.mobile("isKeyboardShown", read=True))
+
+    async def _flick(self, width: float, height: float, across: float, down: float) -> None:
+        # On a phone that lies on its side, the centre is on the keys.
+        x, y = round(width / 2), round(height / (2 if height > width else 4))
+        stride = max(width, height) * _FLICK_SHARE
+        end = {"x": x + round(stride * across), "y": y + round(stride * down)}
+        moves = [
+            {"type": "pointerMove", "duration": 0, "x": x, "y": y},
+            {"type": "pointerDown", "button": 0},
+            {"type": "pointerMove", "duration": 50, **end},
+            {"type": "pointerUp", "button": 0},
+        ]
+        finger = {"type": "pointer", "id": "finger1", "parameters": {"pointerType": "touch"}}
+        await self.driver.execute(Command.W3C_ACTIONS, {"actions": [{**finger, "actions": moves}]})
 
     async def press_alert_button(self, label: str, *, accept: bool) -> None:
         action = "accept" if accept else "dismiss"

@@ -1,0 +1,45 @@
+"""The commands that ask the operator's vision model about the screen."""
+
+from appium_mcp.flows import commands
+from appium_mcp.flows.actions.context import Action, FlowContext
+from appium_mcp.flows.flow import Step
+from appium_mcp.flows.outcomes import check_failed, not_done
+from appium_mcp_base.errors import CallError, ErrorCode
+
+_NO_DEFECTS = "No text or control is cut off, overlaps another, or is plainly out of place."
+_NO_MODEL = "The lab has no vision model. Its operator sets one with AI_VISION_ENABLED."
+
+
+async def assert_with_ai(context: FlowContext, options: commands.Options, step: Step) -> str:
+    claim = options.assertion if isinstance(options, commands.AssertWithAi) else _NO_DEFECTS
+    holds, reason = await _ask(context, "check", claim)
+    if not holds:
+        raise check_failed(f"The vision model says that it is not so: {reason}")
+    return f"On the vision model's word: {reason}"
+
+
+async def extract_text(context: FlowContext, options: commands.ExtractWithAi, step: Step) -> None:
+    is_there, text = await _ask(context, "extract_text", options.query)
+    if not is_there:
+        raise check_failed(f"The vision model did not find it: {text}")
+    context.variables.define(options.output_variable, text)
+
+
+async def _ask(context: FlowContext, action: str, instruction: str) -> tuple[bool, str]:
+    await context.phone.settle(3000)
+    try:
+        reply = await context.phone.read("appium_ai", action=action, instruction=instruction)
+    except CallError as error:
+        if error.code == ErrorCode.UNAVAILABLE:  # It is the model that is away, not the phone.
+            raise check_failed(error.message) from None
+        if error.code == ErrorCode.UNKNOWN_TOOL:
+            raise not_done(_NO_MODEL) from None
+        raise
+    answer = reply.data or {}
+    return bool(answer["yes"]), str(answer["answer"])
+
+
+ACTIONS: dict[str, Action] = {
+    **dict.fromkeys(("assertWithAI", "assertNoDefectsWithAI"), assert_with_ai),
+    "extractTextWithAI": extract_text,
+}
