@@ -51,7 +51,7 @@ class JavaScript:
         facts: Mapping[str, str | None],
         folder: Path | None = None,
     ) -> Evaluated:
-        """`facts` become fields of `maestro`, and files are sought in `folder`. Raises CallError."""
+        """`facts` become fields of `maestro`. Files are sought in `folder`. Raises CallError."""
         process = self._process = self._process or await self._start()
         assert process.stdin and process.stdout
         line = b""

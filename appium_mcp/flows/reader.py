@@ -262,9 +262,9 @@ def _options_of(name: str, given: object, app_id: str | None) -> dict[str, Any]:
         if model.short is None:
             raise ValueError(f"{name} takes options by name, each on an indented line.")
         options = {model.short: given}
-    if issubclass(model, commands.OnApp):
-        if app := options.pop("url", None) or options.get("appId") or app_id:
-            options["appId"] = app
+    is_on_app = issubclass(model, commands.OnApp)
+    if is_on_app and (app := options.pop("url", None) or options.get("appId") or app_id):
+        options["appId"] = app
     if name == "launchApp" and isinstance(arguments := options.get("arguments"), YamlMapping):
         options["arguments"] = typed = copy(arguments)
         typed.update({key: _typed(arguments[key]) for key in arguments.unquoted & arguments.keys()})

@@ -118,7 +118,7 @@ def _listed(value: Any) -> object:
 
 
 def split_tags(value: Any) -> object:
-    """`tags: danger, slow` is two, and so is `tags: danger slow`. In a list a tag may have spaces."""
+    """`danger, slow` is two, and so is `danger slow`, except as an item of a list."""
     if isinstance(value, str):
         value = re.split(r"[,;]", value) if re.search(r"[,;]", value) else value.split()
     if not isinstance(value, list) or not all(isinstance(each, str) for each in value):

@@ -108,11 +108,11 @@ def read_workspace(
 def _apply_config(
     workspace: Workspace, own: _ConfigFile, tags: Collection[str], names: Collection[str]
 ) -> None:
-    config, problems = own.config, []
+    config, problems = own.config, list[str]()
     for key, given in (("includeTags", config.include_tags), ("excludeTags", config.exclude_tags)):
         for tag in (each for each in given if each.lower() not in tags):
             # A standing rule, such as for `wip`, may have nothing to leave out today.
-            is_mistake = key == "includeTags" or get_close_matches(tag.lower(), tags, 1, 0.7)
+            is_mistake = key == "includeTags" or get_close_matches(tag.lower(), tags, 1, 0.75)
             told = _no_such_tag(f"{own.where(key, item=tag)}: {key}", tag, tags)
             (problems if is_mistake else workspace.remarks).append(told)
     for name in config.execution_order.flows_order:

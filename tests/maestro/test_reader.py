@@ -31,12 +31,18 @@ def test_text_stays_text_however_the_file_was_saved(encoding, line_end):
     ("commands", "said"),
     [
         ("- back\n- tapon: Go", "a.yaml:4: tapon is not a command. Did you mean tapOn?"),
-        ("- assertWithAI: fine", "a.yaml:3: assertWithAI is not supported"),
+        ("- inputText: ${faker.pokemon().name()}", "a.yaml:3: inputText: faker has no pokemon"),
+        ("- launchApp: {permissions: {camra: deny}}", "the permissions are bluetooth"),
+        ("- doubleTapOn: {text: a, repeat: 3}", "it has no option repeat"),
+        ("- swipe: {from: a, start: '1,1', end: '2,2'}", "from goes with direction"),
+        ("- runFlow: {when: {}, commands: [back]}", "give platform, visible"),
+        ("- assertNotVisible: !important text", "YAML drops !important"),
+        ("[]", "It has no commands"),
         ("- tapOn:\n    id: a\n    txt: b", "a.yaml:5: tapOn: it has no option txt. Did you mean"),
         ("- tapOn: Go\n  optional: true", "a.yaml:3: optional stands beside tapOn"),
         ("- tapOn: Go\n  tapOn: Stop", "a.yaml:3: tapOn stands beside tapOn"),
         ("- tapOn", "it names no element"),
-        ("- assertVisible: {point: '1,1'}", "it names no element"),
+        ("- assertVisible: {point: '1,1'}", "it has no option point"),
         ("- inputText: #1", "it needs text"),
         ("- pressKey: Any", "the keys are enter"),
         ("- swipe: {start: '1,1'}", "give direction, or both start and end"),
@@ -101,7 +107,7 @@ def test_a_flow_sent_as_text_reaches_no_file_and_no_javascript(command):
 def test_a_workspace_chooses_and_orders_its_flows():
     for name in ("a", "b", "more/c", "more/skip", "parts/d"):
         write(f"w/{name}.yaml", "- back")
-    write("w/ai.yaml", "- assertWithAI: fine", "appId: a\ntags: [cloud]\n---\n")
+    write("w/ai.yaml", "- nope", "appId: a\ntags: [cloud]\n---\n")
     assert len(read_workspace([Path("w")]).unreadable) == 1
     config = "flows: ['*', 'more/**', '!**/skip.*']\nexcludeTags: cloud\n"
     write("w/config.yaml", "executionOrder: {flowsOrder: [c, a]}", config)
@@ -116,9 +122,16 @@ def test_a_workspace_chooses_and_orders_its_flows():
 @pytest.mark.parametrize(
     ("header", "said"),
     [
+        ("Tags: [danger]", "a.yaml:1: Tags is not a key of a header. Did you mean tags?"),
+        ("name: a\ntag: danger", "a.yaml:2: tag is not a key of a header"),
+        ("app_id: b", "Did you mean appId?"),
+        ("excludeTags: [a]", "put it in config.yaml"),
+        ("beforeEach: [back]", "Did you mean onFlowStart or onFlowComplete?"),
+        ("jsEngine: rhino", "graaljs"),
+        ("androidWebViewHierarchy: true", "devtools"),
         ("onFlowcomplete: [back]", "Did you mean onFlowComplete?"),
         ("onFlowStart: [back]\nonFlowStart: [scroll]", "onFlowStart is given twice"),
     ],
 )
-def test_a_hook_that_would_never_run_is_named(header, said):
+def test_a_key_of_a_header_that_would_do_nothing_is_named(header, said):
     assert said in problems(write("a.yaml", "- back", f"{header}\n{HEADER}"))[0]

@@ -219,9 +219,9 @@ async def test_the_phones_go_back_when_ctrl_c_has_also_ended_the_reader_of_the_o
 
 
 async def test_a_step_that_was_not_done_is_told_without_the_page(lab):
-    write("a.yaml", "- setAirplaneMode: enabled")
+    write("a.yaml", "- setAirplaneMode: {value: enabled, optional: true}")
     ran = await run(lab, "a.yaml", "--device=ios-0", "--junit=junit.xml")
-    told = "! a.yaml:3: setAirplaneMode enabled. Not done"
+    told = "! a.yaml:3: setAirplaneMode value: enabled. Not done"
     assert ran.status == 0 and told in ran.out and told in Path("junit.xml").read_text()
 
 

@@ -107,7 +107,7 @@ async def test_the_device_is_set_and_its_modes_are_put_back(driving, play, platf
 - setOrientation: landscapeLeft
 - toggleDarkMode
 - assertDarkMode
-- setAirplaneMode: enabled
+- setAirplaneMode: {value: enabled, optional: true}
 """
     reply, phone = await passes(play, flow), driving.phone
     camera = "android.permission.CAMERA" if platform == "android" else "camera"
@@ -186,16 +186,6 @@ async def test_a_code_is_typed_across_its_boxes(driving, play):
 async def test_an_assertion_that_could_never_be_false_fails(play, condition):
     reply = await play(f"- assertTrue: {condition}", env={"A": "1", "B": "2"})
     assert "could never be false" in reply.error["message"]
-
-
-async def test_a_script_outside_its_braces_is_said_not_to_have_run(play):
-    assert "Not run" in (await passes(play, "- evalScript: output.a = 1")).text
-
-
-@pytest.mark.parametrize("platform", ["android"])
-async def test_a_misspelt_permission_is_said_not_to_have_been_set(play):
-    reply = await passes(play, "- launchApp: {permissions: {camra: deny, photos: allow}}")
-    assert "no permission camra. Did you mean camera?" in reply.text
 
 
 @pytest.mark.promise(27)

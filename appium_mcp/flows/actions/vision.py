@@ -3,11 +3,10 @@
 from appium_mcp.flows import commands
 from appium_mcp.flows.actions.context import Action, FlowContext
 from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import check_failed, not_done
+from appium_mcp.flows.outcomes import check_failed
 from appium_mcp_base.errors import CallError, ErrorCode
 
 _NO_DEFECTS = "No text or control is cut off, overlaps another, or is plainly out of place."
-_NO_MODEL = "The lab has no vision model. Its operator sets one with AI_VISION_ENABLED."
 
 
 async def assert_with_ai(context: FlowContext, options: commands.Options, step: Step) -> str:
@@ -32,8 +31,6 @@ async def _ask(context: FlowContext, action: str, instruction: str) -> tuple[boo
     except CallError as error:
         if error.code == ErrorCode.UNAVAILABLE:  # It is the model that is away, not the phone.
             raise check_failed(error.message) from None
-        if error.code == ErrorCode.UNKNOWN_TOOL:
-            raise not_done(_NO_MODEL) from None
         raise
     answer = reply.data or {}
     return bool(answer["yes"]), str(answer["answer"])

@@ -16,10 +16,12 @@ class Recorded:
     """Makes the typed step of a call that succeeded. It runs at the flush, not in the call."""
     arguments: Sequence[str] = ()
     """Those that the trace may keep. Any other might be a secret: typed text, a link, a file."""
+    is_implied: Callable[[Step], bool] = lambda _: False
+    """Whether an exported test does it anyway, and so needs no step for it."""
 
     def typed_step(self, step: Step) -> TypedStep | None:
         """None for a call that failed or only looked."""
-        if step.error:
+        if step.error or self.is_implied(step):
             return None
         with suppress(ValidationError):  # An uploaded trace may hold anything.
             if self.typed and (typed := self.typed(step)):

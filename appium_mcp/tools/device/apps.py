@@ -7,6 +7,7 @@ from pydantic import Field, StrictBool, StrictInt, WithJsonSchema
 
 from appium_mcp.artifacts.app_urls import require_web_url
 from appium_mcp.artifacts.builds import build_for
+from appium_mcp.rules.record.typed_steps import Unrepeatable
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below, unchecked
@@ -63,6 +64,8 @@ class AppArguments(NamesAnApp):
 
 async def activate(context: Context, session: Session, args: AppArguments) -> Result:
     app_id = context.step["app"] = await args.required_app_id(session)
+    if args.arguments:  # They may hold a secret, so the trace does not keep them.
+        context.step["typed"] = Unrepeatable()
     outcome = await lifecycle.activate(session, app_id, args.arguments)
     return checked(f"App {app_id} activated correctly.", outcome)
 

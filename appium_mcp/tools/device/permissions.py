@@ -10,6 +10,7 @@ from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.apps import NamesAnApp
 from appium_mcp.tools.device.replies import checked, unchecked
 from appium_mcp_devices.commands.apps import permissions
+from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 
 MAX_PERMISSIONS = 200
@@ -60,8 +61,8 @@ async def get(context: Context, session: Session, args: PermissionArguments) -> 
 
 async def update(context: Context, session: Session, args: PermissionArguments) -> Result:
     app_id = await args.subject(session)
-    if args.dedicated_only and not session.device.dedicated:
-        return Result(f"Permissions of {app_id} were left alone: this may be someone's own phone.")
+    if args.dedicated_only and not _has_permissions_to_spare(session):
+        return Result(f"Permissions of {app_id} were left alone on this phone.")
     outcome = await permissions.change(
         session,
         app_id,
@@ -71,6 +72,12 @@ async def update(context: Context, session: Session, args: PermissionArguments) 
         access=args.access,
     )
     return checked(f"Permissions of {app_id} updated successfully.", outcome)
+
+
+def _has_permissions_to_spare(session: Session) -> bool:
+    """Not a phone that may be someone's own, nor a real iPhone, whose driver cannot set them."""
+    device, platform = session.device, session.platform
+    return device.dedicated and (platform is Platform.ANDROID or device.may_be_simulator(platform))
 
 
 async def reset(context: Context, session: Session, args: PermissionArguments) -> Result:
@@ -96,7 +103,7 @@ PERMISSIONS = Tool(
             update,
             Access.USE,
             takes=("id", "name", *_CHANGE),
-            recorded=recorded_steps.NAMES_THE_APP,
+            recorded=recorded_steps.PERMISSIONS,
         ),
         "reset": on_session(reset, Access.USE, needs=("service",)),
     },

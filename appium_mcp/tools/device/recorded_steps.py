@@ -37,6 +37,10 @@ def _key(step: Step) -> typed.Key:
 
 
 NAMES_THE_APP = Recorded(arguments=_APP)
+PERMISSIONS = Recorded(
+    arguments=(*_APP, "dedicatedOnly"),
+    is_implied=lambda step: bool(step.arguments.get("dedicatedOnly")),
+)
 KEY = Recorded(_key, ("key", "keyCode", "isLongPress"))
 ROTATE = Recorded(
     lambda step: typed.Rotate(orientation=str(step.arguments.get("orientation")).upper()),

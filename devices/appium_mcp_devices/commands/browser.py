@@ -13,7 +13,8 @@ return (async () => {
   sessionStorage.clear();
   for (const {name} of await indexedDB.databases()) indexedDB.deleteDatabase(name);
   for (const name of await window.caches?.keys() ?? []) await caches.delete(name);
-  for (const each of await navigator.serviceWorker?.getRegistrations() ?? []) await each.unregister();
+  const workers = await navigator.serviceWorker?.getRegistrations() ?? [];
+  for (const worker of workers) await worker.unregister();
   return true;
 })();
 """

@@ -112,3 +112,22 @@ memory.numberFor = (element) => {
     items.find(([, item]) => !item.element && item.parent === part);
   return found ? found[0] : null;
 };
+
+// For each element that a CSS selector matches, the number of the first listed thing that it is or
+// holds. One that is drawn and has nothing listed gives -1, and a wrong selector gives false.
+memory.numbersMatching = (selector) => {
+  let elements;
+  try {
+    elements = [...dom.all(document, selector)];
+  } catch {
+    return false;
+  }
+  return elements.slice(0, 500).map((element) => {
+    for (const each of [element, ...dom.all(element, '*')].slice(0, 100)) {
+      const number = memory.numberFor(each);
+      if (number !== null) return number;
+    }
+    const {width, height} = element.getBoundingClientRect();
+    return width && height && getComputedStyle(element).visibility === 'visible' ? -1 : null;
+  }).filter((number) => number !== null);
+};

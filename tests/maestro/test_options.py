@@ -1,0 +1,172 @@
+"""Each option of a command does what Maestro's does, judged by the phone's or page's own state."""
+
+import ast
+import json
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+
+import appium_mcp.flows
+import appium_mcp_devices.screen
+from appium_mcp.flows import commands, headers
+from appium_mcp_devices.screen.flow_selectors import FlowSelector
+from tests.device_tools.conftest import answers
+from tests.maestro.conftest import HEADER, SIGN_IN, run, write
+from tests.maestro.test_tool import passes, taps
+from tests.optional.test_ai import says, with_model
+from tests.support.chromium import browsing
+
+pytestmark = pytest.mark.promise(40)
+# These are taken from a step as it was written, before its variables are filled in.
+READ_AS_WRITTEN = {"label", "when", "commands", "file", "script"}
+HAS_ONE_VALUE = {"js_engine", "snapshot_key_honor_modal_views"}
+
+
+def details(phone, kind):
+    return [each.detail for each in phone.events if each.kind == kind]
+
+
+def test_no_field_of_any_model_is_read_and_then_ignored():
+    sources = [*Path(appium_mcp.flows.__file__).parent.rglob("*.py")]
+    sources += Path(appium_mcp_devices.screen.__file__).parent.glob("flow_matching.py")
+    used = {
+        node.attr
+        for source in sources
+        if source.name not in ("commands.py", "headers.py")
+        for node in ast.walk(ast.parse(source.read_text()))
+        if isinstance(node, ast.Attribute)
+    }
+    models = [FlowSelector, *vars(commands).values(), *vars(headers).values()]
+    fields = {name for each in models for name in getattr(each, "model_fields", ())}
+    assert {"visibility_percentage", "test_output_dir", "css"} <= fields
+    assert fields - used - READ_AS_WRITTEN - HAS_ONE_VALUE == set()
+
+
+async def test_launch_arguments_reach_the_app_with_their_types(driving, play, platform):
+    text = "a b; $(id) 'c' \"d\""
+    flow = '- launchApp: {arguments: {on: true, word: "true", n: 7, env: "${TEXT}"}}'
+    await passes(play, flow, env={"TEXT": text})
+    expected = {
+        "android": ["--ez", "on", "true", "--es", "word", "true", "--ei", "n", "7", "--es", "env"],
+        "ios": ["on", "true", "-word", "true", "-n", "7", "-env"],
+    }
+    assert details(driving.phone, "launch_arguments") == [[*expected[platform], text]]
+
+
+@pytest.mark.parametrize("platform", ["android"])
+async def test_each_launch_grants_the_permissions(driving, play):
+    await passes(play, "- clearState\n- launchApp")
+    assert driving.phone.permissions["com.example.demo", "android.permission.CAMERA"] == "yes"
+
+
+@pytest.mark.parametrize("platform", ["ios"])
+async def test_a_step_that_cannot_be_done_fails_and_one_that_needs_no_doing_passes(play):
+    for step in ("setAirplaneMode: enabled", "toggleAirplaneMode", "setOrientation: UPSIDE_DOWN"):
+        assert (await play(f"- {step}")).code == "not_supported"
+    assert (await play("- pasteText")).code == "test_failed"
+    await passes(play, "- setPermissions: {permissions: {android.permission.CAMERA: deny}}")
+
+
+@pytest.mark.parametrize("platform", ["ios"])
+async def test_hiding_an_iphones_keyboard_sends_no_form(driving, play):
+    phone = driving.phone
+    await passes(play, SIGN_IN.partition("- tapOn: Sign in")[0] + "- hideKeyboard")
+    assert not phone.app.keyboard and not phone.app.signed_in
+    phone.drags_hide_keyboard = False
+    phone.events.clear()
+    error = (await play("- tapOn: Password\n- hideKeyboard")).error
+    assert "Tap a text that is no control" in error["message"]
+    assert len(details(phone, "drag")) == 2 and not phone.app.signed_in
+
+
+async def test_a_swipe_up_is_as_long_as_maestros(driving, play, platform):
+    await passes(play, "- swipe: {direction: UP}")
+    [((_, start), (_, end))] = details(driving.phone, "drag")
+    assert start / end == pytest.approx(9 if platform == "ios" else 5, abs=0.1)
+
+
+@pytest.mark.parametrize("platform", ["ios"])
+async def test_a_label_is_not_an_id(play):
+    await passes(play, "- tapOn: Username\n- assertNotVisible: {id: space}\n- assertVisible: space")
+
+
+async def test_a_scroll_has_its_speed_and_shows_the_whole_element(driving, play):
+    await passes(play, SIGN_IN)
+    driving.lab.appium.requests.clear()
+    await passes(play, "- scrollUntilVisible: {element: Item 25, speed: 90}")
+    screen = driving.phone.screen
+    row = next(view for view in screen.views.values() if view.text == "Item 25")
+    assert screen.hit(row.rect.x + 1, row.rect.y + row.rect.height - 1)
+    assert "'duration': 101" in str(driving.lab.appium.requests)
+
+
+async def test_options_of_taps_swipes_and_typing(driving, play):
+    flow = """\
+- doubleTapOn: {text: Sign in, delay: 150, waitUntilVisible: true}
+- inputText: {id: username, text: ann}
+"""
+    await passes(play, flow)
+    assert taps(driving.phone) == ["sign-in", "sign-in", "username"]
+    assert driving.phone.app.username == "ann"
+
+
+async def test_a_swipe_from_an_optional_element_is_optional(lab):
+    write("a.yaml", "- swipe: {direction: UP, from: {text: Nope, optional: true}}")
+    ran = await run(lab, "a.yaml", "--device=android-0", "--find-seconds=0")
+    assert ran.status == 0 and "! a.yaml:3" in ran.out
+
+
+@pytest.mark.parametrize("platform", ["android"])
+async def test_a_link_opens_in_the_browser_or_in_the_app(driving, play):
+    driving.phone.install("com.android.chrome")
+    await passes(play, "- openLink: {link: 'https://shop.example', browser: true}")
+    assert driving.phone.foreground == "com.android.chrome"
+    await passes(play, "- openLink: {link: 'https://shop.example', autoVerify: true}")
+    assert driving.phone.foreground == "com.example.demo"
+
+
+async def test_a_lost_recording_is_marked(lab):
+    answers(lab.appium, {"stop_recording_screen": Exception("The recorder died")})
+    write("a.yaml", "- startRecording: film\n- launchApp")
+    ran = await run(lab, "a.yaml", "--device=android-0")
+    assert ran.status == 0 and "The recording was lost" in ran.out
+
+
+async def test_the_ai_commands_ask_the_vision_model(tmp_path):
+    def answer(body):
+        question = body["messages"][0]["content"][0]["text"]
+        return says(json.dumps({"yes": "a cat" not in question, "answer": "X7"}))
+
+    flow = "- extractTextWithAI: the code\n- tapOn: Username\n- inputText: ${aiOutput}\n"
+    flow += "- assertNoDefectsWithAI\n- assertWithAI: It shows a cat"
+    async with with_model(tmp_path, answer) as (_, caller, phone):
+        error = await caller.refused("appium_flow", flow=HEADER + flow)
+        assert (error["line"], error["code"], phone.app.username) == (7, "test_failed", "X7")
+
+
+async def test_without_a_vision_model_an_ai_command_fails(play):
+    assert "AI_VISION_ENABLED" in (await play("- assertWithAI: All is well")).error["message"]
+
+
+@pytest.mark.real
+async def test_a_web_page_is_cleared_and_searched_by_css(tmp_path):
+    body = """<button onclick="document.title = 'wrong'">Buy</button>
+<div class="card"><button onclick="document.title = 'bought'">Buy</button></div>
+<p class="error" hidden>Oops</p>"""
+
+    async def site(request):
+        return web.Response(text=body, content_type="text/html")
+
+    async with RawTestServer(site) as server:
+        url = str(server.make_url("/"))
+        async with browsing(tmp_path, web_urls=[url]) as page:
+            await page.open(url)
+            await page.evaluate("[localStorage.cart = 'tea', document.cookie = 'who=ann']")
+            flow = f"url: {url}\n---\n- stopApp\n- launchApp: {{clearState: true}}\n"
+            await page.caller.call("appium_flow", flow=flow)
+            assert await page.evaluate("[localStorage.length, document.cookie]") == [0, ""]
+            flow = "- assertNotVisible: {css: .error}\n- tapOn: {css: .card button}"
+            await page.caller.call("appium_flow", flow=flow)
+            assert await page.evaluate("document.title") == "bought"
