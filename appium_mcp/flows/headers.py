@@ -98,7 +98,7 @@ _IN_A_CONFIG = {
     **{key: f"to put {key} under executionOrder" for key in keys_of(_Order)},
     **{key: f"to put {key} under platform" for key in (*keys_of(_Platforms), *keys_of(_Ios))},
     **{key: f"to put {key} in a flow's header" for key in HOOKS},
-    **dict.fromkeys(("tags", "include", "includeFlows"), "includeTags, or flows"),
+    **dict.fromkeys(("include", "includeFlows"), "includeTags, or flows"),
     **dict.fromkeys(("exclude", "excludeFlows", "ignore"), "excludeTags, or a ! under flows"),
 }
 
