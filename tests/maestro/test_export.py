@@ -80,7 +80,7 @@ async def test_it_passes_through_both_real_drivers_and_fails_where_the_app_break
     phones = [real_appium.phones[name] for name in ("android-0", "ios-0")]
     flags = ("explored.yaml", "--device=android-0", "--device=ios-0", "-e", "APP_PASSWORD=pw")
     async with running_lab(tmp_path, inventory=real_appium.inventory) as lab:
-        Path("explored.yaml").write_text(await explore(lab.caller()))
+        Path("explored.yaml").write_text(await explore(lab.caller("bot")))
         for phone in phones:
             phone.events.clear()
         ran = await run(lab, *flags)

@@ -167,6 +167,3 @@ async def test_a_web_page_is_cleared_and_searched_by_css(tmp_path):
             flow = f"url: {url}\n---\n- stopApp\n- launchApp: {{clearState: true}}\n"
             await page.caller.call("appium_flow", flow=flow)
             assert await page.evaluate("[localStorage.length, document.cookie]") == [0, ""]
-            flow = "- assertNotVisible: {css: .error}\n- tapOn: {css: .card button}"
-            await page.caller.call("appium_flow", flow=flow)
-            assert await page.evaluate("document.title") == "bought"

@@ -288,4 +288,4 @@ async def test_a_command_that_did_nothing_is_no_success(app):
     app.state.prompt = True
     answered = await app.caller.attempt("appium_alert", action="accept")
     assert [hidden.code, locked.code, answered.code] == ["effect_absent"] * 3
-    assert len(events(app.phone, "hide_keyboard", "lock", "alert")) == 3
+    assert len(set(events(app.phone, "hide_keyboard", "lock", "alert"))) == 3

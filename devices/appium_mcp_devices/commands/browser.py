@@ -7,7 +7,6 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.session import Session
 
 _CLEAR_STORAGE = """
-if (location.origin !== arguments[0]) return false;
 return (async () => {
   localStorage.clear();
   sessionStorage.clear();
@@ -15,7 +14,6 @@ return (async () => {
   for (const name of await window.caches?.keys() ?? []) await caches.delete(name);
   const workers = await navigator.serviceWorker?.getRegistrations() ?? [];
   for (const worker of workers) await worker.unregister();
-  return true;
 })();
 """
 
@@ -33,9 +31,9 @@ async def clear_site(session: Session, url: str) -> str:
     except ValueError:
         message = "'url' must be a site's address, such as https://shop.example."
         raise CallError(ErrorCode.INVALID_ARGUMENTS, message) from None
-    script = {"script": _CLEAR_STORAGE, "args": [origin]}
-    if await session.driver.execute(Command.W3C_EXECUTE_SCRIPT, script) is not True:
+    if not str(await session.driver.execute(Command.GET_CURRENT_URL)).startswith(f"{origin}/"):
         message = f"The page that is open is not of {origin}. Open one that stays there."
         raise CallError(ErrorCode.EFFECT_ABSENT, message)
+    await session.driver.execute(Command.W3C_EXECUTE_SCRIPT, {"script": _CLEAR_STORAGE, "args": []})
     await session.driver.execute(Command.DELETE_ALL_COOKIES)
     return origin
