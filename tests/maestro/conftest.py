@@ -24,12 +24,12 @@ def write(name, commands, header=HEADER):
     return path
 
 
-def signed_in(lab):
-    return {"APPIUM_MCP_URL": lab.url, "APPIUM_MCP_TOKEN": token("bot")}
+def signed_in(lab, who="bot"):
+    return {"APPIUM_MCP_URL": lab.url, "APPIUM_MCP_TOKEN": token(who)}
 
 
-async def run(lab, *arguments):
-    return await shell.run("run", *arguments, **signed_in(lab))
+async def run(lab, *arguments, who="bot"):
+    return await shell.run("run", *arguments, **signed_in(lab, who))
 
 
 @pytest.fixture

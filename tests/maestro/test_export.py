@@ -80,10 +80,10 @@ async def test_it_passes_through_both_real_drivers_and_fails_where_the_app_break
     phones = [real_appium.phones[name] for name in ("android-0", "ios-0")]
     flags = ("explored.yaml", "--device=android-0", "--device=ios-0", "-e", "APP_PASSWORD=pw")
     async with running_lab(tmp_path, inventory=real_appium.inventory) as lab:
-        Path("explored.yaml").write_text(await explore(lab.caller("bot")))
+        Path("explored.yaml").write_text(await explore(lab.caller()))
         for phone in phones:
             phone.events.clear()
-        ran = await run(lab, *flags)
+        ran = await run(lab, *flags, who="first")  # The phone is kept for whoever signed in.
         assert ran.status == 0 and "2 passed" in ran.out, ran
         for phone in phones:
             tapped = [each.target for each in phone.events if each.kind == "tap"]
@@ -91,7 +91,7 @@ async def test_it_passes_through_both_real_drivers_and_fails_where_the_app_break
 
         demo, press = type(phones[0].app), type(phones[0].app).press
         monkeypatch.setattr(demo, "press", lambda app, name: name == "sign-in" or press(app, name))
-        ran = await run(lab, *flags, "--find-seconds=3")
+        ran = await run(lab, *flags, "--find-seconds=3", who="first")
         assert ran.status == 1
         assert ran.out.count("explored.yaml:10: assertVisible .*\\bWelcome") == 2, ran
     assert not real_appium.sessions()
