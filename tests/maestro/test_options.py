@@ -2,6 +2,7 @@
 
 import ast
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -11,12 +12,17 @@ from aiohttp.test_utils import RawTestServer
 import appium_mcp.flows
 import appium_mcp_devices.screen
 from appium_mcp.flows import commands, headers
+from appium_mcp.flows.web_views import WebViews
+from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.result import Result
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
 from tests.device_tools.conftest import answers
+from tests.handover.steps import phones_of
 from tests.maestro.conftest import HEADER, SIGN_IN, run, write
 from tests.maestro.test_tool import passes, taps
 from tests.optional.test_ai import says, with_model
 from tests.support.chromium import browsing
+from tests.support.lab import running_lab, simulated_appium
 
 pytestmark = pytest.mark.promise(40)
 # These are taken from a step as it was written, before its variables are filled in.
@@ -59,6 +65,50 @@ async def test_launch_arguments_reach_the_app_with_their_types(driving, play, pl
 async def test_each_launch_grants_the_permissions(driving, play):
     await passes(play, "- clearState\n- launchApp")
     assert driving.phone.permissions["com.example.demo", "android.permission.CAMERA"] == "yes"
+
+
+async def test_a_launch_grants_nothing_on_a_phone_that_may_be_someones_own(tmp_path):
+    async with simulated_appium() as appium:
+        async with running_lab(tmp_path, appium=appium, source=phones_of(appium)) as lab:
+            caller = lab.caller()
+            await caller.create(device="android-0")
+            await caller.call("appium_flow", flow=HEADER + "- launchApp")
+            assert appium.phones["android-0"].permissions == {}
+
+
+@pytest.mark.real
+@pytest.mark.xdist_group("appium")
+async def test_launch_arguments_pass_the_real_android_driver_as_text(tmp_path, real_appium):
+    text, phone = "a b; $(id) 'c'", real_appium.phones["android-0"]
+    async with running_lab(tmp_path, inventory=real_appium.inventory) as lab:
+        caller, app = lab.caller(), {"appPackage": "com.example.demo"}
+        await caller.create(device="android-0", capabilities=app)
+        flow = HEADER + '- launchApp: {arguments: {on: true, note: "${TEXT}"}}'
+        await caller.call("appium_flow", flow=flow, env={"TEXT": text})
+        assert details(phone, "launch_arguments") == [["--ez", "on", "true", "--es", "note", text]]
+
+
+@pytest.mark.parametrize("in_page", [True, False])
+@pytest.mark.parametrize("state", ["visible", "gone"])
+async def test_devtools_finds_a_text_in_a_web_view_and_no_absence_passes_over_one(state, in_page):
+    contexts = ["NATIVE_APP"]
+
+    async def call(tool, arguments):
+        if arguments.get("action") == "list":
+            return Result('Available contexts: ["NATIVE_APP","WEB"]\nCurrent context: NATIVE_APP')
+        if arguments.get("action") == "switch":
+            contexts.append(arguments["context"])
+        elif (in_page and contexts[-1] == "WEB") != (state == "visible"):
+            raise CallError(ErrorCode.TIMEOUT, "It was not so.", details={"nearest": []})
+        return Result("Done.")
+
+    web_views = WebViews(call, "android")
+    web_views.are_searched = True
+    with nullcontext() if in_page == (state == "visible") else pytest.raises(CallError):
+        await web_views.call(
+            "appium_wait", {"strategy": "maestro", "selector": "a", "state": state}
+        )
+    assert contexts == ["NATIVE_APP", "WEB", "NATIVE_APP"]
 
 
 @pytest.mark.parametrize("platform", ["ios"])

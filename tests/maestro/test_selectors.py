@@ -43,6 +43,7 @@ SCREEN = read_screen(
     [
         ("green TEA", "tea_title"),
         ("Green\\ntea", "tea_title"),
+        ("Green\xa0tea", "tea_title"),
         ("Green", None),
         ("Cake (large)", "cake_title"),
         ("Far", None),

@@ -126,6 +126,8 @@ def activity_manager(phone, words):
             if app_id not in APPIUMS_OWN:
                 if app_id not in phone.installed:
                     return f"Error: Activity class {{{after('-n')}}} does not exist."
+                if extras := [at for at, word in enumerate(words) if word.startswith("--e")]:
+                    phone.note("launch_arguments", app_id, words[extras[0] : extras[-1] + 3])
                 phone.activate(app_id)
         case ["start-foreground-service", *_] if "latitude" in words:
             altitude = after("altitude") if "altitude" in words else 0

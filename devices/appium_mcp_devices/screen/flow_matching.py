@@ -103,8 +103,9 @@ class _Search:
 
     def _own_tests(self, selector: FlowSelector) -> Iterator[Callable[[Node], bool]]:
         if selector.text is not None:
-            fits_text = compile_pattern(selector.text)
-            yield lambda node: any(map(fits_text, self._texts(node)))
+            # A no-break space that was pasted into a flow looks like any other.
+            patterns = [*map(compile_pattern, {selector.text, selector.text.replace("\xa0", " ")})]
+            yield lambda node: any(fits(text) for fits in patterns for text in self._texts(node))
         if selector.id is not None:
             fits_id = compile_pattern(selector.id)
             yield lambda node: any(map(fits_id, self._ids(node)))
