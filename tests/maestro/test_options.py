@@ -68,12 +68,14 @@ async def test_each_launch_grants_the_permissions(driving, play):
 
 
 async def test_a_launch_grants_nothing_on_a_phone_that_may_be_someones_own(tmp_path):
-    async with simulated_appium() as appium:
-        async with running_lab(tmp_path, appium=appium, source=phones_of(appium)) as lab:
-            caller = lab.caller()
-            await caller.create(device="android-0")
-            await caller.call("appium_flow", flow=HEADER + "- launchApp")
-            assert appium.phones["android-0"].permissions == {}
+    async with (
+        simulated_appium() as appium,
+        running_lab(tmp_path, appium=appium, source=phones_of(appium)) as lab,
+    ):
+        caller = lab.caller()
+        await caller.create(device="android-0")
+        await caller.call("appium_flow", flow=HEADER + "- launchApp")
+        assert appium.phones["android-0"].permissions == {}
 
 
 @pytest.mark.real
@@ -81,7 +83,10 @@ async def test_a_launch_grants_nothing_on_a_phone_that_may_be_someones_own(tmp_p
 async def test_launch_arguments_pass_the_real_android_driver_as_text(tmp_path, real_appium):
     text, phone = "a b; $(id) 'c'", real_appium.phones["android-0"]
     async with running_lab(tmp_path, inventory=real_appium.inventory) as lab:
-        caller, app = lab.caller(), {"appPackage": "com.example.demo"}
+        caller, app = (
+            lab.caller(),
+            {"appPackage": "com.example.demo", "appActivity": ".MainActivity"},
+        )
         await caller.create(device="android-0", capabilities=app)
         flow = HEADER + '- launchApp: {arguments: {on: true, note: "${TEXT}"}}'
         await caller.call("appium_flow", flow=flow, env={"TEXT": text})
