@@ -123,7 +123,8 @@ memory.numbersMatching = (selector) => {
     return false;
   }
   return elements.slice(0, 500).map((element) => {
-    for (const each of [element, ...dom.all(element, '*')].slice(0, 100)) {
+    const inside = [element, ...Element.prototype.querySelectorAll.call(element, '*')];
+    for (const each of inside.slice(0, 100)) {
       const number = memory.numberFor(each);
       if (number !== null) return number;
     }
