@@ -9,6 +9,7 @@ import redis
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.lab.sessions.starting import Order
+from appium_mcp_store.sqlite import locks
 from tests.faults.hasty_server import LIFE_SECONDS
 from tests.faults.pausing import NEXT_HOLDER, PHONE, paused_lab
 from tests.faults.replicas import BareReplica, owner
@@ -22,7 +23,8 @@ TAP = {"tool": "appium_gesture", "arguments": {"action": "tap", "x": 5, "y": 5}}
 
 
 @pytest.fixture
-async def lab(tmp_path, store_url):
+async def lab(tmp_path, store_url, monkeypatch):
+    monkeypatch.setattr(locks, "LOCK_SECONDS", LIFE_SECONDS)  # On SQLite the waiter judges.
     async with paused_lab(tmp_path, store_url) as lab:
         yield lab
 
@@ -113,13 +115,12 @@ async def test_in_a_call_whose_device_is_taken_back(lab, tool, arguments, hooks)
     assert await at_each_step(scenario, *hooks) >= 2
 
 
-@pytest.mark.real
 @pytest.mark.promise(21)
-@pytest.mark.parametrize("store_url", ["redis"], indirect=True)
 @pytest.mark.parametrize("served_meanwhile", [True, False])
 async def test_in_a_batch_whose_session_another_replica_may_serve(lab, served_meanwhile):
     record = await lab.peer.lab.ownership.find(await lab.caller.create("ios"))
-    task = await lab.pause_at(2, lab.caller.attempt("appium_batch", steps=[TAP] * 4))
+    # Late enough for a tap to be done, whatever is read before each.
+    task = await lab.pause_at(8, lab.caller.attempt("appium_batch", steps=[TAP] * 10))
     if served_meanwhile:
         async with lab.peer.lab.use(owner("first"), record) as session:
             await session.driver.mobile("deviceInfo", read=True)

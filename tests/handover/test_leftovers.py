@@ -384,6 +384,7 @@ async def test_data_that_an_uninstall_spared_is_neither_handed_on_nor_erased(per
     (item,) = await keeping(lab, name)
     assert item.endswith(NOTES_ID)
     assert (NOTES_ID in phones[name].installed) == reinstalled
+    assert phones[name].app_data[NOTES_ID] == {"the owner's note"}
     await create_error(lab.caller("second"), device=name)
 
 
@@ -415,3 +416,10 @@ async def test_a_suite_cannot_cut_off_a_phone_that_adb_reaches_over_the_network(
             assert all("would cut it off" in str(each.value) for each in answered)
             assert (await suite.script("mobile: setConnectivity", data=False)).status == 200
             assert (phone.radios["wifi"], phone.airplane_mode) == (True, False)
+
+
+async def test_an_answer_without_airplane_mode_is_not_taken_for_off(lab):
+    await lab.caller().create()
+    answers(lab.appium, {"getConnectivity": {}})
+    error = await lab.caller().refused("appium_mobile_device_info", action="airplane_mode")
+    assert error["code"] == "device_error"

@@ -109,8 +109,8 @@ class StandInAdb:
                 elif "node_modules" not in apk:
                     raise Fails(f"adb: failed to install {apk}: [INSTALL_PARSE_FAILED_NOT_APK]")
                 return "Success"
-            case ["uninstall", *_, app_id]:
-                return "Success" if app_id in phone.installed and phone.uninstall(app_id) else ""
+            case ["uninstall", *flags, app_id] if app_id in phone.installed:
+                return "Success" if phone.uninstall(app_id, keep_data="-k" in flags) else ""
             case ["emu", "geo", "fix", longitude, latitude, *_] if "," not in longitude + latitude:
                 phone.location = float(latitude), float(longitude), 0.0
         return ""

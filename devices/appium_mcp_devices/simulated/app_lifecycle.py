@@ -64,10 +64,11 @@ class AppLifecycle(PhoneState):
         self.installed.setdefault(app_id, app_id.rpartition(".")[2].title())
         self.builds[app_id] = build
 
-    def uninstall(self, app_id: str) -> bool:
+    def uninstall(self, app_id: str, *, keep_data: bool = False) -> bool:
         self.terminate(app_id)
         self.note("uninstall", app_id)
-        self._erase_data(app_id)
+        if not keep_data:
+            self._erase_data(app_id)
         self.builds.pop(app_id, None)
         return self.installed.pop(app_id, None) is not None
 

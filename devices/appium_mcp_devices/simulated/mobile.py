@@ -115,7 +115,7 @@ def _apps(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
         case _, "terminateApp":
             return phone.terminate(arguments[key])
         case _, "removeApp":
-            return phone.uninstall(arguments[key])
+            return phone.uninstall(arguments[key], keep_data=bool(arguments.get("keepData")))
         case _, "isAppInstalled":
             return arguments[key] in phone.installed
         case _, "queryAppState":

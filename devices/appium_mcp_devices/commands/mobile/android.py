@@ -34,7 +34,6 @@ _PATH = re.compile(r"(@\w[\w.-]*)?(/[\w.+=,:@%~-]+)+")
 _PULL_PATH = re.compile(r"(/[\w.+=,:@%~ ()-]+)+")  # A plain pull does not pass through the shell.
 _RECORDING_OPTIONS = frozenset({"bitRate", "bugReport", "timeLimit", "videoSize"})
 _MOCK_SERVICE = "io.appium.settings/.LocationService"
-_OVER_THE_NETWORK = re.compile(r":\d+$|\._tcp")
 _SYSTEMS_OWN = "android.permission."
 _NEW_TASK = "0x10200000"
 """The flags with which a launcher starts an app."""
@@ -152,15 +151,9 @@ class Android(MobilePlatform):
 
     async def airplane_mode(self) -> bool:
         found = await self.driver.mobile("getConnectivity", {"services": "airplaneMode"}, read=True)
-        return bool(parse_answer(found, dict[str, bool | None]).get("airplaneMode"))
+        return parse_answer(parse_answer(found, dict[str, Any]).get("airplaneMode"), bool)
 
     async def set_airplane_mode(self, on: bool) -> None:
-        if on and _OVER_THE_NETWORK.search(self.session.device.udid or ""):
-            raise CallError(
-                ErrorCode.NOT_SUPPORTED,
-                "adb reaches this phone over the network, so airplane mode would cut it off. "
-                "Use a phone on a cable, or an emulator.",
-            )
         await self.driver.mobile("setConnectivity", {"airplaneMode": on})
 
     async def read_position(self) -> object:
