@@ -336,3 +336,32 @@ async def test_a_renewed_token_is_the_same_credential_and_another_clients_is_not
         approve = {"action": "approve", "confirmationId": await held(first, APPS, **UNINSTALL)}
         assert (await renewed.refused("appium_approvals", **approve))["code"] == "not_allowed"
         await in_browser.call("appium_approvals", **approve)
+
+
+@pytest.mark.promise(14)
+async def test_what_a_held_batch_or_flow_would_type_is_neither_shown_nor_stored(driving):
+    typing = {"tool": "appium_set_value", "arguments": {"text": "hunter2"}}
+    removal = {"tool": APPS, "arguments": UNINSTALL}
+    await held(driving.caller, "appium_batch", steps=[typing, removal])
+    flow = """
+- tapOn: Zoë's 👩‍💻
+- inputText: "hunter2, {x}"
+- inputText: {text: hunter2}
+- tapOn: {text: Next}
+- inputText: ${PASSWORD}
+- inputText: &app com.example.notes
+- clearState: *app
+"""
+    await held(driving.caller, "appium_flow", flow=flow, env={"PASSWORD": "hunter2"})
+    batch, played = (each["arguments"] for each in await waiting(driving.lab))
+    assert batch["steps"][1] == removal
+    assert played["flow"] == flow.replace('"hunter2, {x}"', "•••").replace("hunter2", "•••")
+    assert "hunter2" not in str(await driving.lab.services.store.scan("approval/"))
+
+
+async def test_typing_that_is_itself_held_is_shown_inside_a_batch(tmp_path):
+    async with running_lab(tmp_path, auth=RULES | {"confirm": "appium_set_value"}) as lab:
+        await lab.caller().create()
+        steps = [{"tool": "appium_set_value", "arguments": {"text": "pay 900"}}]
+        await held(lab.caller(), "appium_batch", steps=steps)
+        assert (await waiting(lab))[0]["arguments"]["steps"] == steps

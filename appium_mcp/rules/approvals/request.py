@@ -2,11 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import orjson
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationInfo, model_validator
 
+from appium_mcp.rules.approvals.typed_text import without_typed_text
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.times import iso_time
@@ -61,6 +62,12 @@ class ApprovalRequest(BaseModel):
     state: Literal["pending", "approved", "denied"] = "pending"
     decided_by: str | None = None
     reason: str | None = None
+
+    @model_validator(mode="after")
+    def _hide_typed_text(self, info: ValidationInfo) -> Self:
+        if info.mode == "python":  # One that is read from the store has been through this.
+            self.arguments = without_typed_text(self.call, self.arguments, self.held_for)
+        return self
 
     def to_json(self) -> dict[str, Any]:
         facts = {
