@@ -35,7 +35,7 @@ class Links:
         self,
         store: Store,
         clock: Callable[[], float],
-        still_works: Callable[[str, str], Awaitable[bool]],
+        still_works: Callable[[str | None, str], Awaitable[bool]],
     ) -> None:
         """`still_works` takes an identity's `key_id` and `secret_id`."""
         self._still_works = still_works
@@ -69,8 +69,8 @@ class Links:
         """One that also ends with the maker's API key or session token, and when it expires."""
         now, claims = self._clock(), {**claims, "owner": maker.id}
         until = now + ttl
-        if maker.key_id and maker.secret_id:
-            claims = {**claims, _KEY: maker.key_id, _SECRET: maker.secret_id}
+        if maker.secret_id:
+            claims = {**claims, _KEY: maker.key_id or "", _SECRET: maker.secret_id}
             until = min(until, maker.expires_at or until)
         return await self.seal(purpose, claims, until - now), until
 
@@ -98,7 +98,8 @@ class Links:
             block = await self.blocks.find(claims["owner"])
             if block.since is not None or block.count != claims.pop(_BLOCKS, 0):
                 raise LinkRefused
-        if _KEY in claims and not await self._still_works(claims.pop(_KEY), claims.pop(_SECRET)):
+        key_id, secret_id = claims.pop(_KEY, None), claims.pop(_SECRET, None)
+        if secret_id and not await self._still_works(key_id or None, secret_id):
             raise LinkRefused
         return dict(claims)
 

@@ -4,7 +4,8 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from ssl import SSLCertVerificationError
@@ -27,6 +28,7 @@ Json = dict[str, Any]
 
 _INVALID_PARAMS = -32602
 _RATE_LIMIT_TRIES = 20
+_LAB_IS_AWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
 
 
 class McpClient:
@@ -41,6 +43,7 @@ class McpClient:
     ) -> None:
         self._keep_exchanges = keep_exchanges
         self._exchanges: list[Json] = []
+        self._has_job_token = False
         self._given = re.sub(r"(?i)^bearer\s+", "", environment.get("APPIUM_MCP_TOKEN", ""))
         if not re.fullmatch(r"[ -~]*", self._given):
             raise UsageError("APPIUM_MCP_TOKEN holds a line break or a character that no key has.")
@@ -65,6 +68,30 @@ class McpClient:
     def token(self) -> str:
         """APPIUM_MCP_TOKEN, or else the token from `login` at this origin, renewed if it is due."""
         return self._logins.token_for(self.origin) if self._logins else self._given
+
+    def exchange_job_token(self) -> float | None:
+        """Swaps a CI job's token for one that outlasts it, and gives that one's life in seconds.
+
+        Any other credential stays as it is, and so does one that the lab will not exchange.
+        """
+        if not self._given or self._given.startswith(("ak_", "st_")):
+            return None
+        try:
+            if self.call_within_rate("auth_whoami", {})["structuredContent"]["kind"] != "service":
+                return None
+            issued = self.call_within_rate("auth_login", {"apiKey": self._given})
+        except (CallFailed, UsageError) as error:
+            if isinstance(error, CallFailed) and error.code == "unavailable":
+                raise
+            return None
+        facts = issued["structuredContent"]
+        self._given, self._has_job_token = facts["sessionToken"], True
+        return datetime.fromisoformat(facts["expiresAt"]).timestamp() - time.time()
+
+    def end_job_token(self) -> None:
+        if self._has_job_token:
+            with suppress(CallFailed):  # It expires in any case.
+                self.call("auth_logout", {})
 
     def tools(self) -> list[Json]:
         return list(self._request("tools/list", {})["tools"])
@@ -94,10 +121,11 @@ class McpClient:
                 time.sleep(failed.error.get("retryAfterMs", 1000) / 1000)
         return self.call(tool, arguments)
 
-    def mark_result(self, session_id: str, status: str, reason: str) -> None:
+    def mark_result(self, session_id: str, status: str, reason: str, name: str = "") -> None:
         """As a suite does, through the WebDriver endpoint."""
         url = self._here(f"/wd/hub/session/{quote(session_id, safe='')}/execute/sync")
-        script = {"script": "lab: result", "args": [{"status": status, "reason": reason}]}
+        result = {"status": status, "reason": reason, "name": name}
+        script = {"script": "lab: result", "args": [result]}
         headers = {"Content-Type": "application/json", "Authorization": f"Bearer {self.token}"}
         for _ in range(_RATE_LIMIT_TRIES):
             with self._open(request.Request(url, json.dumps(script).encode(), headers)) as response:
@@ -105,7 +133,8 @@ class McpClient:
                     break
             time.sleep(1)
         if response.status != HTTPStatus.OK:
-            raise CallFailed.of("unavailable", f"The server answered HTTP {response.status}.")
+            code = "unavailable" if response.status in _LAB_IS_AWAY else "not_allowed"
+            raise CallFailed.of(code, f"The server answered HTTP {response.status}.")
 
     def take_exchanges(self) -> list[Json]:
         """What the calls since the last time sent to Appium and got back, masked by the server."""

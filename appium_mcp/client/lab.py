@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from appium_mcp.client.connection import McpClient
 from appium_mcp.client.errors import CallFailed
@@ -28,6 +28,16 @@ class Lab:
     def call(self, tool: str, /, **arguments: Any) -> Reply:
         """Any tool, with its own arguments. Raises CallFailed."""
         return Reply.of(self._client.call_within_rate(tool, arguments))
+
+    @contextmanager
+    def for_job(self) -> Iterator[Self]:
+        """Where the token is a CI job's, which may last only minutes, the block has one that
+        outlasts it. That one is revoked when the block ends."""
+        self._client.exchange_job_token()
+        try:
+            yield self
+        finally:
+            self._client.end_job_token()
 
     def upload(self, path: str | Path) -> str:
         """The artifact's id. A file that has not changed is sent once."""

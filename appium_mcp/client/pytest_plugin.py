@@ -26,10 +26,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.fixture(scope="session")
-def appium_lab() -> "Lab":
+def appium_lab() -> "Iterator[Lab]":
     from appium_mcp.client import Lab
 
-    return Lab()
+    with Lab().for_job() as lab:
+        yield lab
 
 
 @pytest.fixture
@@ -63,11 +64,13 @@ def pytest_runtest_makereport(
     facts = {"device": held.device, "trace": held.trace_url}
     try:
         if report.when != "teardown":
-            if report.failed:
-                facts["picture"] = _save_picture(item, held)
             # Only its type: an assertion's text may quote a password.
             reason = f"{item.name}: {call.excinfo.typename}" if call.excinfo else ""
-            held.mark("failed" if report.failed else "passed", reason)
+            try:
+                if report.failed:
+                    facts["picture"] = _save_picture(item, held)
+            finally:  # A phone that gives no picture must not cost the verdict.
+                held.mark("failed" if report.failed else "passed", reason)
     except Exception as error:  # Whatever the phone does now, the test's own outcome stands.
         facts["note"] = f"The session could not be reached after the test: {error}"
     if report.failed:

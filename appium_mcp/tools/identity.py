@@ -12,7 +12,7 @@ from appium_mcp_base.times import iso_time
 
 
 class Login(Arguments):
-    api_key: str = Field(repr=False, description="ak_<id>_<secret>")
+    api_key: str = Field(repr=False, description="ak_<id>_<secret>, or a CI job's JWT")
 
 
 async def login(context: Context, args: Login) -> Result:
@@ -59,7 +59,9 @@ async def logout(context: Context, _: Arguments) -> Result:
 
 
 def _may_need_login(services: Services, caller: Identity | None) -> bool:
-    return caller is None or services.auth.is_admin(caller) or caller.method == "api_key"
+    if caller is None or services.auth.is_admin(caller):
+        return True
+    return caller.method == "api_key" or (caller.method, caller.kind) == ("oauth", "service")
 
 
 def _may_need_logout(services: Services, caller: Identity | None) -> bool:

@@ -3,11 +3,13 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from appium_mcp_auth.callers.directory import CallerDirectory
 from appium_mcp_auth.config import AuthConfig
-from appium_mcp_auth.key_record import KEY_PREFIX
+from appium_mcp_auth.job_tokens import JobTokens
+from appium_mcp_auth.key_record import KEY_PREFIX, sha256_hex
 from appium_mcp_auth.keys.last_use import LastUse
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_auth.keys.tokens import TOKEN_PREFIX, SessionToken, SessionTokens
@@ -33,6 +35,7 @@ class Authenticator:
         self.failures = FailureThrottle(clock)
         self._argument = config.argument
         self._tokens = SessionTokens(store, self.keys, config.session_ttl_ms / 1000, clock)
+        self._job_tokens = JobTokens(store, config.oauth, clock)
         self._last_use = LastUse(store, clock)
         self._personal_key_issuers = {e.issuer for e in config.oauth if config.personal_key_days}
         self.oauth: OAuthValidator | None = None
@@ -53,9 +56,11 @@ class Authenticator:
             self._last_use.note(identity.key_id)
         return identity
 
-    async def still_works(self, key_id: str, secret_id: str) -> bool:
+    async def still_works(self, key_id: str | None, secret_id: str) -> bool:
         """Whether the API key or the session token that gave an identity would pass now."""
         try:
+            if key_id is None:
+                return await self._job_tokens.identity_by_digest(secret_id) is not None
             await self.keys.require_active(key_id)
             key = await self.keys.find(key_id)
             if key is None or key.generation != secret_id:
@@ -71,16 +76,40 @@ class Authenticator:
         except Denial:
             return None
 
+    async def job_holder(self, credential: object) -> Identity | None:
+        """Whose JWT this is, if it is one that works and may be exchanged for a session token.
+
+        An opaque token may not, since its issuer could then no longer revoke it.
+        """
+        token = bare_credential(credential)
+        if not (self.oauth and self.oauth.is_jwt(token)):
+            return None
+        if len(token) > MAX_CREDENTIAL_LENGTH:
+            return None
+        with suppress(Denial):
+            identity = self.oauth.recall(token) or await self.oauth.verify(token)
+            if identity.kind == "service" and self._job_tokens.lifetime_for(identity.issuer):
+                return identity
+        return None
+
     async def login(self, api_key: str, address: str) -> SessionToken:
+        """A CI job's JWT will do for `api_key`."""
         token = bare_credential(api_key)
-        if not token.startswith(KEY_PREFIX):
-            self.failures.count(address)
-            raise _invalid("Only an API key can be exchanged for a session token.")
-        await self.authenticate(token, address)
-        return await self._tokens.issue(token)
+        if token.startswith(KEY_PREFIX):
+            await self.authenticate(token, address)
+            return await self._tokens.issue(token)
+        if self.oauth and self.oauth.is_jwt(token):
+            job = await self.authenticate(token, address)
+            if await self.job_holder(token):
+                return await self._job_tokens.issue(job, await self.oauth.signed_claims(token))
+        self.failures.count(address)
+        jobs = " or a CI job's JWT" if self.oauth else ""
+        raise _invalid(f"Only an API key{jobs} can be exchanged for a session token.")
 
     async def logout(self, session_token: str) -> None:
-        await self._tokens.revoke(bare_credential(session_token))
+        token = bare_credential(session_token)
+        await self._tokens.revoke(token)
+        await self._job_tokens.revoke(sha256_hex(token))
 
     async def close(self) -> None:
         await self._last_use.flush()
@@ -100,7 +129,8 @@ class Authenticator:
             if token.startswith(KEY_PREFIX):
                 _, identity = await self.keys.match(token)
             elif token.startswith(TOKEN_PREFIX):
-                identity = await self._tokens.verify(token)
+                job = await self._job_tokens.identity_by_digest(sha256_hex(token))
+                identity = job or await self._tokens.verify(token)
             elif self.oauth:
                 return self.oauth.recall(token) or await self._ask(self.oauth, token, address)
             else:

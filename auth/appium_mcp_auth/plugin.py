@@ -123,7 +123,9 @@ class AppiumAuthPlugin(Hooks):
     async def _public_counter(self, call: Call) -> str:
         """A good key's login is counted apart, so that no neighbour's guessing locks it out."""
         if call.tool == "auth_login":
-            call.identity = await self.authenticator.key_holder(call.arguments.get("apiKey"))
+            authenticator, given = self.authenticator, call.arguments.get("apiKey")
+            call.identity = await authenticator.key_holder(given)
+            call.identity = call.identity or await authenticator.job_holder(given)
         if call.identity:
             return f"login:{call.identity.id}"
         return f"address:{network_of(call.client_address)}"

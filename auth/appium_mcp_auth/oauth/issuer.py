@@ -111,6 +111,7 @@ class IssuerConfig(Record):
     require: dict[Name, Annotated[tuple[_Pattern, ...], *_OneOrMore]] = Field(default_factory=dict)
     grant: Grant = Field(default_factory=Grant)
     kind: Annotated[Literal["service", "user"], AnyCase] | None = None
+    job_token_hours: int = Field(default=6, ge=0, le=24)
     sign_in: SignInConfig | None = None
 
     @property

@@ -53,6 +53,9 @@ class OAuthValidator:
         verified = self._verified.get(sha256_hex(token))
         return verified[0] if verified and self._clock() < verified[1] else None
 
+    def is_jwt(self, token: str) -> bool:
+        return _JWT.fullmatch(token) is not None
+
     def would_disclose(self, token: str) -> bool:
         """Whether `verify` would now send this token to an issuer."""
         introspector = self._introspector_for(token)
