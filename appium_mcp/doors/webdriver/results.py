@@ -12,23 +12,29 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.session import Session
 
 RESULT = "lab: result"
-_LONGEST_REASON = 300
+_LONGEST_TEXT = 300
 
 
 async def mark_result(
     use: SessionUse, call: Call, session: Session, parameters: dict[str, Any]
 ) -> web.Response:
     status, reason = parameters.get("status"), str(parameters.get("reason") or "")
-    if status not in ("passed", "failed"):
-        raise CallError(ErrorCode.INVALID_ARGUMENTS, "'status' must be passed or failed.")
+    if status not in ("running", "passed", "failed"):
+        raise CallError(
+            ErrorCode.INVALID_ARGUMENTS,
+            "'status' must be passed or failed, or running as a test begins.",
+        )
 
     reason = await session.driver.masked(reason)
+    name = await session.driver.masked(str(parameters.get("name") or ""))
+    step = {"command": RESULT, "result": status, "test": name[:_LONGEST_TEXT] or None}
 
     async def outcome() -> None:
         if status == "failed":
-            raise CallError(ErrorCode.TEST_FAILED, reason[:_LONGEST_REASON] or "The test failed.")
+            raise CallError(ErrorCode.TEST_FAILED, reason[:_LONGEST_TEXT] or "The test failed.")
 
     call.notes["result"] = status
     with suppress(CallError):  # It is the trace's step that fails, and not this command.
-        await use.recorded(call, session, {"command": RESULT, "result": status}, outcome())
+        await use.recorded(call, session, step, outcome())
+    await use.store_steps(session)
     return value_response(None)

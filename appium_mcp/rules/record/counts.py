@@ -17,6 +17,8 @@ class StepCounts:
     marked_failed: bool = False
     last_failure_at: float = 0
     last_passed_at: float = 0
+    last_begun_at: float = 0
+    """When a test was last marked as running."""
 
     @classmethod
     def of(cls, steps: Iterable[Step]) -> "StepCounts":
@@ -31,6 +33,7 @@ class StepCounts:
             any(step.result == "failed" for step in every),
             max((step.at for step in failed), default=0),
             max((step.at for step in every if step.result == "passed"), default=0),
+            max((step.at for step in every if step.result == "running"), default=0),
         )
 
     def plus(self, other: "StepCounts") -> "StepCounts":
@@ -41,6 +44,7 @@ class StepCounts:
             self.marked_failed or other.marked_failed,
             max(self.last_failure_at, other.last_failure_at),
             max(self.last_passed_at, other.last_passed_at),
+            max(self.last_begun_at, other.last_begun_at),
         )
 
     @property
@@ -48,12 +52,22 @@ class StepCounts:
         """What a suite said of its tests. One that failed outweighs any that passed."""
         if self.marked_failed:
             return "failed"
-        return "passed" if self.last_passed_at else None
+        return "passed" if self.last_passed_at and not self.is_in_a_test else None
+
+    @property
+    def is_in_a_test(self) -> bool:
+        """One was marked as running, and none has passed since."""
+        return self.last_begun_at > self.last_passed_at
 
     @property
     def failed(self) -> bool:
-        """A test may expect a step to fail, so its passing excuses the failures before it."""
-        return self.marked_failed or self.last_failure_at > self.last_passed_at
+        """A test may expect a step to fail, so its passing excuses the failures before it.
+
+        A holder that marks each test as running is the only judge of them, since a step also
+        fails when the phone's host stops.
+        """
+        is_unexcused = self.last_failure_at > self.last_passed_at and not self.last_begun_at
+        return self.marked_failed or is_unexcused
 
 
 def _awaits_approval(step: Step) -> bool:

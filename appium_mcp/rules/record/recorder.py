@@ -100,7 +100,12 @@ class Traces:
         failure = (error.code, error.message) if error else None
         what = (call.tool, call.action, arguments, facts, failure)
         read, calls = call.access is Access.READ, buffer.calls
-        if (read or "refused" in facts) and calls and calls[-1].what == what:
+        if (
+            (read or "refused" in facts)
+            and "result" not in facts
+            and calls
+            and calls[-1].what == what
+        ):
             calls[-1].count += 1
             return
         buffer.overflowed += len(calls) == MAX_STEPS and not calls[0].read
@@ -108,16 +113,16 @@ class Traces:
 
     async def flush(self) -> None:
         for buffer in list(self._buffers.values()):
-            await self._store_steps(buffer.record)
+            await self.store_steps(buffer.record)
             await asyncio.sleep(0)  # SQLite answers without letting callers in.
 
     async def current(self, record: SessionRecord) -> Trace:
         """What another replica ran in the last second may still be missing."""
-        await self._store_steps(record)
+        await self.store_steps(record)
         return await self._masked_anew(record, await self._log_of(record).read())
 
     async def counts(self, record: SessionRecord) -> StepCounts:
-        await self._store_steps(record)
+        await self.store_steps(record)
         return await self._log_of(record).counts()
 
     async def session_ended(self, record: SessionRecord, reason: str) -> None:
@@ -140,7 +145,8 @@ class Traces:
         mask = await self.hidden_text.mask_for(record)
         return await asyncio.to_thread(lambda: list(map(mask.step, steps))) if mask else steps
 
-    async def _store_steps(self, record: SessionRecord) -> None:
+    async def store_steps(self, record: SessionRecord) -> None:
+        """Now, and not at the next flush."""
         if ended := await self._append(record):  # It ended on another replica.
             await self.session_ended(record, ended)
 

@@ -46,8 +46,10 @@ class Step(Wire):
 
     command: str | None = None
     """What a WebDriver client sent, such as `POST element/*/click`."""
-    result: Literal["passed", "failed"] | None = None
+    result: Literal["running", "passed", "failed"] | None = None
     """What a suite said of its test."""
+    test: str | None = None
+    """The name of that test."""
 
     # The rest is what handlers put in `Context.step`.
     element: str | None = None

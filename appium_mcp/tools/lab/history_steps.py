@@ -14,7 +14,7 @@ MAX_LINKS = 100
 _FOR_ADMINS = {"at", "tool", "action", "read", "count", "result", "refused", "inner"}
 _FOR_OWNERS = _FOR_ADMINS | {
     *("command", "arguments", "error", "element", "name", "app", "text", "secret", "secret_name"),
-    *("keys", "strokes", "artifacts", "screen"),
+    *("keys", "strokes", "artifacts", "screen", "test"),
 }
 
 

@@ -29,8 +29,9 @@ const total = (steps) => steps.reduce((sum, step) => sum + (step.count ?? 1), 0)
 
 /** What a suite said of its tests. One that failed outweighs any that passed. */
 function resultOf(trace) {
-  const results = trace.steps.map((step) => step.result);
-  return ["failed", "passed"].find((result) => results.includes(result));
+  const results = trace.steps.map((step) => step.result).filter(Boolean);
+  if (results.includes("failed")) return "failed";
+  return results.at(-1) === "passed" ? "passed" : undefined;
 }
 
 const resultBadge = (result) =>
@@ -149,7 +150,7 @@ const failure = ({ code, message = "" }) =>
   h("p.step-error", { title: message }, h("code", null, code), withoutAdvice(message));
 
 function title({ tool, action, command, result }) {
-  if (result) return `Test ${result}`;
+  if (result) return result === "running" ? "Test began" : `Test ${result}`;
   if (command) return COMMAND_TITLES[command] ?? command;
   const topic = tool.replace(/^appium_(mobile_)?/, "");
   const words = topic === "gesture" && action ? action : [topic, action].filter(Boolean).join(": ");
@@ -160,7 +161,7 @@ function detail(step) {
   const { strategy, selector, timeoutMs, w3cActions, ...others } = step.arguments ?? {};
   const [x, y, endX, endY] = step.strokes?.[0] ?? [];
   const path = x === endX && y === endY ? `at ${x}, ${y}` : `from ${x}, ${y} to ${endX}, ${endY}`;
-  const target = step.name ?? selector ?? (x !== undefined && path);
+  const target = step.test ?? step.name ?? selector ?? (x !== undefined && path);
   const typed = step.secret ? "hidden text" : step.text && `“${step.text}”`;
   const keys = [...(step.keys ?? "")].map((key) => KEY_NAMES[key] ?? "a key").join(", ");
   const rest = [keys, ...Object.entries(others).map(([name, value]) => argument(name, value))];
