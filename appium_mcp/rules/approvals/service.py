@@ -23,6 +23,7 @@ PENDING_SECONDS = 600
 DECIDED_SECONDS = 300
 MAX_REQUESTS_PER_CALLER = 20
 
+ID_PREFIX = "ok_"
 ANY_ID = "*"
 """For a door that cannot carry an id. The call itself then finds its approval."""
 
@@ -123,6 +124,16 @@ class Approvals:
             filter(self._can_be_used, filter(None, found)), key=lambda request: request.asked_at
         )
 
+    async def own_request(self, call: Call, request_id: str) -> ApprovalRequest:
+        for request in map(_read, (await self._store.scan(_folder(call))).values()):
+            if request and request.id == request_id and self._can_be_used(request):
+                return request
+        raise CallError(
+            ErrorCode.TASK_NOT_FOUND,
+            f"You have no such request. Nobody decided on it within {PENDING_SECONDS // 60} "
+            "minutes, or it has been used, or its session has ended.",
+        )
+
     async def decide(
         self, call: Call, request_id: str, decision: Decision, reason: str | None
     ) -> ApprovalRequest:
@@ -188,7 +199,7 @@ class Approvals:
                 "requests. Use them, or let them expire.",
             )
         return ApprovalRequest(
-            id=f"ok_{secrets.token_hex(8)}",
+            id=f"{ID_PREFIX}{secrets.token_hex(8)}",
             caller=caller.id,
             caller_name=caller.name,
             credential=credential_of(caller),

@@ -24,8 +24,11 @@ class Activity:
     def begin(self, session_id: str) -> None:
         self._busy[session_id] = self._busy.get(session_id, 0) + 1
 
-    def end(self, session_id: str) -> None:
+    def note_use(self, session_id: str) -> None:
         self._used[session_id] = self._clock()
+
+    def end(self, session_id: str) -> None:
+        self.note_use(session_id)
         if calls := self._busy.pop(session_id) - 1:
             self._busy[session_id] = calls
 
