@@ -103,6 +103,11 @@ class Pool:
         earlier = []
         for waiter in sorted(view.lines.waiters.values(), key=lambda each: each.place):
             suitable = set(filter(waiter.wanted.accepts, devices))
+            unversioned = waiter.wanted.model_copy(update={"version": None})
+            if named := [
+                d for d in filter(unversioned.accepts, devices) if d.name == unversioned.device
+            ]:
+                suitable &= set(named)
             found = view.candidates(waiter.wanted)
             assert (set(found), len(found)) == (suitable, len(suitable))
             if suitable:

@@ -75,6 +75,8 @@ class Acquisition:
             ending.session_id, ending.device = record.id, record.device
             facts = {"sessionId": record.id, "device": record.device}
             data = {**facts, "platform": record.platform.value}
+            if request.app and record.app_id:
+                data["appId"] = record.app_id
             return Result(describe(session), data, verified=True)
 
         asked = fingerprint(call.tool, call.arguments)

@@ -1,5 +1,6 @@
 """appium_session_management create: its arguments as a request, and the session as text."""
 
+from dataclasses import replace
 from functools import partial
 
 from appium_mcp.rules.acquire.orders import DeviceRequest
@@ -16,7 +17,7 @@ async def create(context: Context, args: SessionArguments) -> Result:
     context.services.admission.require_session_tool(context.call)
     services, requested = context.services, Requested.from_caller(args.capabilities or {})
     request = DeviceRequest(
-        requested,
+        replace(requested, apps_under_test=tuple(args.app_ids or ())),
         platform=args.platform,
         device=args.device,
         server=args.remote_server_url,

@@ -66,7 +66,9 @@ def _filtered(context: Context, args: DeviceArguments, rows: list[Row]) -> list[
     if args.device:
         may_see = views.visibility(context)
         devices, name = context.services.lab.devices, args.device.strip()
-        keys = {each.key for each in (*devices.named(name), *devices.tagged(name)) if may_see(each)}
+        found = list(filter(may_see, (*devices.named(name), *devices.tagged(name))))
+        exact = [each for each in found if each.name.casefold() == name.casefold()]
+        keys = {each.key for each in exact or found}
         rows = [row for row in rows if row[0].key in keys]
     if args.search:
         text, holders = args.search.strip().casefold(), _holders(context)

@@ -10,6 +10,7 @@ from appium_mcp.rules.approvals.request import brings_an_app
 from appium_mcp.toolkit import Arguments
 from appium_mcp_devices.platforms import Platform
 
+MAX_APP_IDS = 100
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
@@ -18,6 +19,9 @@ class SessionArguments(Arguments):
     device: Annotated[Name | None, Field(description="A device's name, udid or tag")] = None
     capabilities: Annotated[dict[str, Any], Field(max_length=200)] | None = None
     app: Annotated[str | None, Field(description="An artifact id to install and launch")] = None
+    app_ids: Annotated[
+        list[Name] | None, Field(max_length=MAX_APP_IDS, description="Apps that you will test")
+    ] = None
     label: Name | None = None
     wait_seconds: Annotated[
         float, Field(ge=0, le=MAX_WAIT_SECONDS, description="How long to queue for a device")

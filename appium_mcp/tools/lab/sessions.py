@@ -94,7 +94,7 @@ async def _meant(context: Context, args: SessionArguments) -> SessionRecord:
 _CHECKING = " Its device is not confirmed clean, so it stays out of the pool until it is checked."
 _ID = ("sessionId",)
 _CREATE = (
-    "platform device capabilities app label waitSeconds remoteServerUrl "
+    "platform device capabilities app appIds label waitSeconds remoteServerUrl "
     "async idempotencyKey lapseSeconds"
 )
 

@@ -37,6 +37,8 @@ class Requested:
     passed_on: Mapping[str, Any] = field(default_factory=dict)
     choices: Mapping[str, str] = field(default_factory=dict)
     dropped: tuple[str, ...] = ()
+    apps_under_test: tuple[str, ...] = ()
+    """They count as named by the create, and no driver is told to start or clear them."""
 
     @classmethod
     def from_caller(cls, capabilities: Mapping[str, Any]) -> Self:

@@ -1,7 +1,9 @@
 """The lab as the rest of the server sees it. Its other modules are its parts."""
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import replace
 
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.inventory.sources import InventorySource
@@ -13,11 +15,12 @@ from appium_mcp_devices.lab.format_1 import PoolMigration
 from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.places import Places, QueuePolicy
 from appium_mcp_devices.lab.pool.queue import Queue
+from appium_mcp_devices.lab.pool.refusals import other_versions
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.lab.sessions.activity import Activity
 from appium_mcp_devices.lab.sessions.attaching import Attacher
-from appium_mcp_devices.lab.sessions.cleaning import Cleaning
+from appium_mcp_devices.lab.sessions.cleaning import Cleaning, OtherVersion
 from appium_mcp_devices.lab.sessions.drivers import Drivers, TypedSecrets
 from appium_mcp_devices.lab.sessions.endings import Endings
 from appium_mcp_devices.lab.sessions.handback import Handback
@@ -124,7 +127,17 @@ class Lab:
 
         Cancelling it leaves the queue at once, or ends the session as soon as it has started.
         """
-        return await self._starter.create(order, ticket, progress)
+        deadline, versions = time.monotonic() + order.wait_seconds, {}
+        while True:
+            try:
+                return await self._starter.create(order, ticket, progress)
+            except OtherVersion as found:  # The same ticket keeps its place for another phone.
+                versions[found.device.name] = found.version
+                passed_over = order.wanted.passed_over | {found.device.key}
+            wanted = order.wanted.model_copy(update={"passed_over": passed_over})
+            if not self.devices.matching(wanted):
+                raise other_versions(wanted.version, versions)
+            order = replace(order, wanted=wanted, wait_seconds=max(0, deadline - time.monotonic()))
 
     async def abandon(self, ticket: str) -> None:
         """End the session, if there is one, of a create whose caller is told that it failed."""

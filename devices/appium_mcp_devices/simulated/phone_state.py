@@ -53,6 +53,7 @@ class PhoneState:
         self.log: deque[LogLine] = deque(maxlen=KEPT_EVENTS)
         self.epoch = 0
         """Counts changes of page. An element found in another epoch is stale."""
+        self.os_version = "14" if self.platform == "android" else "17.2"
         self.wipe()
 
     def wipe(self) -> None:

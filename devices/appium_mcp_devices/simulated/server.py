@@ -127,6 +127,9 @@ class SimulatedAppium:
         self._holders[phone.udid] = session_id
         self.sessions[session_id] = SimulatedSession(phone, capabilities)
         answered = {**capabilities, "mjpegServerPort": self.mjpeg_port}
+        # UiAutomator2 always asks the phone, and XCUITest only when it is given no version.
+        if phone.platform == "android" or not capabilities.get("platformVersion"):
+            answered["platformVersion"] = phone.os_version
         return {"sessionId": session_id, "capabilities": answered}
 
     def _pick(self, platform: str, udid: str | None) -> SimulatedPhone:

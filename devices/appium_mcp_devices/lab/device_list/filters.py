@@ -31,18 +31,21 @@ class DeviceFilter(BaseModel, frozen=True):
     udid: str | None = None
     server: str | None = None
     version: str | None = None
+    passed_over: frozenset[str] = frozenset()
+    """The keys of phones that were asked for their version, and have another."""
 
     def accepts_class(self, candidate: DeviceClass) -> bool:
         platform, allow, host_allow, version = candidate
         return (
             is_admitted(self.labels, allow, host_allow)
             and (self.platform in (None, platform) if platform else self.platform is not None)
-            and (not self.version or not version or _same_release(self.version, version))
+            and (not self.version or not version or same_release(self.version, version))
         )
 
     def accepts(self, device: Device) -> bool:
         return (
             self.accepts_class(DeviceClass.of(device))
+            and device.key not in self.passed_over
             and self.server in (None, device.server.name)
             and (self.udid is None or self.udid.casefold() in device.udids)
             and (
@@ -61,6 +64,6 @@ def tags_of(device: Device) -> set[str]:
     return {tag.casefold() for tag in tags}
 
 
-def _same_release(one: str, other: str) -> bool:
+def same_release(one: str, other: str) -> bool:
     """14 matches 14.0, and 17 matches 17.5."""
     return all(a == b for a, b in zip(one.split("."), other.split("."), strict=False))

@@ -39,6 +39,9 @@ class Candidates:
     def __len__(self) -> int:
         return sum(len(group.members) for group in self.groups) + len(self.singles)
 
+    def __contains__(self, device: Device) -> bool:
+        return device in self.singles or any(device in group.members for group in self.groups)
+
     def __iter__(self) -> Iterator[Device]:
         return itertools.chain(self.singles, *(group.members for group in self.groups))
 
@@ -106,6 +109,18 @@ class DeviceIndex:
         return self._groups_of.get(device, ())
 
     def matching(self, wanted: DeviceFilter) -> Candidates:
+        """A device's own name wins over another's udid or tag."""
+        name = (wanted.device or "").casefold()
+        exact = (each for each in self.named(name) if each.name.casefold() == name)
+        unnarrowed = wanted.model_copy(update={"version": None, "passed_over": frozenset()})
+        if meant := list(filter(unnarrowed.accepts, exact)):
+            return Candidates(singles=frozenset(filter(wanted.accepts, meant)))
+        found = self._by_any_word(wanted)
+        if wanted.passed_over:
+            return Candidates(singles=frozenset(filter(wanted.accepts, found)), by_version=True)
+        return found
+
+    def _by_any_word(self, wanted: DeviceFilter) -> Candidates:
         singles: Iterable[Device] = ()
         term = None
         if wanted.udid is not None:

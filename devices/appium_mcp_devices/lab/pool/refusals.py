@@ -1,7 +1,7 @@
 """Why a create got no device, in words that say what to do next."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.entries import Device
@@ -28,6 +28,17 @@ def nothing_suits(devices: StoredDeviceList, labels: frozenset[str]) -> CallErro
     else:
         advice = "You may use none: ask the operator for access."
     return CallError(ErrorCode.NO_MATCHING_DEVICE, f"No device matches this request. {advice}")
+
+
+def other_versions(wanted: str | None, versions: Mapping[str, str]) -> CallError:
+    """`versions` has what each phone said of itself, by its name."""
+    told = itertools.islice(versions.items(), MAX_DEVICES_NAMED)
+    return CallError(
+        ErrorCode.NO_MATCHING_DEVICE,
+        f"No device that suits has version {wanted}. Those that list none were asked: "
+        f"{', '.join(f'{name} ({version})' for name, version in told)}. "
+        "Change platformVersion, or leave it out.",
+    )
 
 
 def none_free(candidates: Candidates, servers: AppiumServers) -> CallError:

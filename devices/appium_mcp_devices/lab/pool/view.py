@@ -96,7 +96,8 @@ class PoolView:
         devices = [
             device
             for left in table.of_owner(owner_id)
-            for device in filter(wanted.accepts, table.devices_with(left))
+            for device in table.devices_with(left)
+            if device in self.candidates(wanted)
         ]
         if self.devices.inventory.open_server:
             devices += self.candidates(wanted).singles
@@ -149,7 +150,7 @@ class PoolView:
         if udid is None or wanted.platform is Platform.GENERAL:
             return Candidates(singles=frozenset([Device.whole_platform(server, wanted.platform)]))
         named = [Device(udid, server, wanted.platform, udid)] if is_udid(udid) else []
-        return Candidates(singles=frozenset(named))
+        return Candidates(singles=frozenset(d for d in named if d.key not in wanted.passed_over))
 
     def _replace_device(self, old: Device | None, new: Device | None) -> None:
         if old:

@@ -11,7 +11,9 @@ from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.commands.apps.installs import Build
 from appium_mcp_devices.handover import preparing
 from appium_mcp_devices.handover.erasing import erase
+from appium_mcp_devices.handover.witness import note_holders_own
 from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.device_list.filters import same_release
 from appium_mcp_devices.lab.pool.leases import LeaseLost, Leases
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.view import PoolView
@@ -27,12 +29,21 @@ from appium_mcp_store import Store, StoreUnavailable
 
 Scope = Literal["once", "always", "everywhere"]
 _CHECK_AFTER_SECONDS = 5
+_VERSION_SECONDS = 300
+"""How long a phone's word for its version is believed: less than an upgrade takes."""
 
 log = structlog.get_logger()
 
 
 class PhoneKept(Exception):
     """It has turned out to hold another caller's leftovers that cannot be erased."""
+
+
+class OtherVersion(Exception):
+    """Its operating system is not the one that was asked for."""
+
+    def __init__(self, device: Device, version: str) -> None:
+        self.device, self.version = device, version
 
 
 class Cleaning:
@@ -57,9 +68,10 @@ class Cleaning:
         self, lease: Lease, device: Device, requested: Requested, build: Build | None
     ) -> None:
         """For a lease that is starting. The work has a session of its own, so that the holder's
-        log shows nothing of the last one's. Raises PhoneKept."""
+        log shows nothing of the last one's. Raises PhoneKept and OtherVersion."""
         if device.is_slot or lease.platform is Platform.GENERAL:
             return
+        await self._require_version(lease, device, requested)
         asked, others = requested.passed_on, await self._to_erase(lease, device)
         if others or build or preparing.outlasting(device, lease.platform, asked):
             async with self._own_session(lease, device, requested) as session:
@@ -68,7 +80,10 @@ class Cleaning:
                 if build:
                     await preparing.put_build_on(session, build, asked)
         # Notes need no driver, and the session that the holder gets is not open yet.
-        await preparing.note_named_apps(self._session(lease, device, Opened("none", {})), asked)
+        unopened = self._session(lease, device, Opened("none", {}))
+        await preparing.note_named_apps(unopened, asked)
+        for app_id in requested.apps_under_test if device.dedicated else ():
+            await note_holders_own(unopened, app_id)
 
     async def prepare_attached(self, lease: Lease, device: Device, record: SessionRecord) -> None:
         """Another session would end the runner's, so its own is used. Raises PhoneKept."""
@@ -100,6 +115,24 @@ class Cleaning:
         scopes = (device.key, EVERYWHERE) if everywhere else (device.key,)
         for scope in scopes:
             await self._store.commit(dict.fromkeys(await self._store.scan(choice_key(scope, ""))))
+
+    async def _require_version(self, lease: Lease, device: Device, requested: Requested) -> None:
+        """Where none is listed, the phone is asked. Raises OtherVersion.
+
+        That takes a session of the lab's own: XCUITest repeats whatever version it is given, and
+        the holder's session would start by changing a phone that may not suit.
+        """
+        wanted, key = requested.choices.get("platformVersion"), f"version/{device.key}"
+        if not wanted or device.version or not device.udid:
+            return
+        if (version := await self._store.get(key)) is None:
+            fence = self._leases.fence(lease)
+            opened = await self._drivers.open(lease, device, for_check(requested.passed_on), fence)
+            await self._quit(device, opened, fence)
+            version = str(opened.capabilities.get("platformVersion") or "unknown")[:20]
+            await self._store.commit({key: version}, ttl=_VERSION_SECONDS)
+        if not same_release(wanted, version):
+            raise OtherVersion(device, version)
 
     async def _to_erase(self, lease: Lease, device: Device) -> tuple[str, ...]:
         """The claim's commit has brought this replica's view up to date."""
