@@ -26,7 +26,7 @@ jobs:
       # Build $APP here.
       - name: Run the flows
         env:
-          # A token lasts only minutes, so the run asks for new ones as it goes.
+          # A token lasts only minutes, so the run exchanges it for one that lasts the job.
           NEW_TOKEN: >-
             curl --silent --show-error --fail
             --header "Authorization: Bearer $ACTIONS_ID_TOKEN_REQUEST_TOKEN"

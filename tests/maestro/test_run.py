@@ -71,7 +71,7 @@ async def test_every_flow_runs_on_every_phone_and_a_failure_has_its_evidence(lab
 
 
 async def test_shards_share_the_flows_and_the_app_is_uploaded_once(lab):
-    Path("shop.apk").write_bytes(app_file("android", "com.example.shop")[1])
+    Path("shop.apk").write_bytes(app_file("android", "com.example.demo")[1])
     for number in range(6):
         write(f"flows/{number}.yaml", QUICK + "\n- assertNotVisible: Error")
     ran = await run(lab, "flows", "--shards=3", "--app=shop.apk", *REPORTS)
@@ -215,7 +215,7 @@ async def test_the_phones_go_back_when_ctrl_c_has_also_ended_the_reader_of_the_o
     assert not lab.appium.sessions
     assert [verdict for _, _, verdict in verdicts()] == ["passed", "not run"]
     (session,) = (await lab.caller("bot").call("appium_history")).data["sessions"]
-    assert session["outcome"] == "failed"
+    assert session["outcome"] == "interrupted"
 
 
 async def test_a_step_that_was_not_done_is_told_without_the_page(lab):

@@ -5,9 +5,8 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,16 +15,17 @@ from cyclopts import Parameter, validators
 from appium_mcp.cli.calls import reporting_errors
 from appium_mcp.cli.flags import Flag, Words
 from appium_mcp.cli.run.attempts import OWN_VARIABLES, RunSettings
+from appium_mcp.cli.run.builds import Build, builds_by_platform
 from appium_mcp.cli.run.junit import junit_xml
 from appium_mcp.cli.run.lab_client import LabClient
-from appium_mcp.cli.run.lanes import Lane, apps_by_platform, plan_lanes
+from appium_mcp.cli.run.lanes import PhoneChoice, plan_lanes
 from appium_mcp.cli.run.passwords import hide_passwords
 from appium_mcp.cli.run.progress import RunProgress
 from appium_mcp.cli.run.report import report_html
 from appium_mcp.cli.run.results import RunResults
 from appium_mcp.cli.run.scheduler import LaneRun
 from appium_mcp.client.errors import CallFailed, UsageError
-from appium_mcp.client.terminal import note
+from appium_mcp.client.terminal import inert, note
 from appium_mcp.flows import javascript
 from appium_mcp.flows.flow import Flow
 from appium_mcp.flows.phone import FIND_SECONDS
@@ -43,6 +43,7 @@ def run(
     platform: Literal["android", "ios"] | None = None,
     device: Words = None,
     all_devices: Flag = False,
+    allow_missing_devices: Flag = False,
     shards: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=500))] = None,
     app: Annotated[list[Path] | None, Parameter(negative=())] = None,
     env: Annotated[Words, Parameter(name=("--env", "-e"))] = None,
@@ -78,7 +79,9 @@ def run(
     device
         A phone's name, udid or tag. Repeat it to run every flow on each.
     all_devices
-        Run every flow on every phone that is in service, or on all with the tags in --device.
+        Run every flow on every phone, or on all with the tags in --device.
+    allow_missing_devices
+        Skip the flows of a phone that is out of service, and do not fail the run for them.
     shards
         Run each flow once, sharing the flows among this many phones.
     app
@@ -102,7 +105,7 @@ def run(
     label
         What the lab shows beside the phones that this run holds.
     token_command
-        A shell command that prints a token, for those that expire. It runs every two minutes.
+        A shell command that prints a token, for those that expire. It runs again when needed.
     url
         The server's URL, in place of APPIUM_MCP_URL.
     """
@@ -116,31 +119,33 @@ def run(
         variables = _variables(env or ())
         if problems := [each for flow in workspace.flows for each in _unmet(flow, variables)]:
             raise UsageError("\n".join(dict.fromkeys(problems)))
-        apps, page = apps_by_platform(app or ()), report and report / "index.html"
+        builds, page = builds_by_platform(app or ()), report and report / "index.html"
         for path in filter(None, (junit, page)):  # No earlier run's verdict may outlive this one.
             _write(path, None)
         lab = LabClient(read_environment(), url, token_command)
-        plan = partial(plan_lanes, lab, platform, device or (), all_devices, shards, apps)
+        choice = PhoneChoice(platform, device or (), all_devices, shards, allow_missing_devices)
         folder = report or workspace.output_folder or Path("flow-output")
         settings = RunSettings(
             variables, folder, retries, find_seconds, wait_seconds, label, workspace.capabilities
         )
         results = RunResults()
         try:
-            asyncio.run(_run_lanes(lab, plan, workspace, settings, results))
+            asyncio.run(_run_lanes(lab, choice, builds, workspace, settings, results))
         except CallError as error:
             raise CallFailed(error.to_json()) from None
         except asyncio.CancelledError:
             raise KeyboardInterrupt from None
         finally:
             _report(results, junit, page)
-        if results.counts["failed"] or results.counts["not run"]:
+            lab.connection.sign_out()
+        if not results.is_green:
             raise SystemExit(1)
 
 
 async def _run_lanes(
     lab: LabClient,
-    plan: Callable[[], Awaitable[list[Lane]]],
+    choice: PhoneChoice,
+    builds: Mapping[str, Build],
     workspace: Workspace,
     settings: RunSettings,
     results: RunResults,
@@ -152,6 +157,7 @@ async def _run_lanes(
         """`timeout` and CI systems send several signals, and the phones must still go back."""
         if not this.cancelling():
             this.cancel()
+            lab.connection.stop_waiting()
             with suppress(OSError):  # The same Ctrl-C ends a `tee` that reads this.
                 note("Giving the phones back.")
 
@@ -161,14 +167,27 @@ async def _run_lanes(
     for number in endings:
         with suppress(NotImplementedError):  # On Windows, asyncio cancels at Ctrl-C by itself.
             asyncio.get_running_loop().add_signal_handler(number, interrupt)
-    lanes = await plan()
+    lanes = await plan_lanes(lab, choice, builds)
     progress = RunProgress(len(lanes) * len(workspace.flows))
     runs = [LaneRun(lab, lane, workspace.sequences, settings, progress) for lane in lanes]
     results.cases = [case for each in runs for case in each.cases]
-    with progress.live:
-        async with asyncio.TaskGroup() as group:
-            for each in runs:
-                group.create_task(each.run())
+    platforms = {each.platform for lane in lanes for each in lane.phones if not each.missing}
+    used = {platform: build for platform, build in builds.items() if platform in platforms}
+    results.builds, why_unfinished = list(used.values()), "The run was interrupted."
+    try:
+        for build in results.builds:
+            build.artifact_id = await lab.upload(build.file, build.sha256)
+        with progress.live:
+            async with asyncio.TaskGroup() as group:
+                for each in runs:
+                    group.create_task(each.run(used))
+    except CallError as error:
+        why_unfinished = f"The app could not be uploaded. {error.message}"
+        raise
+    finally:
+        hide_passwords([attempt for case in results.cases for attempt in case.attempts])
+        for each in runs:
+            each.leave_out_the_rest(why_unfinished)
 
 
 def _read(paths: Sequence[Path], include_tags: list[str], exclude_tags: list[str]) -> Workspace:
@@ -208,11 +227,12 @@ def _report(results: RunResults, junit: Path | None, page: Path | None) -> None:
     if not results.cases:
         return
     results.seconds = time.time() - results.started_at
-    hide_passwords([attempt for case in results.cases for attempt in case.attempts])
     if junit:
         _write(junit, junit_xml(results))
     if page:
         _write(page, report_html(results))
+    for build in results.builds:
+        print(inert(f"Build {build}"))
     print(f"{results.summary}." + (f" The report is {page}." if page else ""))
 
 

@@ -22,14 +22,23 @@ def junit_xml(results: RunResults) -> bytes:
 def _totals(cases: list[Case], seconds: float) -> dict[str, object]:
     verdicts = [case.verdict for case in cases]
     counts = {"failures": verdicts.count("failed"), "errors": verdicts.count("not run")}
-    return {"tests": len(cases), **counts, "time": f"{seconds:.3f}"}
+    return {
+        "tests": len(cases),
+        **counts,
+        "skipped": verdicts.count("skipped"),
+        "time": f"{seconds:.3f}",
+    }
 
 
 def _case(case: Case) -> Tag:
-    facts = {**case.flow.properties, "device": case.device, "verdict": case.verdict}
+    build = case.attempts[-1].build if case.attempts else None
+    tested = {f"build.{name}": fact for name, fact in build.facts.items()} if build else {}
+    facts = {**case.flow.properties, **tested, "device": case.device, "verdict": case.verdict}
     parts = [tag("properties", *(tag("property", name=k, value=v) for k, v in facts.items()))]
     if case.verdict == "not run":
         parts.append(tag("error", message=case.why_not_run, type="not_run"))
+    elif case.verdict == "skipped":
+        parts.append(tag("skipped", message=case.why_not_run))
     for number, (attempt, failure) in enumerate(reversed(case.failures)):
         told = "\n".join([describe(failure), *attempt.evidence.crashes])
         about = {"message": describe(failure).replace("\n", ". ", 1), "type": failure.error.code}

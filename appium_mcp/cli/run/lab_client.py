@@ -1,34 +1,34 @@
-"""The lab as a run uses it: calls from the event loop, and taking and giving back phones."""
+"""The lab as a run uses it: tool calls, verdicts, and taking and giving back phones."""
 
 import asyncio
-import subprocess
-import threading
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping
-from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal
 
-from appium_mcp.client.connection import Json, McpClient
-from appium_mcp.client.errors import CallFailed, UsageError
+from appium_mcp.cli.run.connection import LastingConnection, call_error
+from appium_mcp.client.connection import Json
 from appium_mcp.client.terminal import note
 from appium_mcp.client.uploads import upload_file
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Image, Result
 
-_T = TypeVar("_T")
-_SESSIONS = "appium_session_management"
-_TOKEN_SECONDS = 120
+_SESSIONS, _TASKS = "appium_session_management", "appium_task"
 _LONGEST_QUEUE_SECONDS = 3600
-_GIVE_BACK_TRIES = 3
 _LAPSE_SECONDS = 20
 """How long after this process is killed the lab takes back its places and phones."""
 _RENEW_SECONDS = 4
 _APPROVAL_POLL_SECONDS = 2
 _MAY_PASS = (ErrorCode.SESSION_QUOTA_EXCEEDED, ErrorCode.DEVICE_BUSY, ErrorCode.APPIUM_UNREACHABLE)
+_SESSION_GONE = (ErrorCode.SESSION_ENDED, ErrorCode.NOT_SESSION_OWNER, ErrorCode.CALLER_BLOCKED)
+_REPEATABLE = (
+    *(_SESSIONS, _TASKS, "appium_devices", "appium_get_window_size"),
+    *("appium_screenshot", "appium_snapshot", "appium_wait"),
+)
+"""As a run calls them, these do no harm if they run twice."""
 
 
 @dataclass(frozen=True)
@@ -36,39 +36,47 @@ class HeldPhone:
     session_id: str
     device: str
     platform: str
+    app_id: str | None
+    """Of the build that the create brought, as the driver tells it."""
 
 
 class LabClient:
     def __init__(
         self, environment: Mapping[str, str], url: str | None, token_command: str | None = None
     ) -> None:
-        self._environment, self._url, self._token_command = environment, url, token_command
-        self._client = McpClient(environment, url)
+        self.connection = LastingConnection(environment, url, token_command)
         self.udids: dict[str, str] = {}
         """Of the devices that have been listed, by name."""
-        self._token_due, self._token_lock = 0.0, threading.Lock()
 
     async def call(self, tool: str, arguments: Json) -> Result:
         """Raises CallError. A call that is held waits until it is decided, or expires."""
-        request_id = None
-        while True:
-            try:
-                return await self._call(tool, arguments)
-            except CallError as error:
-                held_as = error.details.get("confirmationId")
-                if held_as is None or request_id not in (None, held_as):
-                    raise
-                if request_id is None:
-                    note(
-                        f"Waiting at request {held_as}. {error.message.partition(' Tell your')[0]}"
-                    )
-            request_id, arguments = held_as, {**arguments, "confirmationId": held_as}
-            await asyncio.sleep(_APPROVAL_POLL_SECONDS)
+        try:
+            return await self._call(tool, arguments)
+        except CallError as error:
+            if (request_id := error.details.get("confirmationId")) is None:
+                raise
+            await self._wait_for_approval(request_id, error)
+        return await self._call(tool, {**arguments, "confirmationId": request_id})
 
     async def _call(self, tool: str, arguments: Json) -> Result:
-        return _result(
-            await self._in_thread(lambda client: client.call_within_rate(tool, arguments))
+        reply = await self.connection.send(
+            lambda client: client.call_within_rate(tool, arguments), repeatable=tool in _REPEATABLE
         )
+        return _result(reply)
+
+    async def _wait_for_approval(self, request_id: str, held: CallError) -> None:
+        """Asking after the request is no refusal, and keeps the phone from idling out."""
+        waiting_for = held.message.partition(" Tell your")[0]
+        note(f"Waiting at request {request_id}. {waiting_for}")
+        try:
+            request = await self._task("get", request_id)
+            while not request["terminal"]:
+                await asyncio.sleep(_APPROVAL_POLL_SECONDS)
+                request = await self._task("get", request_id)
+        except CallError as error:
+            if error.code != ErrorCode.TASK_NOT_FOUND:
+                raise
+            raise CallError(held.code, f"{waiting_for} Nobody did in time.") from None
 
     async def devices(self, filters: Json) -> list[Json]:
         reply = await self.call("appium_devices", {"action": "list", **filters})
@@ -76,19 +84,42 @@ class LabClient:
         self.udids |= {each["name"]: each["udid"] for each in listed if each.get("udid")}
         return listed
 
-    async def upload(self, path: Path) -> str:
-        stored = await self._in_thread(lambda client: upload_file(client, path, path.name))
+    async def upload(self, path: Path, sha256: str | None = None) -> str:
+        """`sha256` is what the reports will say of it."""
+        stored = await self.connection.send(
+            lambda client: upload_file(client, path, path.name), repeatable=True
+        )
+        if sha256 not in (None, stored["sha256"]):
+            message = f"{path} changed while the run began. Let its build finish first."
+            raise CallError(ErrorCode.INVALID_ARGUMENTS, message)
         return str(stored["artifactId"])
 
     async def download(self, link: str) -> bytes:
-        return await self._in_thread(lambda client: client.get(link))
+        return await self.connection.send(lambda client: client.get(link), repeatable=True)
 
-    async def mark(self, held: HeldPhone, status: str, reason: str = "") -> None:
-        """For the lab's history, which cannot tell a flow's failure from its waiting."""
+    async def mark(
+        self,
+        held: HeldPhone,
+        status: Literal["running", "passed", "failed"],
+        flow: str = "",
+        reason: str = "",
+    ) -> None:
+        """For the lab's history, where a flow that is left running makes a session interrupted."""
+        sending = self.connection.send(
+            lambda client: client.mark_result(held.session_id, status, reason, flow),
+            repeatable=True,
+        )
         try:
-            await self._in_thread(lambda each: each.mark_result(held.session_id, status, reason))
+            await _to_the_end(sending)
         except CallError as error:
-            note(f"The lab's history was not told that a flow {status}. {error.message}")
+            if status != "running":  # Otherwise the flow's first step meets the same trouble.
+                note(f"The lab's history was not told that {flow} {status}. {error.message}")
+
+    async def still_holds(self, held: HeldPhone) -> bool:
+        with suppress(CallError):
+            await self.call("appium_get_window_size", {"sessionId": held.session_id})
+            return True
+        return False
 
     @asynccontextmanager
     async def phone(
@@ -101,7 +132,9 @@ class LabClient:
                 held, renewing = await self._take(wanted, deadline - time.monotonic(), on_queued)
                 break
             except CallError as error:
-                renewed = self._token_command and error.code == ErrorCode.INVALID_CREDENTIAL
+                renewed = (
+                    self.connection.can_renew_token and error.code == ErrorCode.INVALID_CREDENTIAL
+                )
                 may_pass = error.retryable or error.code in _MAY_PASS or renewed
                 if not may_pass or time.monotonic() + 1 >= deadline:
                     raise
@@ -109,7 +142,7 @@ class LabClient:
         try:
             yield held
         except asyncio.CancelledError:  # Or the flows that had passed would speak for the run.
-            await _to_the_end(self.mark(held, "failed", "The run was stopped before its end."))
+            await self.mark(held, "running")
             raise
         finally:
             renewing.cancel()
@@ -143,8 +176,11 @@ class LabClient:
         result = task["result"]
         if "error" in result:
             renewing.cancel()
-            raise _call_error(result["error"])
-        return HeldPhone(result["sessionId"], result["device"], result["platform"]), renewing
+            raise call_error(result["error"])
+        session_id, device, platform = (
+            result[name] for name in ("sessionId", "device", "platform")
+        )
+        return HeldPhone(session_id, device, platform, result.get("appId")), renewing
 
     async def _keep_renewing(self, asking: "asyncio.Task[Result]") -> None:
         with suppress(CallError):  # Whoever asked is told.
@@ -155,55 +191,23 @@ class LabClient:
                     await asyncio.wait_for(self._task("renew", task_id), _RENEW_SECONDS)
 
     async def _withdraw(self, asking: "asyncio.Task[Result]") -> None:
-        with suppress(CallError):
-            task = await self._task("cancel", ((await asking).data or {})["taskId"])
+        """A create that is not answered soon, as when it awaits approval, is left to lapse."""
+        with suppress(CallError, TimeoutError):
+            asked = await asyncio.wait_for(asking, _RENEW_SECONDS)
+            task = await self._task("cancel", (asked.data or {})["taskId"])
             if session_id := task.get("result", {}).get("sessionId"):  # It came in the meantime.
                 await self._give_back(session_id)
 
     async def _task(self, action: str, task_id: str) -> Mapping[str, Any]:
-        return (await self.call("appium_task", {"action": action, "taskId": task_id})).data or {}
+        return (await self.call(_TASKS, {"action": action, "taskId": task_id})).data or {}
 
     async def _give_back(self, session_id: str) -> None:
-        for attempt in range(_GIVE_BACK_TRIES):
-            await asyncio.sleep(attempt)
-            try:
-                await self.call(_SESSIONS, {"action": "delete", "sessionId": session_id})
-                return
-            except CallError as error:
-                if error.code in (ErrorCode.SESSION_ENDED, ErrorCode.NOT_SESSION_OWNER):
-                    return
-        note(f"Session {session_id} could not be given back. The lab ends it once it is idle.")
-
-    async def _in_thread(self, work: Callable[[McpClient], _T]) -> _T:
-        """In a daemon thread, so that a call that is still waiting does not hold up the exit."""
-        future: Future[_T] = Future()
-
-        def run() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(work(self._signed_in()))
-                except CallFailed as failed:
-                    future.set_exception(_call_error(failed.error))
-                except UsageError as error:
-                    future.set_exception(CallError(ErrorCode.INVALID_ARGUMENTS, str(error)))
-                except Exception as error:
-                    future.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        return await asyncio.wrap_future(future)
-
-    def _signed_in(self) -> McpClient:
-        with self._token_lock:
-            if self._token_command and time.monotonic() >= self._token_due:
-                ran = subprocess.run(self._token_command, shell=True, stdout=subprocess.PIPE)
-                if ran.returncode or not (token := ran.stdout.decode(errors="replace").strip()):
-                    message = "--token-command failed, or printed no token. Try it by itself."
-                    raise CallFailed.of(ErrorCode.MISSING_CREDENTIAL, message)
-                self._client = McpClient(
-                    {**self._environment, "APPIUM_MCP_TOKEN": token}, self._url
-                )
-                self._token_due = time.monotonic() + _TOKEN_SECONDS
-            return self._client
+        """It waits for no approval, since a session that is not renewed lapses."""
+        try:
+            await self._call(_SESSIONS, {"action": "delete", "sessionId": session_id})
+        except CallError as error:
+            if error.code not in _SESSION_GONE:
+                note(f"Session {session_id} could not be given back. The lab will take it back.")
 
 
 async def _to_the_end(work: Any) -> None:
@@ -212,7 +216,8 @@ async def _to_the_end(work: Any) -> None:
     try:
         await asyncio.shield(task)
     except asyncio.CancelledError:
-        await task
+        with suppress(CallError):
+            await task
         raise
 
 
@@ -221,13 +226,3 @@ def _result(reply: Json) -> Result:
     text = "\n".join(each["text"] for each in blocks if each["type"] == "text")
     images = (Image(each["data"], each["mimeType"]) for each in blocks if each["type"] == "image")
     return Result(text, reply.get("structuredContent"), next(images, None))
-
-
-def _call_error(error: Json) -> CallError:
-    return CallError(
-        error["code"],
-        error.get("message", ""),
-        retryable=error.get("retryable", False),
-        retry_after_ms=error.get("retryAfterMs"),
-        details=error,
-    )

@@ -2,69 +2,76 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
+from appium_mcp.cli.run.builds import Build
 from appium_mcp.cli.run.lab_client import LabClient
 from appium_mcp.client.connection import Json
 from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import note
 
-_PLATFORM_OF = dict.fromkeys((".apk", ".apks", ".aab"), "android") | {".ipa": "ios", ".zip": "ios"}
 _OUT_OF_SERVICE = ("quarantined", "drained", "unavailable")
+
+
+@dataclass(frozen=True)
+class PhoneChoice:
+    platform: str | None
+    devices: Sequence[str]
+    all_devices: bool
+    shards: int | None
+    allow_missing: bool
+
+
+@dataclass(frozen=True)
+class Wanted:
+    platform: str
+    device: str | None
+    """A name, a udid or a tag."""
+    is_name: bool = False
+    missing: str | None = None
+    """Why the run does not ask for it."""
+
+    def __str__(self) -> str:
+        return self.device or self.platform
 
 
 @dataclass(frozen=True)
 class Lane:
     name: str
-    phones: list[Json]
-    """What to ask the lab for. Several share the lane's flows among them."""
+    phones: list[Wanted]
+    """Several share the lane's flows among them."""
+    may_be_skipped: bool = False
 
-
-def apps_by_platform(apps: Sequence[Path]) -> dict[str, Path]:
-    for app in apps:
-        if app.suffix.lower() not in _PLATFORM_OF or not app.is_file():
-            raise UsageError(f"--app: {app} must be a file ending in {', '.join(_PLATFORM_OF)}.")
-    by_platform = {_PLATFORM_OF[app.suffix.lower()]: app for app in apps}
-    if len(by_platform) < len(apps):
-        raise UsageError("--app takes one file for each platform.")
-    return by_platform
+    @property
+    def missing(self) -> str | None:
+        reasons = [each.missing for each in self.phones]
+        return " ".join(dict.fromkeys(map(str, reasons))) if all(reasons) else None
 
 
 async def plan_lanes(
-    lab: LabClient,
-    platform: str | None,
-    devices: Sequence[str],
-    all_devices: bool,
-    shards: int | None,
-    apps: Mapping[str, Path],
+    lab: LabClient, choice: PhoneChoice, builds: Mapping[str, Build]
 ) -> list[Lane]:
-    """Uploads each app that is needed, once."""
-    platform = platform or (next(iter(apps)) if len(apps) == 1 else None)
-    wanted: list[Json] = []
-    for name in dict.fromkeys(devices) or [None]:
+    platform = choice.platform or (next(iter(builds)) if len(builds) == 1 else None)
+    wanted: list[Wanted] = []
+    for name in dict.fromkeys(choice.devices) or [None]:
         found = await _listed(lab, platform, name)
-        if all_devices:
-            wanted += [_ask_for(each["name"], each) for each in found if _in_service(each)]
+        if choice.all_devices:
+            wanted += [_ask_for(each["name"], [each], may_wait=False) for each in found]
         else:
-            wanted.append(_ask_for(name, _of_one_platform(found, name)))
-    if not (wanted := list({each.get("device"): each for each in wanted}.values())):
-        raise UsageError(
-            "None of those phones is in service. See `call appium_devices action=list`."
-        )
-    if shards and not all_devices and shards < len(wanted):
+            wanted.append(_ask_for(name, found, may_wait=not choice.allow_missing))
+    wanted, shards = list({each.device: each for each in wanted}.values()), choice.shards
+    if shards and not choice.all_devices and shards < len(wanted):
         raise UsageError(f"--shards {shards} would leave a --device unused. Give {len(wanted)}.")
-    if apps and (lacking := {each["platform"] for each in wanted} - apps.keys()):
+    if builds and (lacking := {each.platform for each in wanted} - builds.keys()):
         raise UsageError(f"--app has no file for {lacking.pop()}. Add one, or pass --platform.")
-    for kind, path in apps.items():
-        if users := [each for each in wanted if each["platform"] == kind]:
-            artifact = await lab.upload(path)
-            for each in users:
-                each["app"] = artifact
     if not shards:
-        return [Lane(each.get("device") or each["platform"], [each]) for each in wanted]
-    name = ", ".join(dict.fromkeys(each["platform"] for each in wanted))
-    return [Lane(name, [wanted[number % len(wanted)] for number in range(shards)])]
+        return [Lane(str(each), [each], choice.allow_missing) for each in wanted]
+    name = ", ".join(dict.fromkeys(each.platform for each in wanted))
+    if not (usable := [each for each in wanted if not each.missing]):
+        return [Lane(name, wanted)]
+    for each in wanted:
+        if each.missing:
+            note(f"{each.missing} The other phones share the flows.")
+    return [Lane(name, [usable[number % len(usable)] for number in range(shards)])]
 
 
 async def _listed(lab: LabClient, platform: str | None, name: str | None) -> list[Json]:
@@ -81,20 +88,25 @@ async def _listed(lab: LabClient, platform: str | None, name: str | None) -> lis
     return found
 
 
-def _in_service(device: Mapping[str, Any]) -> bool:
-    if out := device["state"] in _OUT_OF_SERVICE or device.get("draining"):
-        note(f"{device['name']} is left out: it is {device['state']}.")
-    return not out
-
-
-def _of_one_platform(found: list[Json], name: str | None) -> Json:
-    if len({each["platform"] for each in found}) > 1:
+def _ask_for(name: str | None, found: list[Json], *, may_wait: bool) -> Wanted:
+    """With `may_wait`, the run queues even for phones that are out of service."""
+    platform, *others = {each["platform"] for each in found}
+    if others:
         subject = f"{name} names" if name else "The lab has"
         raise UsageError(f"{subject} phones of both platforms. Pass --platform or --all-devices.")
-    return found[0]
-
-
-def _ask_for(name: str | None, device: Json) -> Json:
-    if device["platform"] == "any":
+    if platform == "any":
         raise UsageError("The lab does not say what its phones are. Pass --platform.")
-    return {"platform": device["platform"]} | ({"device": name} if name else {})
+    reasons = list(filter(None, map(_why_out_of_service, found)))
+    is_missing = len(reasons) == len(found) and not may_wait
+    is_name = any(each["name"].casefold() == (name or "").casefold() for each in found)
+    return Wanted(platform, name, is_name, " ".join(reasons) if is_missing else None)
+
+
+def _why_out_of_service(device: Json) -> str | None:
+    name, state = device["name"], "drained" if device.get("draining") else device["state"]
+    if state == "kept" and not device.get("keptForYou"):
+        return f"{name} is kept for another caller, until an admin cleans it."
+    if state not in _OUT_OF_SERVICE:
+        return None
+    reason = device.get("reason", "").rstrip(".")
+    return f"{name} is {state}{f' ({reason})' if reason else ''}."

@@ -12,7 +12,13 @@ from appium_mcp.cli.run.results import Case, duration
 from appium_mcp.client.terminal import inert
 from appium_mcp.flows.flow import Step
 
-_COLOURS = {"passed": "green", "flaky": "yellow", "failed": "bold red", "not run": "red"}
+_COLOURS = {
+    "passed": "green",
+    "flaky": "yellow",
+    "failed": "bold red",
+    "not run": "red",
+    "skipped": "yellow",
+}
 _MOST_WARNINGS = 5
 
 

@@ -45,9 +45,15 @@ def _heading(results: RunResults) -> Tag:
     flows = len({case.flow.file for case in results.cases})
     facts = f"{_several(flows, 'flow')} on {_several(phones, 'phone')} · {began:%Y-%m-%d %H:%M} UTC"
     totals = (_badge(each, f"{counts[each]} {each}") for each in VERDICTS if counts[each])
+    builds = (tag("p", _muted(f"Build {each}"), class_="build") for each in results.builds)
     return tag(
         "header",
-        tag("div", tag("h1", "Flow report"), _muted(f"{facts} · {duration(results.seconds)}")),
+        tag(
+            "div",
+            tag("h1", "Flow report"),
+            _muted(f"{facts} · {duration(results.seconds)}"),
+            *builds,
+        ),
         tag("div", *totals, class_="totals"),
     )
 
@@ -68,7 +74,8 @@ def _grid(results: RunResults, numbered: list[tuple[int, Case]]) -> Tag:
 def _case(number: int, case: Case) -> Tag:
     title = tag("h2", case.flow.name, _muted(f" on {case.device}"))
     summary = tag("summary", _badge(case.verdict), title, _muted(duration(case.seconds)))
-    why = tag("p", case.why_not_run, class_="why") if case.verdict == "not run" else None
+    is_left_out = case.verdict in ("not run", "skipped")
+    why = tag("p", case.why_not_run, class_="why") if is_left_out else None
     attempts = (_attempt(case, place, each) for place, each in enumerate(case.attempts, 1))
     # A link to something inside a closed `details` opens it.
     body = tag("div", why, *attempts, id=f"case-{number}", class_="attempts")

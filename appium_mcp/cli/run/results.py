@@ -5,12 +5,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
+from appium_mcp.cli.run.builds import Build
 from appium_mcp.flows.flow import Flow
 from appium_mcp.flows.outcomes import FlowResult, StepFailed
+from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.result import Image
 
-Verdict = Literal["passed", "flaky", "failed", "not run"]
-VERDICTS: tuple[Verdict, ...] = ("failed", "not run", "flaky", "passed")
+Verdict = Literal["passed", "flaky", "failed", "not run", "skipped"]
+VERDICTS: tuple[Verdict, ...] = ("failed", "not run", "skipped", "flaky", "passed")
+LAB_AWAY = (ErrorCode.UNAVAILABLE, ErrorCode.CANCELLED)
 
 
 @dataclass
@@ -27,11 +30,18 @@ class Evidence:
 class Attempt:
     device: str
     result: FlowResult
+    build: Build | None = None
     ending: Literal["passed", "failed", "lost", "interrupted"] = "interrupted"
     seconds: float = 0
     evidence: Evidence = field(default_factory=Evidence)
     pictures: list[tuple[str, Image]] = field(default_factory=list)
     passwords: set[str] = field(default_factory=set, repr=False)
+
+    @property
+    def met_an_outage(self) -> bool:
+        """It was the lab that was away, so the phone may still be the run's."""
+        failure = self.result.failure
+        return failure is not None and failure.error.code in LAB_AWAY
 
 
 @dataclass
@@ -40,17 +50,22 @@ class Case:
 
     flow: Flow
     lane: str
+    retries: int = 0
     attempts: list[Attempt] = field(default_factory=list)
     why_not_run: str = "The run was interrupted."
+    is_skipped: bool = False
+    """Its phone is out of service, and the command line allows that."""
 
     def count(self, ending: str) -> int:
         return sum(each.ending == ending for each in self.attempts)
 
     @property
     def verdict(self) -> Verdict:
-        """A phone that dropped out is not held against the flow."""
+        """A flow has failed only once it has had all its tries. A lost phone uses none."""
+        if self.is_skipped:
+            return "skipped"
         if not self.count("passed"):
-            return "failed" if self.count("failed") else "not run"
+            return "failed" if self.count("failed") > self.retries else "not run"
         retried = any(step.retried for step in self.attempts[-1].result.steps)
         return "flaky" if retried or self.count("failed") else "passed"
 
@@ -69,7 +84,7 @@ class Case:
 
     @property
     def explanation(self) -> str:
-        if self.verdict == "not run":
+        if self.verdict in ("not run", "skipped"):
             return self.why_not_run
         if self.failures:
             return describe(self.failures[-1][1])
@@ -88,6 +103,7 @@ class Case:
 
 @dataclass
 class RunResults:
+    builds: list[Build] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
     started_at: float = field(default_factory=time.time)
     seconds: float = 0
@@ -95,6 +111,12 @@ class RunResults:
     @property
     def counts(self) -> Counter[Verdict]:
         return Counter(case.verdict for case in self.cases)
+
+    @property
+    def is_green(self) -> bool:
+        """A run in which everything was skipped has tested nothing."""
+        counts = self.counts
+        return not (counts["failed"] or counts["not run"]) and counts["skipped"] < len(self.cases)
 
     @property
     def lanes(self) -> list[str]:

@@ -2,22 +2,24 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from appium_mcp.cli.run.attempts import RunSettings, attempt_flow
+from appium_mcp.cli.run.builds import Build, apps_under_test
 from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
-from appium_mcp.cli.run.lanes import Lane
+from appium_mcp.cli.run.lanes import Lane, Wanted
 from appium_mcp.cli.run.progress import RunProgress
 from appium_mcp.cli.run.results import Case
 from appium_mcp.client.connection import Json
 from appium_mcp.flows.workspace import FlowSequence
-from appium_mcp_base.errors import CallError
+from appium_mcp_base.errors import CallError, ErrorCode
 
 MAX_LOSSES = 3
 """Of one flow, which may itself be what brings the phones down."""
 _COMEBACK_SECONDS = 120
+_MOST_APP_IDS = 100
 
 
 @dataclass(frozen=True)
@@ -37,34 +39,61 @@ class LaneRun:
     ) -> None:
         self._lab, self._lane, self._settings, self._progress = lab, lane, settings, progress
         self._jobs = deque(
-            _Job(deque(Case(flow, lane.name) for flow in each.flows), each.continue_on_failure)
+            _Job(
+                deque(Case(flow, lane.name, settings.retries) for flow in each.flows),
+                each.continue_on_failure,
+            )
             for each in sequences
         )
         self.cases = [case for job in self._jobs for case in job.cases]
+        self._every_job = list(self._jobs)
         self._unfinished = len(self._jobs)
         self._queueing: set[asyncio.Task[None]] = set()
         self._no_phone = ""
 
-    async def run(self) -> None:
-        common: Json = {"label": self._settings.label}
-        if self._settings.capabilities:
-            common["capabilities"] = dict(self._settings.capabilities)
+    async def run(self, builds: Mapping[str, Build]) -> None:
+        """`builds` are by platform, and have been uploaded."""
+        if missing := self._lane.missing:
+            for case in self.cases:
+                case.is_skipped = self._lane.may_be_skipped
+            self.leave_out_the_rest(missing)
+            return
         async with asyncio.TaskGroup() as group:
             for shard, wanted in enumerate(self._lane.phones[: len(self._jobs)]):
-                group.create_task(self._shard(shard, wanted | common))
-        for job in self._jobs:
-            self._leave_out(job, f"No phone could be had. {self._no_phone}")
+                group.create_task(self._shard(shard, wanted, builds.get(wanted.platform)))
+        self.leave_out_the_rest(f"No phone could be had. {self._no_phone}")
 
-    async def _shard(self, shard: int, wanted: Json) -> None:
+    def leave_out_the_rest(self, why: str) -> None:
+        for job in self._every_job:
+            self._leave_out(job, why)
+
+    def _create_arguments(self, wanted: Wanted, build: Build | None) -> Json:
+        """Naming the flows' apps lets the lab erase what they type, and so lend the phone on."""
+        apps = apps_under_test([case.flow for case in self.cases], self._settings.env)
+        arguments = {
+            "platform": wanted.platform,
+            "device": wanted.device,
+            "app": build and build.artifact_id,
+            "appIds": apps[:_MOST_APP_IDS],
+            "label": self._settings.label,
+            "capabilities": dict(self._settings.capabilities),
+        }
+        return {name: value for name, value in arguments.items() if value}
+
+    async def _shard(self, shard: int, wanted: Wanted, build: Build | None) -> None:
         task, seconds = asyncio.current_task(), self._settings.queue_seconds
         assert task
-        on_queued = partial(self._progress.queued, wanted.get("device") or wanted["platform"])
+        on_queued = partial(self._progress.queued, str(wanted))
+        arguments = self._create_arguments(wanted, build)
         while self._jobs:
             self._queueing.add(task)
             try:
-                async with self._lab.phone(wanted, seconds, on_queued) as held:
+                async with self._lab.phone(arguments, seconds, on_queued) as held:
                     self._queueing.discard(task)
-                    while self._jobs and await self._job(self._jobs.popleft(), held, shard):
+                    _require_the_one_named(wanted, held)
+                    if build:
+                        build.app_id = build.app_id or held.app_id
+                    while self._jobs and await self._job(self._jobs.popleft(), held, shard, build):
                         pass
             except CallError as error:
                 self._no_phone = error.message
@@ -72,19 +101,24 @@ class LaneRun:
                 return
             finally:
                 self._queueing.discard(task)
-            if wanted.get("device") == held.device:  # No other phone can take its place.
+            if wanted.is_name:  # No other phone can take its place.
                 seconds = min(seconds, _COMEBACK_SECONDS)
 
-    async def _job(self, job: _Job, held: HeldPhone, shard: int) -> bool:
+    async def _job(self, job: _Job, held: HeldPhone, shard: int, build: Build | None) -> bool:
         """False if the phone was lost."""
         has_phone = True
         while job.cases and has_phone:
             case, on_step = job.cases[0], partial(self._progress.step, held.device, job.cases[0])
-            attempt = await attempt_flow(self._lab, held, case, self._settings, shard, on_step)
+            attempt = await attempt_flow(
+                self._lab, held, case, build, self._settings, shard, on_step
+            )
             self._progress.attempted(case)
             if attempt.ending == "lost":
                 has_phone = False
                 if case.count("lost") < MAX_LOSSES:
+                    if attempt.met_an_outage and await self._lab.still_holds(held):
+                        has_phone = True
+                        continue
                     self._jobs.appendleft(job)
                     return False
                 case.why_not_run = f"The phone dropped out on each of {MAX_LOSSES} attempts."
@@ -106,3 +140,9 @@ class LaneRun:
         while job.cases:
             job.cases[0].why_not_run = why
             self._progress.finished(job.cases.popleft())
+
+
+def _require_the_one_named(wanted: Wanted, held: HeldPhone) -> None:
+    """Once a phone has left the lab, its name may be taken for another's udid or tag."""
+    if wanted.is_name and held.device.casefold() != str(wanted).casefold():
+        raise CallError(ErrorCode.NO_MATCHING_DEVICE, f"{wanted} has left the lab.")

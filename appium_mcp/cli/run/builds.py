@@ -1,0 +1,98 @@
+"""The builds that a run was given, and whether a flow is about one of them."""
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from appium_mcp.artifacts.builds import read_identity
+from appium_mcp.client.errors import UsageError
+from appium_mcp.flows.expressions import EXPRESSION
+from appium_mcp.flows.flow import Flow
+from appium_mcp_devices.capabilities.allowed import APP_ID
+
+_PLATFORM_OF = dict.fromkeys((".apk", ".apks", ".aab"), "android") | {".ipa": "ios", ".zip": "ios"}
+
+
+@dataclass
+class Build:
+    file: Path
+    sha256: str
+    app_id: str | None
+    """Where the file does not tell, the first driver that installs it does."""
+    version: str | None
+    artifact_id: str | None = None
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return {
+            "file": self.file.name,
+            "id": self.app_id or "unknown",
+            "version": self.version or "unknown",
+            "sha256": self.sha256,
+        }
+
+    def __str__(self) -> str:
+        return "{file}: {id}, version {version}, SHA-256 {sha256}".format_map(self.facts)
+
+
+def builds_by_platform(apps: Sequence[Path]) -> dict[str, Build]:
+    for app in apps:
+        if app.suffix.lower() not in _PLATFORM_OF or not app.is_file():
+            raise UsageError(f"--app: {app} must be a file ending in {', '.join(_PLATFORM_OF)}.")
+    by_platform = {_PLATFORM_OF[app.suffix.lower()]: app for app in apps}
+    if len(by_platform) < len(apps):
+        raise UsageError("--app takes one file for each platform.")
+    return {platform: _read(app) for platform, app in by_platform.items()}
+
+
+def _read(app: Path) -> Build:
+    try:
+        with app.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise UsageError(f"{app} cannot be read: {error.strerror}.") from None
+    return Build(app, digest, *read_identity(app))
+
+
+def apps_under_test(flows: Sequence[Flow], env: Mapping[str, str]) -> list[str]:
+    """Those that their headers name, as far as that can be told without playing them."""
+    named = (_filled(step.app_id, flow, env) for flow in flows for step in flow.every_step())
+    return [each for each in dict.fromkeys(named) if APP_ID.fullmatch(each)]
+
+
+def why_not_for(build: Build, flow: Flow, env: Mapping[str, str]) -> str | None:
+    """Before it is played, since it would then act in an app that nobody meant to test."""
+    if build.app_id is None:
+        return f"Neither {build.file.name} nor the phone tells which app it is. Check the file."
+    written = (
+        each for step in flow.every_step() for each in (step.app_id, step.options.get("appId"))
+    )
+    named = {_filled(each, flow, env) for each in written if each}
+    if not named or build.app_id in named or any("${" in each for each in named):
+        return None
+    return _other_app(build, named)
+
+
+def why_not_tested(
+    build: Build, flow: Flow, env: Mapping[str, str], launched: Collection[str]
+) -> str | None:
+    """Afterwards. A flow that names no app has played on the build, which the create launched."""
+    apps = {*launched, *(_filled(step.app_id, flow, env) for step in flow.own_steps)} - {""}
+    return _other_app(build, apps) if apps and build.app_id not in apps else None
+
+
+def _other_app(build: Build, apps: Collection[str]) -> str:
+    return (
+        f"The flow is for {', '.join(sorted(apps))}, and {build.file.name} is {build.app_id}. "
+        "Change its appId, or give the build that it tests."
+    )
+
+
+def _filled(written: object, flow: Flow, env: Mapping[str, str]) -> str:
+    """Only plain variables are filled in. The flow's own come first, as when it is played."""
+    text = str(written or "")
+    for values in (flow.env, env):
+        for found in list(EXPRESSION.finditer(text)):
+            text = text.replace(found[0], values.get(found[2].strip(), found[0]))
+    return text
