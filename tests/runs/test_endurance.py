@@ -1,6 +1,7 @@
 """A run outlasts a restart, a wait for a person, and the token that it began with."""
 
 import asyncio
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from tests.auth.issuer import running_issuer
 from tests.cli import shell
 from tests.guard_rails.conftest import RULES, decide, waiting
 from tests.history.reading import rows
-from tests.maestro.conftest import run, write
+from tests.maestro.conftest import run, signed_in, write
 from tests.runs.verdicts import QUICK, REPORTS, agreed, history
 from tests.support import programs
 from tests.support.callers import Caller
@@ -170,3 +171,27 @@ async def test_a_python_suite_outlasts_its_token(ci):
     await asyncio.to_thread(suite)
     assert [row["outcome"] for row in await rows(lab.caller("admin"))] == ["passed"]
     assert not await lab.services.store.scan("auth/job-tokens")
+
+
+@pytest.mark.promise(11)
+async def test_a_jobs_script_exchanges_its_token_and_ends_the_new_one(ci):
+    async def call(credential, *words):
+        return await shell.run("call", *words, APPIUM_MCP_URL=lab.url, APPIUM_MCP_TOKEN=credential)
+
+    lab, short = ci
+    words = ("auth_login", "--from-env", "apiKey=APPIUM_MCP_TOKEN", "--field", "sessionToken")
+    lasting = (await call(short, *words)).out.strip()
+    lab.clock.offset += 301
+    assert (await call(lasting, "auth_logout")).status == 0
+    assert (await lab.caller_with(lasting).refused("auth_whoami"))["code"] == "invalid_credential"
+
+
+async def test_ctrl_c_ends_a_run_whose_create_awaits_an_approval(tmp_path):
+    rules = RULES | {"confirm": "appium_session_management.create"}
+    async with running_lab(tmp_path, auth=rules) as lab:
+        write("a.yaml", QUICK)
+        process = await shell.start("run", "a.yaml", "--device=ios-0", *REPORTS, **signed_in(lab))
+        await until(lambda: waiting(lab))
+        process.send_signal(signal.SIGINT)
+        ran = await shell.finish(process)
+        assert (ran.status, agreed(ran)) == (130, {("a", "ios-0"): "not run"})
