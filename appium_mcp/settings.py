@@ -116,6 +116,7 @@ class Settings(BaseModel):
     idle_timeout_ms: PositiveInt = 600_000
     max_session_ms: PositiveInt = 4 * 3_600_000
     command_timeout_ms: PositiveInt = 120_000
+    reaction_ms: PositiveInt = 2000
     start_timeout_ms: PositiveInt = 600_000
     app_urls: Annotated[tuple[AppPrefix, ...], Commas] = ()
     web_urls: Annotated[tuple[HttpUrl, ...], Commas] = ()

@@ -56,7 +56,9 @@ class Engine:
         header = StepResult(Step("env", {}, "The flow's env", flow.file, 1), 0, "failed")
         try:
             async with asyncio.timeout(self._max_seconds):
+                await self._context.phone.forget_crashes()
                 await self._flow(flow, 0)
+                await self._require_no_crash()
         except StepFailed as failed:
             self.result.failure = failed
         except CallError as error:
@@ -73,6 +75,15 @@ class Engine:
             await self._look_at(self.result.failure)
         await self._end_recording()
         return self.result
+
+    async def _require_no_crash(self) -> None:
+        """One that no later step was there to see is the last step's."""
+        try:
+            await self._context.phone.require_no_crash()
+        except CallError as error:
+            last = self.result.steps[-1]
+            last.status, last.message = "failed", error.message
+            raise StepFailed(last, error) from None
 
     async def _end_recording(self) -> None:
         """Maestro ends a recording with its flow."""
@@ -92,7 +103,7 @@ class Engine:
             except StepFailed as failed:
                 if not self._forgiving:
                     await self._look_at(failed)
-                if not failed.is_final:
+                if not failed.ends_everything:
                     self._forgiving += 1
                     with suppress(StepFailed):  # The first failure is the one to tell.
                         self._context.phone.restart_waits()

@@ -50,6 +50,11 @@ class StepFailed(Exception):
     @property
     def is_final(self) -> bool:
         """Neither `optional` nor `retry` passes over it."""
+        return self.error.code == ErrorCode.APP_CRASHED or self.ends_everything
+
+    @property
+    def ends_everything(self) -> bool:
+        """Not even the flow's onFlowComplete can run."""
         return self.error.code in PHONE_LOST | REFUSALS or isinstance(self.error, LimitReached)
 
 

@@ -24,7 +24,6 @@ _NOT_THERE = (ErrorCode.ELEMENT_NOT_FOUND, ErrorCode.TIMEOUT)
 _NOT_READY = (ErrorCode.ELEMENT_OBSCURED, ErrorCode.ELEMENT_DISABLED, ErrorCode.STALE_ELEMENT)
 _LONGEST_CALL_SECONDS = 3
 """A longer wait is several calls, since a phone is given back only once its call has ended."""
-_REACTION_SECONDS = 0.4
 _POLL_SECONDS = 0.2
 
 
@@ -41,14 +40,16 @@ class FlowPhone:
         self._call = self.web_views.call
         self.platform = platform
         self._find_seconds = find_seconds
-        self._acted_at = self._waits_from = time.monotonic()
+        self._waits_from = time.monotonic()
+        self._may_crash = False
 
     async def read(self, tool: str, **arguments: Any) -> Result:
         return await self._call(tool, {k: v for k, v in arguments.items() if v is not None})
 
     async def do(self, tool: str, **arguments: Any) -> Result:
         result = await self.read(tool, **arguments)
-        self._acted_at = self._waits_from = time.monotonic()
+        self._waits_from = time.monotonic()
+        self._may_crash = arguments.get("action") != "terminate"
         return result
 
     async def do_checked(self, tool: str, **arguments: Any) -> str | None:
@@ -63,9 +64,19 @@ class FlowPhone:
         usual = min(self._find_seconds, OPTIONAL_FIND_SECONDS) if optional else self._find_seconds
         return self._waits_from + (usual if timeout_ms is None else timeout_ms / 1000)
 
-    async def let_app_react(self) -> None:
-        """Before a step that would not wait by itself. It costs no trip to the phone."""
-        await asyncio.sleep(max(0, self._acted_at + _REACTION_SECONDS - time.monotonic()))
+    async def forget_crashes(self) -> None:
+        """So that no crash from before the flow is laid at its door."""
+        try:
+            await self.read("appium_wait", state="alive", timeoutMs=0)
+        except CallError as error:
+            if error.code != ErrorCode.APP_CRASHED:
+                raise
+
+    async def require_no_crash(self) -> None:
+        """Before the app is stopped or the flow ends, after which nothing would show one."""
+        if self._may_crash:
+            self._may_crash = False
+            await self.read("appium_wait", state="alive")
 
     async def touch(
         self, action: str, selector: FlowSelector, deadline: float, **arguments: Any
@@ -82,8 +93,6 @@ class FlowPhone:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def wait(self, selector: FlowSelector, state: str, deadline: float) -> Result:
-        if state == "gone":
-            await self.let_app_react()
         while True:
             try:
                 return await self.read("appium_wait", state=state, **_target(selector, deadline))
@@ -97,11 +106,11 @@ class FlowPhone:
         if not is_absence(error):
             return error
         message = f"{outcome} after {time.monotonic() - self._waits_from:.0f} s."
-        if unread := re.search(r" Not read: [^.]*\.", error.message):
-            message += unread[0]
+        if unread := error.details.get("unread"):
+            message = f"It was not seen, but it may be there. Not read: {unread}."
         if labels := error.details["nearest"]:
             message += f" The nearest labels are {', '.join(map(quoted, labels))}."
-        return CallError(error.code, message, details={"nearest": labels})
+        return CallError(error.code, message, details=error.details)
 
     async def see(self, selector: FlowSelector, deadline: float) -> Seen:
         data = (await self.wait(selector, "visible", deadline)).data or {}

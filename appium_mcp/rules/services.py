@@ -54,6 +54,7 @@ class Services:
         timeouts = Timeouts(
             command=settings.command_timeout_ms / 1000,
             start=settings.start_timeout_ms / 1000,
+            reaction=settings.reaction_ms / 1000,
             idle=settings.idle_timeout_ms / 1000,
             session=settings.max_session_ms / 1000,
         )

@@ -33,6 +33,7 @@ class ErrorCode(StrEnum):
     ELEMENT_OBSCURED = auto()
     ELEMENT_DISABLED = auto()
     EFFECT_ABSENT = auto()
+    APP_CRASHED = auto()
     TEST_FAILED = auto()
 
     ARTIFACT_NOT_FOUND = auto()

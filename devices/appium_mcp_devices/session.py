@@ -10,6 +10,7 @@ from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.leftovers import LeftoverRecord
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.sight import Sight
 from appium_mcp_devices.webdriver import WebDriver
 
 
@@ -46,8 +47,11 @@ class Session:
     driver: WebDriver
     notes: Notes
     leftovers: LeftoverRecord
+    sight: Sight
     pause: Callable[[float], Awaitable[None]] = asyncio.sleep
     """Sleeps between two looks at the screen. A person in the live view may act meanwhile."""
+    is_patient: bool = True
+    """It waits for the screen to settle, which a person who is watching it does for themselves."""
 
     @property
     def id(self) -> str:

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.lab import until
+from tests.support.lab import REACTION_MS, until
 from tests.support.processes import COMMAND
 from tests.support.programs import free_port, running
 
@@ -32,6 +32,7 @@ def bare_host(**variables):
         "HOME": str(Path.cwd()),
         "APPIUM_MCP_HOME": os.environ["APPIUM_MCP_HOME"],
         "APPIUM_MCP_APPIUM_URL": f"http://127.0.0.1:{free_port()}",
+        "APPIUM_MCP_REACTION_MS": REACTION_MS,
     }
     return {name: str(value) for name, value in (base | variables).items() if value is not None}
 

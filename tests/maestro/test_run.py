@@ -179,7 +179,7 @@ async def test_a_crash_is_reported_with_the_flow_in_which_it_happened(lab):
     write("w/c.yaml", "- launchApp\n- tapOn: Sign in\n- assertTrue: false")
     await run(lab, "w", "--device=android-0", *REPORTS)
     failures = etree.parse("out/junit.xml").iter("failure")
-    assert ["CRASH of com.example.demo" in each.text for each in failures] == [False, True]
+    assert ["CRASH of com.example.demo" in each.text for each in failures] == [True, False, True]
 
 
 async def test_a_phone_that_stops_answering_is_lost_and_fails_no_flow(lab):

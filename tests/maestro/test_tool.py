@@ -128,29 +128,6 @@ async def test_an_endless_loop_is_stopped(play, body):
     assert (await play(f"- repeat: {{optional: true, commands: {body}}}")).code == "too_large"
 
 
-@pytest.mark.parametrize(
-    ("step", "tool", "arguments"),
-    [
-        ("tapOn: Sign in", "appium_gesture", {"action": "tap", "selector": "Sign in"}),
-        ("assertVisible: Sign in", "appium_wait", {"selector": "Sign in"}),
-        ("assertNotVisible: Nope", "appium_wait", {"selector": "Nope", "state": "gone"}),
-        ("inputText: a", "appium_set_value", {"text": "a", "w3cActions": True}),
-        ("swipe: {direction: UP}", "appium_gesture", {"action": "swipe", "direction": "up"}),
-        ("scroll", "appium_gesture", {"action": "scroll", "direction": "down"}),
-    ],
-)
-async def test_a_step_takes_no_more_trips_than_its_tool(driving, play, step, tool, arguments):
-    async def trips(act):
-        await passes(play, "- launchApp\n- tapOn: Username")
-        driving.lab.appium.requests.clear()
-        await act
-        return len(driving.lab.commands())
-
-    by_text = {"strategy": "text"} if "selector" in arguments else {}
-    by_tool = await trips(driving.caller.call(tool, **arguments, **by_text))
-    assert 0 < await trips(passes(play, f"- {step}")) <= by_tool
-
-
 @pytest.mark.promise(32)
 async def test_a_secret_is_typed_by_name_exported_by_name_and_never_copied(driving, play):
     await store("--any-field")

@@ -101,9 +101,6 @@ def test_a_back_button(attributes, left, is_back):
 
 
 def test_what_a_source_leaves_out_is_known():
-    deep = button("Deep", 0)
-    for _ in range(68):
-        deep = view("FrameLayout", band(0), deep)
-    assert "snapshotMaxDepth" in read_screen(android(deep)).unread
+    assert read_screen(android(label("Hi", 0), view("WebView", (0, 0, 1, 1)))).unread == ""
     assert read_screen(android(label("Hi", 0), view("WebView", band(99)))).unread == "a web view"
     assert read_screen(android(label("Hi", 0))).unread == ""

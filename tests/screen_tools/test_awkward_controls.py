@@ -274,7 +274,7 @@ async def test_nothing_is_called_gone_behind_a_prompt_that_hides_the_app(app):
     )
     app.open("Messages")
     await app.tap("Use camera")
-    assert (await app.wait("Save draft", "gone")).text.startswith("Not seen")
+    assert "Not read" in (await app.wait("Save draft", "gone")).error["message"]
     await app.tap("Allow")
     assert app.state.camera == "allowed"
 

@@ -27,6 +27,8 @@ KEYS = [
         "admin": {"kind": "user", "scopes": [], "roles": ["admin"]},
     }.items()
 ]
+REACTION_MS = 40
+"""Simulated apps react at once, so tests need not give them the usual two seconds."""
 PHONES = {"android-0": "android", "android-1": "android", "ios-0": "ios"}
 
 
@@ -146,7 +148,10 @@ async def running_lab(
             path = settings["inventory"] = folder / "inventory.toml"
             path.write_text(inventory or inventory_for(appium.url, phones, extra))
         listener = stack.enter_context(listen("127.0.0.1", settings.pop("port", 0)))
-        settings = Settings(**{"home": folder / "home", **settings}, port=listener.getsockname()[1])
+        settings = Settings(
+            **{"home": folder / "home", "reaction_ms": REACTION_MS, **settings},
+            port=listener.getsockname()[1],
+        )
         lines, clock = [], clock or Clock()
         config = AuthConfig(**{"api_keys": KEYS, **(auth or {})})
         guard = AppiumAuthPlugin(config, audit_sink=lines.append)

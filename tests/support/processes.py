@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from tests.support.lab import KEYS
+from tests.support.lab import KEYS, REACTION_MS
 from tests.support.programs import free_port, running
 
 COMMAND = [sys.executable, "-m", "appium_mcp"]
@@ -16,7 +16,7 @@ def environment(**variables):
     """With the test keys; a name such as `idle_timeout_ms` means its APPIUM_MCP_ variable."""
     named = {
         name if name.isupper() else f"APPIUM_MCP_{name.upper()}": str(value)
-        for name, value in variables.items()
+        for name, value in ({"reaction_ms": REACTION_MS} | variables).items()
         if value is not None
     }
     return {**os.environ, "APPIUM_MCP_AUTH_API_KEYS": json.dumps(KEYS), **named}

@@ -31,6 +31,7 @@ _WELCOME_SECONDS = 1
 
 async def launch_app(context: FlowContext, options: commands.LaunchApp, step: Step) -> str | None:
     phone, app_id, remarks = context.phone, options.app_id, []
+    await phone.require_no_crash()
     if options.clear_keychain:
         remarks.append(await clear_keychain(context, options, step))
     if _is_page(app_id):
@@ -56,6 +57,7 @@ async def launch_app(context: FlowContext, options: commands.LaunchApp, step: St
 async def stop_app(context: FlowContext, options: commands.OnApp, step: Step) -> str | None:
     if _is_page(options.app_id):  # As in Maestro, a page has no process: a launch loads it anew.
         return None
+    await context.phone.require_no_crash()
     return await context.phone.do_checked(_APPS, action="terminate", id=options.app_id)
 
 

@@ -19,6 +19,8 @@ _RECORDING = "appium_screen_recording"
 _SAME_COLOUR = 0.1**2 * 3 * 255**2
 """The square of a tenth of the distance from black to white, as in Maestro's ScreenshotMatch.kt."""
 
+_PICTURE_WAIT_MS = 3000
+
 
 async def take_screenshot(
     context: FlowContext, options: commands.TakeScreenshot, step: Step
@@ -61,7 +63,7 @@ async def assert_screenshot(
 async def _picture(context: FlowContext, options: commands.TakeScreenshot) -> Image.Image | None:
     """At its full size, where the flow has files."""
     phone, files, box = context.phone, context.files, None
-    await phone.let_app_react()
+    await phone.settle(_PICTURE_WAIT_MS)
     if options.crop_on and files:
         box = await bounds_of(phone, options.crop_on, phone.deadline(optional=options.optional))
     reply = await phone.read("appium_screenshot", fullSize=bool(files))

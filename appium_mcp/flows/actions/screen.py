@@ -6,12 +6,13 @@ import time
 from appium_mcp.flows import commands
 from appium_mcp.flows.actions.context import Action, FlowContext
 from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import Unconfirmed, check_failed
+from appium_mcp.flows.outcomes import check_failed
 from appium_mcp.flows.phone import FlowPhone, is_absence
 from appium_mcp.flows.values import FlowPoint
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
 from appium_mcp_devices.screen.geometry import Rect
+from appium_mcp_devices.screen.sources.unread import BEHIND_A_DIALOG, BEHIND_A_PROMPT
 
 _GESTURE = "appium_gesture"
 _TAPS = {"tapOn": "tap", "doubleTapOn": "double_tap", "longPressOn": "long_press"}
@@ -42,21 +43,22 @@ async def tap(context: FlowContext, options: commands.Touch, step: Step) -> None
     # A counter's label changes as it is tapped, so repeated taps go to where it first was.
     place = await _place(phone, options, deadline) if options.point or times > 1 else None
 
-    async def touch(observe: bool | None = None) -> str:
+    async def touch(observe: bool | None = None, *, at_once: bool = False) -> str:
         if place is None:
             return (await phone.touch(action, options, deadline, observe=observe, **more)).text
         x, y = place
-        return (await phone.do(_GESTURE, action=action, x=x, y=y, observe=observe, **more)).text
+        at = {"x": x, "y": y, "timeoutMs": 0 if at_once else None}
+        return (await phone.do(_GESTURE, action=action, observe=observe, **at, **more)).text
 
     next_at = 0.0
-    for _ in range(times):
+    for turn in range(times):
         await asyncio.sleep(max(0, next_at - time.monotonic()))
         next_at = time.monotonic() + options.delay / 1000  # From start to start, as in Maestro.
         if options.retry_tap_if_no_change:
             await phone.read("appium_snapshot")
             if not (await touch(observe=True)).endswith("\n(no change)"):
                 continue
-        await touch()
+        await touch(at_once=turn > 0)
     await phone.settle(options.wait_to_settle_timeout_ms)
 
 
@@ -65,7 +67,6 @@ async def _place(phone: FlowPhone, options: commands.Spot, deadline: float) -> t
     if not options.is_empty:
         box = await bounds_of(phone, options, deadline)
         return point.within(box.left, box.top, box.width, box.height)
-    await phone.let_app_react()
     return point.within(*await phone.window()) if point.in_percent else point.within(0, 0, 0, 0)
 
 
@@ -77,7 +78,6 @@ async def bounds_of(phone: FlowPhone, selector: FlowSelector, deadline: float) -
 
 async def swipe(context: FlowContext, options: commands.Swipe, step: Step) -> None:
     phone = context.phone
-    await phone.let_app_react()
     start, end = options.start, options.end
     if options.direction:
         paths = _IOS_SWIPES if phone.platform == "ios" else _SWIPES
@@ -95,7 +95,6 @@ async def swipe(context: FlowContext, options: commands.Swipe, step: Step) -> No
 
 
 async def scroll(context: FlowContext, options: commands.Options, step: Step) -> None:
-    await context.phone.let_app_react()
     await context.phone.do(_GESTURE, action="scroll", direction="down", scrollDistance=0.5)
 
 
@@ -105,7 +104,6 @@ async def scroll_until_visible(
     phone, deadline = context.phone, time.monotonic() + options.timeout / 1000
     target = {"strategy": STRATEGY, "selector": options.element.to_json()}
     way = {"direction": options.direction, "scrollDistance": 0.6}
-    await phone.let_app_react()
     while True:
         try:
             if options.speed is None:
@@ -163,38 +161,29 @@ def _percent_shown(box: Rect, window: Rect, is_vertical: bool) -> float:
 
 
 async def back(context: FlowContext, options: commands.Options, step: Step) -> None:
-    await context.phone.let_app_react()
     await context.phone.do(_GESTURE, action="back")
 
 
-async def assert_shown(context: FlowContext, options: commands.OnElement, step: Step) -> str | None:
+async def assert_shown(context: FlowContext, options: commands.OnElement, step: Step) -> None:
     state = "visible" if step.command == "assertVisible" else "gone"
-    deadline = context.phone.deadline(optional=options.optional)
-    return await _expect(context.phone, options, state, deadline)
+    await context.phone.wait(options, state, context.phone.deadline(optional=options.optional))
 
 
-async def wait_until(context: FlowContext, options: commands.WaitUntil, step: Step) -> str | None:
+async def wait_until(context: FlowContext, options: commands.WaitUntil, step: Step) -> None:
     deadline = context.phone.deadline(optional=False, timeout_ms=options.timeout)
-    remark = None
     for selector, state in ((options.visible, "visible"), (options.not_visible, "gone")):
         if selector:
-            remark = await _expect(context.phone, selector, state, deadline) or remark
-    return remark
-
-
-async def _expect(
-    phone: FlowPhone, selector: FlowSelector, state: str, deadline: float
-) -> str | None:
-    text = (await phone.wait(selector, state, deadline)).text
-    return Unconfirmed(text) if text.startswith("Not seen") else None
+            await context.phone.wait(selector, state, deadline)
 
 
 async def is_so(phone: FlowPhone, selector: FlowSelector, state: str) -> bool:
+    """A screen that was read in part cannot say no. But what a dialog hides is not visible."""
     try:
-        await phone.let_app_react()
         await phone.wait(selector, state, phone.deadline(optional=True))
     except CallError as error:
-        if not is_absence(error):
+        unread = error.details.get("unread")
+        is_hidden = state == "visible" and unread in (BEHIND_A_DIALOG, BEHIND_A_PROMPT)
+        if not is_absence(error) or (unread and not is_hidden):
             raise
         return False
     return True

@@ -21,7 +21,6 @@ _LAST_NAMES = "Baker Brook Field Green Hill Lake Mason Stone Vale Wood"
 
 
 async def type_into_focus(context: FlowContext, **what: Any) -> str | None:
-    await context.phone.let_app_react()
     unsure = {what.get("text", "")} - context.passwords
     context.passwords |= unsure  # Until the reply says otherwise, since there may be none.
     reply = (await context.phone.do("appium_set_value", w3cActions=True, **what)).text
@@ -68,7 +67,6 @@ async def erase_text(context: FlowContext, options: commands.EraseText, step: St
 
 
 async def copy_text(context: FlowContext, options: commands.OnElement, step: Step) -> None:
-    await context.phone.let_app_react()
     seen = await context.phone.see(options, context.phone.deadline(optional=options.optional))
     if not seen.text:
         raise check_failed("That element has no text to copy. Name the one that shows it.")
@@ -88,7 +86,6 @@ async def paste_text(context: FlowContext, options: commands.Options, step: Step
 
 async def press_key(context: FlowContext, options: commands.PressKey, step: Step) -> str | None:
     key = KEYS[options.key]
-    await context.phone.let_app_react()
     if key == "BACK":
         await context.phone.do("appium_gesture", action="back")
     elif options.key == "lock":

@@ -10,6 +10,7 @@ from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_sess
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked_below
 from appium_mcp_devices.commands import alerts
+from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.session import Session
 
 
@@ -20,10 +21,12 @@ class AlertArguments(Arguments):
 
 
 async def get_text(context: Context, session: Session, args: AlertArguments) -> Result:
+    await let_settle(session)
     return Result(f'Alert text: "{await alerts.alert_text(session)}"')
 
 
 async def answer(context: Context, session: Session, args: AlertArguments, accept: bool) -> Result:
+    await let_settle(session)
     outcome = await alerts.answer_alert(session, accept=accept, button=args.button_label)
     button = f" with {orjson.dumps(args.button_label).decode()}" if args.button_label else ""
     told = f"Successfully {'accepted' if accept else 'dismissed'} alert{button}."

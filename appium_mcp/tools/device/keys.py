@@ -9,6 +9,7 @@ from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below
 from appium_mcp_devices.commands import clipboard, keys_and_lock
 from appium_mcp_devices.commands.key_names import Key
+from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.session import Session
 
 MAX_CLIPBOARD_CHARACTERS = 250_000
@@ -38,6 +39,7 @@ class ClipboardArguments(Arguments):
 
 
 async def press_key(context: Context, session: Session, args: KeyArguments) -> Result:
+    await let_settle(session)
     pressed = await keys_and_lock.press_key(
         session, args.key, args.key_code, long=args.is_long_press
     )
@@ -45,6 +47,7 @@ async def press_key(context: Context, session: Session, args: KeyArguments) -> R
 
 
 async def hide_keyboard(context: Context, session: Session, args: KeyboardArguments) -> Result:
+    await let_settle(session)
     outcome = await keys_and_lock.hide_keyboard(session, args.keys)
     return checked_below("Keyboard dismissed successfully.", outcome)
 

@@ -24,6 +24,7 @@ from appium_mcp.tools.screen.targeting import (
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.interaction import driver_element_id, touches
 from appium_mcp_devices.interaction.resolver import TargetResolver
+from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.interaction.surfaces import element_reference
 from appium_mcp_devices.interaction.targets import Found, Target, named_target
 from appium_mcp_devices.interaction.values.secrecy import unquoted
@@ -120,6 +121,7 @@ class PerformActions(Arguments):
 async def perform_actions(context: Context, session: Session, args: PerformActions) -> Result:
     for source in args.actions:
         _check(source)
+    await let_settle(session)
     origins = {action.origin for source in args.actions for action in source.actions}
     elements = {
         name: element_reference(await driver_element_id(session, name))

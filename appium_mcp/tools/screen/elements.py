@@ -25,10 +25,11 @@ from appium_mcp_devices.interaction.targets import Found, Query
 from appium_mcp_devices.interaction.values.secrecy import holds_password
 from appium_mcp_devices.screen.sources.nodes import MASK, Role, State
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.sight import Need
 from appium_mcp_devices.webdriver import Refused
 
 MAX_TEXT_CHARACTERS = 100_000
-_READING = Matching(partial=True)
+_READING = Matching(partial=True, need=Need.PRESENCE)
 # Android answers to several spellings of each name.
 _MAY_HOLD_WHAT_WAS_TYPED = ("text", "value", "name")
 

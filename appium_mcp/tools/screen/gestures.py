@@ -22,9 +22,9 @@ from appium_mcp.tools.screen.targeting import (
     trace_target,
 )
 from appium_mcp_devices.interaction import touches
-from appium_mcp_devices.interaction.capture import capture_if_possible
 from appium_mcp_devices.interaction.navigation import go_back
 from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver
+from appium_mcp_devices.interaction.settling import let_settle, settled_if_possible
 from appium_mcp_devices.interaction.targets import Found, Query, Ref, Target
 from appium_mcp_devices.interaction.touches import Stroke
 from appium_mcp_devices.screen.geometry import Point, Rect
@@ -68,7 +68,7 @@ class Gesture(Targeted):
 
 
 async def tap(context: Context, session: Session, args: Gesture) -> Result:
-    resolver = TargetResolver(session, Purpose.OPERATE)
+    resolver = TargetResolver(session, Purpose.OPERATE, waits=args.timeout_ms > 0)
     found = await resolver.resolve(args.required_place())
     trace_tap(context, found)
     await resolver.tap(found)
@@ -77,7 +77,7 @@ async def tap(context: Context, session: Session, args: Gesture) -> Result:
 
 
 async def double_tap(context: Context, session: Session, args: Gesture) -> Result:
-    resolver = TargetResolver(session, Purpose.OPERATE)
+    resolver = TargetResolver(session, Purpose.OPERATE, waits=args.timeout_ms > 0)
     found, point = await resolver.resolve_to_point(args.required_place())
     trace_target(context, found)
     await _draw(context, resolver, found, touches.press(point), touches.press(point))
@@ -88,7 +88,7 @@ async def long_press(context: Context, session: Session, args: Gesture) -> Resul
     hold_ms = _LONG_PRESS_MS if args.duration is None else args.duration
     if hold_ms < _SHORTEST_LONG_PRESS_MS:
         raise invalid(f"'duration' must be at least {_SHORTEST_LONG_PRESS_MS} for a long press")
-    resolver = TargetResolver(session, Purpose.OPERATE)
+    resolver = TargetResolver(session, Purpose.OPERATE, waits=args.timeout_ms > 0)
     found, point = await resolver.resolve_to_point(args.required_place())
     trace_target(context, found)
     await _draw(context, resolver, found, touches.press(point, hold_ms))
@@ -98,12 +98,13 @@ async def long_press(context: Context, session: Session, args: Gesture) -> Resul
 async def scroll(context: Context, session: Session, args: Gesture) -> Result:
     found, resolver = Found(), TargetResolver(session)
     if ends := _given_ends(args):
+        await let_settle(session)
         stroke = touches.scroll_between(*ends, args.duration)
     else:
         assert args.direction
         found, area = await _area(context, resolver, args)
         if area is None:
-            screen = await capture_if_possible(session)
+            screen = await settled_if_possible(session)
             area, *_ = await resolver.scroll_areas(screen, args.direction)
         stroke = touches.scroll(area, args.direction, args.scroll_share, args.duration)
     await _draw(context, resolver, found, stroke)
@@ -112,6 +113,8 @@ async def scroll(context: Context, session: Session, args: Gesture) -> Result:
 
 async def swipe(context: Context, session: Session, args: Gesture) -> Result:
     found, resolver, speed = Found(), TargetResolver(session), args.speed or "normal"
+    if args.timeout_ms and args.optional_target() is None:
+        await let_settle(session)
     if not (ends := _given_ends(args)):
         assert args.direction
         found, area = await _area(context, resolver, args)
@@ -125,6 +128,7 @@ async def swipe(context: Context, session: Session, args: Gesture) -> Result:
 async def pinch_zoom(context: Context, session: Session, args: Gesture) -> Result:
     assert args.scale
     resolver, place = TargetResolver(session), args.place()
+    await let_settle(session)
     surface = await resolver.surface()
     point = place if isinstance(place, Point) else None
     found = Found() if place is None or point else (await resolver.resolve_to_point(place))[0]

@@ -1,6 +1,6 @@
 """Reading the whole screen, and waiting for it."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -16,12 +16,20 @@ from appium_mcp.tools.screen.targeting import (
 )
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.commands import ocr
-from appium_mcp_devices.interaction.capture import capture, compute, kept_refs, page_source
+from appium_mcp_devices.errors import AppCrashed
+from appium_mcp_devices.interaction.capture import (
+    capture,
+    capture_if_possible,
+    compute,
+    kept_refs,
+    page_source,
+)
 from appium_mcp_devices.interaction.drawn_text import drawn_lines
 from appium_mcp_devices.interaction.finding import element_of_ref
-from appium_mcp_devices.interaction.observing import settle, tell_changes
+from appium_mcp_devices.interaction.observing import tell_changes, until_still
+from appium_mcp_devices.interaction.settling import screen_to_show
 from appium_mcp_devices.interaction.targets import Found, Query, Ref, named_target
-from appium_mcp_devices.interaction.waiting import Condition, wait_for
+from appium_mcp_devices.interaction.waiting import Condition, require_alive, wait_for
 from appium_mcp_devices.screen import rendering
 from appium_mcp_devices.screen.interactables import interactable_elements
 from appium_mcp_devices.screen.sources.nodes import Role, State
@@ -43,7 +51,7 @@ class Snapshot(Arguments):
 class Wait(Arguments):
     strategy: Strategy | None = None
     selector: Selector | None = None
-    state: Condition = "visible"
+    state: Literal[Condition, "alive"] = "visible"
     timeout_ms: WaitMs = 10_000
 
 
@@ -53,9 +61,14 @@ async def snapshot(context: Context, session: Session, args: Snapshot) -> Result
     ref = named_target(args.within) if args.within else None
     if ref is not None and not isinstance(ref, Ref):
         raise invalid("'within' takes a ref, such as e12")
-    screen = await capture(session)
+    try:
+        screen, crash = await screen_to_show(session), ""
+    except AppCrashed as error:
+        if (left := await capture_if_possible(session)) is None:
+            raise
+        screen, crash = left, f"({error.message})\n"
     if args.changes:
-        return Result(await tell_changes(session, screen))
+        return Result(crash + await tell_changes(session, screen))
     within = await element_of_ref(session, screen, ref) if ref else None
     view = rendering.View(args.text, within, args.all, args.offset or 0)
     async with kept_refs(session, screen) as refs:
@@ -64,11 +77,16 @@ async def snapshot(context: Context, session: Session, args: Snapshot) -> Result
         lines = "\n".join([lines, *await drawn_lines(session, screen, args.text)])
     elif ocr.is_installed() and not any(each.labels for each in screen.elements):
         lines += "\n(no text is exposed; ocr=true reads the picture)"
-    return Result(lines)
+    return Result(crash + lines)
 
 
 async def wait(context: Context, session: Session, args: Wait) -> Result:
     query = query_of(args.strategy, args.selector, args.timeout_ms)
+    if args.state == "alive":
+        if query:
+            raise invalid("'state' alive is about the app, and takes no target")
+        await require_alive(session, args.timeout_ms / 1000)
+        return Result("The app has not crashed.", verified=True)
     if query is None:
         if args.state != "visible":
             raise invalid(f"'state' {args.state} needs 'strategy' and 'selector'")
@@ -102,13 +120,11 @@ def _gone(query: Query, found: Found) -> Result:
     """It is called gone only when the whole screen was read, and it is nowhere on it."""
     if found.element:
         return Result(f"Out of view, but still there: {rendering.describe(found.element)}")
-    if found.screen and found.screen.unread:
-        return Result(f"Not seen: {query}. Not read: {found.screen.unread}.")
     return Result(f"Gone: {query}", verified=True)
 
 
 async def _until_still(session: Session, seconds: float) -> Result:
-    screen, still = await settle(session, seconds)
+    screen, still = await until_still(session, seconds)
     if not still:
         raise CallError(
             ErrorCode.TIMEOUT,
@@ -157,7 +173,7 @@ SNAPSHOT = Tool(
 WAIT = Tool(
     "appium_wait",
     "Wait for an element's state. With no target, wait until the screen is still and get what "
-    "changed.",
+    "changed; or, with state alive, check that the app did not crash.",
     Wait,
     on_session(wait, Access.READ, observable=True, recorded=recorded_steps.WAIT),
     toolsets=("core", "screen"),

@@ -1,13 +1,16 @@
 """The screen as it is now, and the refs that apply to it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 
+from appium.webdriver.mobilecommand import MobileCommand
+from pydantic import BaseModel, Field
 from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.commands.answers import parse_answer
 from appium_mcp_devices.interaction.screen_workers import compute as compute
 from appium_mcp_devices.interaction.web_capture import read_live_page
 from appium_mcp_devices.screen.geometry import Rect
@@ -16,6 +19,7 @@ from appium_mcp_devices.screen.reading import screen_of
 from appium_mcp_devices.screen.refs import Refs, RefTable
 from appium_mcp_devices.screen.sources.nodes import Role, State, Tree
 from appium_mcp_devices.screen.sources.parsing import FailedCapture, is_html, parse_source
+from appium_mcp_devices.screen.sources.unread import TOO_DEEP, depth_of
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Refused
 
@@ -24,6 +28,15 @@ _RETRY_SECONDS = 0.3
 # Android's source does not show the keyboard. On a phone it takes at least this much.
 _KEYBOARD_SHARE = 0.35
 _SHRUNK = 0.85
+# Each agent's own limit, and the deepest that it can go: XCTest fails to send a deeper tree, and
+# Android's agent overflows its stack well before the 500 that it accepts.
+_DEPTHS = {"android": (70, 200), "ios": (50, 62)}
+_SHALLOWEST_LIMIT = 8
+"""No app can be read under a lower one, so a shallower tree is whole."""
+
+
+class _Settings(BaseModel):
+    max_depth: int | None = Field(None, alias="snapshotMaxDepth")
 
 
 async def page_source(session: Session) -> str:
@@ -58,12 +71,18 @@ async def capture(
 
 async def capture_if_possible(session: Session) -> Screen | None:
     """For work that a screen improves, and that can go on without one."""
-    try:
+    with unless_unreadable():
         return await capture(session)
+    return None
+
+
+@contextmanager
+def unless_unreadable() -> Iterator[None]:
+    try:
+        yield
     except CallError as error:
-        if error.code in (ErrorCode.DEVICE_ERROR, ErrorCode.NOT_SUPPORTED, ErrorCode.TOO_LARGE):
-            return None
-        raise
+        if error.code not in (ErrorCode.DEVICE_ERROR, ErrorCode.NOT_SUPPORTED, ErrorCode.TOO_LARGE):
+            raise
 
 
 async def load_refs(session: Session) -> RefTable:
@@ -86,9 +105,37 @@ async def _tree(session: Session) -> Tree:
         # Where scripts cannot run, the plain source still has the texts and the controls.
         source = await read_live_page(session.driver) or source
     tree = await compute(source, lambda: parse_source(source))
+    if tree.dialect != "web" and await _may_be_cut(session, tree):
+        if await _deepened(session, tree):
+            return await _tree(session)
+        tree = replace(tree, unread=tree.unread or TOO_DEEP)
     if witness := session.driver.witness:
         witness.saw(tree.app_id)
     return tree
+
+
+async def _may_be_cut(session: Session, tree: Tree) -> bool:
+    if (depth := depth_of(tree.nodes)) < _SHALLOWEST_LIMIT:
+        return False
+    sight = session.sight
+    if sight.max_depth is None:
+        sight.max_depth, _ = _DEPTHS[tree.dialect]
+        with suppress(Refused):
+            settings = await session.driver.execute(MobileCommand.GET_SETTINGS)
+            sight.max_depth = parse_answer(settings, _Settings).max_depth or sight.max_depth
+    return depth >= sight.max_depth
+
+
+async def _deepened(session: Session, tree: Tree) -> bool:
+    """A limit that the caller has set is left as it is."""
+    usual, deepest = _DEPTHS[tree.dialect]
+    if session.sight.max_depth == usual:
+        with suppress(Refused):
+            body = {"settings": {"snapshotMaxDepth": deepest}}
+            await session.driver.execute(MobileCommand.UPDATE_SETTINGS, body, read=True)
+            session.sight.max_depth = deepest
+            return True
+    return False
 
 
 def _likely_keyboard_area(tree: Tree, window: Rect) -> Rect:
@@ -101,7 +148,7 @@ def _likely_keyboard_area(tree: Tree, window: Rect) -> Rect:
 
 
 def _may_have_unlisted_keyboard(tree: Tree) -> bool:
-    if tree.dialect != "android" or tree.keyboard is not None:
+    if tree.dialect != "android" or tree.keyboard is not None or tree.lists_keyboard:
         return False
     return any(node.role is Role.FIELD and State.FOCUSED in node.states for node in tree.nodes)
 

@@ -24,6 +24,7 @@ from appium_mcp_devices.interaction.misses import (
     not_found,
     stale,
 )
+from appium_mcp_devices.interaction.settling import let_settle, settled
 from appium_mcp_devices.interaction.targets import (
     TEXT,
     DriverId,
@@ -43,6 +44,7 @@ from appium_mcp_devices.screen.sources.nodes import Role
 from appium_mcp_devices.screen.sources.parsing import FailedCapture
 from appium_mcp_devices.screen.touch_points import element_at
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.sight import Need
 
 _T = TypeVar("_T")
 POLL_SECONDS = 0.2
@@ -67,6 +69,7 @@ class Matching:
     """Part of a label will do."""
     first: bool = False
     """Of several matches for a driver's strategy, take the first."""
+    need: Need = Need.ACTION
 
 
 EXACTLY = Matching()
@@ -79,6 +82,7 @@ async def driver_element_id(session: Session, element_uuid: str) -> str:
 
 async def find(session: Session, target: Target, matching: Matching = EXACTLY) -> Found:
     if isinstance(target, DriverId):
+        await let_settle(session, matching.need)
         return Found(target.id)
 
     async def attempt() -> Found:
@@ -98,7 +102,7 @@ async def retry_while_waiting(
         try:
             return await attempt()
         except Missing as missing:
-            if time.monotonic() >= deadline:
+            if time.monotonic() >= max(deadline, session.sight.reacted_by * session.is_patient):
                 raise await not_found(session, target, missing.screen) from None
         except CallError as error:
             now = time.monotonic()
@@ -116,6 +120,7 @@ async def look_for(session: Session, target: Target, matching: Matching) -> Foun
     if isinstance(target, DriverId):
         return Found(target.id)
     if isinstance(target, Query) and target.strategy not in (TEXT, STRATEGY):
+        await let_settle(session, matching.need)
         return await _ask_driver(session, target, matching)
     table = await load_refs(session) if isinstance(target, Ref) else RefTable()
 
@@ -135,8 +140,8 @@ async def look_for(session: Session, target: Target, matching: Matching) -> Foun
     async def enough(screen: Screen) -> bool:
         return _clear_of_keys(screen, await matched(screen))
 
-    screen = await capture(session, enough)
-    matches = await matched(screen)
+    screen, found = await settled(session, matching.need, matched, enough)
+    matches = list(found)
     if len(matches) == 1 or isinstance(target, Point):
         point = target if isinstance(target, Point) else None
         return Found(screen=screen, element=matches[0] if matches else None, point=point)

@@ -45,12 +45,14 @@ async def nearest(
 
 async def not_found(session: Session, target: Target, screen: Screen | None) -> CallError:
     assert isinstance(target, Query)
+    screen = screen or await capture_if_possible(session)
     sentence, labels = await nearest(session, target, screen)
     return CallError(
         ErrorCode.ELEMENT_NOT_FOUND,
         f"Failed to find element. Nothing matched {target} in {target.seconds:g} s.{sentence} "
         "Take an appium_snapshot, or use scroll_to_element in a long list.",
-        details={"nearest": labels},
+        details={"nearest": labels}
+        | ({"unread": screen.unread} if screen and screen.unread else {}),
     )
 
 

@@ -3,8 +3,8 @@
 from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.interaction.capture import capture
 from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver
+from appium_mcp_devices.interaction.settling import let_settle, settled
 from appium_mcp_devices.interaction.surfaces import native_surface
 from appium_mcp_devices.interaction.targets import Found
 from appium_mcp_devices.screen.controls import back_button
@@ -19,9 +19,10 @@ async def go_back(session: Session) -> Found | None:
     """
     resolver = TargetResolver(session, Purpose.OPERATE)
     if native_surface(session).has_back_key or (await resolver.surface()).has_back_key:
+        await let_settle(session)
         await session.driver.execute(Command.GO_BACK)
         return None
-    screen = await capture(session)
+    screen, _ = await settled(session)
     if (button := back_button(screen)) is None:
         raise CallError(
             ErrorCode.ELEMENT_NOT_FOUND,

@@ -8,11 +8,12 @@ from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.interaction import touches, wide_switches
-from appium_mcp_devices.interaction.capture import capture, capture_if_possible, compute
+from appium_mcp_devices.interaction.capture import capture, compute
 from appium_mcp_devices.interaction.drawn_text import find_drawn
 from appium_mcp_devices.interaction.driver_ids import identify, on_screen_element
 from appium_mcp_devices.interaction.finding import Matching, Missing, look_for, retry_while_waiting
 from appium_mcp_devices.interaction.misses import nearest
+from appium_mcp_devices.interaction.settling import let_settle, settled_if_possible
 from appium_mcp_devices.interaction.surfaces import Surface, surface_of, surface_showing
 from appium_mcp_devices.interaction.targets import DriverId, Found, Query, Ref, Target
 from appium_mcp_devices.interaction.touches import Stroke
@@ -26,8 +27,9 @@ from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.rendering import content, describe
 from appium_mcp_devices.screen.scrolling import OffScreen, scroll_areas
 from appium_mcp_devices.screen.sources.nodes import INPUTS, Role, State
-from appium_mcp_devices.screen.touch_points import Reachable, reach
+from appium_mcp_devices.screen.touch_points import Reachable, reach, way_out_from_under_keys
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.sight import Stir
 
 MAX_SCROLLS = 40
 _ADVICE = {
@@ -49,9 +51,16 @@ class TargetResolver:
     """One call's way to its target, with the scrolls that it has taken so far."""
 
     def __init__(
-        self, session: Session, purpose: Purpose = Purpose.POINT_AT, most_scrolls: int = MAX_SCROLLS
+        self,
+        session: Session,
+        purpose: Purpose = Purpose.POINT_AT,
+        most_scrolls: int = MAX_SCROLLS,
+        *,
+        waits: bool = True,
     ) -> None:
         self.session = session
+        self._waits = waits
+        self._is_searching = False
         self._purpose = purpose
         self._most_scrolls = most_scrolls
         self._scrolls: list[Stroke] = []
@@ -62,7 +71,9 @@ class TargetResolver:
         return self._surface
 
     async def resolve(self, target: Target) -> Found:
-        """A driver's id and a point are taken at their word, and cost no request."""
+        """A driver's id and a point are taken at their word, once the screen has settled."""
+        if isinstance(target, Point | DriverId) and self._waits:
+            await let_settle(self.session)
         if isinstance(target, Point):
             return Found(point=target, clickable=False)
         if isinstance(target, DriverId) and not await wide_switches.is_one(self.session, target.id):
@@ -103,16 +114,25 @@ class TargetResolver:
         """The driver's own click, unless the element's centre is not the place to touch."""
         if found.element and found.under_keyboard:
             raise _covered(found.element, KEYBOARD)
-        if found.point is None or found.clickable:
-            await self.session.driver.execute(
-                Command.CLICK_ELEMENT, element=found.click_id or found.element_id
-            )
-        else:
-            await self.touch([touches.press(found.point)], found)
+        sight, is_field = self.session.sight, found.element and found.element.role is Role.FIELD
+        with sight.stirring(Stir.FOCUSES if is_field else Stir.CHANGES):
+            if found.point is None or found.clickable:
+                await self.session.driver.execute(
+                    Command.CLICK_ELEMENT, element=found.click_id or found.element_id
+                )
+            else:
+                await self._touch([touches.press(found.point)], found)
+        sight.tapped_field = found.id if is_field else None
         return found
 
     async def touch(self, strokes: Sequence[Stroke], found: Found) -> None:
         """The strokes were worked out from where `found` is, if it is an element."""
+        # A finger that rests before it lifts flings and dismisses nothing.
+        is_scroll = all(stroke.rest_ms and not stroke.hold_ms for stroke in strokes)
+        with self.session.sight.stirring(Stir.SCROLLS if is_scroll else Stir.CHANGES):
+            await self._touch(strokes, found)
+
+    async def _touch(self, strokes: Sequence[Stroke], found: Found) -> None:
         if self._surface is None and self.session.platform is not Platform.GENERAL:
             await touches.perform(self.session.driver, strokes)  # Not worth asking for the context.
         else:
@@ -120,7 +140,7 @@ class TargetResolver:
 
     async def search(self, target: Ref | Query, direction: Direction, share: float) -> Found:
         """Scrolls until the target appears, for lists that make their rows as they go."""
-        earlier, lists_done = None, 0
+        earlier, lists_done, self._is_searching = None, 0, True
         while True:
             try:
                 found = await self._bring_into_view(target)
@@ -163,6 +183,8 @@ class TargetResolver:
             if screen.tree.is_live_page:
                 return await self._arrive_on_page(found, element)
             way = await compute(screen.tree, lambda: reach(screen, element))  # noqa: B023
+            if way == Covered(KEYBOARD) and self._is_searching:
+                way = way_out_from_under_keys(screen, element) or way
             if screen.tree.dialect == "web" and not isinstance(way, Covered):
                 return await self._arrive(found, None)
             if not isinstance(way, OffScreen):
@@ -188,7 +210,7 @@ class TargetResolver:
         if found.screen is None and found.id is not None:
             surface = await self.surface()
             looks = setting or not surface.scrolls_by_itself
-            if looks and (screen := await capture_if_possible(self.session)):
+            if looks and (screen := await settled_if_possible(self.session)):
                 found = await on_screen_element(self.session, screen, found)
         screen, named = found.screen, found.element
         if screen is None or named is None:

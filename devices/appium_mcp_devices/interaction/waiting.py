@@ -1,6 +1,7 @@
 """Waiting on the server for an element to appear, to go, or to be in some state."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,7 +9,8 @@ from appium.webdriver.mobilecommand import MobileCommand
 from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.interaction.capture import capture, capture_if_possible, compute
+from appium_mcp_devices.interaction.capture import capture_if_possible, compute, unless_unreadable
+from appium_mcp_devices.interaction.crashes import require_no_logged_crash
 from appium_mcp_devices.interaction.driver_ids import (
     driver_matches,
     on_screen_element,
@@ -17,6 +19,7 @@ from appium_mcp_devices.interaction.driver_ids import (
 from appium_mcp_devices.interaction.finding import POLL_SECONDS
 from appium_mcp_devices.interaction.flow_queries import flow_match
 from appium_mcp_devices.interaction.misses import MAX_CANDIDATES, nearest
+from appium_mcp_devices.interaction.settling import let_settle, settled, settled_if_possible
 from appium_mcp_devices.interaction.surfaces import surface_of, surface_showing
 from appium_mcp_devices.interaction.targets import TEXT, Found, Query
 from appium_mcp_devices.screen.controls import input_of, tapped_control
@@ -26,7 +29,9 @@ from appium_mcp_devices.screen.matching import match_text
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.sources.nodes import TOGGLES, State
 from appium_mcp_devices.screen.sources.parsing import FailedCapture
+from appium_mcp_devices.screen.sources.unread import BEHIND_A_DIALOG
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.sight import Need
 from appium_mcp_devices.webdriver import Refused
 
 Condition = Literal["visible", "gone", "enabled", "disabled", "checked", "unchecked", "selected"]
@@ -46,8 +51,11 @@ async def wait_for(session: Session, query: Query, condition: Condition) -> Wait
     deadline = time.monotonic() + query.seconds
     check = {TEXT: _check_text, STRATEGY: _check_flow}.get(query.strategy, _check_drivers_matches)
     while True:
+        doubt = None
         try:
-            if waited := await check(session, query, condition):
+            waited = await check(session, query, condition)
+            doubt = _doubt_about_absence(waited.found) if waited and condition == "gone" else None
+            if waited and not doubt:
                 return waited
         except FailedCapture:  # It shows nothing, which must not count as "gone".
             if time.monotonic() >= deadline:
@@ -55,38 +63,88 @@ async def wait_for(session: Session, query: Query, condition: Condition) -> Wait
         except Refused as error:  # It was replaced as we looked; the next look tells.
             if error.code not in (ErrorCode.STALE_ELEMENT, ErrorCode.ELEMENT_NOT_FOUND):
                 raise
-        if time.monotonic() >= deadline:
+        if time.monotonic() >= max(deadline, session.sight.reacted_by):
             break
         await session.pause(POLL_SECONDS)
-    sentence, labels = ("", []) if condition == "gone" else await nearest(session, query)
+    if doubt:
+        raise CallError(
+            ErrorCode.TIMEOUT,
+            f"{query} was not seen within {query.seconds:g} s, but it may be there. Not read: "
+            f"{doubt}. Close what is over it, or wait for something that must be visible.",
+            retryable=True,
+            details={"nearest": [], "unread": doubt},
+        )
+    screen = None if condition == "gone" else await capture_if_possible(session)
+    sentence, labels = ("", []) if condition == "gone" else await nearest(session, query, screen)
     raise CallError(
         ErrorCode.TIMEOUT,
         f"{query} was not {condition} within {query.seconds:g} s.{sentence} "
         "Take an appium_snapshot, or wait longer.",
         retryable=True,
-        details={"nearest": labels} if labels or query.strategy == STRATEGY else None,
+        details=({"nearest": labels} if labels or query.strategy == STRATEGY else {})
+        | ({"unread": screen.unread} if screen and screen.unread else {}),
     )
 
 
-async def _check_text(session: Session, query: Query, condition: Condition) -> Waited | None:
-    screen = await capture(session)
+async def require_alive(session: Session, seconds: float) -> None:
+    """Once the app has had its time to react, or after `seconds`. Raises AppCrashed, once."""
+    sight = session.sight
+    try:
+        if not sight.crash:
+            with unless_unreadable():
+                await settled(session, Need.ABSENCE, give_up=time.monotonic() + seconds)
+        earlier = sight.crash
+        await require_no_logged_crash(session)
+        if earlier:
+            raise earlier
+    finally:
+        sight.crash = None
 
-    def matches() -> list[Element]:
+
+def _doubt_about_absence(found: Found) -> str | None:
+    """What an alert covers is not gone: it is back as soon as the alert is answered."""
+    if found.screen and found.element and found.screen.covers.is_behind_alert(found.element.node):
+        return BEHIND_A_DIALOG if found.element.place is Place.COVERED else None
+    return found.screen.unread if found.screen and not found.element else None
+
+
+def _need(condition: Condition) -> Need:
+    return Need.ABSENCE if condition == "gone" else Need.PRESENCE
+
+
+def _in_view(elements: Sequence[Element]) -> list[Element]:
+    return [element for element in elements if element.place is Place.ON_SCREEN]
+
+
+async def _check_text(session: Session, query: Query, condition: Condition) -> Waited | None:
+    def matches(screen: Screen) -> list[Element]:
         """Part of a label in view counts for more than a whole one that is out of view."""
-        shown = [element for element in screen.elements if element.place is Place.ON_SCREEN]
         partial = condition in ("visible", "gone")
         prefer = TOGGLES if condition in _OF_TOGGLES else ()
-        found = match_text(shown, query.selector, prefer=prefer, partial=partial)
+        found = match_text(
+            _in_view(screen.elements), query.selector, prefer=prefer, partial=partial
+        )
         return found or match_text(screen.elements, query.selector, partial=partial)
 
-    elements = await compute(screen.tree, matches)
+    async def targets(screen: Screen) -> list[Element]:
+        elements[:] = await compute(screen.tree, lambda: matches(screen))
+        return _in_view(elements)
+
+    elements: list[Element] = []
+    screen, _ = await settled(session, _need(condition), targets)
     locator = text_locator(screen.tree.dialect, query.selector) if condition == "gone" else None
     return await _judge(session, screen, elements, condition, locator)
 
 
 async def _check_flow(session: Session, query: Query, condition: Condition) -> Waited | None:
-    screen = await capture(session)
-    found = await flow_match(screen, query)
+    found = Found()
+
+    async def targets(screen: Screen) -> list[Element]:
+        nonlocal found
+        found = await flow_match(screen, query)
+        return _in_view([found.element] if found.element else [])
+
+    screen, _ = await settled(session, _need(condition), targets)
     waited = await _judge(
         session, screen, [found.element] if found.element else [], condition, None
     )
@@ -97,6 +155,7 @@ async def _check_drivers_matches(
     session: Session, query: Query, condition: Condition
 ) -> Waited | None:
     locator = Locator(query.strategy, query.selector)
+    await let_settle(session, _need(condition))
     ids = await driver_matches(session, query.strategy, query.selector)
     if (not ids and condition != "gone") or (len(ids) > MAX_CANDIDATES and condition == "gone"):
         return None
@@ -115,7 +174,7 @@ async def _check_drivers_matches(
 async def _screen(session: Session, ids: list[str]) -> Screen | None:
     """No match on a screen that failed to capture is no proof that anything is gone."""
     try:
-        return await (capture_if_possible if ids else capture)(session)
+        return await settled_if_possible(session) if ids else (await settled(session))[0]
     except CallError as error:
         if error.code in (ErrorCode.NOT_SUPPORTED, ErrorCode.TOO_LARGE):
             return None
@@ -129,7 +188,7 @@ async def _judge(
     condition: Condition,
     locator: Locator | None,
 ) -> Waited | None:
-    shown = [element for element in elements if element.place is Place.ON_SCREEN]
+    shown = _in_view(elements)
     if condition == "gone":
         still_there = elements[0] if elements else None
         return None if shown else Waited(Found(None, locator, screen, still_there))

@@ -20,7 +20,8 @@ def read_screen(source: str) -> Screen:
 
 def screen_of(tree: Tree) -> Screen:
     layout, list_items = Layout(tree), _ListItems(tree)
-    top = outline(layout)
+    # Android lists its windows from the top down.
+    top = sorted(outline(layout), key=lambda entry: entry.role is Role.KEYBOARD)
     covers = Covers(layout, list(_in_window(top)))
     elements: list[Element] = []
     pending: list[tuple[list[Entry], int, Element | None, str]] = [(top, 0, None, "")]

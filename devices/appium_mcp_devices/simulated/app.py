@@ -25,6 +25,10 @@ class App:
     def layout(self, frame: Frame) -> tuple[View, ...]:
         raise NotImplementedError
 
+    def popup(self, frame: Frame) -> View | None:
+        """A window that takes no focus, such as a field's suggestions."""
+        return None
+
     def tap(self, view: View, x: float, y: float) -> str | None:
         """Returns the text of a toast, if the tap shows one."""
         if view.kind in FIELDS:

@@ -9,6 +9,7 @@ from appium_mcp_devices.simulated.views import FIELDS, PIXELS_PER_POINT, TAPPABL
 Node = etree._Element
 
 ANDROID_TOAST = "android.widget.Toast"
+_SYSTEM_UI, _KEYBOARD = "com.android.systemui", "com.android.inputmethod.latin"
 _ANDROID_CLASSES = {
     "alert": "android.widget.LinearLayout",
     "bar": "android.view.ViewGroup",
@@ -16,6 +17,8 @@ _ANDROID_CLASSES = {
     "checkbox": "android.widget.CheckBox",
     "field": "android.widget.EditText",
     "group": "android.widget.LinearLayout",
+    "key": "android.widget.FrameLayout",
+    "keyboard": "android.widget.FrameLayout",
     "label": "android.widget.TextView",
     "list": "androidx.recyclerview.widget.RecyclerView",
     "row": "android.widget.LinearLayout",
@@ -62,10 +65,18 @@ class _Source:
         windows: tuple[View, ...],
         toast: View | None,
         focus: str | None,
+        all_windows: bool = False,
     ) -> None:
         self.views: dict[Node, View] = {}
-        self._app_id, self._focus = app_id, focus
+        self._app_id, self._focus, self._all_windows = app_id, focus, all_windows
         self._write(screen, windows, toast)
+
+    def cut_at(self, depth: int) -> None:
+        """Both agents leave out what lies deeper, and say nothing of it."""
+        for node in [each for each in self.views if sum(1 for _ in each.iterancestors()) > depth]:
+            del self.views[node]
+            if (parent := node.getparent()) is not None:
+                parent.remove(node)
 
     def _write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
         raise NotImplementedError
@@ -86,18 +97,34 @@ class AndroidSource(_Source):
         attributes["rotation"] = str(int(size.width > size.height))
         attributes |= {"width": str(size.width), "height": str(size.height)}
         self.root = etree.Element("hierarchy", attributes)
-        # The active window alone is reported, and that is never the keyboard.
+        # The active window is never the keyboard, nor a popup that takes no focus.
         active = windows[-1] if windows[-1].kind == "alert" else windows[0]
         self._id_package = "android" if active.name == "parentPanel" else self._app_id
         if active.name == "grant_dialog":
             self._id_package = "com.android.permissioncontroller"
-        self._add_view(self.root, active, 0)
+        if self._all_windows:
+            self._add_other_windows(screen, windows, active)
+        self._add_view(self.root, active, len(self.root))
         if toast:
             # addToastMsg: no bounds, and this package whichever app showed it.
-            told = {"index": 1, "package": "com.android.settings", "class": ANDROID_TOAST}
+            told = {
+                "index": len(self.root),
+                "package": "com.android.settings",
+                "class": ANDROID_TOAST,
+            }
             self._add(
                 self.root, ANDROID_TOAST, {**told, "text": toast.text, "displayed": True}, toast
             )
+
+    def _add_other_windows(self, screen: Rect, windows: tuple[View, ...], active: View) -> None:
+        """AXWindowHelpers.java lists them from the top down, and none from under a modal one."""
+        status_bar = View("group", "status_bar_container", Rect(0, 0, screen.width, 24))
+        own = self._app_id, self._id_package
+        for window in (status_bar, *reversed(windows[windows.index(active) + 1 :])):
+            package = {status_bar.name: _SYSTEM_UI, "keyboard": _KEYBOARD}.get(window.name)
+            self._app_id, self._id_package = (package, package) if package else own
+            self._add_view(self.root, window, len(self.root))
+        self._app_id, self._id_package = own
 
     def _add_view(self, parent: Node, view: View, index: int) -> None:
         x, y, width, height = view.rect.times(PIXELS_PER_POINT)

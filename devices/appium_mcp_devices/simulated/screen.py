@@ -32,6 +32,10 @@ class Scene:
     """A copy, which nothing changes."""
     row_count: int = 0
     toast: str = ""
+    all_windows: bool = False
+    """Android's setting enableMultiWindows."""
+    max_depth: int = 500
+    """The setting snapshotMaxDepth."""
 
     @property
     def window(self) -> Rect:
@@ -63,7 +67,10 @@ class Screen:
         """Whose views the source has."""
         reported = self.windows[-1:] if app.prompt else self.windows
         writer = AndroidSource if scene.platform == "android" else IosSource
-        source = writer(self.app_id, scene.window, reported, self.toast, app.focus)
+        source = writer(
+            self.app_id, scene.window, reported, self.toast, app.focus, scene.all_windows
+        )
+        source.cut_at(scene.max_depth)
         self.root, self.views = source.root, source.views
         self.nodes = {view.name: node for node, view in self.views.items()}
 
@@ -108,6 +115,7 @@ def _windows(app: App, frame: Frame) -> tuple[View, ...]:
     window = View("window", "window", frame.window, children=app.layout(frame))
     # Android leaves out what has scrolled away and cuts the rest; iOS lists it all.
     shown = [(window.cut_to(frame.window) or window) if frame.platform == "android" else window]
+    shown += filter(None, [app.popup(frame)])
     if app.keyboard:
         keys = (view.return_key for view in window.walk() if view.name == app.focus)
         shown.append(widgets.keyboard(frame.window, next(keys, "done")))

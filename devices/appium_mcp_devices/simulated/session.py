@@ -12,9 +12,10 @@ from appium_mcp_devices.simulated.ios_elements import IosElements
 from appium_mcp_devices.simulated.logs import LogLine, logcat_line, syslog_line
 from appium_mcp_devices.simulated.phone import VIDEO, SimulatedPhone
 from appium_mcp_devices.simulated.refusal import Refusal
-from appium_mcp_devices.simulated.screen import HOME_IDS, Screen
+from appium_mcp_devices.simulated.screen import HOME_IDS, Screen, screen_of
 
 NATIVE = "NATIVE_APP"
+_DEPTHS = {"android": 70, "ios": 50}
 
 
 class SimulatedSession:
@@ -23,7 +24,8 @@ class SimulatedSession:
         self.capabilities = capabilities
         agent = AndroidElements if phone.platform == "android" else IosElements
         self.elements = agent(phone, self.screen)
-        self.settings: dict[str, Any] = dict(capabilities.get("settings", {}))
+        self.settings: dict[str, Any] = {"snapshotMaxDepth": _DEPTHS[phone.platform]}
+        self.settings |= capabilities.get("settings", {})
         for name, value in capabilities.items():
             if name.startswith("settings["):
                 self.settings[name.removeprefix("settings[").removesuffix("]")] = value
@@ -35,7 +37,13 @@ class SimulatedSession:
             phone.log.clear()
 
     def screen(self) -> Screen:
-        """What the agent reports. On iOS that is one app (FBSession.m, activeApplication)."""
+        """What the agent reports, under its settings."""
+        scene, settings = self._screen_of_the_app().scene, self.settings
+        all_windows, depth = bool(settings.get("enableMultiWindows")), settings["snapshotMaxDepth"]
+        return screen_of(replace(scene, all_windows=all_windows, max_depth=depth))
+
+    def _screen_of_the_app(self) -> Screen:
+        """On iOS that is one app (FBSession.m, activeApplication)."""
         phone, screen = self.phone, self.phone.screen
         if phone.platform == "android":
             return screen

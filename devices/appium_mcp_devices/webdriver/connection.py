@@ -44,6 +44,8 @@ class Timeouts:
     """For create and install."""
     idle: float = 600
     session: float = 4 * 3600
+    reaction: float = 2
+    """How long an app may take to react to an action."""
 
 
 def open_http() -> aiohttp.ClientSession:

@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol, TypeVar, cast
 
 import orjson
@@ -35,6 +36,8 @@ Guard = Callable[[], Awaitable[None]]
 """Runs before each command, and stops it by raising."""
 HiddenTexts = Callable[[], Awaitable[Sequence[str]]]
 """What must be masked in replies, as of now."""
+AfterChange = Callable[[str, Mapping[str, Any] | None], Awaitable[None]]
+"""Is given the route and the body of each command that may have changed the device."""
 
 
 class Checkpoint(Protocol):
@@ -50,10 +53,12 @@ class Checkpoint(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Sequel:
-    """What a witness has left to note once a command's outcome is known."""
+    """What is left to note once a command's outcome is known."""
 
     if_done: Callable[[], Awaitable[None]] | None = None
     if_refused: Callable[[], Awaitable[None]] | None = None
+    if_sent: Callable[[], Awaitable[None]] | None = None
+    """Done, or with no answer."""
 
 
 _NOTHING = Sequel()
@@ -113,6 +118,7 @@ class WebDriver:
         self.guard = guard
         self.checkpoint: Checkpoint | None = None
         self.witness: Witness | None = None
+        self.after_change: AfterChange | None = None
         self._hidden_texts = hidden_texts
         self._frames: list[str] = []
 
@@ -150,7 +156,7 @@ class WebDriver:
         route = path.removeprefix(f"/session/{self._session_id}/")
         if self.checkpoint:
             body = await self.checkpoint.before(route, body, read=read)
-        sequel = await self.witness.before(route, body) if self.witness and not read else _NOTHING
+        sequel = _NOTHING if read else await self._note_change(route, body)
         mask = await self._mask()
         while True:
             await self.guard()
@@ -170,14 +176,21 @@ class WebDriver:
                 await self._note_refusal(error, sequel, read=read)
                 raise
             except OutcomeUnknown as error:
+                await _follow(sequel.if_sent)
                 if not may_repeat or error.code != ErrorCode.APPIUM_UNREACHABLE:
                     raise
                 may_repeat = False
             else:
-                await _follow(sequel.if_done)
+                await _follow(sequel.if_sent, sequel.if_done)
                 if self.checkpoint:
                     await self.checkpoint.after(route, value)
                 return value
+
+    async def _note_change(self, route: str, body: Mapping[str, Any] | None) -> Sequel:
+        sequel = await self.witness.before(route, body) if self.witness else _NOTHING
+        if self.after_change is None:
+            return sequel
+        return Sequel(sequel.if_done, sequel.if_refused, partial(self.after_change, route, body))
 
     async def _note_refusal(self, error: CallError, sequel: Sequel, *, read: bool) -> None:
         self.changes_sent -= not read and isinstance(error, NotSent)
@@ -238,9 +251,9 @@ class WebDriver:
         if self.checkpoint:
             body = await self.checkpoint.before(path, _parsed(data) if data else None, read=read)
             data = data and orjson.dumps(body)
-        sequel = _NOTHING
-        if self.witness and not read:
-            sequel = await self.witness.before(path, _parsed(data) if data else None)
+        sequel = (
+            _NOTHING if read else await self._note_change(path, _parsed(data) if data else None)
+        )
         if data and completed:
             data = await completed(data)
         mask = await self._mask()
@@ -254,7 +267,7 @@ class WebDriver:
         except (NotSent, Refused) as error:
             await self._note_refusal(error, sequel, read=read)
             raise
-        await _follow(sequel.if_done)
+        await _follow(sequel.if_sent, sequel.if_done)
         return reply
 
     async def capabilities(self) -> dict[str, Any]:
@@ -270,6 +283,7 @@ class WebDriver:
         connection = RecordingConnection(self.connection, exchanges, serial)
         driver = WebDriver(connection, self._session_id, self.guard, self._hidden_texts)
         driver.checkpoint, driver.witness = self.checkpoint, self.witness
+        driver.after_change = self.after_change
         return driver
 
     def blocking(self) -> Remote:
@@ -290,9 +304,9 @@ class WebDriver:
         return Mask(texts) if texts else None
 
 
-async def _follow(note: Callable[[], Awaitable[None]] | None) -> None:
+async def _follow(*notes: Callable[[], Awaitable[None]] | None) -> None:
     """What was noted beforehand errs on the safe side, so the command's own outcome stands."""
-    if note:
+    for note in filter(None, notes):
         with suppress(CallError, StoreUnavailable):
             await note()
 

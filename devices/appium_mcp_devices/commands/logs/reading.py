@@ -18,6 +18,9 @@ LINES = (0, 10_000, 100_000)
 """Where each class of size begins, for work on a log."""
 
 _CHECKED_AT_A_TIME = 1000
+_KEPT_LINES = 10_000
+"""As many as Appium itself keeps for a reader."""
+_KEPT_NOTE = "log-unread"
 _READ_NOTE = "log-read"
 _LOG_TYPES = {Platform.ANDROID: "logcat", Platform.IOS: "syslog", Platform.GENERAL: "browser"}
 
@@ -40,6 +43,9 @@ class _Entry:
 async def new_log(session: Session) -> Log:
     """Appium hands out each line once."""
     entries = await _fetch(session, _LOG_TYPES[session.platform])
+    if kept := await session.notes.get(_KEPT_NOTE):
+        entries = [*kept, *entries]
+        await session.notes.put(_KEPT_NOTE, None)
     first = bool(entries) and not await session.notes.get(_READ_NOTE)
     reports = []
     if session.platform is Platform.IOS:
@@ -58,6 +64,24 @@ async def new_log(session: Session) -> Log:
     if first:
         await session.notes.put(_READ_NOTE, True)
     return await by_size(len(entries) + len(reports), digest, LINES)
+
+
+async def new_crashes(session: Session) -> list[Crash]:
+    """Those in the lines that nobody has fetched yet. The lines are kept for the next reader."""
+    if not (entries := await _fetch(session, _LOG_TYPES[session.platform])):
+        return []
+    kept = await session.notes.get(_KEPT_NOTE) or []
+    first = not (kept or await session.notes.get(_READ_NOTE))
+
+    def digest() -> list[Crash]:
+        _check_in_place(entries)
+        return crashes_in(
+            read_lines(_of_lease(session, without_replay(entries) if first else entries))
+        )
+
+    crashes = await by_size(len(entries), digest, LINES)
+    await session.notes.put(_KEPT_NOTE, [*kept, *entries][-_KEPT_LINES:])
+    return crashes
 
 
 def _of_lease(session: Session, entries: Any) -> list[dict[str, Any]]:

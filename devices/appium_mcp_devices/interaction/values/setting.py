@@ -1,11 +1,13 @@
 """From a target to the kind of control that it is, and so to the way that its value is set."""
 
+import time
 from contextlib import suppress
 from dataclasses import replace
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver
+from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.interaction.surfaces import Field
 from appium_mcp_devices.interaction.targets import DriverId, Found, Target
 from appium_mcp_devices.interaction.values.code_boxes import boxes_for, boxes_spell, type_code
@@ -25,10 +27,13 @@ async def set_value(session: Session, target: Target | None, request: ValueReque
     """With no target, the text goes as keys to whatever has the focus."""
     if target is None or request.as_keys:
         resolver = TargetResolver(session, Purpose.OPERATE)
+        if target is None and not session.sight.tapped_field:
+            await let_settle(session)
         found = await resolver.resolve(target) if target else Found()
         return await _press_keys(resolver, found, request, tap=target is not None)
     resolver = TargetResolver(session, Purpose.SET_VALUE)
     if isinstance(target, DriverId):
+        await let_settle(session)
         # A plain field, which is the usual case, is told from its attributes without a page source.
         field = await (await resolver.surface()).field_by_id(target.id)
         if field:
@@ -77,7 +82,7 @@ async def _press_keys(
     # What was tapped may have handed the focus on, perhaps to a password's field.
     surface, field = await resolver.surface(), Field()
     with suppress(Refused):
-        field = Field(focused := await surface.focused_element())
+        field = Field(focused := await _focused_element(resolver))
         if focused == found.id and found.element and found.element.role is Role.FIELD:
             field = await surface.field_on_screen(focused, found.element)
         else:
@@ -91,3 +96,15 @@ async def _press_keys(
         return ValueSet(
             found, Outcome(Verdict.AS_ASKED, request.text), text=request.text, tapped=tap
         )
+
+
+async def _focused_element(resolver: TargetResolver) -> str:
+    """A field that was just tapped gets its time, or the text would go to the one before it."""
+    session, surface = resolver.session, await resolver.surface()
+    sight = session.sight
+    while session.is_patient and sight.tapped_field and time.monotonic() < sight.reacted_by:
+        with suppress(Refused):
+            if await surface.focused_element() == sight.tapped_field:
+                return sight.tapped_field
+        await session.pause(sight.still_seconds)
+    return await surface.focused_element()

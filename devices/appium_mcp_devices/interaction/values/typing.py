@@ -19,6 +19,7 @@ from appium_mcp_devices.interaction.touches import COMMAND_KEY
 from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet
 from appium_mcp_devices.interaction.values.secrecy import admit_secret, unquoted
 from appium_mcp_devices.screen.wording import quoted
+from appium_mcp_devices.sight import Stir
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import Refused
 
@@ -79,7 +80,9 @@ class Typist:
             if text or self._request.clear:
                 outcome = await self._enter_or_take_back(surface)
             if self._keys:
-                await self._press_last_keys(surface)
+                submits = Keys.RETURN in self._keys
+                with self._resolver.session.sight.stirring(Stir.CHANGES if submits else Stir.TYPES):
+                    await self._press_last_keys(surface)
         if text and outcome.reading == "":  # Its placeholder, which is also the text.
             outcome = Outcome(Verdict.UNCHECKED)
         masked = bool(text) and is_masked(outcome.reading or "") and not outcome.verified

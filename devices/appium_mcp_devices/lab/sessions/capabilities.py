@@ -33,6 +33,8 @@ _BUILT_IN: Defaults = {
         "clearDeviceLogsOnStart": True,
         # Some makers' phones refuse the change of policy, and work without it.
         "ignoreHiddenApiPolicyError": True,
+        # Otherwise a popup that takes no focus, such as a list of suggestions, is not read.
+        "settings[enableMultiWindows]": True,
         # Waiting is done by this server, and only where a caller asks for it.
         "settings[actionAcknowledgmentTimeout]": 0,
         "settings[waitForIdleTimeout]": 0,

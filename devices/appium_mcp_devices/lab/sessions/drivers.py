@@ -16,6 +16,7 @@ from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
 from appium_mcp_devices.commands.answers import parse_answer
 from appium_mcp_devices.handover.witness import ChangeWitness
+from appium_mcp_devices.interaction.settling import note_action
 from appium_mcp_devices.inventory.entries import JOINED_DOMAIN, Device
 from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.pool.records import Lease
@@ -24,9 +25,11 @@ from appium_mcp_devices.leftovers import ChoiceOf, LeftoverRecord, Leftovers
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.sight import Sight
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
 from appium_mcp_devices.webdriver.driver import Guard, segment
 from appium_mcp_store import Store
+from appium_mcp_store.migration import HEARTBEATS
 
 RESTART_ALLOWANCE_SECONDS = 600
 """How long this server may be down, beyond the idle limit, before Appium drops its sessions."""
@@ -55,6 +58,8 @@ class Drivers:
         choice_of: Callable[[Device], ChoiceOf],
     ) -> None:
         self._choice_of = choice_of
+        self._sights: dict[str, tuple[str, Sight]] = {}
+        """By device, with the driver's session that each is of."""
         self._store = store
         self._servers = servers
         self._defaults = defaults
@@ -113,7 +118,18 @@ class Drivers:
         empty = partial(_no_leftovers, record, device)
         leftovers = LeftoverRecord(self._store, empty, device.key, guard, self._choice_of(device))
         driver = self.driver(device, record.driver_id, guard)
-        return Session(record, device, driver, Notes(self._store, record.lease_id), leftovers)
+        notes = Notes(self._store, record.lease_id)
+        return Session(record, device, driver, notes, leftovers, self._sight_of(record))
+
+    def _sight_of(self, record: SessionRecord) -> Sight:
+        driver_id, sight = self._sights.get(record.device_key, (None, None))
+        if sight is None or driver_id != record.driver_id:
+            sight = Sight(self._servers.timeouts.reaction, self._has_peers)
+            self._sights[record.device_key] = record.driver_id, sight
+        return sight
+
+    async def _has_peers(self) -> bool:
+        return len(await self._store.scan(HEARTBEATS, cached=True)) > 1
 
     def holders_session(
         self,
@@ -122,6 +138,7 @@ class Drivers:
         guard: Guard,
         typed_secrets: TypedSecrets | None = None,
         pause: Callable[[float], Awaitable[None]] = asyncio.sleep,
+        is_patient: bool = True,
     ) -> Session:
         """Its replies are masked, and what its commands leave is noted."""
         own = self.session(record, device, guard)
@@ -130,7 +147,10 @@ class Drivers:
         # The far end cleans a slot's phone, and a browser starts with a new profile.
         if not device.is_slot and record.platform is not Platform.GENERAL:
             driver.witness = ChangeWitness(own)
-        return Session(record, device, driver, own.notes, own.leftovers, pause)
+        driver.after_change = partial(note_action, own.sight, own.notes)
+        return Session(
+            record, device, driver, own.notes, own.leftovers, own.sight, pause, is_patient
+        )
 
 
 def _no_leftovers(record: SessionRecord, device: Device) -> Leftovers:

@@ -31,6 +31,7 @@ from appium_mcp_devices.lab.sessions.turns import Turns
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.sight import Stir
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused
 from appium_mcp_store.interface import Changes
 
@@ -221,6 +222,9 @@ class Starter:
         with self._withdrawn_on_failure(lease, record):
             if not device.is_slot and record.platform is not Platform.GENERAL:
                 await note_start(session, opened.capabilities, build)
+            if record.app_id and opened.capabilities.get("autoLaunch", True):
+                await session.sight.acted(Stir.STARTS_AFRESH, session.notes)
+                session.sight.app_id = record.app_id
             if order.requested.passed_on:
                 await session.notes.put(CAPABILITIES_NOTE, order.requested.passed_on)
             await self._activate(lease, record)

@@ -70,7 +70,8 @@ class Turns:
                 lend = partial(pause_and_lend, store, session_id, guard)
                 pause = asyncio.sleep if cut_in else lend  # It would lend to itself, and wait.
                 try:
-                    yield self._session(record, await self._device_of(record), guard, pause=pause)
+                    device = await self._device_of(record)
+                    yield self._session(record, device, guard, pause=pause, is_patient=not cut_in)
                 except Refused as error:
                     raise await self._endings.explain_refusal(record, error) from None
                 finally:

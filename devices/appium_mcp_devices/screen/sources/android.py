@@ -13,14 +13,13 @@ from appium_mcp_devices.screen.sources.nodes import (
     Tree,
     XmlElement,
 )
-from appium_mcp_devices.screen.sources.unread import unread_in_app
+from appium_mcp_devices.screen.sources.unread import BEHIND_A_DIALOG, unread_in_app
 from appium_mcp_devices.screen.wording import one_line
 
 _BOUNDS = re.compile(r"\[(-?\d{1,10}),(-?\d{1,10})\]\[(-?\d{1,10}),(-?\d{1,10})\]")
 _KEYBOARD_PACKAGE = re.compile(r"inputmethod|honeyboard|swiftkey|\.ime$")
 _RECYCLER = re.compile(r"RecyclerView|ListView|GridView")
 _TOP_BAR = re.compile(r"(toolbar|action_?bar|app_?bar)$", re.IGNORECASE)
-_MAX_DEPTH = 70  # The default in SnapshotMaxDepth.java.
 _ALERT_IDS = frozenset({"parentPanel", "grant_dialog"})
 # Apps subclass the widgets, and keep the last word of the name.
 FIELD_CLASSES = ("EditText", "AutoCompleteTextView", "SearchAutoComplete")
@@ -96,22 +95,37 @@ class AndroidReader:
         size = [root.xml.get(name, "") for name in ("width", "height")]
         stated = Rect(0, 0, *(int(n) if n.isdecimal() and len(n) < 10 else 0 for n in size))
         screen = Rect.around([stated, *(node.bounds for node in windows if node.bounds)])
+        bars = [each for each in windows if len(windows) > 1 and _is_system_bar(each, screen)]
         keyboard = area = None
         for window in windows:
-            if len(windows) > 1 and _KEYBOARD_PACKAGE.search(window.xml.get("package", "")):
+            if window in bars:
+                window.role = Role.DECORATION
+            elif len(windows) > 1 and _KEYBOARD_PACKAGE.search(window.xml.get("package", "")):
                 keyboard, area = window, _keys_area(nodes[window.index : window.end])
                 keyboard.role = Role.KEYBOARD
-            elif _floats(window, screen) and window.role is Role.GROUP:
-                inside = nodes[window.index : window.end]
-                if not any(node.role is Role.ALERT for node in inside):
-                    window.role = Role.DIALOG
+        # The system lists no window that another hides, so the largest lies at the bottom.
+        apps = [each for each in windows if each is not keyboard and each not in bars]
+        apps.sort(key=lambda window: -window.bounds.area if window.bounds else 0)
+        for height, window in enumerate(apps):
+            window.layer = height
+            inside = nodes[window.index : window.end]
+            is_over = height or _floats(window, screen)
+            if is_over and window.role is Role.GROUP and not _has_alert(inside):
+                window.role = Role.DIALOG
         for node in nodes:
             _read_pane(node, screen)
-        apps = [window for window in windows if window is not keyboard]
-        title = f"{apps[0].xml.get('package', '') if apps else ''} {next(_titles(nodes), '')}"
-        packages = {window.xml.get("package") for window in apps}
-        app_id = packages.pop() if len(packages) == 1 else None
-        return Tree("android", nodes, screen, title, keyboard, area, _unread(nodes, apps), app_id)
+        package = apps[0].xml.get("package") if apps else None
+        return Tree(
+            "android",
+            nodes,
+            screen,
+            f"{package or ''} {next(_titles(nodes), '')}",
+            keyboard,
+            area,
+            _unread(nodes, apps),
+            app_id=package,
+            lists_keyboard=bool(bars),
+        )
 
 
 def is_wheel(node: Node) -> bool:
@@ -139,12 +153,24 @@ def _read_pane(node: Node, screen: Rect) -> None:
 
 
 def _unread(nodes: list[Node], windows: list[Node]) -> str:
-    """The agent reports the active window alone."""
-    if len(windows) == 1:
-        inside = nodes[windows[0].index : windows[0].end]
-        if windows[0].role is Role.DIALOG or any(node.role is Role.ALERT for node in inside):
-            return "the page behind the dialog"
-    return unread_in_app(nodes, _MAX_DEPTH)
+    """Nothing is reported from under a window that takes every touch."""
+    lowest = windows[0] if windows else None
+    if lowest and (lowest.role is Role.DIALOG or _has_alert(nodes[lowest.index : lowest.end])):
+        return BEHIND_A_DIALOG
+    return unread_in_app(nodes)
+
+
+def _has_alert(nodes: list[Node]) -> bool:
+    return any(node.role is Role.ALERT for node in nodes)
+
+
+def _is_system_bar(window: Node, screen: Rect) -> bool:
+    """The status bar or the navigation bar, on whichever edge. The shade is far larger."""
+    box = window.bounds
+    if box is None or window.xml.get("package") != "com.android.systemui":
+        return False
+    is_across = box.width >= screen.width * 0.9 and box.height * 10 < screen.height
+    return is_across or (box.height >= screen.height * 0.9 and box.width * 10 < screen.width)
 
 
 def _role(node: Node, kind: str, parent: Node) -> Role:

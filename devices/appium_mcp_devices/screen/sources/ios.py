@@ -12,9 +12,12 @@ from appium_mcp_devices.screen.sources.nodes import (
     Tree,
     XmlElement,
 )
-from appium_mcp_devices.screen.sources.unread import unread_in_app
+from appium_mcp_devices.screen.sources.unread import BEHIND_A_PROMPT, unread_in_app
 from appium_mcp_devices.screen.wording import one_line
 
+BEHIND_A_BANNER = "the app behind a banner of the system's"
+# While one of these is up, FBSession.m reports the system in place of the app.
+_OVERLAYS = ("NotificationShortLookView", "SBTransientOverlayWindow")
 _PREFIX = "XCUIElementType"
 _ROLES = {
     kind: role
@@ -42,7 +45,6 @@ _ROLES = {
 _FRAMES = frozenset({"Application", "Window", "AppiumAUT"})
 _PERCENTAGE = re.compile(r"%?\s?\d+\s?[%\u066a]?")
 _SCROLL_BAR_THICKNESS = 36
-_MAX_DEPTH = 50  # The default in FBConfiguration.m.
 _NO_SIZE = Rect(0, 0, 0, 0)
 
 
@@ -104,8 +106,10 @@ def _unread(nodes: list[Node]) -> str:
     """While the system shows a prompt, the source is the system's and not the app's."""
     is_system = _app_id(nodes) == "com.apple.springboard"
     if is_system and any(node.role is Role.ALERT for node in nodes):
-        return "the app behind the system's prompt"
-    return unread_in_app(nodes, _MAX_DEPTH)
+        return BEHIND_A_PROMPT
+    if is_system and any(node.xml.get("name") in _OVERLAYS for node in nodes):
+        return BEHIND_A_BANNER
+    return unread_in_app(nodes)
 
 
 def _bounds(xml: XmlElement) -> Rect:

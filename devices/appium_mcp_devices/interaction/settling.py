@@ -1,0 +1,121 @@
+"""Reading a screen once it shows the outcome of the last action, and not while it is moving."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.fence.commands import ABOUT_THE_DEVICE, LAUNCHES, SentCommand
+from appium_mcp_devices.handover.effects import Kind, effect_of
+from appium_mcp_devices.interaction.capture import capture, compute, unless_unreadable
+from appium_mcp_devices.interaction.crashes import told_by_the_agent, watch_app
+from appium_mcp_devices.notes import Notes
+from appium_mcp_devices.screen.glances import Glance
+from appium_mcp_devices.screen.model import Element, Screen
+from appium_mcp_devices.screen.sources.ios import BEHIND_A_BANNER
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.sight import Need, Sight, Stir
+
+Targets = Callable[[Screen], Awaitable[Sequence[Element]]]
+
+_STOPPING = frozenset(
+    """terminateApp terminate_app killApp clearApp removeApp remove_app app/close app/reset
+    installApp install_app""".split()  # noqa: SIM905
+)
+# The system stops an app that loses a permission, and an app may end itself at Back.
+_MAY_STOP = frozenset({"changePermissions", "setPermission", "resetPermission", "back", "pressKey"})
+_SHOWING = frozenset({"orientation", "rotation", "lock", "unlock", "context"})
+_UNSEEN = (ABOUT_THE_DEVICE - _SHOWING - _STOPPING) | {"changePermissions", "setPermission"}
+
+
+async def note_action(
+    sight: Sight, notes: Notes, route: str, body: Mapping[str, Any] | None
+) -> None:
+    """For each command that may have changed the device, whichever door sent it."""
+    command = SentCommand.of(route, body)
+    name = command.name
+    await sight.catch_up(notes)
+    if name in _STOPPING and sight.app_id and sight.app_id not in (command.apps or [sight.app_id]):
+        return  # It is about an app in the background.
+    if name == "settings":
+        sight.max_depth = None
+    is_text = effect_of(command) is Kind.TEXT and not name.startswith("execute")
+    if name in _STOPPING or (name in _MAY_STOP and not is_text):
+        sight.app_id = None
+    elif name in LAUNCHES:
+        sight.app_id = next(iter(command.apps), None)
+    if name in _STOPPING and not name.startswith("install"):
+        await sight.acted(Stir.STARTS_AFRESH, notes)
+    elif name not in _UNSEEN:
+        await sight.acted(Stir.TYPES if is_text or name.endswith("clear") else Stir.CHANGES, notes)
+
+
+async def settled(
+    session: Session,
+    need: Need = Need.ACTION,
+    targets_on: Targets | None = None,
+    enough: Callable[[Screen], Awaitable[bool]] | None = None,
+    *,
+    give_up: float = math.inf,
+) -> tuple[Screen, Sequence[Element]]:
+    """The screen, and the targets on it. Raises AppCrashed.
+
+    Where their absence is needed, it returns as soon as they are seen.
+    """
+    sight = session.sight
+    await sight.catch_up(session.notes)
+    patience_ends = time.monotonic() + sight.longest_wait
+    while True:
+        began = time.monotonic()
+        with told_by_the_agent(session):
+            screen = await capture(session, enough)
+        await watch_app(session, screen)
+        targets = await targets_on(screen) if targets_on else ()
+        glance = await compute(screen.tree, lambda: Glance.of(screen))  # noqa: B023
+        is_at_rest = sight.glanced(glance, began, targets)
+        trusted_from = sight.trusted_from(need, glance, targets)
+        is_in_the_way = screen.tree.unread == BEHIND_A_BANNER and not targets
+        if not session.is_patient or (targets and need is Need.ABSENCE):
+            return screen, targets
+        if is_at_rest and began >= trusted_from and not is_in_the_way:
+            return screen, targets
+        if began >= min(give_up, max(patience_ends, trusted_from)):
+            if targets and need is Need.ACTION:
+                raise _never_still()
+            return screen, targets
+        wait = min(trusted_from - began, 2 * sight.still_seconds) if is_at_rest else 0
+        await session.pause(max(0, began + max(wait, sight.still_seconds) - time.monotonic()))
+
+
+async def screen_to_show(session: Session) -> Screen:
+    """One read will do where nothing has been done for a while."""
+    await session.sight.catch_up(session.notes)
+    if session.sight.may_be_changing:
+        return (await settled(session))[0]
+    began = time.monotonic()
+    with told_by_the_agent(session):
+        screen = await capture(session)
+    await watch_app(session, screen)
+    session.sight.glanced(await compute(screen.tree, lambda: Glance.of(screen)), began, ())
+    return screen
+
+
+async def let_settle(session: Session, need: Need = Need.ACTION) -> None:
+    """Before an action that names nothing on the screen, and can go on where none can be read."""
+    await session.sight.catch_up(session.notes)
+    if session.is_patient and session.sight.may_be_changing:
+        await settled_if_possible(session, need)
+
+
+async def settled_if_possible(session: Session, need: Need = Need.ACTION) -> Screen | None:
+    with unless_unreadable():
+        return (await settled(session, need))[0]
+    return None
+
+
+def _never_still() -> CallError:
+    return CallError(
+        ErrorCode.STALE_ELEMENT,
+        "The target did not stop moving, so nothing was done. If it never does, tap a point.",
+    )
