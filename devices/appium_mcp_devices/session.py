@@ -33,6 +33,8 @@ class SessionRecord(BaseModel, frozen=True):
     attached: bool = False
     app_id: str | None = None
     """The package or bundle id that the session started with."""
+    app_activity: str | None = None
+    """On Android, the activity with which the driver started that app."""
     agent_app_id: str | None = None
     """On iOS, WebDriverAgent's bundle id, which signing may have changed."""
     mjpeg_port: int | None = None

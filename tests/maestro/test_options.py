@@ -85,7 +85,7 @@ async def test_launch_arguments_pass_the_real_android_driver_as_text(tmp_path, r
     async with running_lab(tmp_path, inventory=real_appium.inventory) as lab:
         caller, app = (
             lab.caller(),
-            {"appPackage": "com.example.demo", "appActivity": ".MainActivity"},
+            {"appPackage": "com.example.demo"},
         )
         await caller.create(device="android-0", capabilities=app)
         flow = HEADER + '- launchApp: {arguments: {on: true, note: "${TEXT}"}}'
@@ -222,3 +222,6 @@ async def test_a_web_page_is_cleared_and_searched_by_css(tmp_path):
             flow = f"url: {url}\n---\n- stopApp\n- launchApp: {{clearState: true}}\n"
             await page.caller.call("appium_flow", flow=flow)
             assert await page.evaluate("[localStorage.length, document.cookie]") == [0, ""]
+            flow = "- assertNotVisible: {css: .error}\n- tapOn: {css: .card button}"
+            await page.caller.call("appium_flow", flow=flow)
+            assert await page.evaluate("document.title") == "bought"

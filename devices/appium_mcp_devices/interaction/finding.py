@@ -134,7 +134,7 @@ async def look_for(session: Session, target: Target, matching: Matching) -> Foun
 
     async def matched(screen: Screen) -> list[Element]:
         if isinstance(target, Query) and target.strategy == STRATEGY:
-            return list(filter(None, [(await flow_match(screen, target)).element]))
+            return list(filter(None, [(await flow_match(screen, target, session.driver)).element]))
         return await compute(screen.tree, lambda: matches_on(screen))
 
     async def enough(screen: Screen) -> bool:

@@ -17,7 +17,7 @@ from appium_mcp_devices.screen.sources.parsing import FailedCapture
 from appium_mcp_devices.webdriver import WebDriver
 
 
-async def flow_match(screen: Screen, query: Query, driver: WebDriver | None = None) -> Found:
+async def flow_match(screen: Screen, query: Query, driver: WebDriver) -> Found:
     """In a thread whatever the screen's size, since the caller's pattern also sets the cost."""
     try:
         selector = await asyncio.to_thread(FlowSelector.from_text, query.selector)
@@ -34,9 +34,9 @@ async def flow_match(screen: Screen, query: Query, driver: WebDriver | None = No
     return Found(screen=screen, element=match.element if match else None, flow_match=match)
 
 
-async def _nodes_matching(driver: WebDriver | None, screen: Screen, css: str) -> set[Node]:
+async def _nodes_matching(driver: WebDriver, screen: Screen, css: str) -> set[Node]:
     """Raises ValueError where finding nothing would not mean that nothing is there."""
-    if driver is None or not screen.tree.is_live_page:
+    if not screen.tree.is_live_page:
         raise ValueError("css needs a web page, and this screen is none")
     answer = await ask_page(driver, "numbersMatching", css)
     if answer is None:

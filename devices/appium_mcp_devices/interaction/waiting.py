@@ -141,7 +141,7 @@ async def _check_flow(session: Session, query: Query, condition: Condition) -> W
 
     async def targets(screen: Screen) -> list[Element]:
         nonlocal found
-        found = await flow_match(screen, query)
+        found = await flow_match(screen, query, session.driver)
         return _in_view([found.element] if found.element else [])
 
     screen, _ = await settled(session, _need(condition), targets)

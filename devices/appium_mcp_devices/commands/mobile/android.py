@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.capabilities.requested import flatten
 from appium_mcp_devices.commands.answers import parse_answer
 from appium_mcp_devices.commands.key_names import KEY_CODES, Key
 from appium_mcp_devices.commands.mobile.base import (
@@ -90,10 +89,9 @@ class Android(MobilePlatform):
             "package": app_id,
         }
         # Only a session's own app has a known activity. For another, Android may find one.
-        started_with = flatten(await self.driver.capabilities())
-        activity = started_with.get("appActivity")
-        if activity and started_with.get("appPackage") == app_id:
-            intent["component"] = shell_word(f"{app_id}/{str(activity).rpartition('/')[2]}")
+        record = self.session.record
+        if (activity := record.app_activity) and record.app_id == app_id:
+            intent["component"] = shell_word(f"{app_id}/{activity.rpartition('/')[2]}")
         try:
             said = str(await self.driver.mobile("startActivity", intent))
         except Refused as error:

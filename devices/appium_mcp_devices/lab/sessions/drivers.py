@@ -182,6 +182,7 @@ def record_of(lease: Lease, opened: Opened, now: float, **more: Any) -> SessionR
         automation=str(capabilities.get("automationName") or capabilities.get("browserName") or ""),
         created_at=now,
         app_id=app_id if isinstance(app_id, str) else None,
+        app_activity=str(capabilities.get("appActivity") or "") or None,
         agent_app_id=webdriveragent_id(capabilities) if lease.platform is Platform.IOS else None,
         mjpeg_port=mjpeg_port if isinstance(mjpeg_port, int) else None,
         **more,
