@@ -196,12 +196,13 @@ class LivelyPhone(SimulatedPhone):
 
     def _views(self):
         shop, traits, now = self.shop, self.traits, time.monotonic()
-        if shop.spinners or traits.spins_for_ever:
-            kind = (
-                "android.widget.ProgressBar" if self.platform == "android" else "ActivityIndicator"
-            )
-            name = "busy" if shop.spinners else "syncing"
-            yield View("group", name, Rect(300, 50, 30, 30), native_class=kind)
+        spinner = (
+            "android.widget.ProgressBar" if self.platform == "android" else "ActivityIndicator"
+        )
+        if traits.spins_for_ever:
+            yield View("group", "syncing", Rect(300, 50, 30, 30), native_class=spinner)
+        if shop.spinners:
+            yield View("group", "busy", Rect(250, 50, 30, 30), native_class=spinner)
         if shop.page == 0:
             return
         left = 20 + round(340 * _to_go(shop.page_slide, now))

@@ -134,6 +134,15 @@ async def test_a_clock_a_marquee_and_a_spinner_cost_one_wait(lab, phone):
 
 
 @on_a_lively_phone
+async def test_a_second_spinner_is_waited_for_beside_one_that_always_turns(lab, phone):
+    draw = Steady(1)
+    draw.random = lambda: 0.3  # Save spins, for six seconds.
+    lines = ("tapOn: Add", "tapOn: Add", "tapOn: Add", "tapOn: Save", "assertNotVisible: Error")
+    reply = await play(lab, phone, flow(*lines), Traits(spins_for_ever=True, error_at=4), draw)
+    assert "assertNotVisible" in reply.error["message"]
+
+
+@on_a_lively_phone
 async def test_what_a_popup_covers_is_not_gone(lab, phone):
     lines = ("tapOn: Add", "assertNotVisible: Basket")
     assert (await play(lab, phone, flow(*lines), Traits(popup_at=1), Steady(0.1))).error

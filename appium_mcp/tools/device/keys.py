@@ -30,7 +30,7 @@ class KeyArguments(Arguments):
 class KeyboardArguments(Arguments):
     keys: Annotated[
         list[Annotated[str, Field(max_length=100)]] | None,
-        Field(max_length=20, description="iOS: keys that close it, besides done"),
+        Field(max_length=20, description="iOS: keys that close it; else it is swiped"),
     ] = None
 
 

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -55,11 +56,14 @@ class Glance:
         said = [(saying(each), each) for each in own]
         in_view = [(says, each) for says, each in said if each.place is Place.ON_SCREEN]
         solid = (each for each in own if each.role not in (Role.PROGRESS, Role.TOAST))
+        # Spinners seldom have names, so a second one is told from one that always turns by count.
+        turning = Counter(says for says, each in in_view if _is_spinner(each))
+        spinners = frozenset(_digest(says, n) for says in turning for n in range(turning[says]))
         return cls(
             tuple(map(Mark.of, (*solid, *keyboard))),
             frozenset(says for says, _ in in_view),
-            frozenset(says for says, _ in said),
-            frozenset(says for says, each in in_view if _is_spinner(each)),
+            frozenset(says for says, _ in said) | spinners,
+            spinners,
         )
 
     def moved_since(self, before: "Glance", ignored: Collection[int] = ()) -> set[int]:
