@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -43,6 +44,19 @@ class SessionRecord(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
+class Opened:
+    """How a session began on Appium. Both sets of capabilities are flattened."""
+
+    driver_id: str
+    asked: dict[str, Any]
+    answered: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def capabilities(self) -> dict[str, Any]:
+        return self.asked | self.answered
+
+
+@dataclass(frozen=True, slots=True)
 class Session:
     record: SessionRecord
     device: Device
@@ -54,6 +68,8 @@ class Session:
     """Sleeps between two looks at the screen. A person in the live view may act meanwhile."""
     is_patient: bool = True
     """It waits for the screen to settle, which a person who is watching it does for themselves."""
+    opened: Opened | None = None
+    """Only the session that a create returns has it: no driver gives its first answer again."""
 
     @property
     def id(self) -> str:

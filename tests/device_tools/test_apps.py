@@ -52,7 +52,7 @@ async def test_a_deep_link_reaches_the_device_as_one_link(held, real):
     url = "demo://open/日本?a=1&b=x y;echo $(id)`id`'\"|>#top"
     await held.caller.call(APPS, action="deep_link", url=url, id=DEMO)
     if held.phone.platform == "android":
-        url = "demo://open/日本?a=1&b=x%20y%3Becho%20%24%28id%29%60id%60%27%22%7C%3E#top"
+        url = url.replace(" ", "%20").replace('"', "%22")
     assert [event.detail for event in held.phone.events if event.kind == "deep_link"] == [url]
 
 

@@ -37,7 +37,8 @@ async def test_the_screen_is_as_the_failure_met_it(driving):
     await caller.delete(session_id)
     failed = (await details(caller, sessionId=session_id))["steps"][0]
     kept = await caller.call("appium_history", sessionId=session_id, screen=failed["screen"])
-    assert "button Sign in" in kept.data["snapshot"]
+    assert "button Sign in" in json.loads(kept.text)["snapshot"]
+    assert kept.data is None  # With it, Claude Code and Codex would drop the picture.
     assert "Welcome" not in kept.text
     picture = Image.open(io.BytesIO(base64.b64decode(kept.image["data"])))
     assert (picture.format, picture.height > picture.width > 300) == ("JPEG", True)
@@ -181,7 +182,7 @@ async def test_a_picture_that_does_not_come_costs_neither_the_error_nor_the_snap
     gate.open()
     kept = await screen_at_last_step(driving.caller, driving.session_id)
     assert (error["code"], kept.image) == ("element_not_found", None)
-    assert "Sign in" in kept.data["snapshot"]
+    assert "Sign in" in json.loads(kept.text)["snapshot"]
 
 
 @pytest.mark.promise(32)
@@ -192,7 +193,7 @@ async def test_a_named_secret_is_in_no_snapshot_and_no_picture(driving, field):
     await caller.call("appium_set_value", strategy="accessibility id", selector=field, secret="PIN")
     await caller.refused("appium_gesture", **MISSING)
     kept = await screen_at_last_step(caller, driving.session_id)
-    assert "•••" in kept.data["snapshot"]
+    assert "•••" in json.loads(kept.text)["snapshot"]
     assert "s3cret" not in kept.text
     assert (kept.image is None) == (field == "username")
 
@@ -221,7 +222,7 @@ async def test_what_a_person_typed_in_the_live_view_is_in_no_snapshot_and_no_pic
     await send(lab.http, link, kind="text", text="482913")
     await caller.refused("appium_gesture", **MISSING)
     kept = await screen_at_last_step(caller, driving.session_id)
-    assert (kept.image, "username = ••••••" in kept.data["snapshot"]) == (None, True)
+    assert (kept.image, "username = ••••••" in json.loads(kept.text)["snapshot"]) == (None, True)
 
     driving.phone.app.username = ""
     await caller.refused("appium_gesture", **MISSING)

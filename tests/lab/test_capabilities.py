@@ -69,7 +69,7 @@ async def test_other_ways_round_are_refused(lab, capabilities):
 @pytest.mark.promise(8)
 @pytest.mark.parametrize("tail", [";id", "&&id", "|id", "`id`", "$(id)", "\nid", "'", ">f"])
 def test_no_allowed_capability_carries_shell_syntax(tail):
-    for name in ALLOWED:
+    for name in ALLOWED.keys() - {"optionalIntentArguments"}:  # That one is quoted instead.
         for head in ("com.example", "en", "0x1", "--es a b", "Chrome", "Hans"):
             with pytest.raises(CallError):
                 Requested.from_caller({name: head + tail})

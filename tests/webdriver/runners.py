@@ -20,6 +20,7 @@ SETUP_FILES = {"python": "lab.py", "webdriverio": "lab.mjs", "robot": "lab.resou
 def prepare(folder, client, url):
     shutil.copytree(Path(__file__).parent / "suites", folder)
     (folder / SETUP_FILES[client]).write_text(SETUPS[client].write(URL(url)))
+    (folder / "conftest.py").write_text('pytest_plugins = ["lab"]\n')
     (folder / "node_modules").symlink_to(NODE_PARTS / "node_modules")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import groupby
 from types import SimpleNamespace
 
@@ -39,6 +40,10 @@ def failed(results):
     return {name for name, passed in results.items() if not passed}
 
 
+def is_verdict(step):
+    return step["result"] in ("passed", "failed")
+
+
 def meant_to_fail(results):
     return {name for name in results if "meant to fail" in name.lower().replace("_", " ")}
 
@@ -72,7 +77,17 @@ async def test_a_suite_runs_on_the_simulated_phones_through_the_gateway(tmp_path
     async with running_front(tmp_path / "lab") as front:
         url, phones = f"{front.origin}/wd/hub", list(CAPABILITIES.values())
         results = await run_suite(tmp_path / "suite", client, url, token("bot"), phones)
+        await front.lab.settle()
+        history = partial(front.lab.caller("bot").call, "appium_history")
+        rows = (await history()).data["sessions"]
+        sessions = [(await history(sessionId=row["sessionId"])).data for row in rows]
     assert set() < failed(results) == meant_to_fail(results) < set(results)
+
+    told = [step for session in sessions for step in session["steps"] if "result" in step]
+    verdicts = [(each["test"], each["result"] == "passed") for each in told if is_verdict(each)]
+    assert sorted(passed for _, passed in verdicts) == sorted(results.values())
+    assert failed(dict(verdicts)) == meant_to_fail(dict(verdicts))
+    assert {row["outcome"] for row in rows} <= {"passed", "failed"}
 
 
 async def test_eight_suites_and_two_agents_share_two_phones(real_appium, tmp_path):

@@ -12,7 +12,8 @@ def success(result: Result) -> dict[str, Any]:
     content = [{"type": "text", "text": result.text}] if result.text or not result.image else []
     if image := result.image:
         content.insert(0, {"type": "image", "data": image.base64, "mimeType": image.mime_type})
-    if result.data is None:
+    # Claude Code and Codex show the model `structuredContent` alone, and would drop the picture.
+    if result.data is None or image:
         return {"content": content}
     return {"content": content, "structuredContent": result.data}
 

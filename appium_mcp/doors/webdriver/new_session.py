@@ -11,14 +11,14 @@ from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
 from appium_mcp.doors.webdriver.errors import late_error_body, value_response
-from appium_mcp.doors.webdriver.policy.capabilities import answered_capabilities, read_capabilities
+from appium_mcp.doors.webdriver.policy.capabilities import SuiteCapabilities, answered_capabilities
 from appium_mcp.rules.acquire.orders import MAX_WAIT_SECONDS, DeviceRequest
 from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.webdriver import JSON_HEADERS
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session import Session, SessionRecord
 
 LAB_OPTIONS = "lab:options"
 DEFAULT_WAIT_SECONDS = 300
@@ -94,7 +94,7 @@ class NewSessions:
         return response
 
     async def capabilities_of(self, record: SessionRecord) -> dict[str, Any]:
-        known = {"platformName": _PLATFORM_NAMES.get(record.platform), "lab:device": record.device}
+        known = _known_of(record)
         with suppress(CallError):  # A cloud may not have the route.
             driver = (await self._services.lab.peek(record)).driver
             return known | answered_capabilities(await driver.capabilities())
@@ -104,7 +104,8 @@ class NewSessions:
         services, sent = self._services, dict(capabilities)
         options = _parsed(_LabOptions, sent.pop(LAB_OPTIONS, None) or {}, LAB_OPTIONS)
         allowance = services.lab.devices.webdriver_allowance(services.admission.owner(call))
-        requested, left_out = read_capabilities(sent, allowance.capabilities)
+        asked = SuiteCapabilities.read(sent, allowance.capabilities)
+        requested = asked.requested
         platform = requested.choices.get("platformName", "").lower()
         if platform not in (Platform.ANDROID, Platform.IOS):
             raise CallError(ErrorCode.INVALID_ARGUMENTS, "'platformName' must be Android or iOS.")
@@ -117,17 +118,22 @@ class NewSessions:
             kept_for_retry=False,
         )
         call.arguments = {"action": "create", "capabilities": capabilities}
-        acquiring = await services.acquisition.begin(call, request, lambda session: session.id)
+        started: list[Session] = []
+
+        def keep(session: Session) -> str:
+            started.append(session)
+            return session.id
+
+        acquiring = await services.acquisition.begin(call, request, keep)
         await services.acquisition.wait(call, acquiring, lambda _: None)
-        try:
-            record = await services.session_use.find(call, call.session_id)
-            answered = await self.capabilities_of(record)
-        except asyncio.CancelledError:
-            services.acquisition.give_up(acquiring)
-            raise
-        if app := requested.choices.get("app"):
-            answered["app"] = app
-        return {"sessionId": record.id, "capabilities": answered | {"lab:leftOut": left_out}}
+        [session] = started
+        assert session.opened
+        answered = _known_of(session.record) | asked.reply(session.opened)
+        return {"sessionId": session.id, "capabilities": answered}
+
+
+def _known_of(record: SessionRecord) -> dict[str, Any]:
+    return {"platformName": _PLATFORM_NAMES.get(record.platform), "lab:device": record.device}
 
 
 def _alternatives(body: dict[str, Any]) -> list[dict[str, Any]]:

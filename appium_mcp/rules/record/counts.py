@@ -19,6 +19,7 @@ class StepCounts:
     last_passed_at: float = 0
     last_begun_at: float = 0
     """When a test was last marked as running."""
+    last_skipped_at: float = 0
 
     @classmethod
     def of(cls, steps: Iterable[Step]) -> "StepCounts":
@@ -34,6 +35,7 @@ class StepCounts:
             max((step.at for step in failed), default=0),
             max((step.at for step in every if step.result == "passed"), default=0),
             max((step.at for step in every if step.result == "running"), default=0),
+            max((step.at for step in every if step.result == "skipped"), default=0),
         )
 
     def plus(self, other: "StepCounts") -> "StepCounts":
@@ -45,6 +47,7 @@ class StepCounts:
             max(self.last_failure_at, other.last_failure_at),
             max(self.last_passed_at, other.last_passed_at),
             max(self.last_begun_at, other.last_begun_at),
+            max(self.last_skipped_at, other.last_skipped_at),
         )
 
     @property
@@ -56,8 +59,8 @@ class StepCounts:
 
     @property
     def is_in_a_test(self) -> bool:
-        """One was marked as running, and none has passed since."""
-        return self.last_begun_at > self.last_passed_at
+        """One was marked as running, and none has passed or been skipped since."""
+        return self.last_begun_at > max(self.last_passed_at, self.last_skipped_at)
 
     @property
     def failed(self) -> bool:

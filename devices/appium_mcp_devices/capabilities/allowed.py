@@ -6,6 +6,7 @@ both the names and the form of each value are listed.
 
 import re
 
+from appium_mcp_devices.capabilities.launching import INTENT_ARGUMENTS, PROCESS_ARGUMENTS
 from appium_mcp_devices.capabilities.rules import (
     FLAG,
     MILLISECONDS,
@@ -24,19 +25,6 @@ ANY_PHONE = "auto"
 
 # A `$` belongs in the name of an inner class, and the driver escapes it there.
 _ACTIVITY = r"[\w.][\w.$/]*"
-_WORD = r"[\w.:/@,=+-]+"
-_EXTRA = rf"--e(?:s|z|i|l|f)? {_WORD} {_WORD}"
-
-
-def _launch_arguments(value: object) -> bool:
-    """Without `env`: on a simulator that is the environment of a process on the Mac."""
-    return (
-        isinstance(value, dict)
-        and value.keys() == {"args"}
-        and isinstance(value["args"], list)
-        and all(isinstance(word, str) for word in value["args"])
-    )
-
 
 ALLOWED = {
     **each(
@@ -68,12 +56,10 @@ ALLOWED = {
     "intentFlags": text(r"0x[0-9a-fA-F]{1,8}|\d{1,10}", "a number such as 0x10200000"),
     "localeScript": text(r"[A-Za-z]{4}", "a code such as Hans"),
     "maxTypingFrequency": number(1000, 1),
-    "optionalIntentArguments": text(
-        rf"{_EXTRA}( {_EXTRA})*", "extras such as '--es name value', in plain words"
-    ),
+    "optionalIntentArguments": INTENT_ARGUMENTS,
     "orientation": one_of("PORTRAIT", "LANDSCAPE"),
     "pageLoadStrategy": one_of("normal", "eager", "none"),
-    "processArguments": Rule('{"args": [strings]}', _launch_arguments),
+    "processArguments": PROCESS_ARGUMENTS,
     "webviewConnectRetries": number(100),
 }
 

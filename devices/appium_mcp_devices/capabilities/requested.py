@@ -15,7 +15,7 @@ from appium_mcp_devices.capabilities.allowed import (
     OVERRIDDEN,
 )
 from appium_mcp_devices.capabilities.rules import FLAG, refuse
-from appium_mcp_devices.capabilities.settings import check_settings
+from appium_mcp_devices.capabilities.settings import SETTINGS, check_settings
 
 _SETTING = re.compile(r"settings\[(.*)\]", re.DOTALL)
 _NAMING = frozenset((*CHOOSING, "appActivity", "appPackage", "bundleId"))
@@ -32,6 +32,13 @@ def flatten(capabilities: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
+def is_known(name: str) -> bool:
+    """Whether the allow-list has anything to say of a flattened name."""
+    if setting := _SETTING.fullmatch(name):
+        return setting[1] in SETTINGS
+    return any(name in names for names in (ALLOWED, CHOOSING, DROPPED, OVERRIDDEN))
+
+
 @dataclass(frozen=True, slots=True)
 class Requested:
     passed_on: Mapping[str, Any] = field(default_factory=dict)
@@ -39,6 +46,8 @@ class Requested:
     dropped: tuple[str, ...] = ()
     apps_under_test: tuple[str, ...] = ()
     """They count as named by the create, and no driver is told to start or clear them."""
+    by_suite: bool = False
+    """A suite was written against the driver's own defaults, so it gets none of the tools'."""
 
     @classmethod
     def from_caller(cls, capabilities: Mapping[str, Any]) -> Self:
@@ -86,8 +95,15 @@ class Requested:
         return None if udid.lower() == ANY_PHONE else udid
 
     def require(self, name: str, value: str) -> None:
-        if self.choices.get(name, value).lower() != value.lower():
-            raise CallError(
-                ErrorCode.NOT_ALLOWED,
-                f"The capability '{name}' is '{value}' on this device. Leave it out.",
+        if self.choices.get(name, value).lower() == value.lower():
+            return
+        advice = "Leave it out."
+        if name == "automationName" and self.by_suite:
+            advice = (
+                f"The operator can allow {self.choices[name]} by listing `appium:automationName` "
+                "under [webdriver.NAME] in the inventory, once its driver is installed."
             )
+        elif name == "automationName":
+            advice = "Leave it out, or ask the operator to set it for a device in the inventory."
+        message = f"The capability '{name}' is '{value}' on this device. {advice}"
+        raise CallError(ErrorCode.NOT_ALLOWED, message)

@@ -23,8 +23,9 @@ SETTINGS = {
         includeNativeFrameInPageSource includeNonModalElements keyboardAutocorrection
         keyboardPrediction limitXPathContextScope mapTestTagToResourceId mjpegBilinearFiltering
         mjpegFixOrientation nativeWebTap nativeWebTapStrict normalizeTagNames reduceMotion
-        respectSystemAlerts shouldUseCompactResponses simpleBoundsCalculation trackScrollEvents
-        useClearTextShortcut useFirstMatch useJSONSource useResourcesForOrientationDetection""",
+        respectSystemAlerts shouldUseCompactResponses shutdownOnPowerDisconnect
+        simpleBoundsCalculation trackScrollEvents useClearTextShortcut useFirstMatch useJSONSource
+        useResourcesForOrientationDetection""",
     ),
     **each(
         MILLISECONDS,
@@ -41,6 +42,15 @@ SETTINGS = {
         text(r"[^\x00-\x1f]*", "one line of text"),
         "acceptAlertButtonSelector autoClickAlertSelector dismissAlertButtonSelector",
     ),
+    # The images plugin's.
+    **each(
+        FLAG,
+        """autoUpdateImageElementPosition checkForImageElementStaleness fixImageFindScreenshotDims
+        fixImageTemplateScale fixImageTemplateSize getMatchedImageResult""",
+    ),
+    **each(text(r"\w*", "a plain name"), "imageElementTapStrategy imageMatchMethod"),
+    "defaultImageTemplateScale": number(100),
+    "imageMatchThreshold": number(1),
     "currentDisplayId": number(1000),
     "defaultActiveApplication": text(r"[\w.-]+", "a bundle id or auto"),
     "defaultAlertAction": one_of("accept", "dismiss", ""),
@@ -49,6 +59,7 @@ SETTINGS = {
     "screenshotOrientation": text(r"[A-Za-z]+", "an orientation"),
     "screenshotQuality": number(3),
     "snapshotMaxDepth": number(500, 1),
+    "wakeLockTimeout": number(24 * 3_600_000),
 }
 
 

@@ -144,7 +144,10 @@ def _apps(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
                 phone.go_home()
         case _, "deepLink":
             app_id = arguments.get("package") or arguments.get("bundleId") or APP_ID
-            phone.open_link(app_id, arguments["url"])
+            url = arguments["url"]
+            if phone.platform == "android":  # It passes through a shell, with only `&` escaped.
+                url = shlex.split(url.replace("&", r"\&"))[0]
+            phone.open_link(app_id, url)
         case "android", "startActivity":
             component = arguments.get("component") or arguments.get("intent") or ""
             if extras := arguments.get("extras"):  # The driver joins them into a line for a shell.

@@ -1,7 +1,7 @@
 *** Settings ***
 Documentation     An ordinary suite for AppiumLibrary. lab.resource is what `config robot` prints.
 Resource          lab.resource
-Test Teardown     Close All Applications
+Test Teardown     Close Lab Applications
 
 *** Test Cases ***
 Signing In On Android

@@ -26,5 +26,9 @@ describe("the demo app", () => {
     await expect($("~title")).toBeDisplayed();
   });
 
+  it("is skipped", function () {
+    this.skip();
+  });
+
   it("is meant to fail", () => $("~basket").click());
 });

@@ -1,13 +1,14 @@
 """Capabilities as suites write them, beyond those that the tools' own allow-list takes."""
 
+import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from appium_mcp.doors.webdriver.policy.checks import require_no_local_path
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.allowed import ALLOWED, OVERRIDDEN
-from appium_mcp_devices.capabilities.requested import Requested, flatten
+from appium_mcp_devices.capabilities.requested import Requested, flatten, is_known
 from appium_mcp_devices.capabilities.rules import (
     FLAG,
     MILLISECONDS,
@@ -17,6 +18,7 @@ from appium_mcp_devices.capabilities.rules import (
     one_of,
     text,
 )
+from appium_mcp_devices.session import Opened
 
 _W3C_CHROME_OPTIONS = "goog:chromeOptions"
 _WORD = text(r"[\w.*:/ -]*", "a plain name")
@@ -118,35 +120,75 @@ REFUSED = frozenset(
 
 _DESCRIBING = frozenset(
     """automationName browserName browserVersion deviceApiLevel deviceManufacturer deviceModel
-    deviceName deviceScreenDensity deviceScreenSize deviceUDID pixelRatio platformName
-    platformVersion sdkVersion statBarHeight takesScreenshot udid viewportRect""".split()  # noqa: SIM905
+    deviceName deviceScreenDensity deviceScreenSize deviceUDID events pixelRatio platformName
+    platformVersion sdkVersion statBarHeight takesScreenshot udid viewportRect warnings""".split()  # noqa: SIM905
 )
 _ANSWERED = _DESCRIBING.union(ALLOWED, FOR_SUITES) - {"unlockKey", "processArguments"}
+_OF_A_HOST = re.compile(r"(?i):|port|path|ur[il]|host|address|dir|file|key|pass|token|secret|user")
+_PLAIN_TEXT = re.compile(r"[\w .-]*")
 
 
-def read_capabilities(
-    sent: Mapping[str, Any], permitted: Collection[str]
-) -> tuple[Requested, list[str]]:
-    """Also names those that were left out. The operator has `permitted` some for this caller."""
-    flat = {name: value for name, value in flatten(sent).items() if value is not None}
-    if _W3C_CHROME_OPTIONS in flat and _W3C_CHROME_OPTIONS not in permitted:
-        flat.setdefault("chromeOptions", flat.pop(_W3C_CHROME_OPTIONS))
-    extra = {name: flat.pop(name) for name in (flat.keys() & permitted) - {*OVERRIDDEN, "udid"}}
-    if refused := sorted(flat.keys() & REFUSED):
-        raise CallError(
-            ErrorCode.NOT_ALLOWED,
-            f"The capability '{refused[0]}' is refused: it reaches the Appium host or outlasts the "
-            "session. The operator can allow it under [webdriver.NAME] in the inventory.",
-        )
-    # What is left of a prefix is another vendor's, such as a test runner's or a cloud's.
-    left_out = [name for name in flat if name in LEFT_OUT or ":" in name.partition("[")[0]]
-    extra |= {name: FOR_SUITES[name].read(name, flat[name]) for name in flat.keys() & FOR_SUITES}
-    if app := flat.get("app"):
-        require_no_local_path(str(app))
-    rest = {name: flat[name] for name in flat if name not in extra and name not in left_out}
-    requested = Requested.from_caller(rest)
-    passed_on = {**requested.passed_on, **extra}
-    return replace(requested, passed_on=passed_on), sorted((*left_out, *requested.dropped))
+@dataclass(frozen=True, slots=True)
+class SuiteCapabilities:
+    written: Mapping[str, Any]
+    """As the suite gave them, flattened."""
+    requested: Requested
+
+    @classmethod
+    def read(cls, sent: Mapping[str, Any], permitted: Collection[str]) -> Self:
+        """The operator has `permitted` some for this caller."""
+        written = {name: value for name, value in flatten(sent).items() if value is not None}
+        if _W3C_CHROME_OPTIONS in written and _W3C_CHROME_OPTIONS not in permitted:
+            written.setdefault("chromeOptions", written.pop(_W3C_CHROME_OPTIONS))
+        flat = dict(written)
+        unchecked = (flat.keys() & permitted) - {*OVERRIDDEN, "udid"}
+        extra = {name: flat.pop(name) for name in unchecked}
+        if refused := sorted(flat.keys() & REFUSED):
+            raise CallError(
+                ErrorCode.NOT_ALLOWED,
+                f"The capability '{refused[0]}' is refused: it reaches the Appium host or outlasts "
+                "the session. The operator can allow it under [webdriver.NAME] in the inventory.",
+            )
+        for name in flat.keys() & FOR_SUITES:
+            extra[name] = FOR_SUITES[name].read(name, flat[name])
+        if app := flat.get("app"):
+            require_no_local_path(str(app))
+        requested = Requested.from_caller({name: flat[name] for name in flat if is_known(name)})
+        passed_on = {**requested.passed_on, **extra}
+        return cls(written, replace(requested, passed_on=passed_on, by_suite=True))
+
+    def reply(self, opened: Opened) -> dict[str, Any]:
+        """What Appium answered, and the names of all that it was asked differently."""
+        asked, meant = opened.asked, {**self.requested.choices, **self.requested.passed_on}
+        left_out = self.written.keys() - asked.keys()
+        overridden = [name for name in asked if not _is_same(name, asked[name], meant.get(name))]
+        # Appium repeats what it does not know, such as a build's number, and a reporter reads it.
+        repeated = {
+            name: value
+            for name, value in self.written.items()
+            if name in ("app", "processArguments", "optionalIntentArguments")
+            or not (is_known(name) or name in LEFT_OUT or name in asked or ":" in name)
+        }
+        drivers_own = {
+            name: value
+            for name, value in opened.answered.items()
+            if name not in asked and _tells_nothing_of_a_host(name, value)
+        }
+        answered = drivers_own | answered_capabilities(opened.answered) | repeated
+        if isinstance(desired := opened.answered.get("desired"), dict):
+            answered["desired"] = answered_capabilities(desired) | repeated
+        return answered | {"lab:leftOut": sorted(left_out), "lab:overridden": sorted(overridden)}
+
+
+def _is_same(name: str, asked: object, meant: object) -> bool:
+    if name == "platformName":
+        return str(asked).lower() == str(meant).lower()
+    return asked == meant
+
+
+def _tells_nothing_of_a_host(name: str, value: object) -> bool:
+    is_plain = _PLAIN_TEXT.fullmatch(value) if isinstance(value, str) else isinstance(value, bool)
+    return bool(is_plain) and name not in LEFT_OUT and not _OF_A_HOST.search(name)
 
 
 def answered_capabilities(drivers: Mapping[str, Any]) -> dict[str, Any]:

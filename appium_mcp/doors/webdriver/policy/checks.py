@@ -1,7 +1,10 @@
 """The checks on commands' parameters. Each holds a client to what a tool's caller can do."""
 
 import re
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from appium_mcp.artifacts.builds import build_for
@@ -12,7 +15,9 @@ from appium_mcp_devices.capabilities.settings import check_settings
 from appium_mcp_devices.commands import files, recording
 from appium_mcp_devices.commands.apps import installs, lifecycle
 from appium_mcp_devices.commands.apps.ids import checked_id
+from appium_mcp_devices.commands.display import NATIVE, current_context
 from appium_mcp_devices.commands.mobile import require_mobile
+from appium_mcp_devices.commands.mobile.android import shell_link, shell_word
 from appium_mcp_devices.platforms import Platform
 
 UPLOAD_ADVICE = (
@@ -22,6 +27,9 @@ _APP_NAMES = ("appId", "bundleId", "appPackage", "package", "packageName", "pkg"
 # The Android driver joins arguments into one line for the device's shell. A suite that needs more
 # than plain words has quoted them already, since it would not work otherwise.
 _PLAIN_WORDS = re.compile(r"(?:[\w .,:/@=+%?~*$-]++|(?<=\w)#|\\[&?]|'[^'\x00-\x1f]*+')*+")
+_QUOTED = re.compile(r"""^['"]|\\[ &?;]""")
+_WITHIN_QUOTES = re.compile(r"""(['"])(.*)\1""")
+_ESCAPED = re.compile(r"""\\([ !"#$'()*;<>?`{|}\\])""")
 _UPLOAD_OPTIONS = ("remotePath", "user", "pass", "method", "headers", "fileFieldName", "formFields")
 _NUMERIC_RECORDING_OPTIONS = ("timeLimit", "bitRate", "videoFps")
 
@@ -88,7 +96,33 @@ async def shell_typed_text(command: Command) -> None:
 async def names_app(command: Command) -> None:
     _app_ids(command)
     if command.session.platform is Platform.ANDROID:
-        await plain_words(command)
+        await plain_words(replace(command, parameters=_quote_intent_texts(command.parameters)))
+
+
+def _quote_intent_texts(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Makes an intent's URI and extras reach the app as text, and returns what is left to check."""
+    rest = dict(parameters)
+    if isinstance(parameters.get("uri"), str):
+        parameters["uri"] = _as_shell_text(rest.pop("uri"))
+    extras = parameters.get("extras")
+    if isinstance(extras, list) and all(isinstance(each, list) for each in extras):
+        rest["extras"] = [each[:2] + _not_texts(each[2:]) for each in extras]
+        parameters["extras"] = [each[:2] + list(map(_as_shell_text, each[2:])) for each in extras]
+    return rest
+
+
+def _not_texts(values: list[object]) -> list[object]:
+    return [each for each in values if not isinstance(each, str)]
+
+
+def _as_shell_text(value: object) -> object:
+    """A value that its suite has quoted already keeps the meaning that those quotes gave it."""
+    if not isinstance(value, str):
+        return value
+    with suppress(ValueError):
+        if _QUOTED.search(value) and len(words := shlex.split(value)) == 1:
+            return shell_word(words[0])
+    return shell_word(value)
 
 
 async def changes_app(command: Command) -> None:
@@ -107,9 +141,21 @@ async def opens_app(command: Command) -> None:
 
 
 async def opens_link(command: Command) -> None:
-    name, url = _text(command, "url")
-    command.parameters[name] = lifecycle.checked_link(command.session, url)
+    url, is_android = _text(command, "url")[1], command.session.platform is Platform.ANDROID
+    if is_android:  # On its own Appium a suite has to quote a link for the shell, and may have.
+        quoted = _WITHIN_QUOTES.fullmatch(url)
+        url = quoted[2] if quoted else _ESCAPED.sub(r"\1", url)
+    url = lifecycle.checked_link(command.session, url)
+    command.parameters["url"] = shell_link(url) if is_android else url
     _app_ids(command)
+
+
+async def navigates(command: Command) -> None:
+    """In a web view the address goes to the page, and passes through no shell."""
+    given = _text(command, "url")[1].strip()
+    await opens_link(command)
+    if command.parameters["url"] != given and await current_context(command.session) != NATIVE:
+        command.parameters["url"] = given
 
 
 async def installs_app(command: Command) -> None:

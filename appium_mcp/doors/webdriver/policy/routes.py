@@ -87,7 +87,7 @@ _SCREEN = {
     ),
 }
 _APPS = {
-    **passed(f"{_APP}.deep_link", "POST url", checks.opens_link),
+    **passed(f"{_APP}.deep_link", "POST url", checks.navigates),
     **passed(
         f"{_APP}.activate",
         """POST appium/device/activate_app, POST appium/device/start_activity

@@ -27,8 +27,9 @@ MAX_ANDROID_SECONDS = 1800
 EMULATOR_HOME = Place(37.422, -122.084)
 """Where a new Android emulator starts."""
 
-# Of a link, the driver escapes only the ampersand.
-_SHELL_SYNTAX = re.compile(r"""[\s"'`$;|<>(){}\\*!^]""")
+# No URL has these, and a driver on Windows would put quotes of its own around them.
+_NOT_IN_A_LINK = re.compile(r'[\s"]')
+_SHELL_SYNTAX = re.compile(r"['`$;|<>(){}\\]")
 _PATH = re.compile(r"(@\w[\w.-]*)?(/[\w.+=,:@%~-]+)+")
 _PULL_PATH = re.compile(r"(/[\w.+=,:@%~ ()-]+)+")  # A plain pull does not pass through the shell.
 _RECORDING_OPTIONS = frozenset({"bitRate", "bugReport", "timeLimit", "videoSize"})
@@ -41,6 +42,11 @@ _NEW_TASK = "0x10200000"
 def shell_word(text: str) -> str:
     """For an argument that the driver joins into a line for the phone's shell."""
     return shlex.quote(text)
+
+
+def shell_link(url: str) -> str:
+    """The driver puts a backslash before each ampersand, which would stay there inside quotes."""
+    return _SHELL_SYNTAX.sub(r"\\\g<0>", url)
 
 
 def _extra(name: str, value: bool | float | str) -> list[str]:
@@ -106,10 +112,11 @@ class Android(MobilePlatform):
             )
 
     def safe_link(self, url: str) -> str:
-        return _SHELL_SYNTAX.sub(lambda found: quote(found[0], safe=""), url)
+        return _NOT_IN_A_LINK.sub(lambda found: quote(found[0]), url)
 
     async def open_link(self, url: str, app_id: str | None, wait: bool | None) -> None:
-        await self.driver.mobile("deepLink", {"url": url, "package": app_id, "waitForLaunch": wait})
+        link = {"url": shell_link(url), "package": app_id, "waitForLaunch": wait}
+        await self.driver.mobile("deepLink", link)
 
     def check_path(self, path: str, *, pulling: bool) -> None:
         fits = _PATH.fullmatch(path) or (pulling and _PULL_PATH.fullmatch(path))

@@ -15,12 +15,12 @@ from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.lab.pool.queue import Queue, Request
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
-from appium_mcp_devices.lab.sessions.drivers import Opened, record_of
+from appium_mcp_devices.lab.sessions.drivers import record_of
 from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry, not_owner
 from appium_mcp_devices.lab.sessions.starting import Starter
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session import Opened, SessionRecord
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
 
 

@@ -28,11 +28,16 @@ _STARTING_LIMITS = {
 _BUILT_IN: Defaults = {
     Platform.ANDROID: {
         **flatten(UiAutomator2Options().to_capabilities()),
-        "autoGrantPermissions": True,
         # Otherwise logcat replays to a new holder all that the last one did.
         "clearDeviceLogsOnStart": True,
         # Some makers' phones refuse the change of policy, and work without it.
         "ignoreHiddenApiPolicyError": True,
+    },
+    Platform.IOS: flatten(XCUITestOptions().to_capabilities()),
+}
+_FOR_TOOLS: Defaults = {
+    Platform.ANDROID: {
+        "autoGrantPermissions": True,
         # Otherwise a popup that takes no focus, such as a list of suggestions, is not read.
         "settings[enableMultiWindows]": True,
         # Waiting is done by this server, and only where a caller asks for it.
@@ -41,7 +46,6 @@ _BUILT_IN: Defaults = {
         "settings[waitForSelectorTimeout]": 0,
     },
     Platform.IOS: {
-        **flatten(XCUITestOptions().to_capabilities()),
         "settings[animationCoolOffTimeout]": 0.5,
         "settings[maxTypingFrequency]": 45,
         # Otherwise WebDriverAgent reads the session's app even while a system prompt covers it.
@@ -60,7 +64,8 @@ def compose(
     new_command_timeout: int,
     start_timeout: float,
 ) -> dict[str, Any]:
-    capabilities = {**_BUILT_IN.get(platform, {}), **defaults.get(platform, {})}
+    for_tools = {} if requested.by_suite else _FOR_TOOLS.get(platform, {})
+    capabilities = {**_BUILT_IN.get(platform, {}), **for_tools, **defaults.get(platform, {})}
     for name in ("udid", *OVERRIDDEN):
         capabilities.pop(name, None)
     capabilities |= requested.passed_on
@@ -84,18 +89,34 @@ def compose(
         # The first start builds WebDriverAgent, which takes far longer than the driver's minute.
         capabilities.setdefault("wdaLaunchTimeout", int(start_timeout * 1000))
     capabilities |= device.capabilities
+    if "automationName" in requested.passed_on:  # The operator has allowed this caller to choose.
+        capabilities["automationName"] = requested.passed_on["automationName"]
     if platform is not Platform.GENERAL and not device.dedicated:
-        capabilities = _keeping_app_data(capabilities, platform) | capabilities
+        capabilities |= _keeping_app_data(capabilities, platform)
 
     for name in ("platformName", "automationName"):
         requested.require(name, str(capabilities.get(name, "unset")))
-    if "app" in requested.passed_on and not device.may_install_on(platform):
-        raise CallError(
-            ErrorCode.NOT_ALLOWED,
-            f"Apps may not be installed on '{device.name}'. "
-            "Ask the operator to set allow_install = true for it in the inventory.",
-        )
+    if requested.by_suite and "automationName" in requested.choices:
+        capabilities["automationName"] = requested.choices["automationName"]  # As it is spelt.
+    if not device.may_install_on(platform):
+        _require_no_code(device, requested.passed_on)
     return capabilities
+
+
+def _require_no_code(device: Device, asked: Mapping[str, Any]) -> None:
+    """On a simulator an app is a process of the Mac, and its environment can load a library."""
+    launch = asked.get("processArguments")
+    if "app" in asked:
+        problem = "Apps may not be installed"
+    elif isinstance(launch, dict) and launch.get("env"):
+        problem = "'processArguments.env' may not be set"
+    else:
+        return
+    raise CallError(
+        ErrorCode.NOT_ALLOWED,
+        f"{problem} on '{device.name}'. "
+        "Ask the operator to set allow_install = true for it in the inventory.",
+    )
 
 
 def _keeping_app_data(capabilities: dict[str, Any], platform: Platform) -> dict[str, Any]:
@@ -107,9 +128,11 @@ def _keeping_app_data(capabilities: dict[str, Any], platform: Platform) -> dict[
     keeping: dict[str, Any] = {"noReset": True}
     if "noReset" not in capabilities and not capabilities.get("dontStopAppOnReset"):
         # The app still starts afresh, which noReset alone would prevent.
-        keeping["forceAppLaunch"] = True
+        keeping["forceAppLaunch"] = capabilities.get("forceAppLaunch", True)
     if platform is Platform.ANDROID and capabilities.get("browserName"):
-        keeping["chromeOptions"] = {"androidKeepAppDataDir": True}  # chromedriver erases it too.
+        # chromedriver erases it too.
+        given = capabilities.get("chromeOptions") or {}
+        keeping["chromeOptions"] = {"androidKeepAppDataDir": True, **given}
     return keeping
 
 

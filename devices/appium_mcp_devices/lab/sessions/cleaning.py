@@ -19,10 +19,10 @@ from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.lab.sessions.capabilities import for_check
-from appium_mcp_devices.lab.sessions.drivers import Drivers, Opened, record_of
+from appium_mcp_devices.lab.sessions.drivers import Drivers, record_of
 from appium_mcp_devices.leftovers import AFTER_BACKUP, EVERYWHERE, Choice, Leftovers, choice_key
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Opened, Session, SessionRecord
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused
 from appium_mcp_devices.webdriver.driver import Guard
 from appium_mcp_store import Store, StoreUnavailable

@@ -3,7 +3,6 @@
 import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -24,7 +23,7 @@ from appium_mcp_devices.lab.sessions.capabilities import compose, new_session_bo
 from appium_mcp_devices.leftovers import ChoiceOf, LeftoverRecord, Leftovers
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Opened, Session, SessionRecord
 from appium_mcp_devices.sight import Sight
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
 from appium_mcp_devices.webdriver.driver import Guard, segment
@@ -36,13 +35,6 @@ RESTART_ALLOWANCE_SECONDS = 600
 
 TypedSecrets = Callable[[Notes], Awaitable[Sequence[str]]]
 """From a session's notes to the texts that its driver masks."""
-
-
-@dataclass(frozen=True, slots=True)
-class Opened:
-    driver_id: str
-    capabilities: dict[str, Any]
-    """As asked for, overlaid with what the driver answered."""
 
 
 class _NewSession(BaseModel):
@@ -99,7 +91,7 @@ class Drivers:
             raise OutcomeUnknown(ErrorCode.DEVICE_ERROR, unnamed, read=False) from None
         answered = value.get("capabilities")
         return Opened(
-            driver_id, capabilities | flatten(answered if isinstance(answered, dict) else {})
+            driver_id, capabilities, flatten(answered if isinstance(answered, dict) else {})
         )
 
     def driver(self, device: Device, driver_id: str, guard: Guard) -> WebDriver:

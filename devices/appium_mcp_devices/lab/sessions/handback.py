@@ -15,11 +15,11 @@ from appium_mcp_devices.lab.device_hooks import DeviceHooks
 from appium_mcp_devices.lab.pool.leases import LeaseLost, Leases
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.sessions.capabilities import for_check
-from appium_mcp_devices.lab.sessions.drivers import Drivers, Opened, record_of
+from appium_mcp_devices.lab.sessions.drivers import Drivers, record_of
 from appium_mcp_devices.lab.sessions.outsiders import LOST_NOTE, outsider_since
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Opened, Session, SessionRecord
 from appium_mcp_devices.webdriver import NotSent
 from appium_mcp_store import Store
 

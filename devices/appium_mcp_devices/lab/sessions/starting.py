@@ -228,7 +228,7 @@ class Starter:
             if order.requested.passed_on:
                 await session.notes.put(CAPABILITIES_NOTE, order.requested.passed_on)
             await self._activate(lease, record)
-        return self._turns.without_turn(record, device)
+        return replace(self._turns.without_turn(record, device), opened=opened)
 
     async def _after_refusal(self, lease: Lease) -> None:
         """The fault may be the caller's or the phone's. A check, which has no caller, tells."""

@@ -15,8 +15,7 @@ let nextId = 1;
 export async function callTool(credential, name, args = {}) {
   const result = await request(credential, "tools/call", { name, arguments: args });
   const image = result.content.find((each) => each.type === "image");
-  const data = result.structuredContent;
-  if (!result.isError) return image ? { ...data, image } : data;
+  if (!result.isError) return image ? { ...dataBeside(result), image } : result.structuredContent;
   const { error } = JSON.parse(result.content[0].text);
   // An earlier click was held, and has been approved since. Nothing was done this time.
   const { state, confirmationId } = error;
@@ -24,6 +23,12 @@ export async function callTool(credential, name, args = {}) {
     return callTool(credential, name, { ...args, confirmationId });
   }
   throw new Failure(error);
+}
+
+/** Beside a picture, data comes only as JSON text. */
+function dataBeside({ content }) {
+  const text = content.find((each) => each.type === "text")?.text;
+  return text?.startsWith("{") ? JSON.parse(text) : {};
 }
 
 /** What this credential may call, each as `tool` and as `tool.action`. */
