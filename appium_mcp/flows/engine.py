@@ -173,8 +173,7 @@ class Engine:
         if action := ACTIONS.get(step.command):
             return await action(self._context, options, step)
         if isinstance(options, commands.AssertTrue):
-            if is_always_true(step.options["condition"]):
-                raise bad_value("This could never be false. Put the whole condition in one ${…}.")
+            _require_a_question(step.options["condition"])
             if not _is_true(options.condition):
                 raise check_failed("The condition is not true.")
             return None
@@ -223,6 +222,8 @@ class Engine:
         if given is None:
             return True
         phone, condition = self._context.phone, await self._options(commands.Condition, given)
+        if condition.true is not None:
+            _require_a_question(given["true"])
         return (
             condition.platform in (None, phone.platform)
             and (condition.true is None or _is_true(condition.true))
@@ -241,7 +242,12 @@ class Engine:
             raise bad_value(f"With its variables filled in, {problem}") from None
 
 
+def _require_a_question(written: str) -> None:
+    if is_always_true(written):
+        raise bad_value("This could never be false. Put the whole condition in one ${…}.")
+
+
 def _is_true(value: str) -> bool:
     with suppress(ValueError):
-        return float(value) != 0
+        return float(value) != 0 and value.strip() != "NaN"
     return value.strip().lower() not in ("", "false", "undefined", "null")

@@ -24,6 +24,7 @@ MAX_NESTING = 40
 MAX_PROBLEMS = 50
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 _OLD_NAMES = {"hide keyboard": "hideKeyboard"}
+_PAUSES = ("wait", "sleep", "pause", "delay")
 _NEED_FILES = ("runScript", "addMedia", "assertScreenshot", "startRecording", "stopRecording")
 
 
@@ -114,7 +115,9 @@ class _Reader:
         if "onFlowEnd" in given and "onFlowComplete" not in given:  # A common slip, of one meaning.
             given["onFlowComplete"] = given.pop("onFlowEnd")
             given.lines["onFlowComplete"] = given.lines["onFlowEnd"]
-        header = Header()
+        # Its app stands even if the rest is refused, or every launchApp would be refused too.
+        app_id = given.get("url") or given.get("appId")
+        header = Header.model_validate({"appId": app_id} if isinstance(app_id, str) else {})
         if self._accepts(Header, given, "The header", source, 1):
             try:
                 header = Header.model_validate(given)
@@ -248,9 +251,16 @@ def _command_of(item: object) -> tuple[str, object]:
         raise ValueError("This is no command. Write one such as `- tapOn: Sign in`.")
     name = _OLD_NAMES.get(name, name)
     if name not in commands.COMMANDS:
-        advice = checking.suggestion(name, commands.COMMANDS)
-        raise ValueError(f"{name[:80]} is not a command.{advice}")
+        raise ValueError(f"{name[:80]} is not a command.{_advice_on(name)}")
     return name, given
+
+
+def _advice_on(unknown: str) -> str:
+    if (first := re.split(r"[\s:]", unknown, maxsplit=1)[0]) in commands.COMMANDS:
+        return f" Put a colon and a space after {first}."
+    if first in _PAUSES:
+        return " Wait for what will be shown, with extendedWaitUntil or waitForAnimationToEnd."
+    return checking.suggestion(unknown, commands.COMMANDS)
 
 
 def _options_of(name: str, given: object, app_id: str | None) -> dict[str, Any]:

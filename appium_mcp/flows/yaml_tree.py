@@ -3,6 +3,7 @@
 No scalar is given a type here, so `yes` and `007` stay as they were written.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,8 @@ MAX_DEPTH = 60
 MAX_SIZE = 2_000_000
 """Characters, once every alias has been written out."""
 _VALUE_SIZE = 10
+_LABEL_KEYS = ("text", "tapOn", "assertVisible", "assertNotVisible", "visible", "notVisible")
+_NUMBER_SIGN = re.compile(r" #\d")
 
 
 class FlowError(Exception):
@@ -55,6 +58,11 @@ def _advice(lines: list[bytes]) -> str:
         return "Replace the no-break space in this line, or the one before, with a plain one."
     if any(line.startswith(b"```") for line in lines):
         return "Delete the ``` lines around the flow."
+    before, at = (b"", b"", *lines)[-2:]
+    if (bare := re.fullmatch(rb"\s*- (\w{1,40})\s*", before)) and at.startswith(b" "):
+        return f"Put a colon after {bare[1].decode()}, since options follow it."
+    if at.startswith(b"- ") and re.match(rb"\w+: \S", before):
+        return "Put a line `---` between the header and the commands."
     return "Indent with spaces, not tabs, and quote text that has a colon or starts with a symbol."
 
 
@@ -63,6 +71,7 @@ class _Builder:
         # Only libyaml's parser takes a tab in unquoted text.
         self._events = yaml.parse(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         self._file, self._max_size = file, max_size
+        self._lines = content.decode(errors="replace").split("\n") if b" #" in content else []
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = self._deepest = 0
 
@@ -115,10 +124,21 @@ class _Builder:
                 continue
             if isinstance(start, yaml.ScalarEvent) and not start.style:
                 mapping.unquoted.add(key)
+                if key in _LABEL_KEYS and value:
+                    self._require_whole(start)
             if key in mapping:
                 mapping.repeated.append(key)
             mapping[key], mapping.lines[key] = value, _line(event)
         return mapping
+
+    def _require_whole(self, label: Any) -> None:
+        """YAML cuts `Order #12` to `Order`, whose absence then says nothing of that order."""
+        end = label.end_mark
+        if end.line < len(self._lines) and _NUMBER_SIGN.match(self._lines[end.line], end.column):
+            problem = (
+                "YAML drops the # and what follows. Quote the text, or write `# ` for a comment."
+            )
+            raise self._error(label, problem)
 
     def _grow(self, event: Any, size: int, depth: int) -> None:
         self._size, self._deepest = self._size + size, depth

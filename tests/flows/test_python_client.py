@@ -10,6 +10,7 @@ import pytest
 
 from appium_mcp.client import CallFailed, Lab, UsageError
 from tests.gateway.front import running_front
+from tests.history.reading import rows
 from tests.support import processes
 from tests.support.lab import running_lab, token
 from tests.support.programs import ROOT
@@ -84,6 +85,30 @@ async def test_the_manuals_test_passes_and_a_failure_has_its_picture_and_trace(l
         "appium_generate_tests", format="trace", sessionId=session_id
     )
     assert trace.data["steps"][-1]["result"] == "failed"
+    assert not lab.appium.sessions
+
+
+@pytest.mark.slow
+@pytest.mark.promise(40)
+@pytest.mark.parametrize(
+    ("body", "said", "outcome"),
+    [("pass", "1 passed, 1 error", "failed"), ("raise KeyboardInterrupt", "Interrupt", None)],
+)
+async def test_a_failed_teardown_reaches_the_history_and_the_phone_goes_back(
+    lab, body, said, outcome
+):
+    fixture = "@pytest.fixture\ndef basket(phone):\n    yield\n"
+    fixture += "    assert not 'emptied'\n" if outcome else ""
+    Path("test_shop.py").write_text(f"import pytest\n{fixture}def test_buy(basket):\n    {body}\n")
+    ran = await asyncio.to_thread(
+        subprocess.run,
+        [sys.executable, "-m", "pytest"],
+        env=processes.environment(url=lab.url, token=token("bot")),
+        capture_output=True,
+        text=True,
+    )
+    assert said in ran.stdout, ran.stdout + ran.stderr
+    assert [row["outcome"] for row in await rows(lab.caller("bot"))] == [outcome or "completed"]
     assert not lab.appium.sessions
 
 

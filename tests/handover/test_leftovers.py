@@ -197,6 +197,22 @@ async def test_a_language_and_a_time_zone_end_with_the_session_that_asked_for_th
     assert (first.phone.locale, first.phone.time_zone) == ("en_US", "UTC")
 
 
+@pytest.mark.parametrize("way", ["appium:reduceMotion", "appium:settings[reduceMotion]", "later"])
+async def test_reduced_motion_ends_with_the_session_that_asked_for_it(tmp_path, way):
+    udid = "0A1B2C3D-0000-4000-8000-0123456789AB"
+    async with simulated_appium({udid: "ios"}) as appium:
+        listed = inventory_for(appium.url, {udid: "ios"})
+        async with running_lab(tmp_path, inventory=listed, appium=appium) as lab:
+            asked = {} if way == "later" else {way: True}
+            first = await hold(lab, None, "ios", udid, capabilities=asked)
+            if not asked:
+                changed = {"reduceMotion": True}
+                await first.caller.call("appium_driver_settings", action="update", settings=changed)
+            assert first.phone.reduce_motion
+            await first.caller.delete(first.session_id)
+            assert not first.phone.reduce_motion
+
+
 async def test_what_cannot_be_undone_keeps_the_phone_unless_the_driver_refused_it(lab):
     for refused in (True, False):
         answers(lab.appium, {"sendSms": Exception("Only for emulators")} if refused else {})

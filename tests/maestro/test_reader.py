@@ -60,6 +60,11 @@ def test_text_stays_text_however_the_file_was_saved(encoding, line_end):
         ("- tapOn:\n    id:\xa0a\n    index: 1", "no-break space"),
         ("- back\n```", "Delete the ```"),
         ("- &a [*a]", "names no anchor"),
+        ("- assertNotVisible: Order #12", "a.yaml:3: YAML drops the #"),
+        ("- scroll\n    optional: true", "Put a colon after scroll"),
+        ("- swipe LEFT", "Put a colon and a space after swipe"),
+        ("- tapOn:Login", "Put a colon and a space after tapOn"),
+        ("- wait: 500", "with extendedWaitUntil"),
         ("- " + "[" * 100 + "]" * 100, "nested over"),
     ],
     ids=lambda value: value[:30],
@@ -72,6 +77,17 @@ def test_every_problem_is_told_at_once_and_in_the_file_that_has_it():
     write("parts/b.yaml", "- nope")
     found = problems(write("a.yaml", "- wrong\n- runFlow: parts/b.yaml"))
     assert [each.split(": ")[0] for each in found] == ["a.yaml:3", "parts/b.yaml:3"]
+
+
+def test_a_fault_of_the_header_is_told_once_and_with_its_remedy():
+    [found] = problems(write("a.yaml", "- launchApp", "appId: a.b\nenv:\n  NAME:\n---\n"))
+    assert "env.NAME has no value" in found
+    assert "Put a line `---`" in problems(write("a.yaml", "- launchApp", "appId: a.b\n"))[0]
+
+
+def test_a_comment_after_a_label_is_still_a_comment():
+    flow = read_flow_file(write("a.yaml", "- tapOn: Pay # 2 of them\n- tapOn: 'Order #12' #3"))
+    assert [step.options["text"] for step in flow.steps] == ["Pay", "Order #12"]
 
 
 def test_older_spellings_and_values_that_come_later_are_read():

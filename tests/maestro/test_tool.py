@@ -163,6 +163,18 @@ async def test_a_code_is_typed_across_its_boxes(driving, play):
 async def test_an_assertion_that_could_never_be_false_fails(play, condition):
     reply = await play(f"- assertTrue: {condition}", env={"A": "1", "B": "2"})
     assert "could never be false" in reply.error["message"]
+    block = f"- runFlow:\n    when:\n      true: {condition}\n    commands: [back]"
+    reply = await play(block, env={"A": "1", "B": "2"})
+    assert "could never be false" in reply.error["message"]
+
+
+async def test_a_sum_that_came_to_no_number_is_not_true(play):
+    reply = await play("- assertTrue: ${TOTAL}", env={"TOTAL": "NaN"})
+    assert "is not true" in reply.error["message"]
+
+
+async def test_clearing_an_app_that_is_not_there_is_marked(play):
+    assert "nothing was cleared" in (await passes(play, "- clearState: com.example.dmeo")).text
 
 
 @pytest.mark.promise(27)

@@ -31,6 +31,7 @@ def names(read):
         "slow;danger",
         "['slow, danger']",
         "[Danger]",
+        "'@danger'",
         "\n- a\n  - danger",
     ],
 )
@@ -45,6 +46,7 @@ def test_a_tag_leaves_its_flow_out_however_it_is_written(tags):
         ("flows: ['{look,checkout/pay}.yaml']", "look pay"),
         ("flows: ['[!w]*']", "look"),
         ("excludeTags: SLOW, smoke\nflows: '**'", "pay"),
+        ("executionOrder: {flowsOrder: [look, wipe, look]}", "look wipe"),
         ("includeTags:\nexecutionOrder:\n  flowsOrder:\n", "look wipe"),
     ],
 )
@@ -69,6 +71,7 @@ def test_a_configuration_means_what_was_meant(config, chosen):
         ("includeTags: [smoke, nightly]", "includeTags names nightly"),
         ("platform: {ios: {snapshotKeyHonorModalViews: true}}", "always reads as with false"),
         ("platform: {iOS: {disableAnimations: true}}", "it has no option platform.iOS"),
+        ("flows: ['!wipe.yaml']", ":1: flows chooses nothing"),
         ("flows: '*'\n---\nexcludeTags: danger", "one set of keys"),
     ],
 )
@@ -81,6 +84,30 @@ def test_a_mistake_in_a_configuration_is_refused_with_its_line(config, said):
 def test_a_tag_that_no_flow_has_is_refused(flag):
     [error] = workspace(**{flag: ["smoke", "dangr"]}).unreadable
     assert "dangr, and no flow has that tag. Did you mean danger?" in str(error)
+
+
+@pytest.mark.parametrize("name", ["confg.yaml", ".config.yml", "maestro.yaml"])
+def test_a_configuration_under_another_name_is_not_passed_over(name):
+    workspace("excludeTags: danger")
+    other = Path("w/config.yaml").rename(f"w/{name}")
+    [error] = read_workspace([Path("w")]).unreadable
+    assert str(error).startswith(f"w/{name}:1: Only config.yaml is read")
+    assert names(read_workspace([Path("w")], config=other)) == ["look"]
+
+
+def test_a_flow_in_a_subfolder_that_nothing_runs_is_named():
+    [remark] = workspace().remarks
+    assert remark.startswith("Nothing runs w/checkout/pay.yaml.")
+    assert not workspace("flows: '*'").remarks
+    write("w/buy.yaml", "- runFlow: checkout/pay.yaml")
+    assert not workspace().remarks
+
+
+async def test_check_takes_a_configuration_and_counts_only_flows(lab):
+    workspace()
+    write("ci.yaml", "includeTags: smok", "")
+    ran = await run(lab, "--check", "w", "--config=ci.yaml")
+    assert ran.status == 2 and ran.err.endswith("Did you mean smoke?\n")
 
 
 async def test_a_configuration_reaches_the_run_and_no_file_replaces_another(lab):

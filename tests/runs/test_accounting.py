@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from lxml import etree
+from lxml import etree, html
 
 from appium_mcp_devices.simulated.phone import NOTES_ID
 from tests.cli import shell
@@ -63,6 +63,43 @@ async def test_a_run_that_tested_nothing_is_never_green(lab, flag):
     write("a.yaml", QUICK)
     ran = await run(lab, "a.yaml", "--platform=ios", flag, "--allow-missing-devices", *REPORTS)
     assert (ran.status, len(agreed(ran))) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "verdict"),
+    [
+        (["--all-devices"], 1, "not run"),
+        (["--device=android-0", "--device=android-1"], 1, "not run"),
+        (["--all-devices", "--allow-missing-devices"], 0, "skipped"),
+    ],
+)
+async def test_a_phone_that_missed_its_share_is_in_every_report(lab, flags, status, verdict):
+    await drain(lab, "android-0")
+    write("a.yaml", QUICK)
+    ran = await run(lab, "a.yaml", "--platform=android", "--shards=2", *flags, *REPORTS)
+    verdicts = {("a", "android-1"): "passed", ("share", "android-0"): verdict}
+    assert (ran.status, agreed(ran)) == (status, verdicts)
+    grid = html.parse("out/index.html").xpath("//tbody/tr")
+    assert [[len(cell) for cell in row[1:]] for row in grid] == [[1, 0], [0, 1]]
+
+
+async def test_a_run_does_not_wait_for_a_phone_that_only_an_admin_can_free(lab):
+    await leave_text_on(lab, "first", "android-0")
+    write("a.yaml", QUICK)
+    ran = await run(lab, "a.yaml", "--device=android-0", *REPORTS)
+    assert (ran.status, agreed(ran)) == (1, {("a", "android-0"): "not run"})
+    assert "Ask an admin" in ran.out
+
+
+async def test_flows_of_one_name_are_told_apart_and_one_that_tested_nothing_says_so(lab):
+    header = f"name: Login\nappId: {DEMO}\n---\n"
+    write("w/a.yaml", "- assertTrue: false", header)
+    write("w/b.yaml", "- runFlow: {when: {platform: Android}, commands: [back]}", header)
+    ran = await run(lab, "w", "--device=ios-0", *REPORTS)
+    verdicts = {"Login (w/a.yaml)": "failed", "Login (w/b.yaml)": "passed"}
+    assert await history(lab.caller("bot")) == [("ios-0", "failed", verdicts)]
+    assert etree.parse("out/junit.xml").xpath("//testcase/@name") == list(verdicts)
+    assert "! Every step was skipped" in ran.out
 
 
 async def test_ctrl_c_gives_one_outcome(lab):

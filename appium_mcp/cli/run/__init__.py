@@ -47,6 +47,7 @@ def run(
     shards: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=500))] = None,
     app: Annotated[list[Path] | None, Parameter(negative=())] = None,
     env: Annotated[Words, Parameter(name=("--env", "-e"))] = None,
+    config: Path | None = None,
     include_tags: Words = None,
     exclude_tags: Words = None,
     retries: Annotated[int, _NotNegative] = 0,
@@ -88,6 +89,8 @@ def run(
         An app to upload once and install on each phone. Repeat it for the other platform.
     env
         NAME=VALUE sets a variable.
+    config
+        A file to use in place of the folder's config.yaml.
     include_tags
         Run only flows with one of these tags, with commas between.
     exclude_tags
@@ -110,7 +113,7 @@ def run(
         The server's URL, in place of APPIUM_MCP_URL.
     """
     with reporting_errors(as_json=False):
-        workspace = _read(flows, _tags(include_tags), _tags(exclude_tags))
+        workspace = _read(flows, _tags(include_tags), _tags(exclude_tags), config)
         for remark in workspace.remarks:
             note(remark)
         if check:
@@ -170,7 +173,6 @@ async def _run_lanes(
     lanes = await plan_lanes(lab, choice, builds)
     progress = RunProgress(len(lanes) * len(workspace.flows))
     runs = [LaneRun(lab, lane, workspace.sequences, settings, progress) for lane in lanes]
-    results.cases = [case for each in runs for case in each.cases]
     platforms = {each.platform for lane in lanes for each in lane.phones if not each.missing}
     used = {platform: build for platform, build in builds.items() if platform in platforms}
     results.builds, why_unfinished = list(used.values()), "The run was interrupted."
@@ -185,19 +187,24 @@ async def _run_lanes(
         why_unfinished = f"The app could not be uploaded. {error.message}"
         raise
     finally:
+        results.cases = [case for each in runs for case in each.cases]
         hide_passwords([attempt for case in results.cases for attempt in case.attempts])
         for each in runs:
             each.leave_out_the_rest(why_unfinished)
+        results.cases += [case for each in runs for case in each.missed_shares()]
 
 
-def _read(paths: Sequence[Path], include_tags: list[str], exclude_tags: list[str]) -> Workspace:
+def _read(
+    paths: Sequence[Path], include_tags: list[str], exclude_tags: list[str], config: Path | None
+) -> Workspace:
     if not paths:
         raise UsageError("Name a flow's file, or a folder of flows.")
-    workspace = read_workspace(paths, include_tags, exclude_tags)
-    good, bad = len(workspace.flows), len(workspace.unreadable)
-    if bad:
+    workspace = read_workspace(paths, include_tags, exclude_tags, config)
+    good, bad = len(workspace.flows), workspace.refused_flows
+    if workspace.unreadable:
         problems = dict.fromkeys(each for error in workspace.unreadable for each in error.problems)
-        raise UsageError("\n".join([*problems, f"{good} of {good + bad} flows can be run."]))
+        count = [f"{good} of {good + bad} flows can be run."] if bad else []
+        raise UsageError("\n".join([*problems, *count]))
     if not good:
         raise UsageError("The tags leave no flow to run. Check --include-tags and --exclude-tags.")
     return workspace

@@ -136,7 +136,8 @@ class LabClient:
                     self.connection.can_renew_token and error.code == ErrorCode.INVALID_CREDENTIAL
                 )
                 may_pass = error.retryable or error.code in _MAY_PASS or renewed
-                if not may_pass or time.monotonic() + 1 >= deadline:
+                needs_an_admin = "kept" in error.details
+                if needs_an_admin or not may_pass or time.monotonic() + 1 >= deadline:
                     raise
                 await asyncio.sleep(1)
         try:

@@ -7,7 +7,6 @@ from appium_mcp.cli.run.builds import Build
 from appium_mcp.cli.run.lab_client import LabClient
 from appium_mcp.client.connection import Json
 from appium_mcp.client.errors import UsageError
-from appium_mcp.client.terminal import note
 
 _OUT_OF_SERVICE = ("quarantined", "drained", "unavailable")
 
@@ -40,6 +39,8 @@ class Lane:
     phones: list[Wanted]
     """Several share the lane's flows among them."""
     may_be_skipped: bool = False
+    left_out: Sequence[Wanted] = ()
+    """Phones that would have shared its flows, had they been in service."""
 
     @property
     def missing(self) -> str | None:
@@ -52,12 +53,14 @@ async def plan_lanes(
 ) -> list[Lane]:
     platform = choice.platform or (next(iter(builds)) if len(builds) == 1 else None)
     wanted: list[Wanted] = []
+    has_stand_ins = bool(choice.shards) and len(set(choice.devices)) > 1
+    may_wait = not (choice.allow_missing or has_stand_ins)
     for name in dict.fromkeys(choice.devices) or [None]:
         found = await _listed(lab, platform, name)
         if choice.all_devices:
             wanted += [_ask_for(each["name"], [each], may_wait=False) for each in found]
         else:
-            wanted.append(_ask_for(name, found, may_wait=not choice.allow_missing))
+            wanted.append(_ask_for(name, found, may_wait=may_wait))
     wanted, shards = list({each.device: each for each in wanted}.values()), choice.shards
     if shards and not choice.all_devices and shards < len(wanted):
         raise UsageError(f"--shards {shards} would leave a --device unused. Give {len(wanted)}.")
@@ -68,10 +71,9 @@ async def plan_lanes(
     name = ", ".join(dict.fromkeys(each.platform for each in wanted))
     if not (usable := [each for each in wanted if not each.missing]):
         return [Lane(name, wanted)]
-    for each in wanted:
-        if each.missing:
-            note(f"{each.missing} The other phones share the flows.")
-    return [Lane(name, [usable[number % len(usable)] for number in range(shards)])]
+    phones = [usable[number % len(usable)] for number in range(shards)]
+    is_short = len(usable) < shards
+    return [Lane(name, phones, choice.allow_missing, [w for w in wanted if w.missing and is_short])]
 
 
 async def _listed(lab: LabClient, platform: str | None, name: str | None) -> list[Json]:

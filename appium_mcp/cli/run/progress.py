@@ -53,6 +53,11 @@ class RunProgress:
                 f"{attempt.device} dropped out during {case.flow.name}. {attempt.result.failure}"
             )
 
+    def add(self, finished: list[Case]) -> None:
+        self._total += len(finished)
+        for case in finished:
+            self.finished(case)
+
     def finished(self, case: Case) -> None:
         self._done += 1
         line = Text.assemble(

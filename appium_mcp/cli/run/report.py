@@ -42,7 +42,7 @@ def report_html(results: RunResults) -> bytes:
 def _heading(results: RunResults) -> Tag:
     began, counts = datetime.fromtimestamp(results.started_at, UTC), results.counts
     phones = len({attempt.device for case in results.cases for attempt in case.attempts})
-    flows = len({case.flow.file for case in results.cases})
+    flows = len({case.flow.file for case in results.cases if case.flow.file})
     facts = f"{_several(flows, 'flow')} on {_several(phones, 'phone')} · {began:%Y-%m-%d %H:%M} UTC"
     totals = (_badge(each, f"{counts[each]} {each}") for each in VERDICTS if counts[each])
     builds = (tag("p", _muted(f"Build {each}"), class_="build") for each in results.builds)
@@ -60,13 +60,17 @@ def _heading(results: RunResults) -> Tag:
 
 def _grid(results: RunResults, numbered: list[tuple[int, Case]]) -> Tag:
     rows: dict[str, list[Tag]] = {}
+    lanes = results.lanes
     for number, case in numbered:
         flow = case.flow
-        row = rows.setdefault(flow.file, [tag("th", flow.name, _muted(flow.file), scope="row")])
+        if flow.file not in rows:
+            heading = tag("th", flow.name, _muted(flow.file), scope="row")
+            rows[flow.file] = [heading, *(tag("td") for _ in lanes)]
         where = "" if case.device == case.lane else f" · {case.device}"
         time = _muted(duration(case.seconds) + where) if case.attempts else None
-        row.append(tag("td", tag("a", _badge(case.verdict), time, href=f"#case-{number}")))
-    headings = (tag("th", name, scope="col") for name in ("Flow", *results.lanes))
+        link = tag("a", _badge(case.verdict), time, href=f"#case-{number}")
+        rows[flow.file][1 + lanes.index(case.lane)].append(link)
+    headings = (tag("th", name, scope="col") for name in ("Flow", *lanes))
     body = tag("tbody", *(tag("tr", *row) for row in rows.values()))
     return tag("table", tag("thead", tag("tr", *headings)), body)
 

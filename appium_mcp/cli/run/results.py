@@ -96,6 +96,8 @@ class Case:
     def warnings(self) -> list[str]:
         """The last attempt's steps that were not done or not checked, and did not fail it."""
         steps = self.attempts[-1].result.steps if self.attempts else []
+        if steps and all(each.status == "skipped" for each in steps):
+            return ["! Every step was skipped by its condition, so nothing was tested."]
         warned = (each for each in steps if each.status == "warned" and not each.retried)
         told = (f"! {each.step.where}: {each.step.title}. {each.message}" for each in warned)
         return list(dict.fromkeys(each.strip() for each in told))

@@ -13,6 +13,7 @@ from appium_mcp.cli.run.lanes import Lane, Wanted
 from appium_mcp.cli.run.progress import RunProgress
 from appium_mcp.cli.run.results import Case
 from appium_mcp.client.connection import Json
+from appium_mcp.flows.flow import Flow
 from appium_mcp.flows.workspace import FlowSequence
 from appium_mcp_base.errors import CallError, ErrorCode
 
@@ -20,6 +21,8 @@ MAX_LOSSES = 3
 """Of one flow, which may itself be what brings the phones down."""
 _COMEBACK_SECONDS = 120
 _MOST_APP_IDS = 100
+_SHARE = Flow([], "share")
+"""Stands in the reports for whichever flows a missing phone would have taken."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class LaneRun:
         self._unfinished = len(self._jobs)
         self._queueing: set[asyncio.Task[None]] = set()
         self._no_phone = ""
+        self._missing = {each: str(each.missing) for each in lane.left_out}
+        self._served: set[Wanted] = set()
 
     async def run(self, builds: Mapping[str, Build]) -> None:
         """`builds` are by platform, and have been uploaded."""
@@ -66,6 +71,16 @@ class LaneRun:
     def leave_out_the_rest(self, why: str) -> None:
         for job in self._every_job:
             self._leave_out(job, why)
+
+    def missed_shares(self) -> list[Case]:
+        """One for each phone that was to share the flows, and could not be had."""
+        cases = [
+            Case(_SHARE, str(wanted), why_not_run=why, is_skipped=self._lane.may_be_skipped)
+            for wanted, why in self._missing.items()
+            if self._served and wanted not in self._served
+        ]
+        self._progress.add(cases)
+        return cases
 
     def _create_arguments(self, wanted: Wanted, build: Build | None) -> Json:
         """Naming the flows' apps lets the lab erase what they type, and so lend the phone on."""
@@ -91,12 +106,13 @@ class LaneRun:
                 async with self._lab.phone(arguments, seconds, on_queued) as held:
                     self._queueing.discard(task)
                     _require_the_one_named(wanted, held)
+                    self._served.add(wanted)
                     if build:
                         build.app_id = build.app_id or held.app_id
                     while self._jobs and await self._job(self._jobs.popleft(), held, shard, build):
                         pass
             except CallError as error:
-                self._no_phone = error.message
+                self._no_phone = self._missing[wanted] = error.message
                 self._progress.say(f"{self._lane.name}: no phone could be had. {error.message}")
                 return
             finally:

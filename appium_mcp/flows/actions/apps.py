@@ -66,6 +66,8 @@ async def clear_state(context: FlowContext, options: commands.OnApp, step: Step)
     if _is_page(options.app_id):
         await _clear_page(phone, options.app_id)
         return None
+    if not await _is_installed(phone, options.app_id):
+        return Unconfirmed("That app is not installed, so nothing was cleared. Check its id.")
     await stop_app(context, options, step)
     await phone.do(_APPS, action="clear", id=options.app_id)
     if phone.platform != "ios":  # Android takes the permissions back with the data.
@@ -117,11 +119,14 @@ async def open_link(context: FlowContext, options: commands.OpenLink, step: Step
 async def _browser(phone: FlowPhone) -> str | None:
     """None leaves the choice to the phone, as Maestro does where it knows no browser there."""
     for app_id in _BROWSERS.get(phone.platform, ()):
-        if (await phone.read(_APPS, action="is_installed", id=app_id)).text.endswith(
-            "is installed."
-        ):
+        if await _is_installed(phone, app_id):
             return app_id
     return None
+
+
+async def _is_installed(phone: FlowPhone, app_id: str) -> bool:
+    reply = await phone.read(_APPS, action="is_installed", id=app_id)
+    return reply.text.endswith("is installed.")
 
 
 async def set_permissions(

@@ -82,6 +82,13 @@ def _of_ui_mode(given: Parameters) -> Effect:
     return Sets(("dark",)) if is_night else Lasting("a change of UI mode")
 
 
+def _of_settings(given: Parameters) -> Effect:
+    """This one changes a simulator itself, and not only its driver."""
+    changed = given.get("settings")
+    is_lasting = isinstance(changed, dict) and "reduceMotion" in changed
+    return Sets(("reduce motion",)) if is_lasting else Kind.NOTHING
+
+
 def _of_bluetooth(given: Parameters) -> Effect:
     return Kind.NOTHING if given.get("action") == "unpairAll" else Sets(("bluetooth",))
 
@@ -113,7 +120,7 @@ DECLARED: dict[str, _Declared] = {
         resetAccessibilityCache calibrateWebToRealCoordinatesTranslation voiceOverMove
         terminateApp terminate_app killApp app/close stopService resetPermission clearKeychains
         resetGeolocation resetSimulatedLocation resetLocationService disableConditionInducer
-        context settings window window/new window/rect window/maximize window/minimize
+        context window window/new window/rect window/maximize window/minimize
         window/fullscreen frame frame/parent forward refresh cookie/* unscheduleAction
         startAutomationSession stopAutomationSession""",
     ),
@@ -179,6 +186,7 @@ DECLARED: dict[str, _Declared] = {
     "setIncreaseContrast": Sets(("contrast",)),
     "setContentSize": Sets(("text size",)),
     "enableConditionInducer": Sets(("condition",)),
+    "settings": _of_settings,
     "setUiMode": _of_ui_mode,
     "bluetooth": _of_bluetooth,
     "changePermissions": _of_android_permissions,

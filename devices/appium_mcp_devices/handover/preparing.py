@@ -28,6 +28,7 @@ _ON_A_NEW_SIMULATOR = {
     "autoFillPasswords": True,
     "reduceMotion": False,
     "reduceTransparency": False,
+    "settings[reduceMotion]": False,
 }
 _OUTLASTING = {
     Platform.ANDROID: {"gpsEnabled", "language", "locale", "timeZone"},

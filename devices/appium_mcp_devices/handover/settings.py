@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from appium.webdriver.mobilecommand import MobileCommand
+
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.commands import display, location
 from appium_mcp_devices.commands.answers import parse_answer
@@ -85,6 +87,11 @@ async def _access(session: Session, app_id: str, service: str) -> object:
         return "unset"  # A simulator can set more services than it can read.
 
 
+async def _allow_motion(session: Session, _: object) -> None:
+    body = {"settings": {"reduceMotion": False}}
+    await session.driver.execute(MobileCommand.UPDATE_SETTINGS, body)
+
+
 def _phone(session: Session) -> MobilePlatform:
     return require_mobile(session, "Putting a setting back")
 
@@ -113,6 +120,7 @@ SETTINGS = {
         _reads("getIncreaseContrast"), _writes("setIncreaseContrast", "increaseContrast")
     ),
     "text size": Setting(_reads("contentSize"), _writes("setContentSize", "size")),
+    "reduce motion": Setting(None, _allow_motion),
     "charger": Setting(_is_charging, _writes("powerAc", "state")),
     "battery": Setting(_battery_percent, _writes("powerCapacity", "percent")),
     "signal": _as_new("gsmSignal", strength=4),

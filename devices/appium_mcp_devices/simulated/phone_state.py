@@ -71,7 +71,7 @@ class PhoneState:
         self.orientation = "PORTRAIT"
         self.locked = False
         self.clipboard = ""
-        self.dark_mode = self.airplane_mode = False
+        self.dark_mode = self.airplane_mode = self.reduce_motion = False
         self.radios = dict.fromkeys(("wifi", "data", "gps", "bluetooth"), True)
         self.locale, self.time_zone = "en_US", "UTC"
         self.messages: list[str] = []
