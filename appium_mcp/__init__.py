@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from appium_mcp_base.lazy_exports import lazy_exports
 
 if TYPE_CHECKING:
-    from appium_mcp.server import Server, build_authenticated_server, create_server
+    from appium_mcp.server.server import Server, build_authenticated_server, create_server
     from appium_mcp.toolkit import (
         Arguments,
         Context,
@@ -33,4 +33,4 @@ __all__ = [
 
 if not TYPE_CHECKING:
     _OF_SERVER = ("Server", "build_authenticated_server", "create_server")
-    __getattr__ = lazy_exports(__name__, {".toolkit": __all__, ".server": _OF_SERVER})
+    __getattr__ = lazy_exports(__name__, {".toolkit": __all__, ".server.server": _OF_SERVER})

@@ -41,9 +41,9 @@ def serve(
     if stdio and (http_stream or gateway):
         raise ConfigError(["--stdio cannot be combined with --httpStream or --gateway."])
 
-    from appium_mcp.server import configured_server
     from appium_mcp.server.hosting.process import Service, run_until_stopped
     from appium_mcp.server.modes import serve_behind_gateway, serve_stdio
+    from appium_mcp.server.server import configured_server
 
     server = configured_server(
         (), asdict(listening or Listening()) | asdict(offering or Offering())

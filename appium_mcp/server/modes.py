@@ -13,7 +13,9 @@ from appium_mcp.server.routes import create_links_app
 from appium_mcp.server.server import Server
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import AuthConfig
-from appium_mcp_gateway import GatewayConfig, OriginPolicy, TrustedProxies, create_gateway
+from appium_mcp_base.http.addresses import TrustedProxies
+from appium_mcp_base.http.origins import OriginPolicy
+from appium_mcp_gateway import GatewayConfig, create_gateway
 
 LOOPBACK = "127.0.0.1"
 

@@ -2,24 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from appium_mcp_base.errors import CallError
 from appium_mcp_base.lazy_exports import lazy_exports
 
-__all__ = ["DeviceError", "Owner", "OwnershipRegistry", "Session"]
-
-DeviceError = CallError
-"""A device's failures are call errors like any other."""
+__all__ = ["OwnershipRegistry", "Session"]
 
 if TYPE_CHECKING:
     from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry
-    from appium_mcp_devices.owner import Owner
     from appium_mcp_devices.session import Session
 else:
-    __getattr__ = lazy_exports(
-        __name__,
-        {
-            ".lab.sessions.ownership": ["OwnershipRegistry"],
-            ".owner": ["Owner"],
-            ".session": ["Session"],
-        },
-    )
+    _HOMES = {".lab.sessions.ownership": ["OwnershipRegistry"], ".session": ["Session"]}
+    __getattr__ = lazy_exports(__name__, _HOMES)

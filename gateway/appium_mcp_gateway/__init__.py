@@ -1,8 +1,6 @@
 """A reverse proxy that turns a credential header into the credential of each MCP message."""
 
-from appium_mcp_base.http.addresses import TrustedProxies
-from appium_mcp_base.http.origins import OriginPolicy
 from appium_mcp_gateway.app import create_gateway
 from appium_mcp_gateway.config import GatewayConfig
 
-__all__ = ["GatewayConfig", "OriginPolicy", "TrustedProxies", "create_gateway"]
+__all__ = ["GatewayConfig", "create_gateway"]

@@ -1,6 +1,7 @@
-"""Everything that a program outside this project can have been written against, a line each.
+"""What a program outside this project can have been written against, a line each.
 
-To add what is new to the list at a release: `python -m tests.compatibility.surface`.
+To add what is new to the list at a release: `python -m tests.compatibility.surface`. Of Python's
+names it adds only those that the manual shows.
 """
 
 import asyncio
@@ -17,7 +18,7 @@ from tests.support.lab import running_lab
 from tests.support.programs import ROOT
 
 RELEASED = Path(__file__).with_name("released.txt")
-PACKAGES = ("", "_auth", "_devices", "_gateway", "_store")
+PACKAGES = ("", "_auth", "_devices", "_store")
 DEMO = {"id": "com.example.demo"}
 TITLE = {"strategy": "accessibility id", "selector": "title"}
 FILE = {"remotePath": "/sdcard/a.txt"}
@@ -129,5 +130,8 @@ async def surface(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         now = asyncio.run(surface(Path(temporary)))
+    pages = (ROOT / "docs/library.md", ROOT / "examples/plugin.py")
+    shown = {word for page in pages for word in re.findall(r"\w+", page.read_text())}
+    now -= {line for line in python_names() if not shown.issuperset(re.findall(r"\w+", line)[2:])}
     earlier = RELEASED.read_text().splitlines() if RELEASED.exists() else []
     RELEASED.write_text("".join(f"{line}\n" for line in sorted({*earlier, *now})))

@@ -8,8 +8,10 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from appium_mcp_auth import AuthConfig
+from appium_mcp_base.http.addresses import TrustedProxies
 from appium_mcp_base.http.bodies import MAX_BODY_BYTES
-from appium_mcp_gateway import GatewayConfig, OriginPolicy, TrustedProxies, create_gateway
+from appium_mcp_base.http.origins import OriginPolicy
+from appium_mcp_gateway import GatewayConfig, create_gateway
 
 PUBLIC_URL = "https://phones.example.com"
 BEARER = {"Authorization": "Bearer ak_ci_secret"}

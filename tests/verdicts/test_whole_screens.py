@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from appium_mcp.flows.phone import FlowPhone
 from appium_mcp_devices.simulated.demo import DemoApp
 from appium_mcp_devices.simulated.views import Rect, View
 from tests.device_tools.conftest import any_lab, held, hold, real  # noqa: F401
@@ -61,7 +62,8 @@ async def test_a_tree_is_read_as_deep_as_the_agent_can(held):  # noqa: F811
 
 
 @pytest.mark.parametrize(("levels", "limit"), [(230, None), (30, 20)])
-async def test_nothing_is_absent_from_a_tree_that_was_cut(driving, levels, limit):
+async def test_nothing_is_absent_from_a_tree_that_was_cut(driving, monkeypatch, levels, limit):
+    monkeypatch.setattr(FlowPhone.__init__, "__defaults__", (0.2,))  # Its usual wait is 17 s.
     caller, driving.phone.app = driving.caller, Nested(levels=levels)
     if limit:
         await caller.call("appium_snapshot")

@@ -102,7 +102,6 @@ async def test_a_user_sees_nothing_of_another_and_an_admin_only_who_holds_what(b
     live = await first.create(device="android-0", label="private-label")
     await first.call("appium_gesture", action="tap", strategy="text", selector="Sign in")
     await lab.services.artifacts.save("key:first", "private.apk", b"app")
-    [_, trace] = (await first.call("appium_artifacts", action="list")).data["artifacts"]
 
     await browser.sign_in(lab.origin, token("first"))
     await browser.sees("private-label")
@@ -117,7 +116,6 @@ async def test_a_user_sees_nothing_of_another_and_an_admin_only_who_holds_what(b
         await browser.enter(token(other))
         await browser.sees("Sign out")
         for page, shown in {
-            f"traces/{trace['artifactId']}": "Cannot show the trace",
             f"sessions/{live}": "not one of yours",
             "sessions": "You hold no device",
             "history": "No sessions yet" if other == "second" else "private-label",

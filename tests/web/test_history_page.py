@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.history.reading import MISSING, details, past_session
+from tests.history.reading import MISSING, past_session
 from tests.support.lab import token, until
 from tests.web.accessibility import check_accessibility
 
@@ -103,13 +103,12 @@ async def test_an_admin_searches_everybody_and_sees_only_tools(browser, lab, tmp
     assert [each for each in ("private", "nowhere", "the screen", "Download") if each in html] == []
 
 
-async def test_pages_turn_and_older_links_still_lead_somewhere(browser, lab):
+async def test_pages_turn_and_a_session_is_found_by_its_id(browser, lab):
     caller, labels = lab.caller(), [f"run {number}" for number in range(26)]
     for label in labels[:-1]:
         await past_session(caller, label)
     session_id = await past_session(caller, labels[-1], fails=True)
-    (trace,) = (await details(caller, sessionId=session_id))["files"]
-    await browser.sign_in(f"{lab.origin}/#/traces", token("first"))
+    await browser.sign_in(f"{lab.origin}/#/history", token("first"))
     await browser.wait_for(LABELS, labels[:0:-1])
     await browser.click("Older")
     await browser.wait_for(LABELS, labels[:1])
@@ -119,5 +118,3 @@ async def test_pages_turn_and_older_links_still_lead_somewhere(browser, lab):
     await search(browser, [], label=session_id)
     await browser.click("Open the session with this id")
     await browser.sees("run 25", "Failed", "Hide the screen")
-    await browser.run("location.hash = arguments[0]", f"#/traces/{trace['artifactId']}")
-    await browser.sees("you deleted it", "1 failed")

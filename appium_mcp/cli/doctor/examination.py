@@ -16,7 +16,7 @@ from appium_mcp.cli.doctor.devices import (
     check_toolchain,
 )
 from appium_mcp.cli.doctor.finding import Finding
-from appium_mcp.server import configured_server
+from appium_mcp.server.server import configured_server
 from appium_mcp.settings import VARIABLES, Settings, read_settings
 from appium_mcp_auth.config import read_config
 from appium_mcp_base.environment import read_environment

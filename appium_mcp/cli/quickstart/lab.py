@@ -8,9 +8,9 @@ from appium_mcp.cli.quickstart.first_key import first_key
 from appium_mcp.cli.quickstart.leftovers import end_abandoned_sessions, end_own_sessions
 from appium_mcp.cli.quickstart.phones import chosen_phones
 from appium_mcp.cli.quickstart.welcome import welcome
-from appium_mcp.server import configured_server
 from appium_mcp.server.hosting.sockets import listen
 from appium_mcp.server.modes import serve_behind_gateway
+from appium_mcp.server.server import configured_server
 from appium_mcp_devices.inventory.entries import Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory
 from appium_mcp_store import open_store

@@ -4,7 +4,7 @@ import shlex
 
 from appium_mcp.cli.quickstart.first_key import FIRST_KEY_ID
 from appium_mcp.client.configurations import client_snippet
-from appium_mcp.server import Server
+from appium_mcp.server.server import Server
 
 MAX_PHONES_NAMED = 12
 _INDENT = "\n" + " " * 13

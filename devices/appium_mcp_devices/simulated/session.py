@@ -24,7 +24,7 @@ class SimulatedSession:
         self.capabilities = capabilities
         agent = AndroidElements if phone.platform == "android" else IosElements
         self.elements = agent(phone, self.screen)
-        self.settings: dict[str, Any] = {"snapshotMaxDepth": _DEPTHS[phone.platform]}
+        self.settings: dict[str, Any] = {"snapshotMaxDepth": _DEPTHS.get(phone.platform, 0)}
         self.settings |= capabilities.get("settings", {})
         for name, value in capabilities.items():
             if name.startswith("settings["):

@@ -67,7 +67,6 @@ function bar() {
         h("span.count", null, lab.sessions.length),
     );
   const { id, name, admin } = account.identity;
-  const listed = offeredTabs().filter(({ unlisted }) => !unlisted);
   return h(
     "header.top",
     null,
@@ -75,7 +74,7 @@ function bar() {
       "div.top-inner",
       null,
       brand("Device lab", pathOf(TABS[0])),
-      h("nav", { "aria-label": "Pages" }, listed.map(link)),
+      h("nav", { "aria-label": "Pages" }, offeredTabs().map(link)),
       h(
         "div.account",
         null,

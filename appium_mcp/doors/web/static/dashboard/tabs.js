@@ -10,7 +10,6 @@ import { keysPage } from "./pages/keys.js";
 import { pastSessionPage } from "./pages/past-session.js";
 import { sessionPage } from "./pages/session.js";
 import { sessionsPage } from "./pages/sessions.js";
-import { tracePage } from "./pages/trace.js";
 import { usagePage } from "./pages/usage.js";
 
 // A page is a function of { lab, id, signal } that returns its view. `one` shows a single item.
@@ -24,8 +23,6 @@ export const TABS = [
     one: pastSessionPage,
     needs: "appium_history",
   },
-  // Links of earlier releases lead here.
-  { name: "Traces", unlisted: true, all: historyPage, one: tracePage },
   { name: "Artifacts", picture: "file", all: artifactsPage, needs: "appium_artifacts.list" },
   { name: "Approvals", picture: "check", all: approvalsPage, needs: "appium_approvals.list" },
   { name: "Hosts", picture: "cloud", all: hostsPage, needs: "appium_hosts.list" },

@@ -2,7 +2,7 @@
 
 import { Viewer } from "../../live/viewer.js";
 import { h } from "../../shared/dom.js";
-import { platformName, since } from "../../shared/format.js";
+import { moment, platformName, since } from "../../shared/format.js";
 import { button, copy, emptyState, simulatedBadge } from "../../shared/parts.js";
 import { call, may } from "../account.js";
 import { FailureScreens } from "../failure-screens.js";
@@ -10,7 +10,6 @@ import { heading } from "../frame.js";
 import { Polled } from "../polled.js";
 import { Timeline } from "../timeline.js";
 import { PastSession } from "./past-session.js";
-import { endedView } from "./trace.js";
 
 const POLL_MS = 3000;
 const BACK = { href: "#/sessions", name: "Sessions" };
@@ -80,7 +79,7 @@ export function sessionPage({ lab, id: sessionId, signal }) {
       if (past.entry.value) return past.view(BACK);
       if (past.entry.error?.code !== "not_session_owner") return waitingFor(past.entry);
     }
-    if (trace?.value) return endedView(trace.value, timeline, BACK);
+    if (trace?.value) return endedView(trace.value, timeline);
     const own = trace?.error && trace.error.code !== "not_session_owner";
     const why = own ? trace.error.message : "It has ended, or it is not one of yours.";
     return [heading("Session", null, { back: BACK }), emptyState("screen", "Nothing to show", why)];
@@ -98,3 +97,9 @@ const waitingFor = (polled) => [
   heading("Session", null, { back: BACK }),
   polled.show("the session", () => null),
 ];
+
+function endedView(trace, timeline) {
+  const ending = trace.ended ? `ended because ${trace.ended}` : "ended";
+  const facts = [platformName(trace.platform), `started ${moment(trace.startedAt * 1000)}`, ending];
+  return [heading(trace.device, facts.join(" · "), { back: BACK }), timeline.view(trace)];
+}
