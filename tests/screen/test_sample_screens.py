@@ -46,6 +46,11 @@ def test_labels_without_text_and_rows_without_labels():
     assert any("row Battery | 100%" in line for line in lines(sample("android-settings-list")))
 
 
+def test_a_flutter_sheet_is_a_dialog_below_its_scrim():
+    shown = lines(sample("android-raw-flutter-file-tree"))
+    assert shown[:3] == ["e1 button Scrim", "dialog EXPLORER", " e2 button verify_app"]
+
+
 def test_a_failed_capture():
     with pytest.raises(CallError, match="failed to capture"):
         read_screen(sample("ios-failed-capture-typeany"))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from appium_mcp_devices.simulated import page_source
 from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.faults import FAULTY_KEYBOARDS
 from appium_mcp_devices.simulated.views import Rect, View
@@ -56,6 +57,44 @@ async def test_a_field_that_wants_the_focus_gets_it_by_a_drivers_id_too(app):
     found = await app.caller.call("appium_find_element", **by_text("Nickname"))
     await app.caller.call("appium_set_value", elementUUID=found.text.split("'")[1], text="Kit")
     assert app.state.nickname == "Kit"
+
+
+@on_android
+@pytest.mark.parametrize("by_id", [False, True])
+@pytest.mark.parametrize("part", [Rect(20, 100, 300, 40), Rect(30, 110, 100, 20)])
+@pytest.mark.parametrize("is_label", [True, False])
+async def test_a_compose_field_is_set_through_the_child_that_names_it(app, part, is_label, by_id):
+    child = View("group", "email", part, named=is_label, native_class="android.view.View")
+    field = View("field", "box", Rect(20, 100, 300, 40), children=(child,), has_resource_id=False)
+    app.phone.controls = GeneratedApp(views=(field,))
+    target = {"strategy": "accessibility id" if is_label else "id", "selector": "email"}
+    if by_id:
+        found = await app.caller.call("appium_find_element", **target)
+        target = {"elementUUID": found.text.split("'")[1]}
+    reply = await app.caller.call("appium_set_value", **target, text="ann@example.com")
+    assert app.state.read("box") == "ann@example.com"
+    assert reply.text.endswith("; verified.")
+
+
+@pytest.mark.parametrize(("kind", "hint"), [("field", "Email"), ("secret", "Password")])
+async def test_an_older_drivers_field_is_filled_and_cleared_by_its_hint(
+    app, monkeypatch, kind, hint
+):
+    write = page_source._Source._add
+    newer = ("hint", "showing-hint", "placeholderValue", "traits")
+
+    def as_older_agent(source, parent, tag, attributes, view):
+        known = {name: value for name, value in attributes.items() if name not in newer}
+        return write(source, parent, tag, known, view)
+
+    monkeypatch.setattr(page_source._Source, "_add", as_older_agent)
+    app.phone.controls = GeneratedApp(views=(View(kind, "box", Rect(20, 100, 300, 40), hint=hint),))
+    line = await app.snapshot()
+    assert line.endswith(f"field {hint}")
+    assert not (await app.set(hint, "s3cret-7")).error
+    assert app.state.read("box") == "s3cret-7"
+    await app.caller.call("appium_set_value", elementUUID=line.split()[0], text="", clear=True)
+    assert app.state.read("box") == ""
 
 
 async def test_a_filled_password_field_gets_the_right_password_or_a_refusal(app):

@@ -12,7 +12,7 @@ from tests.support.lab import until
 from tests.support.programs import node_package
 
 KITS = Path(__file__).with_name("kits")
-NAMES = ("ionic", "framework7", "material", "react_native")
+NAMES = ("ionic", "framework7", "material", "onsen", "react_native")
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Everyday tasks on four UI kits, by visible label. The page's own state is the judge."""
+"""Everyday tasks on five UI kits, by visible label. The page's own state is the judge."""
 
 import pytest
 
@@ -53,6 +53,19 @@ TASKS = {
         (tap("Favourite"), "done.includes('favourite')"),
         (tap("Remove"), wait("Remove this plant?"), tap("Yes"), "done.includes('removed')"),
     ],
+    "onsen": [
+        (tap("Cabin"), "cabin.checked"),
+        (tap("Cabin"), "!cabin.checked"),
+        (tap("Car"), "car.checked"),
+        (put("Dinner", "on"), "dinner.checked"),
+        (tap("Breakfast"), "breakfast.checked"),
+        (tap("Dog"), "dog.checked"),
+        (tap("Night"), "night.checked"),
+        (put("Passenger", "Mo"), "passenger.value == 'Mo'"),
+        (tap("Fares"), wait("Ten euros"), tap("Got it"), "done.includes('read')"),
+        (tap("Timetable"), wait("Every hour"), tap("Close"), "done.includes('closed')"),
+        (tap("Book"), tap("OK"), "done.includes('booked')"),
+    ],
     "react_native": [
         (put("Title", "Odes", clear=True), "state.title == 'Odes'"),
         (put("Title", "", clear=True), "state.title == ''"),
@@ -86,6 +99,7 @@ async def test_everyday_tasks(page, site, kit):
     [
         ("ionic", "Unlock", "Mar 5, 2030", "Reserve"),
         ("material", "Share", "Remove", "History"),
+        ("onsen", "Lounge", "Fares", "Book"),
         ("react_native", "Sell", "Give away", "Save"),
     ],
 )

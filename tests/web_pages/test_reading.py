@@ -24,6 +24,47 @@ async def test_shadow_roots_and_slots(page):
     assert await page.evaluate(state) == ["123", 1]
 
 
+async def open_modal_component(page, around="", dialog="", mode="open"):
+    await page.show(f"""<body><button>Behind</button><div {around}><x-modal id="host"></x-modal>
+        </div><script>root = host.attachShadow({{mode: '{mode}'}});
+        root.innerHTML = `<dialog {dialog}><p>Leave?</p>
+          <button onclick="this.parentNode.close('yes')">Yes</button></dialog>`;
+        root.firstChild.showModal()</script></body>""")
+
+
+@pytest.mark.parametrize(
+    ("around", "dialog"),
+    [
+        ("", ""),
+        ("inert", ""),
+        ('style="opacity:0;height:99px"', ""),
+        ('style="position:relative;height:0;overflow:hidden"', 'style="position:absolute"'),
+    ],
+)
+async def test_a_components_modal_dialog_is_read_whatever_holds_it(page, around, dialog):
+    await open_modal_component(page, around, dialog)
+    assert await snapshot(page, all=True) == [
+        "covered button Behind",
+        "dialog Leave?",
+        "button Yes",
+    ]
+    await do(page, tap("Yes"))
+    assert await page.evaluate("root.firstChild.returnValue") == "yes"
+
+
+async def test_a_dialog_in_a_closed_shadow_root_is_not_taken_for_absent(page):
+    await open_modal_component(page, mode="closed")
+    assert (await snapshot(page))[-1] == "(not read: a closed shadow root)"
+    assert "closed shadow root" in (await refusal(page, wait("Leave?", "gone")))["message"]
+
+
+async def test_a_popover_is_not_clipped_by_what_holds_it(page):
+    await page.show("""<body><div style="position:relative;height:0;overflow:hidden">
+        <p id="tip" popover style="position:absolute">Saved</p></div>
+        <script>tip.showPopover()</script></body>""")
+    assert await snapshot(page) == ["text Saved"]
+
+
 async def test_a_component_with_one_button_is_not_that_button(page):
     await page.show("""<body><div id=host style="display:contents">Erase it all?</div><script>
         host.attachShadow({mode: 'open'}).innerHTML = '<p><slot></slot></p><button>Yes</button>'
@@ -106,7 +147,7 @@ async def test_what_cannot_be_read_is_said(page):
           this.attachShadow({{mode: 'closed'}}).innerHTML = '<p>Sealed</p>' }} }})</script>""")
     unread = "what a canvas or a plug-in draws, a closed shadow root, a frame"
     assert f"(not read: {unread})" in await snapshot(page)
-    assert (await do(page, wait("Sealed", "gone"))).endswith(f"Not read: {unread}.")
+    assert (await refusal(page, wait("Sealed", "gone")))["unread"] == unread
 
 
 async def test_a_page_that_replaces_dom_methods_is_read_rightly(page):

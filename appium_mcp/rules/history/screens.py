@@ -157,5 +157,5 @@ def _readable(screen: Screen) -> str:
         text
         for element in screen.elements
         if State.PASSWORD not in element.states
-        for text in (*element.labels, element.value, element.node.error or "")
+        for text in (*element.shown_labels, element.value, element.node.error or "")
     )

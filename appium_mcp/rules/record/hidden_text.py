@@ -150,6 +150,7 @@ class SessionMask:
             element,
             labels=tuple(map(self.text, element.labels)),
             caption=self.text(element.caption),
+            inferred_hint=self.text(element.inferred_hint),
             value=BULLET * len(value) if is_box else self.text(value),
         )
 

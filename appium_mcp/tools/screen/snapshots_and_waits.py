@@ -75,7 +75,7 @@ async def snapshot(context: Context, session: Session, args: Snapshot) -> Result
         lines = await compute(screen.tree, lambda: rendering.snapshot(screen, refs, view))
     if args.ocr:
         lines = "\n".join([lines, *await drawn_lines(session, screen, args.text)])
-    elif ocr.is_installed() and not any(each.labels for each in screen.elements):
+    elif ocr.is_installed() and not any(each.shown_labels for each in screen.elements):
         lines += "\n(no text is exposed; ocr=true reads the picture)"
     return Result(crash + lines)
 

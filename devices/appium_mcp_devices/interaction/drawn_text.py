@@ -72,7 +72,9 @@ async def _read(session: Session, screen: Screen) -> list[Drawn]:
     """Less what an element says already: that is the element's to be tapped, or to be covered."""
     readings, size = await ocr.read_text(str(await session.driver.execute(Command.SCREENSHOT)))
     units = await display.tap_units_per_pixel(session, *size)
-    known = {_letters(text) for each in screen.elements for text in (*each.labels, each.value)}
+    known = {
+        _letters(text) for each in screen.elements for text in (*each.shown_labels, each.value)
+    }
     texts = await session.driver.masked([one_line(each.text) for each in readings])
     return [
         Drawn(text, Rect(*(round(side * units) for side in each.box)))

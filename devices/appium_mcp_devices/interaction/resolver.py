@@ -221,6 +221,9 @@ class TargetResolver:
         control = input_of(screen, named) if setting else tapped_control(screen, named)
         # The driver's element may be only a label or a wrapper, whose centre does nothing.
         is_another = control is not named or (control.role in INPUTS and not found.is_whole_element)
+        # Compose names an input by a child of the same size, which takes no value.
+        has_parts = screen.tree.dialect == "android" and len(control.node.xml) > 0
+        is_another |= setting and has_parts and control.role in INPUTS
         return Found(screen=screen, element=control) if is_another else found
 
     async def _arrive_on_page(self, found: Found, element: Element) -> Found:

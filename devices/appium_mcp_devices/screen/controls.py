@@ -43,7 +43,7 @@ def tapped_control(screen: Screen, element: Element) -> Element:
 
 
 def input_of(screen: Screen, element: Element, roles: Collection[Role] = INPUTS) -> Element:
-    """The input that this is, labels or holds; else the element itself."""
+    """The input that this is, labels, holds or is part of; else the element itself."""
     if element.role in roles:
         return element
     inputs = [each for each in screen.elements if each.role in roles]
@@ -52,7 +52,8 @@ def input_of(screen: Screen, element: Element, roles: Collection[Role] = INPUTS)
     inside = [each for each in inputs if element.node.holds(each.node)]
     if inside and inside in ([inside[0]], code_boxes(screen, inside[0])):
         return inside[0]
-    return element
+    around = [each for each in inputs if each.node.holds(element.node)]
+    return around[-1] if around and element.is_unlisted else element
 
 
 def code_boxes(screen: Screen, field: Element) -> list[Element]:

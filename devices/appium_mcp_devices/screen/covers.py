@@ -81,7 +81,9 @@ class Covers:
                 name = f'the {other.role} "{other.labels[0]}"' if other.labels else UNKNOWN_VIEW
                 return Covered(name)
         for sheet in self._sheets:
-            over = sheet.bounds and not _related(sheet, node) and self._is_later(sheet, node)
+            # Flutter's barrier is a control that holds its dialog.
+            apart = not sheet.holds(node) if shown.role in CONTROLS else not _related(sheet, node)
+            over = sheet.bounds and apart and self._is_later(sheet, node)
             if over and self.too_small(area := area.without(sheet.bounds or area), whole):
                 return Covered("a sheet")
         if layout.visible[node.index] is False and not self.is_in_plain_view(shown, area):

@@ -19,7 +19,7 @@ def interactable_elements(screen: Screen) -> dict[str, Any]:
         {
             "tagName": element.node.xml.get("class", element.node.xml.tag),
             "locators": locators.by_strategy(element.node),
-            "text": cut(" | ".join(element.labels) or element.caption, _LONGEST_TEXT),
+            "text": cut(" | ".join(element.shown_labels) or element.caption, _LONGEST_TEXT),
             "contentDesc": cut(element.node.description, _LONGEST_TEXT),
             "resourceId": element.node.xml.get("resource-id", element.node.identifier),
             "clickable": True,

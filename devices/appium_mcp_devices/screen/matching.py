@@ -55,7 +55,7 @@ def nearest_labels(screen: Screen, text: str, count: int = 5) -> list[str]:
         return matcher.ratio() + (wanted in theirs)
 
     shown_first = sorted(screen.elements, key=lambda element: element.place is not Place.ON_SCREEN)
-    labels = dict.fromkeys(label for element in shown_first for label in element.labels)
+    labels = dict.fromkeys(label for element in shown_first for label in element.shown_labels)
     nearest = nlargest(count, list(labels)[:_MOST_COMPARED], key=closeness)
     return [cut(label, _COMPARED_LENGTH) for label in nearest]
 
@@ -88,7 +88,7 @@ def _fit(element: Element, wanted: str, loose: str, partial: bool) -> int:
 
 
 def _own_labels(element: Element) -> Iterator[str]:
-    yield from element.labels
+    yield from element.shown_labels
     for node in element.label_nodes:
         yield from filter(None, (node.text, node.description))
 

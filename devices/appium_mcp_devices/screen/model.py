@@ -29,6 +29,7 @@ class Element:
     depth: int
     context: str  # The row or the alert that it belongs to.
     label_beside: Node | None = None  # The text that stands next to an input, or above it.
+    inferred_hint: str = ""  # No part of its name, since typing takes it away and a ref must last.
 
     @classmethod
     def unlisted(cls, node: Node, place: Place) -> "Element":
@@ -42,6 +43,13 @@ class Element:
     @property
     def name(self) -> str:
         return self.labels[0] if self.labels else self.caption or self.node.identifier
+
+    @property
+    def shown_labels(self) -> tuple[str, ...]:
+        if not (hint := self.inferred_hint):
+            return self.labels
+        others = self.labels or filter(None, [self.caption])
+        return (*(each for each in others if each.casefold() != hint.casefold()), hint)
 
     @property
     def bounds(self) -> Rect | None:

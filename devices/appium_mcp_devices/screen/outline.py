@@ -22,6 +22,8 @@ from appium_mcp_devices.screen.wording import has_phrase, words
 SHORT_LABEL = 80
 # A control with more texts than this is a page that happens to take taps, and not a row.
 _MOST_TEXTS_IN_A_ROW = 8
+_ARROWS = ("chevron", "chevron.right", "chevron.forward")
+_WIDEST_ARROW = 14
 _READABLE = (Role.TEXT, Role.IMAGE)
 _FRAMES = (Role.LIST, Role.ALERT, Role.DIALOG, Role.KEYBOARD)
 
@@ -119,7 +121,7 @@ def _is_heading(node: Node) -> bool:
 
 def _is_silent(node: Node, role: Role) -> bool:
     if role in _READABLE:
-        return not (node.text or node.description) or _repeats_parent(node)
+        return not (node.text or node.description) or _repeats_parent(node) or _is_ornament(node)
     if role is Role.LIST:
         return State.SCROLLABLE not in node.states
     return role in (Role.BAR, Role.DECORATION) or _is_ornament(node)
@@ -131,11 +133,17 @@ def _repeats_parent(node: Node) -> bool:
 
 
 def _is_ornament(node: Node) -> bool:
-    """iOS draws the arrow at the end of a row as a button that is invisible and disabled."""
-    in_row = node.parent is not None and node.parent.role is Role.ROW
-    return (
-        in_row and node.role is Role.BUTTON and not node.visible and State.DISABLED in node.states
-    )
+    """iOS draws the arrow at the end of a row as a button that is disabled, or as an image."""
+    is_button = node.role is Role.BUTTON and State.DISABLED in node.states
+    if not (is_button or node.role is Role.IMAGE) or not node.xml.tag.startswith("XCUI"):
+        return False
+    holder = next((upper for upper in node.ancestors() if upper.role is not Role.GROUP), None)
+    if holder is None or holder.role is not Role.ROW:
+        return False
+    box = node.bounds
+    is_slim = box is not None and box.width < box.height and box.width <= _WIDEST_ARROW
+    is_hidden = node.visible is False and node.parent is holder
+    return node.xml.get("name") in _ARROWS or (is_button and (is_slim or is_hidden))
 
 
 def _only_names(node: Node, role: Role) -> bool:
@@ -165,7 +173,8 @@ def _labels(entry: Entry) -> list[str]:
             spoken = spoken if spoken in drawn else ""
         else:
             drawn = [text for text in drawn if not has_phrase(spoken[:SHORT_LABEL], text)]
-    labels = [own.text if own.text in drawn else "", spoken, *drawn, own.hint]
+    hint = "" if own.hint_is_inferred else own.hint
+    labels = [own.text if own.text in drawn else "", spoken, *drawn, hint]
     once = {label.casefold(): label for label in reversed(labels) if label}
     return [once[key] for key in dict.fromkeys(label.casefold() for label in labels if label)]
 

@@ -8,6 +8,7 @@ from appium_mcp_devices.screen.covers import Covered, Covers, Shown
 from appium_mcp_devices.screen.layout import Layout
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.outline import Entry, outline
+from appium_mcp_devices.screen.sources.hints import asks_for_a_password
 from appium_mcp_devices.screen.sources.nodes import CONTROLS, MASK, Node, Role, State, Tree
 from appium_mcp_devices.screen.sources.parsing import parse_source
 from appium_mcp_devices.screen.wording import names_a_password
@@ -51,6 +52,7 @@ def screen_of(tree: Tree) -> Screen:
             depth=parent.depth + 1 if parent else 0,
             context=context or list_items.title_around(entry),
             label_beside=beside.node if beside else None,
+            inferred_hint=entry.node.hint if entry.node.hint_is_inferred else "",
         )
         elements.append(element)
         pending.append((siblings, position + 1, parent, context))
@@ -78,7 +80,10 @@ def place_of(shown: Shown, layout: Layout, covers: Covers) -> Place:
 
 def _mask_revealed_password(field: Entry, caption: str) -> None:
     """A "show password" button turns the field into a plain one, which only its name gives away."""
-    if names_a_password(*field.labels, caption, field.node.identifier):
+    node = field.node
+    if names_a_password(*field.labels, caption, node.identifier, node.hint):
+        if node.hint_is_inferred and not asks_for_a_password(node.hint):
+            field.value, node.hint, node.hint_is_inferred = MASK, "", False
         field.states += (State.PASSWORD,)
         field.value = field.value and MASK
 

@@ -14,6 +14,7 @@ from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.outline import SHORT_LABEL
 from appium_mcp_devices.screen.refs import REF, Refs
 from appium_mcp_devices.screen.sources.nodes import Role
+from appium_mcp_devices.screen.twins import distinctions
 from appium_mcp_devices.screen.wording import cut, folded
 
 MAX_LINES = 200
@@ -47,7 +48,7 @@ def describe(element: Element, ref: str | None = None, length: int = SHORT_LABEL
         length = max(length, _ALERT_MESSAGE)
     place = None if element.place is Place.ON_SCREEN else element.place
     line = " ".join(filter(None, [ref, place, *element.states, element.role]))
-    labels = element.labels
+    labels = element.shown_labels
     if not labels and element.is_control:
         labels = (element.name or _position(element),)
     if labels:
@@ -61,8 +62,9 @@ def describe(element: Element, ref: str | None = None, length: int = SHORT_LABEL
 def snapshot(screen: Screen, refs: Refs, view: View = _WHOLE_SCREEN) -> str:
     """A page of the screen's lines. A view of the whole screen is what `changes` starts from."""
     narrowed = view.text is not None or view.within is not None
+    told = distinctions(screen)
     if not narrowed:
-        refs.table.seen = _on_screen_lines(screen, refs)
+        refs.table.seen = _on_screen_lines(screen, refs, told)
     chosen = [e for e in screen.elements if view.within is None or e.within(view.within)]
     if view.text is not None:
         chosen = _mentioning(chosen, view.text)
@@ -73,7 +75,7 @@ def snapshot(screen: Screen, refs: Refs, view: View = _WHOLE_SCREEN) -> str:
 
     length = LONG_LABEL if narrowed else SHORT_LABEL
     lines = _page(
-        _indent(element, view) + describe(element, refs.of(element), length)
+        _indent(element, view) + _line(element, told, refs.of(element), length)
         for element in chosen[view.offset :]
     )
     end = view.offset + len(lines)
@@ -92,7 +94,8 @@ def snapshot(screen: Screen, refs: Refs, view: View = _WHOLE_SCREEN) -> str:
 def without_refs(screen: Screen) -> str:
     """For a screen that is kept to be read later, when a ref would name something else."""
     shown = [element for element in screen.elements if element.place is Place.ON_SCREEN]
-    lines = _page(_indent(element, _WHOLE_SCREEN) + describe(element) for element in shown)
+    told = distinctions(screen)
+    lines = _page(_indent(element, _WHOLE_SCREEN) + _line(element, told) for element in shown)
     if len(lines) < len(shown):
         lines.append(f"({len(shown) - len(lines)} more lines)")
     return "\n".join(lines)
@@ -108,7 +111,7 @@ def _beyond_the_lines(screen: Screen) -> list[str]:
 def changes(screen: Screen, refs: Refs) -> str:
     """What differs from the last whole snapshot; the whole screen when that is as short."""
     before = refs.table.seen
-    now = _on_screen_lines(screen, refs)
+    now = _on_screen_lines(screen, refs, distinctions(screen))
     if before is None:
         return snapshot(screen, refs)
     if before == now:
@@ -140,6 +143,13 @@ def content(screen: Screen) -> list[object]:
     ]
 
 
+def _line(
+    element: Element, told: dict[Element, str], ref: str | None = None, length: int = SHORT_LABEL
+) -> str:
+    line = describe(element, ref, length)
+    return f"{line} ({told[element]})" if element in told else line
+
+
 def _literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False) if _MISLEADING.search(text) else text
 
@@ -161,7 +171,7 @@ def _mentioning(elements: list[Element], text: str) -> list[Element]:
     for element in elements:
         node = element.node
         said = " ".join(
-            [*element.labels, element.caption, element.value, node.error, node.identifier]
+            [*element.shown_labels, element.caption, element.value, node.error, node.identifier]
         )
         in_found_row = element.parent in found and element.parent and element.parent.is_control
         if in_found_row or wanted in folded(said).casefold():
@@ -193,9 +203,9 @@ def _keyboard_unlisted(screen: Screen) -> bool:
     return screen.keyboard_shown and screen.tree.keyboard is None
 
 
-def _on_screen_lines(screen: Screen, refs: Refs) -> list[str]:
+def _on_screen_lines(screen: Screen, refs: Refs, told: dict[Element, str]) -> list[str]:
     shown = [element for element in screen.elements if element.place is Place.ON_SCREEN]
-    lines = [describe(element, refs.of(element)) for element in shown[:MAX_COMPARED_LINES]]
+    lines = [_line(element, told, refs.of(element)) for element in shown[:MAX_COMPARED_LINES]]
     return [*lines, Role.KEYBOARD.value] if _keyboard_unlisted(screen) else lines
 
 

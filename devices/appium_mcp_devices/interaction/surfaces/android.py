@@ -69,7 +69,7 @@ class AndroidSurface(Surface):
 
     async def field_on_screen(self, element: str, seen: Element) -> Field:
         xml, content = seen.node.xml, None
-        if not seen.value:
+        if not seen.value and not seen.inferred_hint:
             content = xml.get("text", "") if xml.get("text", "").isspace() else ""
         elif xml.get("showing-hint") or xml.get("hint") or is_masked(xml.get("text", "")):
             content = await self.read_value(element)  # The source may have lost characters.

@@ -58,6 +58,8 @@ class IosSurface(Surface):
 
     async def field_on_screen(self, element: str, seen: Element) -> Field:
         value, placeholder = (seen.node.xml.get(name, "") for name in ("value", "placeholderValue"))
+        if seen.inferred_hint:
+            return Field(element, State.PASSWORD in seen.states, None, value)
         content = "" if value == placeholder else value
         return Field(element, State.PASSWORD in seen.states, content, placeholder)
 

@@ -18,6 +18,7 @@ from appium_mcp_devices.interaction.text_formats import compare_text, is_masked
 from appium_mcp_devices.interaction.touches import COMMAND_KEY
 from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet
 from appium_mcp_devices.interaction.values.secrecy import admit_secret, unquoted
+from appium_mcp_devices.screen.sources.hints import reads_as_hint
 from appium_mcp_devices.screen.wording import quoted
 from appium_mcp_devices.sight import Stir
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
@@ -179,6 +180,9 @@ class Typist:
         before, text = self._before, self._text
         if text and text == self._field.placeholder and not reading:
             return Verdict.UNCHECKED  # It reads the same with this text as with none.
+        has_changed = reading != self._field.content
+        if not text and has_changed and not self._field.placeholder and reads_as_hint(reading):
+            return Verdict.UNCHECKED  # An older driver tells a hint only once the field is empty.
         if text and is_masked(reading) and not is_masked(text):
             # A length can show that the text is wrong, and never that it is right.
             unsure = before is None or self._has_right_length(reading) or not text.isascii()

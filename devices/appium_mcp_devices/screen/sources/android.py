@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from appium_mcp_devices.screen.geometry import Rect
+from appium_mcp_devices.screen.sources.drawn_dialogs import mark_drawn_dialogs
+from appium_mcp_devices.screen.sources.hints import take_text_as_hint
 from appium_mcp_devices.screen.sources.nodes import (
     MASK,
     TOGGLES,
@@ -114,6 +116,7 @@ class AndroidReader:
                 window.role = Role.DIALOG
         for node in nodes:
             _read_pane(node, screen)
+        is_behind_dialog = mark_drawn_dialogs(nodes)
         package = apps[0].xml.get("package") if apps else None
         return Tree(
             "android",
@@ -122,7 +125,7 @@ class AndroidReader:
             f"{package or ''} {next(_titles(nodes), '')}",
             keyboard,
             area,
-            _unread(nodes, apps),
+            BEHIND_A_DIALOG if is_behind_dialog else _unread(nodes, apps),
             app_id=package,
             lists_keyboard=bool(bars),
         )
@@ -208,6 +211,8 @@ def _read_field(node: Node) -> None:
         node.hint = node.hint or typed
     elif typed and typed != node.hint:
         node.value = MASK if State.PASSWORD in node.states else typed
+        if not node.hint and node.xml.get("showing-hint") is None:
+            take_text_as_hint(node, typed)
 
 
 def _floats(window: Node, screen: Rect) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 from appium_mcp_devices.screen.geometry import Rect
+from appium_mcp_devices.screen.sources.hints import take_text_as_hint
 from appium_mcp_devices.screen.sources.nodes import (
     MASK,
     TOGGLES,
@@ -153,7 +154,12 @@ def _read_value(node: Node, kind: str) -> None:
         if node.value == node.hint:
             node.value = ""
         if kind == "SecureTextField":
-            node.states, node.value = (State.PASSWORD,), node.value and MASK
+            node.states = (State.PASSWORD,)
+        # An agent that writes traits is new enough to write a placeholder wherever there is one.
+        if not node.hint and node.xml.get("traits") is None:
+            take_text_as_hint(node, node.value)
+        if State.PASSWORD in node.states:
+            node.value = node.value and MASK
     elif node.role in TOGGLES:
         on = node.value.casefold() in ("1", "true", "on") or node.value.startswith("checkbox, ch")
         node.states, node.value = (State.CHECKED if on else State.UNCHECKED,), ""

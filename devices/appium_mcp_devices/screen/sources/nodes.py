@@ -71,6 +71,7 @@ class Node:
     text: str = ""  # Drawn on the screen.
     description: str = ""  # Spoken by a screen reader.
     hint: str = ""
+    hint_is_inferred: bool = False  # The driver gave it as the text, so typing will take it away.
     value: str = ""
     error: str = ""  # What the app says is wrong with the value.
     identifier: str = ""

@@ -7,6 +7,7 @@ from lxml import etree
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.screen.sources.android import AndroidReader
+from appium_mcp_devices.screen.sources.hints import asks_for_a_password
 from appium_mcp_devices.screen.sources.ios import IosReader
 from appium_mcp_devices.screen.sources.live_page import LivePageReader
 from appium_mcp_devices.screen.sources.nodes import MASK, Node, Tree, XmlElement
@@ -19,6 +20,8 @@ _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _CHARACTER_REFERENCES = re.compile(r"(?:&#(?:\d{1,7}|x[0-9a-fA-F]{1,6});)+")
 _HTML_START = re.compile(r"\s*(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head|body)\b", re.I | re.S)
 _TAG = re.compile(r"""<[\w.$-]+(?:\s+[\w:.-]+(?:=(?:"[^"]*"|'[^']*'))?)*\s*/?>""")
+# A driver that writes one of these also says what is a hint.
+_NEWER_ATTRIBUTES = ("showing-hint", "traits")
 _PASSWORD_TAG = re.compile(
     r"""^<XCUIElementTypeSecureTextField\b|\spassword=["']true|\stype=["']password""", re.I
 )
@@ -87,10 +90,13 @@ def without_passwords(source: str) -> str:
             return tag[0]
         values = {name: value[1:-1] for name, value in _ATTRIBUTE.findall(tag[0])}
         hints = ("", values.get("hint"), values.get("placeholderValue"))
+        tells_hints = any(hints) or not values.keys().isdisjoint(_NEWER_ATTRIBUTES)
+        is_older_driver = not tells_hints and values.get("type", "").lower() != "password"
 
         def mask_value(attribute: re.Match[str]) -> str:
             name, value = attribute[1], attribute[2][1:-1]
             typed = name in ("text", "value", "original-text") and value not in hints
+            typed = typed and not (is_older_driver and asks_for_a_password(value))
             return f'{name}="{MASK}"' if typed and value.strip("•") else attribute[0]
 
         return _ATTRIBUTE.sub(mask_value, tag[0])

@@ -65,6 +65,19 @@ function rowAround(item) {
   return overlap(around([row.box, own.box]), row.clips.view);
 }
 
+// Mouse events follow every touch. Kits such as Onsen UI ignore them only where the user agent is a
+// phone's, so under a desktop browser's touch emulation one tap would move a switch there and back.
+function dropMouseEcho({element}) {
+  if (!/Chrome\//.test(navigator.userAgent) || /Android|Mobile/.test(navigator.userAgent)) return;
+  memory.echo = new AbortController();
+  const options = {once: true, passive: false, signal: memory.echo.signal};
+  const state = () => `${element.checked} ${dom.attribute(element, 'aria-checked')}`;
+  const before = state();
+  addEventListener('touchend', (event) => {
+    if (state() !== before) event.preventDefault();
+  }, options);
+}
+
 const stillThere = (number) => {
   const item = listed.get(number);
   return item && (item.element || item.nodes[0]).isConnected ? item : null;
@@ -76,9 +89,11 @@ memory.element = (number) => stillThere(number) && holderOf(listed.get(number)).
 memory.aim = (number) => {
   const item = stillThere(number);
   if (!item) return null;
+  memory.echo?.abort();
   const still = remeasure(item), touch = afterScrolling(item, () => touchOf(item));
   const {element} = holderOf(item);
   if (!touch.point) return {element, still, ...obstacle(touch)};
+  if (isToggle(item)) dropMouseEcho(item);
   const whole = overlap(item.element ? faceOf(item).box : item.parent.box, faceOf(item).clips.view);
   return {
     element, still, point: touch.point, moved: !!touch.moved, click: clickTarget(item) || null,

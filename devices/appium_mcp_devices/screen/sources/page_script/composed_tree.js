@@ -17,6 +17,14 @@ function closest(part, test) {
   return part;
 }
 
+function hasState(element, pseudoClass) {
+  try {
+    return dom.matches(element, pseudoClass);
+  } catch {
+    return false;  // An older browser does not know it.
+  }
+}
+
 function drawnChildren(element, tag) {
   const slotted = tag === 'slot' && element.assignedNodes ? dom.assigned(element) : [];
   const children = slotted.length ? slotted : dom.children(dom.shadow(element) || element);
@@ -34,7 +42,7 @@ function linesOf(textNode) {
 function clipsOf(part) {
   const {position} = part.style;
   if (position === 'fixed') return {view: viewport(), reach: viewport()};
-  if (!part.parent) return {view: viewport(), reach: EVERYWHERE};
+  if (!part.parent || part.isOnTop) return {view: viewport(), reach: EVERYWHERE};
   if (position !== 'absolute') return part.parent.innerClips;
   const holder = closest(part.parent, ({style, parent}) =>
     !parent || style.position !== 'static' || style.transform !== 'none');
@@ -78,15 +86,19 @@ function readElement(element, parent, depth) {
   // An input that is not drawn may still be worked through its label.
   if (isOut && tag !== 'input') return null;
   const part = {element, tag, parent, style, box: dom.box(element), order: parts.length, kids: []};
+  // The top layer is drawn apart from what holds it, which neither clips nor fades it.
+  const isModal = tag === 'dialog' && hasState(element, ':modal');
+  part.isOnTop = isModal || (attribute(part, 'popover') !== null && hasState(element, ':popover-open'));
+  const isInFaded = parent?.faded && !part.isOnTop;
   parts.push(part);
   partOf.set(element, part);
   part.clips = clipsOf(part);
   part.innerClips = innerClipsOf(part);
   part.muted = parent?.muted || attribute(part, 'aria-hidden') === 'true';
-  part.inert = parent?.inert || attribute(part, 'inert') !== null;
+  part.inert = (parent?.inert && !isModal) || attribute(part, 'inert') !== null;
   // Pages fade things in as they scroll into view, so what is outside it counts as drawn.
-  part.faded = parent?.faded || (style.opacity === '0' && hasSize(overlap(part.box, viewport())));
-  part.drawn = style.visibility === 'visible' && !parent?.faded &&
+  part.faded = isInFaded || (style.opacity === '0' && hasSize(overlap(part.box, viewport())));
+  part.drawn = style.visibility === 'visible' && !isInFaded &&
     hasSize(overlap(part.box, part.clips.reach));
   const isShut = style.contentVisibility === 'hidden';
   for (const child of OPAQUE_TAGS.test(tag) || isShut ? [] : drawnChildren(element, tag)) {

@@ -109,6 +109,13 @@ function noteUnread(part) {
     unread.add('closed');
 }
 
+// A modal dialog in a closed shadow root is hit as its host, which is elsewhere or has no size.
+function noteClosedDialog() {
+  const point = centre(viewport()), hit = partAt(point);
+  if (hit?.tag.includes('-') && !dom.shadow(hit.element) && !holds(hit.box, point) && !hasOverlay(hit))
+    unread.add('closed');
+}
+
 function report(part, control) {
   if (!part.element) return part.owner ? '' : reportText(part, control);
   noteUnread(part);
@@ -148,6 +155,7 @@ function readPage() {
   for (const part of parts) if (isControl(part)) nameControl(part);
   countSelectors();
   const inside = report(root, null);
+  noteClosedDialog();
   const facts = {width: innerWidth, height: innerHeight, title: document.title};
   return xml('page', {...facts, unread: [...unread].join(' ')}, inside);
 }
