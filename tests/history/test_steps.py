@@ -93,7 +93,7 @@ async def test_what_a_flow_tolerates_is_no_failure(driving):
     flow = "- extendedWaitUntil: {visible: Nowhere, timeout: 1, optional: true}"
     await driving.caller.call("appium_flow", flow=flow)
     past = await details(driving.caller, sessionId=driving.session_id)
-    assert [step["inner"] for step in past["steps"] if step["result"] != "ok"] == [True]
+    assert [step.get("inner") for step in past["steps"] if "error" in step] == [True]
     assert (past["session"]["failed"], past["session"]["failures"]) == (False, 0)
 
 
