@@ -34,9 +34,9 @@ async def build_for(artifacts: Artifacts, owner_id: str, app: str, device: Devic
     """`app` is what a caller gave: an artifact's id or a URL, which the lab does not fetch."""
     url = await artifacts.app_url(owner_id, app, device.server.artifact_url, on_slot=device.is_slot)
     if not app.strip().startswith(ID_PREFIX):
-        return Build(url)
+        return Build(url, source=None if re.search("[?@]", app) else app.strip())
     artifact = await artifacts.find(owner_id, app)
-    return Build(url, *await identity_of(artifacts, artifact), artifact.sha256)
+    return Build(url, *await identity_of(artifacts, artifact), artifact.sha256, artifact.id)
 
 
 async def identity_of(artifacts: Artifacts, artifact: Artifact) -> AppIdentity:

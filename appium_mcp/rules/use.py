@@ -113,6 +113,9 @@ class SessionUse:
             if isinstance(error, asyncio.CancelledError):
                 raise
             raise failure from None
+        witness = session.driver.witness
+        if witness and witness.used_app and not session.record.app_id:
+            step["used_app"] = witness.used_app
         self._traces.record(call, session.record, step, None, declared)
         return result
 

@@ -36,6 +36,8 @@ class SessionRecord(BaseModel, frozen=True):
     """The package or bundle id that the session started with."""
     app_activity: str | None = None
     """On Android, the activity with which the driver started that app."""
+    started_with: dict[str, str | bool | int | float] = {}
+    """The capabilities that an exported test needs, to begin as this session did."""
     agent_app_id: str | None = None
     """On iOS, WebDriverAgent's bundle id, which signing may have changed."""
     mjpeg_port: int | None = None

@@ -59,15 +59,17 @@ async def test_the_export_is_by_labels_and_holds_no_password(lab):
     assert await explore(lab.caller()) == EXPORTED
 
 
-async def test_text_stays_text_and_what_cannot_be_repeated_fails(driving):
+async def test_text_stays_text_and_what_cannot_be_repeated_is_left_out_only_on_request(driving):
     caller, phone = driving.caller, driving.phone
     await caller.call("appium_app_lifecycle", action="activate", id="com.example.demo")
     await caller.call("appium_set_value", **by_text("Username"), text="${a} \\${b}: #c")
     await caller.call("appium_gesture", action="pinch_zoom", scale=2)
-    flow = (await caller.call("appium_generate_tests", format="maestro")).text
+    refusal = (await caller.refused("appium_generate_tests", format="maestro"))["message"]
+    assert "appium_gesture pinch_zoom" in refusal and "partial" in refusal
+    flow = (await caller.call("appium_generate_tests", format="maestro", partial=True)).text
+    assert flow.endswith("# Left out: appium_gesture pinch_zoom\n")
     phone.app.username = ""
-    error = await caller.refused("appium_flow", flow=flow)
-    assert "Write by hand: appium_gesture pinch_zoom" in flow and error["code"] == "test_failed"
+    await caller.call("appium_flow", flow=flow)
     assert phone.app.username == "${a} \\${b}: #c"
 
 

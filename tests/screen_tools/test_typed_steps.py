@@ -15,7 +15,14 @@ from tests.support.lab import running_lab
 from tests.support.programs import ROOT
 
 RECORD = SimpleNamespace(
-    id="s", lease_id="l", device="d", platform="android", automation="a", app_id=None, created_at=0
+    id="s",
+    lease_id="l",
+    device="d",
+    platform="android",
+    automation="a",
+    app_id=None,
+    created_at=0,
+    started_with={},
 )
 
 
@@ -74,10 +81,10 @@ async def test_a_plugin_declares_its_step_or_fills_in_the_dict(tmp_path):
         for tool in ("wake", "appium_wake"):
             await caller.call(tool, key="private", seconds=3)
         steps = (await trace_of(caller))["steps"]
-        code = (await caller.call("appium_generate_tests")).text
+        code = (await caller.call("appium_generate_tests", partial=True)).text
     kept = [(each["name"], each.get("arguments")) for each in steps]
     assert kept == [("Lamp", {"seconds": 3}), ("Lamp", None)]
-    assert "mobile(driver, 'wake', {'seconds': 3})\n    not_recorded(driver, 'appium_wake')" in code
+    assert "mobile(driver, 'wake', {'seconds': 3})\n    # Left out: appium_wake" in code
 
 
 @pytest.mark.parametrize("platform", ["android", "ios"])
@@ -87,10 +94,14 @@ async def test_a_trace_that_the_first_release_saved_exports_as_it_did(driving, p
     services = driving.lab.services
     owner = (await services.lab.ownership.find(driving.session_id)).owner
     artifact = await services.artifacts.save(owner, "trace.json", saved.read_bytes())
-    code = (await driving.caller.call("appium_generate_tests", artifactId=artifact.id)).text
+    which = {"artifactId": artifact.id, "partial": True}  # It did not keep the clipboard's step.
+    code = (await driving.caller.call("appium_generate_tests", **which)).text
     afresh, lines = code.partition("def test_flow(driver):\n")[2].split("\n", 1)
     assert "terminateApp" in afresh
-    assert lines == saved.with_suffix(".txt").read_text()
+    assert lines == saved.with_suffix(".txt").read_text().replace(
+        "not_recorded(driver, 'appium_mobile_clipboard set')  # TODO",
+        "# Left out: appium_mobile_clipboard set",
+    )
 
 
 @pytest.mark.parametrize("share_of_looks", [0.3, 0.9])

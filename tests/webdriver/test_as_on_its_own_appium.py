@@ -226,6 +226,17 @@ async def test_intents_and_links_pass_the_real_android_driver_as_text(real_appiu
     ]
 
 
+@real
+async def test_a_suite_reaches_an_iphones_pasteboard_as_appium_says_to(real_appium, tmp_path):
+    agent = "com.facebook.WebDriverAgentRunner.xctrunner"
+    async with running_lab(tmp_path, inventory=real_appium.inventory) as lab:
+        await (suite := Suite.of(lab)).start("iOS", device="ios-0")
+        await suite.script("mobile: activateApp", bundleId=agent)
+        await suite.script("mobile: setClipboard", content="YQ==", contentType="plaintext")
+        assert real_appium.phones["ios-0"].clipboard == "a"
+        assert (await suite.script("mobile: terminateApp", bundleId=agent)).status == 403
+
+
 async def test_an_address_reaches_an_android_web_view_unquoted(lab, suite):
     in_a_page = {"value": "WEBVIEW_com.example.demo"}
     answer_with(lab.appium, ends_with("/context"), lambda: web.json_response(in_a_page))

@@ -1,5 +1,6 @@
 """What the session's trace says of a command. Text that was typed is never in it."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -8,12 +9,13 @@ from aiohttp import web
 
 from appium_mcp.doors.webdriver.matching import Matched
 from appium_mcp.rules.record import Recorded, Step
-from appium_mcp.rules.record.typed_steps import Back, SetValue, Tap, TypedStep
+from appium_mcp.rules.record.typed_steps import Alert, App, Back, SetValue, Tap, TypedStep
 from appium_mcp.rules.use import ABOUT_TO_TYPE
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.webdriver import element_id
 
 _FINDS = ("POST element", "POST elements")
+_EVIDENCE = re.compile(r"(?i)(start|stop)\w*recording|pull_?f|log_event")
 _LONGEST_BODY = 4096
 _TYPING = ("POST element/*/value", "POST appium/element/*/value", "POST keys")
 _TYPING_SCRIPTS = ("mobile: type", "mobile: replaceElementValue")
@@ -62,7 +64,15 @@ def _typed(step: Step) -> TypedStep | None:
             return SetValue(target=step.target, clears=True)
         case "POST back":
             return Back()
+        case "POST alert/accept":
+            return Alert(action="accept")
+        case "POST alert/dismiss":
+            return Alert(action="dismiss")
+        case "mobile: activateApp" if step.app:
+            return App(action="activate", app_id=step.app)
+        case "mobile: terminateApp" if step.app:
+            return App(action="terminate", app_id=step.app)
     return SetValue(target=step.target, withheld="typed") if step.secret else None
 
 
-RECORDED = Recorded(_typed)
+RECORDED = Recorded(_typed, is_implied=lambda step: bool(_EVIDENCE.search(step.command or "")))

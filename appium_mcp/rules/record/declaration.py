@@ -32,3 +32,5 @@ class Recorded:
 
 
 BY_NAME_ONLY = Recorded()
+EVIDENCE = Recorded(is_implied=lambda _: True)
+"""For what only gathers something to look at afterwards, such as a video."""

@@ -181,6 +181,7 @@ def _empty(record: SessionRecord) -> Trace:
         platform=record.platform,
         automation=record.automation,
         app_id=record.app_id,
+        capabilities=record.started_with,
         started_at=record.created_at,
         steps=[],
     )

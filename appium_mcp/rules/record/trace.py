@@ -63,6 +63,8 @@ class Step(Wire):
     borrowed: bool = Field(default=False, exclude=True)
     namesake: int | None = Field(default=None, exclude=True)
     app: str | None = None
+    used_app: str | None = None
+    """The app that it acted on, in a session that was started with none."""
     artifacts: list[str] = Field(default_factory=list)
     """The ids of those that it made."""
     text: str | None = None
@@ -114,6 +116,8 @@ class Trace(Wire):
     platform: Platform
     automation: str
     app_id: str | None = None
+    capabilities: dict[str, str | bool | int | float] = Field(default_factory=dict)
+    """Those of the session's that a test needs, flattened."""
     started_at: float
     steps: list[Step]
     dropped: int = 0

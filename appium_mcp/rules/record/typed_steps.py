@@ -144,11 +144,56 @@ class Expect(_Typed):
 
 class App(_Typed):
     kind: Literal["app"] = "app"
-    action: Literal["activate", "terminate", "clear"]
+    action: Literal["activate", "terminate", "clear", "remove"]
     app_id: str
+    arguments: dict[str, bool | int | float | str | None] = Field(default_factory=dict)
+    """Those of a launch. One that may be a credential is None."""
+
+
+class Install(_Typed):
+    kind: Literal["install"] = "install"
+    app_id: str | None = None
+    source: str | None = None
+    """An artifact's id or a URL. None for a URL that may carry a credential."""
+
+
+class OpenLink(_Typed):
+    kind: Literal["open_link"] = "open_link"
+    url: str | None = None
+    """None where it may carry a credential."""
+    app_id: str | None = None
+
+
+class SetPermissions(_Typed):
+    kind: Literal["permissions"] = "permissions"
+    app_id: str
+    states: dict[str, str]
+    """Android's are `grant` or `revoke`, or one of appops'. On iOS they are `yes` or `no`."""
+    by_app_ops: bool = False
+
+
+class SetMode(_Typed):
+    kind: Literal["mode"] = "mode"
+    mode: Literal["dark", "airplane"]
+    on: bool
+
+
+class SetClipboard(_Typed):
+    """Its text is not kept, since pasting is how some scripts enter a password."""
+
+    kind: Literal["clipboard"] = "clipboard"
+    agent_app_id: str | None = None
+    """The app that an iPhone must have in front meanwhile."""
+
+
+class DriverSettings(_Typed):
+    kind: Literal["settings"] = "settings"
+    settings: dict[str, Any]
 
 
 class Alert(_Typed):
+    """Where no button was asked for, its target has the label of the one that was pressed."""
+
     kind: Literal["alert"] = "alert"
     action: Literal["accept", "dismiss"]
     button: str | None = None
@@ -195,6 +240,12 @@ TypedStep = Annotated[
     | Key
     | Expect
     | App
+    | Install
+    | OpenLink
+    | SetPermissions
+    | SetMode
+    | SetClipboard
+    | DriverSettings
     | Alert
     | Rotate
     | SwitchContext

@@ -7,7 +7,7 @@ from pydantic import Field, StrictBool, StrictInt, WithJsonSchema
 
 from appium_mcp.artifacts.app_urls import require_web_url
 from appium_mcp.artifacts.builds import build_for
-from appium_mcp.rules.record.typed_steps import Unrepeatable
+from appium_mcp.rules.record.typed_steps import Install
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below, unchecked
@@ -64,8 +64,8 @@ class AppArguments(NamesAnApp):
 
 async def activate(context: Context, session: Session, args: AppArguments) -> Result:
     app_id = context.step["app"] = await args.required_app_id(session)
-    if args.arguments:  # They may hold a secret, so the trace does not keep them.
-        context.step["typed"] = Unrepeatable()
+    if args.arguments:
+        context.step["typed"] = recorded_steps.launch(app_id, args.arguments)
     outcome = await lifecycle.activate(session, app_id, args.arguments)
     return checked(f"App {app_id} activated correctly.", outcome)
 
@@ -83,12 +83,13 @@ async def install(context: Context, session: Session, args: AppArguments) -> Res
     app_id = await args.app_id(session)
     context.progress("Installing the app")
     installed = await installs.install(session, build, app_id)
+    context.step["typed"] = Install(app_id=installed.app_id, source=build.source)
     subject = f"App {installed.app_id}" if installed.app_id else "App"
     return checked(f"{subject} installed successfully.", installed.outcome)
 
 
 async def uninstall(context: Context, session: Session, args: AppArguments) -> Result:
-    app_id = await args.required_app_id(session, exact=True)
+    app_id = context.step["app"] = await args.required_app_id(session, exact=True)
     if outcome := await installs.uninstall(session, app_id, keep_data=args.keep_data):
         return checked_below(f"App {app_id} uninstalled successfully.", outcome)
     return Result(f"App {app_id} was not installed.")
@@ -132,8 +133,10 @@ async def clear(context: Context, session: Session, args: AppArguments) -> Resul
 async def deep_link(context: Context, session: Session, args: AppArguments) -> Result:
     if session.platform is Platform.GENERAL:
         url = require_web_url(args.url, context.services.settings.web_urls)
+        context.step["typed"] = recorded_steps.link(url)
         return Result(f"The browser is now at {quoted(await open_page(session, url))}.")
     app_id = await args.app_id(session)
+    context.step["typed"] = recorded_steps.link(args.url, app_id)
     sent = await lifecycle.open_link(session, args.url, app_id, args.wait_for_launch)
     return unchecked(f'Successfully opened deep link "{sent}".')
 
@@ -171,7 +174,7 @@ APP_LIFECYCLE = Tool(
             uninstall,
             Access.USE,
             takes=(*_APP, "keepData"),
-            recorded=recorded_steps.NAMES_THE_APP,
+            recorded=recorded_steps.app("remove"),
             destructive=True,
         ),
         "list": on_session(list_installed, Access.READ, takes=("applicationType",)),

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from appium_mcp.artifacts import Artifact
+from appium_mcp.rules.record.declaration import EVIDENCE
 from appium_mcp.toolkit import (
     Access,
     Arguments,
@@ -153,7 +154,7 @@ FILE = Tool(
         "push": on_session(
             push, Access.USE, takes=("payloadBase64", "artifactId"), destructive=True
         ),
-        "pull": on_session(pull, Access.USE),
+        "pull": on_session(pull, Access.USE, recorded=EVIDENCE),
     },
     toolsets=("files",),
 )

@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from appium_mcp.rules.record.typed_steps import SetClipboard
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below
@@ -66,6 +67,7 @@ async def get_clipboard(context: Context, session: Session, args: ClipboardArgum
 async def set_clipboard(context: Context, session: Session, args: ClipboardArguments) -> Result:
     # Not echoed: pasting is how some scripts enter a password.
     text = args.content or ""
+    context.step["typed"] = SetClipboard(agent_app_id=session.record.agent_app_id)
     outcome = await clipboard.write(session, text)
     return checked(f"Successfully set clipboard content ({len(text)} characters).", outcome)
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import orjson
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from appium_mcp.rules.record.typed_steps import SetPermissions
 from appium_mcp.toolkit import Access, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.apps import NamesAnApp
@@ -71,7 +72,18 @@ async def update(context: Context, session: Session, args: PermissionArguments) 
         target=args.target,
         access=args.access,
     )
+    if not args.dedicated_only:
+        context.step["typed"] = _typed(app_id, args, session.platform)
     return checked(f"Permissions of {app_id} updated successfully.", outcome)
+
+
+def _typed(app_id: str, args: PermissionArguments, platform: Platform) -> SetPermissions:
+    if platform is not Platform.ANDROID:
+        return SetPermissions(app_id=app_id, states=args.access or {})
+    by_app_ops = args.target == "appops"
+    way = args.permission_change_action or ("allow" if by_app_ops else "grant")
+    states = dict.fromkeys(args.permissions or (), way)
+    return SetPermissions(app_id=app_id, states=states, by_app_ops=by_app_ops)
 
 
 def _has_permissions_to_spare(session: Session) -> bool:
@@ -105,7 +117,12 @@ PERMISSIONS = Tool(
             takes=("id", "name", *_CHANGE),
             recorded=recorded_steps.PERMISSIONS,
         ),
-        "reset": on_session(reset, Access.USE, needs=("service",)),
+        "reset": on_session(
+            reset,
+            Access.USE,
+            needs=("service",),
+            recorded=recorded_steps.mobile("resetPermission", "service"),
+        ),
     },
     toolsets=("apps",),
 )

@@ -1,14 +1,16 @@
 """The typed steps that the device's operations declare."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from appium_mcp.rules.record import Recorded, Step
 from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.rules.record.credentials_in_text import may_be_a_credential
 
 _APP = ("id", "name")
 
 
-def app(action: Literal["activate", "terminate", "clear"]) -> Recorded:
+def app(action: Literal["activate", "terminate", "clear", "remove"]) -> Recorded:
     return Recorded(
         lambda step: typed.App.of({}, action=action, app_id=step.app or step.arguments.get("id")),
         _APP,
@@ -17,7 +19,9 @@ def app(action: Literal["activate", "terminate", "clear"]) -> Recorded:
 
 def alert(action: Literal["accept", "dismiss"]) -> Recorded:
     return Recorded(
-        lambda step: typed.Alert.of({}, action=action, button=step.arguments.get("buttonLabel")),
+        lambda step: typed.Alert.of(
+            {}, target=step.target, action=action, button=step.arguments.get("buttonLabel")
+        ),
         ("buttonLabel",),
     )
 
@@ -28,6 +32,24 @@ def mobile(method: str, *arguments: str, **defaults: object) -> Recorded:
         lambda step: typed.MobileCommand(method=method, arguments=defaults | step.arguments),
         (*arguments, *defaults),
     )
+
+
+def mode(name: Literal["dark", "airplane"]) -> Recorded:
+    return Recorded(lambda step: typed.SetMode.of(step.arguments, mode=name), ("on",))
+
+
+def launch(app_id: str, arguments: Mapping[str, bool | float | str]) -> typed.App:
+    kept = {
+        name: None
+        if may_be_a_credential(str(value), name) and not isinstance(value, bool)
+        else value
+        for name, value in arguments.items()
+    }
+    return typed.App(action="activate", app_id=app_id, arguments=kept)
+
+
+def link(url: str, app_id: str | None = None) -> typed.OpenLink:
+    return typed.OpenLink(url=None if may_be_a_credential(url) else url.strip(), app_id=app_id)
 
 
 def _key(step: Step) -> typed.Key:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from appium_mcp.rules.record.declaration import EVIDENCE
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
 from appium_mcp.tools.device.replies import keep
 from appium_mcp_base.errors import ErrorCode
@@ -56,6 +57,9 @@ RECORDING = Tool(
     "appium_screen_recording",
     "Record the screen. stop gives a link to the MP4.",
     RecordingArguments,
-    {"start": on_session(start, Access.USE, takes=_OPTIONS), "stop": on_session(stop, Access.USE)},
+    {
+        "start": on_session(start, Access.USE, takes=_OPTIONS, recorded=EVIDENCE),
+        "stop": on_session(stop, Access.USE, recorded=EVIDENCE),
+    },
     toolsets=("files",),
 )

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from appium.webdriver.mobilecommand import MobileCommand
 from pydantic import Field
 
+from appium_mcp.rules.record.typed_steps import DriverSettings
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below, platform_name, unchecked
@@ -119,6 +120,7 @@ async def get_settings(context: Context, session: Session, args: SettingsArgumen
 async def update_settings(context: Context, session: Session, args: SettingsArguments) -> Result:
     settings = args.settings or {}
     check_settings(settings)
+    context.step["typed"] = DriverSettings(settings=settings)
     await session.driver.execute(MobileCommand.UPDATE_SETTINGS, {"settings": settings})
     return Result(f"Successfully updated driver settings: {', '.join(settings) or 'none'}.")
 
@@ -134,10 +136,27 @@ CONTROL = Tool(
         ),
         "unlock": on_session(unlock, Access.USE, recorded=recorded_steps.mobile("unlock")),
         "shake": on_session(shake, Access.USE, recorded=recorded_steps.mobile("shake")),
-        "open_notifications": on_session(open_notifications, Access.USE),
-        "set_dark_mode": on_session(partial(set_mode, "dark"), Access.USE, needs=("on",)),
-        "set_airplane_mode": on_session(partial(set_mode, "airplane"), Access.USE, needs=("on",)),
-        "clear_keychain": on_session(clear_keychain, Access.USE, destructive=True),
+        "open_notifications": on_session(
+            open_notifications, Access.USE, recorded=recorded_steps.mobile("openNotifications")
+        ),
+        "set_dark_mode": on_session(
+            partial(set_mode, "dark"),
+            Access.USE,
+            needs=("on",),
+            recorded=recorded_steps.mode("dark"),
+        ),
+        "set_airplane_mode": on_session(
+            partial(set_mode, "airplane"),
+            Access.USE,
+            needs=("on",),
+            recorded=recorded_steps.mode("airplane"),
+        ),
+        "clear_keychain": on_session(
+            clear_keychain,
+            Access.USE,
+            recorded=recorded_steps.mobile("clearKeychains"),
+            destructive=True,
+        ),
     },
     toolsets=("device",),
 )
@@ -169,7 +188,9 @@ GEOLOCATION = Tool(
             takes=("altitude",),
             recorded=recorded_steps.SET_LOCATION,
         ),
-        "reset": on_session(reset_place, Access.USE),
+        "reset": on_session(
+            reset_place, Access.USE, recorded=recorded_steps.mobile("resetGeolocation")
+        ),
     },
     toolsets=("device",),
 )

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from appium_mcp.rules.record.trace import Trace
+from appium_mcp.rules.record.trace import Step, Trace
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
 from appium_mcp.tools.export.languages import LANGUAGES, export
 from appium_mcp.tools.export.maestro import MaestroExport
@@ -14,6 +14,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.screen.wording import one_line
 
 MAX_DESCRIBED_STEPS = 200
+_MOST_NAMED = 10
 _HOW = (
     "Carry the flow out in a session, with appium_wait wherever something should be asserted, "
     "then call appium_generate_tests with that sessionId."
@@ -26,6 +27,7 @@ class GenerateTests(Arguments):
         list[Annotated[str, Field(max_length=2_000)]] | None,
         Field(max_length=MAX_DESCRIBED_STEPS, description="The flow in words, for comments"),
     ] = None
+    partial: Annotated[bool, Field(description="Leave out what cannot be repeated")] = False
     session_id: Annotated[str | None, Field(max_length=256)] = None
     artifact_id: Annotated[str | None, Field(max_length=100, description="A saved trace")] = None
 
@@ -41,16 +43,35 @@ async def generate_tests(context: Context, args: GenerateTests) -> Result:
     if args.format == "trace":
         return Result.of(trace.model_dump(mode="json", by_alias=True, exclude_defaults=True))
     for step in trace.steps:
-        if step.typed is None:  # The first release recorded no typed steps.
+        # The first release recorded no typed steps, and the second could repeat fewer.
+        if step.typed is None or _is_now_implied(context, step):
             step.typed = context.dispatcher.recorded_as(step.tool, step.action).typed_step(step)
     if args.format == "maestro":
         if (flow := MaestroExport(trace)).commands:
+            _require_whole(flow.gaps, args)
             return Result(flow.text(args.steps or ()))
     elif (script := Script(trace)).lines:
+        _require_whole(script.gaps, args)
         return Result(export(script, LANGUAGES[args.format], args.steps or ()))
     if args.steps:
         return _plan(args.steps)
     raise CallError(ErrorCode.INVALID_ARGUMENTS, f"The session has no steps to export yet. {_HOW}")
+
+
+def _is_now_implied(context: Context, step: Step) -> bool:
+    return context.dispatcher.recorded_as(step.tool, step.action).is_implied(step)
+
+
+def _require_whole(gaps: list[str], args: GenerateTests) -> None:
+    """A test that lacks a step may pass for the wrong reason, so only its author may choose one."""
+    if gaps and not args.partial:
+        named = ", ".join(one_line(gap)[:80] for gap in list(dict.fromkeys(gaps))[:_MOST_NAMED])
+        other = ", or try the format `pytest`" if args.format == "maestro" else ""
+        raise CallError(
+            ErrorCode.NOT_SUPPORTED,
+            f"A test in {args.format} cannot repeat these steps: {named}. "
+            f"Give `partial: true` to get one with a comment in the place of each{other}.",
+        )
 
 
 async def _trace(context: Context, args: GenerateTests) -> Trace:

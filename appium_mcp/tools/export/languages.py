@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pprint import pformat
 
 from pydantic.alias_generators import to_camel
 
@@ -24,23 +26,32 @@ class Language:
     gap: str
     """Between two functions."""
     call: Callable[[Line], str]
+    literal: Callable[[object], str]
     run: str
 
 
 def _python_call(line: Line) -> str:
-    values = (
-        f"os.environ[{each.variable!r}]" if isinstance(each, Secret) else repr(each)
-        for each in line.arguments
-    )
-    return f"{line.function}({', '.join(['driver', *values])})"
+    return f"{line.function}({', '.join(['driver', *map(_python_value, line.arguments)])})"
+
+
+def _python_value(value: object) -> str:
+    if not isinstance(value, Secret):
+        return repr(value)
+    if value.default is None:
+        return f"os.environ[{value.variable!r}]"
+    return f"os.environ.get({value.variable!r}, {value.default!r})"
 
 
 def _javascript_call(line: Line) -> str:
-    values = (
-        f"secret({_json(each.variable)})" if isinstance(each, Secret) else _json(each)
-        for each in line.arguments
-    )
-    return f"await {to_camel(line.function)}({', '.join(values)});"
+    return f"await {to_camel(line.function)}({', '.join(map(_javascript_value, line.arguments))});"
+
+
+def _javascript_value(value: object) -> str:
+    if not isinstance(value, Secret):
+        return _json(value)
+    if value.default is None:
+        return f"secret({_json(value.variable)})"
+    return f"process.env[{_json(value.variable)}] ?? {_json(value.default)}"
 
 
 def _json(value: object) -> str:
@@ -61,6 +72,7 @@ LANGUAGES = {
         indent="    ",
         gap="\n\n\n",
         call=_python_call,
+        literal=partial(pformat, width=100, sort_dicts=False),
         run="pip install pytest appium-python-client; pytest test_flow.py",
     ),
     "webdriverio": Language(
@@ -72,6 +84,7 @@ LANGUAGES = {
         indent="  ",
         gap="\n\n",
         call=_javascript_call,
+        literal=_json,
         run="npm install webdriverio; node --test flow.spec.mjs",
     ),
 }
@@ -84,23 +97,28 @@ def export(script: Script, language: Language, intentions: Sequence[str] = ()) -
         "APPIUM_URL names the Appium server, and APPIUM_CAPABILITIES (JSON) the device.",
         "APPIUM_MCP_TOKEN, if it is set, is sent to that server as a bearer token.",
     ]
-    if script.secrets:
-        variables = ", ".join(secret.variable for secret in script.secrets.values())
-        notes.append(f"What was typed and not recorded comes from {variables}.")
+    if needed := [each.variable for each in script.secrets.values() if each.default is None]:
+        notes.append(f"What was not recorded comes from {', '.join(needed)}.")
+    if builds := [each.variable for each in script.secrets.values() if each.default]:
+        notes.append(f"Only a lab knows an artifact's id. Elsewhere set {', '.join(builds)}.")
     if any(isinstance(line, Line) and line.function == "touch" for line in script.lines):
         notes.append("Points and drags suit a screen of the size that they were recorded on.")
 
     body = [f"{language.comment} {one_line(intention)}" for intention in intentions]
-    for line in script.lines:
-        is_gap = isinstance(line, Gap)
-        call = Line("not_recorded", (line.what,)) if isinstance(line, Gap) else line
-        body.append(language.call(call) + (f"  {language.comment} TODO" if is_gap else ""))
+    body += (
+        f"{language.comment} Left out: {one_line(line.what)}"
+        if isinstance(line, Gap)
+        else language.call(line)
+        for line in script.lines
+    )
     test = [language.opening, *(language.indent + line for line in body), language.closing]
-    used = {"not_recorded" if isinstance(line, Gap) else line.function for line in script.lines}
+    used = {line.function for line in script.lines if isinstance(line, Line)}
     return language.gap.join(
         [
             "".join(f"{language.comment} {note}\n" for note in notes)
-            + language.head.replace("$capabilities", _json(script.capabilities)).rstrip(),
+            + language.head.replace(
+                "$capabilities", language.literal(script.capabilities)
+            ).rstrip(),
             *_functions(language, used),
             "\n".join(test).rstrip() + "\n",
         ]

@@ -1,5 +1,6 @@
 """A trace as a flow in Maestro's YAML, by labels and ids, so that it runs on either platform."""
 
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -12,8 +13,11 @@ from appium_mcp.flows.phone import FIND_SECONDS
 from appium_mcp.flows.values import KEYS
 from appium_mcp.rules.record import Step, Trace
 from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.tools.export.beginning import Beginning
 from appium_mcp.tools.export.maestro_selectors import awaited_selector, selector_of, shortest
+from appium_mcp.tools.export.script import Gap
 from appium_mcp_devices.commands.key_names import KEY_CODES
+from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.wording import one_line
 
 Command = str | dict[str, Any]
@@ -30,32 +34,65 @@ _STATES = {
     "selected": {"selected": True},
 }
 _ON = ("on", "true", "yes", "1", "checked")
+_PERMISSION_STATES = {
+    **dict.fromkeys(("grant", "yes"), "allow"),
+    **dict.fromkeys(("revoke", "no"), "deny"),
+    **{each: each for each in ("unset", "limited")},
+}
+_ANSWER_TO_A_PROMPT = re.compile(r"(?i)(don.t )?allow\b|permission_\w+_button")
 
 
 class MaestroExport:
     def __init__(self, trace: Trace) -> None:
         self._platform = trace.platform
-        self._variables: dict[object, str] = {}
-        steps = list(trace.typed_steps())
-        opened = (did.app_id for _, did in steps if isinstance(did, typed.App))
-        self._app_id = trace.app_id or next(opened, "${APP_ID}")
-        self.commands: list[Command] = []
+        self._variables: dict[tuple[str, object], str] = {}
+        self._beginning = Beginning.of(trace)
+        self._has_a_build = "app" in trace.capabilities
+        self._answers_a_prompt = any(_is_about_permissions(did) for _, did in trace.typed_steps())
+        self.commands: list[Command | Gap] = []
         if trace.dropped:
-            self.commands.append(_gap(f"the first {trace.dropped} steps, which were not kept"))
-        for step, did in steps:
+            self.commands.append(Gap(f"the first {trace.dropped} steps, which were not kept"))
+        for step, did in trace.typed_steps():
             made = self._commands_of(step, did)
-            self.commands += [_gap(step.title)] if made is None else made
+            self.commands += [Gap(step.title)] if made is None else made
+
+    @property
+    def gaps(self) -> list[str]:
+        return [each.what for each in self.commands if isinstance(each, Gap)]
 
     def text(self, described: Sequence[str]) -> str:
-        """It starts the app afresh, since a lab leaves one on whatever screen it was on."""
-        commands = list(self.commands)
-        while commands and commands[0] in ("stopApp", {"launchApp": {"stopApp": False}}):
+        header, commands = self._from_the_start()
+        comments = [
+            *map(one_line, described),
+            *(["Run it with --app FILE, to install the build."] if self._has_a_build else []),
+            *(f"Run it with -e {name}=…" for name in self._variables.values()),
+        ]
+        steps = (
+            f"# Left out: {one_line(each.what)}\n" if isinstance(each, Gap) else _yaml([each])
+            for each in commands
+        )
+        return "".join([*(f"# {each}\n" for each in comments), _yaml(header), "---\n", *steps])
+
+    def _from_the_start(self) -> tuple[dict[str, str], list[Command | Gap]]:
+        """The header, and the commands with a fresh start of the app before them."""
+        app_id, commands = self._beginning.app_id, list(self.commands)
+        while commands and commands[0] in ("stopApp", self._launch(stopApp=False)):
             del commands[0]
-        needed = [*self._variables.values(), *(["APP_ID"] if "${" in self._app_id else [])]
-        comments = [*map(one_line, described), *(f"Run it with -e {name}=…" for name in needed)]
-        documents = [{"appId": self._app_id}, ["launchApp", *commands]]
-        flow = yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True, width=sys.maxsize)
-        return "".join(f"# {each}\n" for each in comments) + flow
+        first = commands[0] if commands and isinstance(commands[0], dict) else {}
+        if self._platform is Platform.GENERAL and "openLink" in first:
+            return {"url": first["openLink"]}, ["launchApp", *commands[1:]]
+        start = [self._launch()]
+        if self._beginning.opened_by == "icon":
+            start = ["stopApp", {"pressKey": "Home"}]
+        elif "launchApp" in first and "appId" not in first["launchApp"]:
+            start = ["stopApp"]
+        return {"appId": app_id or self._variable("APP_ID", None)}, [*start, *commands]
+
+    def _launch(self, **options: object) -> Command:
+        """Unless it is told which, a launch grants every permission, and no prompt would come."""
+        if self._answers_a_prompt:
+            options["permissions"] = {}
+        return {"launchApp": options} if options else "launchApp"
 
     def _commands_of(self, step: Step, did: typed.TypedStep) -> list[Command] | None:
         """None if a flow cannot repeat the step."""
@@ -81,7 +118,15 @@ class MaestroExport:
                 return [*reach, _swipe(did, selector)]
             case typed.Back():
                 return ["back"]
-        command = self._device_command(did)
+            case typed.DriverSettings() | typed.SwitchContext():
+                return []  # A flow has no driver to tune, and reads a web view where it is.
+            case typed.Install() | typed.App(action="remove") if not self.commands:
+                self._has_a_build = True
+                return []
+            case typed.MobileCommand(method="backgroundApp"):
+                stays = str(did.arguments.get("seconds")).startswith("-")
+                return [{"pressKey": "Home"}, *([] if stays else [self._launch(stopApp=False)])]
+        command = self._device_command(step, did)
         return [command] if command else None
 
     def _values(
@@ -102,30 +147,56 @@ class MaestroExport:
         if did.secret_name:
             commands.append({"inputText": f"${{secrets.{did.secret_name}}}"})
         elif did.withheld:
-            commands.append({"inputText": f"${{{self._variable(step, did)}}}"})
+            by_hand = did.withheld == "typed"
+            use = ("TYPED_TEXT", step.at) if by_hand else ("APP_PASSWORD", did.target.locator)
+            commands.append({"inputText": self._variable(*use)})
         elif did.text:
             commands.append({"inputText": as_text(did.text)})
         if not set(did.then_keys) <= _TYPED_KEYS.keys():
             return None
         return commands + [{"pressKey": _TYPED_KEYS[key]} for key in did.then_keys]
 
-    def _variable(self, step: Step, did: typed.SetValue) -> str:
-        by_hand = did.withheld == "typed"
-        stem = "TYPED_TEXT" if by_hand else "APP_PASSWORD"
-        taken = sum(each.startswith(stem) for each in self._variables.values())
-        field = step.at if by_hand else did.target.locator
-        return self._variables.setdefault(field, f"{stem}_{taken + 1}" if taken else stem)
+    def _variable(self, stem: str, use: object) -> str:
+        """The expression that stands for a value which was not recorded."""
+        taken = sum(each == stem for each, _ in self._variables)
+        name = self._variables.setdefault((stem, use), f"{stem}_{taken + 1}" if taken else stem)
+        return f"${{{name}}}"
 
-    def _device_command(self, did: typed.TypedStep) -> Command | None:
+    def _naming(self, app_id: str) -> dict[str, Any]:
+        return {} if app_id == self._beginning.app_id else {"appId": as_text(app_id)}
+
+    def _activation(self, did: typed.App) -> Command:
+        options: dict[str, Any] = self._naming(did.app_id) | {"stopApp": False}
+        for name, value in did.arguments.items():
+            given = as_text(value) if isinstance(value, str) else value
+            given = self._variable("APP_ARGUMENT", name) if value is None else given
+            options.setdefault("arguments", {})[name] = given
+        return self._launch(**options)
+
+    def _device_command(self, step: Step, did: typed.TypedStep) -> Command | None:
         match did:
-            case typed.App():
-                app = {} if did.app_id == self._app_id else {"appId": did.app_id}
-                if did.action == "activate":
-                    return {"launchApp": app | {"stopApp": False}}
+            case typed.App(action="activate"):
+                return self._activation(did)
+            case typed.App(action="terminate" | "clear"):
                 name = "stopApp" if did.action == "terminate" else "clearState"
-                return {name: did.app_id} if app else name
-            case typed.Alert(button=str(button)):
+                return {name: as_text(did.app_id)} if self._naming(did.app_id) else name
+            case typed.OpenLink():
+                link = as_text(did.url) if did.url else self._variable("APP_LINK", step.at)
+                if did.app_id and not self._naming(did.app_id):
+                    return {"openLink": {"link": link, "autoVerify": True}}
+                return {"openLink": link}
+            case typed.Alert() if button := did.button or did.target.label:
                 return {"tapOn": shortest(selector_of(typed.Target(label=button), self._platform))}
+            case typed.SetMode():
+                return {f"set{did.mode.title()}Mode": "enabled" if did.on else "disabled"}
+            case typed.SetPermissions(by_app_ops=False):
+                states = {
+                    name: _PERMISSION_STATES.get(way.lower()) for name, way in did.states.items()
+                }
+                options = self._naming(did.app_id) | {"permissions": states}
+                return {"setPermissions": options} if all(states.values()) else None
+            case typed.MobileCommand(method="clearKeychains"):
+                return "clearKeychain"
             case typed.Key(long=False):
                 name = _KEY_NAMES.get(did.android_code or KEY_CODES.get(did.name, 0), "")
                 return {"pressKey": name} if name else None
@@ -137,6 +208,14 @@ class MaestroExport:
             case typed.MobileCommand(method="hideKeyboard"):
                 return "hideKeyboard"
         return None
+
+
+def _is_about_permissions(did: typed.TypedStep) -> bool:
+    if not isinstance(did, typed.Tap | typed.Alert):
+        return isinstance(did, typed.SetPermissions)
+    asked = did.button if isinstance(did, typed.Alert) else None
+    names = filter(None, (asked, did.target.label, did.target.identifier))
+    return any(map(_ANSWER_TO_A_PROMPT.match, names))
 
 
 def _scroll_to(selector: dict[str, Any], direction: str) -> Command:
@@ -163,6 +242,5 @@ def _swipe(stroke: typed.Stroke, selector: dict[str, Any] | None) -> Command:
     return {"swipe": origin | {"direction": heading.upper()}}
 
 
-def _gap(what: str) -> Command:
-    """It fails, so that the flow cannot pass without the step."""
-    return {"assertTrue": {"condition": False, "label": f"Write by hand: {one_line(what)}"}}
+def _yaml(value: object) -> str:
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=sys.maxsize)

@@ -3,12 +3,13 @@
 HEAD = """
 import json
 import os
+from contextlib import suppress
 
 import pytest
 from appium import webdriver
 from appium.options.common import AppiumOptions
 from appium.webdriver.client_config import AppiumClientConfig
-from selenium.common import StaleElementReferenceException
+from selenium.common import StaleElementReferenceException, WebDriverException
 from selenium.webdriver.remote.client_config import AuthType
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -20,6 +21,8 @@ def driver():
     capabilities = CAPABILITIES | json.loads(os.environ.get("APPIUM_CAPABILITIES", "{}"))
     url = os.environ.get("APPIUM_URL", "http://127.0.0.1:4723")
     token = os.environ.get("APPIUM_MCP_TOKEN")
+    if not token and capabilities.get("appium:app", "").startswith("artifact:"):
+        del capabilities["appium:app"]  # Only a lab has that build, so the installed one is used.
     driver = webdriver.Remote(
         url,
         options=AppiumOptions().load_capabilities(capabilities),
@@ -148,8 +151,38 @@ def rotate(driver, orientation):
 def switch_context(driver, name):
     driver.switch_to.context(name)
 """,
-    "not_recorded": """
-def not_recorded(driver, step):
-    pytest.fail(f"Write this step by hand, or delete it: {step}")
+    "open_link": r"""
+def open_link(driver, url, app):
+    if CAPABILITIES["platformName"] == "Android":  # Its driver hands the link to a shell.
+        url = url.replace(" ", "%20").replace('"', "%22")
+        url = "".join("\\" + each if each in "'`$;|<>(){}\\" else each for each in url)
+    mobile(driver, "deepLink", {"url": url, **app})
+""",
+    "open_page": """
+def open_page(driver, url):
+    driver.get(url)
+""",
+    "install_app": """
+def install_app(driver, app):
+    driver.install_app(app)
+""",
+    "set_clipboard": """
+def set_clipboard(driver, text):
+    driver.set_clipboard_text(text)
+""",
+    "set_pasteboard": '''
+def set_pasteboard(driver, text, agent):
+    """A real iPhone lets only the app in front use it, so WebDriverAgent goes there."""
+    in_front = driver.execute_script("mobile: activeAppInfo")["bundleId"]
+    with suppress(WebDriverException):  # A simulator needs none.
+        driver.activate_app(agent)
+    driver.set_clipboard_text(text)
+    if driver.get_clipboard_text() != text:
+        pytest.fail("The pasteboard did not take the text")
+    driver.activate_app(in_front)
+''',
+    "update_settings": """
+def update_settings(driver, settings):
+    driver.update_settings(settings)
 """,
 }

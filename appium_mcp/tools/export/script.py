@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from appium_mcp.rules.record import Step, Trace
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.rules.record.wire import StrokeNumbers
+from appium_mcp.tools.export.beginning import Beginning
 from appium_mcp_devices.commands.key_names import KEY_CODES, KEYBOARD_KEYS
+from appium_mcp_devices.commands.mobile.android import launch_intent
+from appium_mcp_devices.commands.mobile.ios import launch_words
 from appium_mcp_devices.platforms import Platform
 
 _SHORTEST_WAIT_SECONDS = 10
@@ -17,6 +20,7 @@ class Secret:
     """A value that the test reads from its environment."""
 
     variable: str
+    default: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,7 @@ class Script:
         self.trace = trace
         self.secrets: dict[object, Secret] = {}
         self._android = trace.platform is Platform.ANDROID
+        self._beginning = Beginning.of(trace)
         self.lines: list[Line | Gap] = []
         if trace.dropped:
             self.lines.append(
@@ -48,16 +53,34 @@ class Script:
             self.lines.extend(_touch([stroke]) for stroke in did.target.scrolls)
             lines = self._lines_of(step, did)
             self.lines.extend([Gap(step.title)] if lines is None else lines)
-        if self.lines and trace.app_id:
-            # A lab keeps apps running between sessions, on whatever screen they were left.
-            self.lines[:0] = [self._app(way, trace.app_id) for way in ("terminate", "activate")]
+        if self.lines:
+            self.lines[:0] = self._start()
 
     @property
-    def capabilities(self) -> dict[str, str]:
+    def gaps(self) -> list[str]:
+        return [line.what for line in self.lines if isinstance(line, Gap)]
+
+    @property
+    def capabilities(self) -> dict[str, object]:
         name = {Platform.ANDROID: "Android", Platform.IOS: "iOS"}.get(self.trace.platform)
         if name is None:
             return {}
-        return {"platformName": name, "appium:automationName": self.trace.automation}
+        started_with = {"automationName": self.trace.automation, **self.trace.capabilities}
+        return {"platformName": name} | {
+            each if each == "browserName" else f"appium:{each}": value
+            for each, value in started_with.items()
+        }
+
+    def _start(self) -> list[Line]:
+        app_id, opened_by = self._beginning.app_id, self._beginning.opened_by
+        if app_id is None or not self.capabilities or "browserName" in self.capabilities:
+            return []
+        then = {
+            "launch": [self._app("activate", app_id)],
+            "icon": [_mobile("backgroundApp", seconds=-1)],
+            "step": [],
+        }
+        return [self._app("terminate", app_id), *then[opened_by]]
 
     def _lines_of(self, step: Step, did: typed.TypedStep) -> list[Line] | None:
         """None if the step cannot be repeated."""
@@ -68,7 +91,49 @@ class Script:
             # A switch that was already so needs no line.
             return lines if lines or did.control == "toggle" else None
         line = _on_screen(did) or self._command(did)
-        return [line] if line else None
+        return [line] if line else self._commands(step, did)
+
+    def _commands(self, step: Step, did: typed.TypedStep) -> list[Line] | None:
+        match did:
+            case typed.App():
+                return self._launch(did)
+            case typed.SetPermissions() if self._android:
+                return [
+                    _mobile(
+                        "changePermissions",
+                        permissions=name,
+                        appPackage=did.app_id,
+                        action=way,
+                        target="appops" if did.by_app_ops else "pm",
+                    )
+                    for name, way in did.states.items()
+                ]
+            case typed.SetPermissions():
+                return [_mobile("setPermission", bundleId=did.app_id, access=did.states)]
+            case typed.SetClipboard():
+                text = self._variable("CLIPBOARD_TEXT", step.at)
+                if did.agent_app_id:
+                    return [Line("set_pasteboard", (text, did.agent_app_id))]
+                return [Line("set_clipboard", (text,))]
+            case typed.OpenLink():
+                url = did.url or self._variable("APP_LINK", step.at)
+                if not self.capabilities:
+                    return [Line("open_page", (url,))]
+                name = "package" if self._android else "bundleId"
+                naming = {name: did.app_id} if did.app_id else {}
+                return [Line("open_link", (url, naming))]
+        return None
+
+    def _launch(self, did: typed.App) -> list[Line] | None:
+        given = {name: value for name, value in did.arguments.items() if value is not None}
+        if len(given) < len(did.arguments):
+            return None
+        if self._android:
+            own = self.trace.capabilities if did.app_id == self.trace.app_id else {}
+            intent = launch_intent(did.app_id, given, str(own.get("appActivity", "")))
+            return [_mobile("startActivity", **intent)]
+        launch = _mobile("launchApp", bundleId=did.app_id, arguments=launch_words(given))
+        return [self._app("terminate", did.app_id), launch]
 
     def _values(self, step: Step, did: typed.SetValue) -> Iterator[Line]:
         locator = did.target.locator
@@ -92,8 +157,21 @@ class Script:
 
     def _command(self, did: typed.TypedStep) -> Line | None:
         match did:
-            case typed.App():
+            case typed.App() if not did.arguments:
                 return self._app(did.action, did.app_id)
+            case typed.Install():
+                app = self._variable("APP", did.source or did.app_id, did.source)
+                return Line("install_app", (app,))
+            case typed.SetMode(mode="airplane"):
+                return _mobile("setConnectivity", airplaneMode=did.on)
+            case typed.SetMode() if self._android:
+                return _mobile("setUiMode", mode="night", value="yes" if did.on else "no")
+            case typed.SetMode():
+                return _mobile("setAppearance", style="dark" if did.on else "light")
+            case typed.DriverSettings():
+                return Line("update_settings", (did.settings,))
+            case typed.MobileCommand(method="resetGeolocation") if not self._android:
+                return _mobile("resetSimulatedLocation")
             case typed.Alert():
                 label = {"buttonLabel": did.button} if did.button else {}
                 if self._android:
@@ -129,10 +207,18 @@ class Script:
         """One variable for each field: whether two fields got the same text is not recorded."""
         if name := did.secret_name:
             return self.secrets.setdefault(name, Secret(name))
-        by_hand = did.withheld == "typed"
-        stem, field = ("TYPED_TEXT", step.at) if by_hand else ("APP_PASSWORD", did.target.locator)
-        number = sum(each.variable.startswith(stem) for each in self.secrets.values()) + 1
-        return self.secrets.setdefault(field, Secret(stem if number == 1 else f"{stem}_{number}"))
+        if did.withheld == "typed":
+            return self._variable("TYPED_TEXT", step.at)
+        return self._variable("APP_PASSWORD", did.target.locator)
+
+    def _variable(self, stem: str, use: object, default: str | None = None) -> Secret:
+        taken = sum(isinstance(key, tuple) and key[0] == stem for key in self.secrets)
+        secret = Secret(f"{stem}_{taken + 1}" if taken else stem, default)
+        return self.secrets.setdefault((stem, use), secret)
+
+
+def _mobile(method: str, **arguments: object) -> Line:
+    return Line("mobile", (method, arguments))
 
 
 def _on_screen(did: typed.TypedStep) -> Line | None:

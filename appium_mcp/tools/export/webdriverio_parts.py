@@ -10,6 +10,9 @@ let driver;
 before(async () => {
   const url = new URL(process.env.APPIUM_URL ?? 'http://127.0.0.1:4723');
   const token = process.env.APPIUM_MCP_TOKEN;
+  const asked = {...capabilities, ...JSON.parse(process.env.APPIUM_CAPABILITIES ?? '{}')};
+  // Only a lab has such a build, so elsewhere the installed one is used.
+  if (!token && asked['appium:app']?.startsWith('artifact:')) delete asked['appium:app'];
   driver = await remote({
     protocol: url.protocol.slice(0, -1),
     hostname: url.hostname,
@@ -18,7 +21,7 @@ before(async () => {
     headers: token ? {Authorization: `Bearer ${token}`} : {},
     logLevel: 'silent', // Its log would show passwords.
     connectionRetryCount: 0, // A tap must not be sent twice.
-    capabilities: {...capabilities, ...JSON.parse(process.env.APPIUM_CAPABILITIES ?? '{}')},
+    capabilities: {...asked, 'wdio:enforceWebDriverClassic': true}, // BiDi has no `mobile:`.
   });
 });
 
@@ -181,9 +184,43 @@ async function switchContext(name) {
   await driver.switchContext(name);
 }
 """,
-    "not_recorded": """
-async function notRecorded(step) {
-  throw new Error(`Write this step by hand, or delete it: ${step}`);
+    "open_link": r"""
+async function openLink(url, app) {
+  // Android's driver hands the link to a shell.
+  const quoted = url.replace(/[ "]/g, encodeURIComponent).replace(/['`$;|<>(){}\\]/g, '\\$&');
+  await mobile('deepLink', {url: driver.isAndroid ? quoted : url, ...app});
+}
+""",
+    "open_page": """
+async function openPage(url) {
+  await driver.url(url);
+}
+""",
+    "install_app": """
+async function installApp(app) {
+  await mobile('installApp', driver.isAndroid ? {appPath: app} : {app});
+}
+""",
+    "set_clipboard": """
+async function setClipboard(text) {
+  const content = Buffer.from(text).toString('base64');
+  await mobile('setClipboard', {content, contentType: 'plaintext'});
+}
+""",
+    "set_pasteboard": """
+// A real iPhone lets only the app in front use it, so WebDriverAgent goes there.
+async function setPasteboard(text, agent) {
+  const {bundleId} = await driver.execute('mobile: activeAppInfo');
+  await mobile('activateApp', {bundleId: agent}).catch(() => {}); // A simulator needs none.
+  await setClipboard(text);
+  const read = Buffer.from(await driver.execute('mobile: getClipboard'), 'base64').toString();
+  if (read !== text) throw new Error('The pasteboard did not take the text');
+  await mobile('activateApp', {bundleId});
+}
+""",
+    "update_settings": """
+async function updateSettings(settings) {
+  await driver.updateSettings(settings);
 }
 """,
 }

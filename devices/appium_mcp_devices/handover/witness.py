@@ -43,6 +43,7 @@ class ChangeWitness:
         """`session` has a driver of its own, whose replies are neither fenced nor masked."""
         self._session = session
         self._in_front: str | None = None
+        self.used_app: str | None = None
 
     def saw(self, app_id: str | None) -> None:
         self._in_front = app_id if app_id and APP_ID.fullmatch(app_id) else None
@@ -135,6 +136,7 @@ class ChangeWitness:
         """Any app that was used is also stopped by the reset, with whatever is in its fields."""
         if lifecycle.is_system_screen(app_id) or is_agent(app_id):
             return False
+        self.used_app = app_id
         await lifecycle.note_opened(self._session, app_id)
         return not is_listed_in((*_SETTINGS_APPS, *self._session.device.keep_data), app_id)
 

@@ -67,6 +67,9 @@ _NOTHING = Sequel()
 class Witness(Protocol):
     """Notes what each command that may change the device will leave on it."""
 
+    used_app: str | None
+    """The last app, other than the system's, that it saw touched or given text."""
+
     async def before(self, route: str, body: Mapping[str, Any] | None) -> Sequel: ...
 
     def saw(self, app_id: str | None) -> None:

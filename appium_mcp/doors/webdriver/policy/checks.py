@@ -133,8 +133,10 @@ async def changes_app(command: Command) -> None:
 
 
 async def opens_app(command: Command) -> None:
-    await changes_app(command)
     session = command.session
+    # A suite brings WebDriverAgent to the front to reach an iPhone's clipboard.
+    only_activates = session.platform is Platform.IOS and command.parameters.keys() <= {*_APP_NAMES}
+    await (names_app if only_activates else changes_app)(command)
     # On a simulator, that is the environment of a process on the Mac.
     if _is_given(command, "environment") and not session.device.may_install_on(session.platform):
         raise _not_allowed("'environment' needs allow_install = true for this device.")

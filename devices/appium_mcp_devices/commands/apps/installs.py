@@ -29,6 +29,8 @@ class Build:
     app_id: str | None = None
     version: str | None = None
     sha256: str | None = None
+    source: str | None = None
+    """As its caller named it, unless that is a URL which may carry a credential."""
 
 
 class Brought(BaseModel):

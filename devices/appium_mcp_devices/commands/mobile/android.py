@@ -60,6 +60,20 @@ def _extra(name: str, value: bool | float | str) -> list[str]:
     return [kind, shell_word(name), shell_word(str(value))]
 
 
+def launch_intent(app_id: str, arguments: LaunchArguments, activity: str | None) -> dict[str, Any]:
+    """The parameters of `mobile: startActivity`. Without an activity, Android may find one."""
+    intent = {
+        "action": "android.intent.action.MAIN",
+        "categories": ["android.intent.category.LAUNCHER"],
+        "flags": _NEW_TASK,
+        "extras": [_extra(name, value) for name, value in arguments.items()],
+        "package": app_id,
+    }
+    if activity:
+        intent["component"] = shell_word(f"{app_id}/{activity.rpartition('/')[2]}")
+    return intent
+
+
 class Android(MobilePlatform):
     app_argument = "appId"
     link_app_argument = "package"
@@ -87,17 +101,9 @@ class Android(MobilePlatform):
         await self.driver.mobile("installApp", arguments, timeout=seconds)
 
     async def launch(self, app_id: str, arguments: LaunchArguments) -> None:
-        intent = {
-            "action": "android.intent.action.MAIN",
-            "categories": ["android.intent.category.LAUNCHER"],
-            "flags": _NEW_TASK,
-            "extras": [_extra(name, value) for name, value in arguments.items()],
-            "package": app_id,
-        }
-        # Only a session's own app has a known activity. For another, Android may find one.
-        record = self.session.record
-        if (activity := record.app_activity) and record.app_id == app_id:
-            intent["component"] = shell_word(f"{app_id}/{activity.rpartition('/')[2]}")
+        record = self.session.record  # Only its own app has a known activity.
+        activity = record.app_activity if record.app_id == app_id else None
+        intent = launch_intent(app_id, arguments, activity)
         try:
             said = str(await self.driver.mobile("startActivity", intent))
         except Refused as error:

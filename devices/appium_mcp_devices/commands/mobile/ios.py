@@ -41,6 +41,17 @@ _FLICK_SHARE = 0.03
 _KEYBOARD_SLIDE_SECONDS = 0.4
 
 
+def launch_words(arguments: LaunchArguments) -> list[str]:
+    """As Maestro writes them: `-name value`, which UserDefaults reads, but `name true`."""
+    words: list[str] = []
+    for name, value in arguments.items():
+        if isinstance(value, bool):
+            words += name, str(value).lower()
+        else:
+            words += name if name.startswith("-") else f"-{name}", str(value)
+    return words
+
+
 class Ios(MobilePlatform):
     app_argument = link_app_argument = "bundleId"
     app_kinds = ("User", "System")
@@ -72,16 +83,10 @@ class Ios(MobilePlatform):
         await self.driver.mobile("installApp", arguments, timeout=seconds)
 
     async def launch(self, app_id: str, arguments: LaunchArguments) -> None:
-        """As Maestro writes them: `-name value`, which UserDefaults reads, but `name true`."""
-        words: list[str] = []
-        for name, value in arguments.items():
-            if isinstance(value, bool):
-                words += name, str(value).lower()
-            else:
-                words += name if name.startswith("-") else f"-{name}", str(value)
         # The agent only brings a running app to the front, and drops the arguments.
         await self.driver.mobile("terminateApp", {"bundleId": app_id})
-        await self.driver.mobile("launchApp", {"bundleId": app_id, "arguments": words})
+        launch = {"bundleId": app_id, "arguments": launch_words(arguments)}
+        await self.driver.mobile("launchApp", launch)
 
     def safe_link(self, url: str) -> str:
         return url

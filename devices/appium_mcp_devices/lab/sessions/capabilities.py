@@ -11,6 +11,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.allowed import OVERRIDDEN
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
+from appium_mcp_devices.capabilities.settings import SETTINGS
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.ports import FIRST_AGENT_PORT, FIRST_MJPEG_PORT
 from appium_mcp_devices.platforms import Platform
@@ -25,6 +26,12 @@ _STARTING_LIMITS = {
     "uiautomator2ServerLaunchTimeout": 30_000,
     "wdaConnectionTimeout": 240_000,
 }
+_NAMING_THE_APP = ("appActivity", "appPackage", "appWaitActivity", "appWaitPackage", "bundleId")
+_REPLAYED = (
+    *("autoAcceptAlerts", "autoDismissAlerts", "autoGrantPermissions", "autoWebview"),
+    *("browserName", "language", "locale", "noReset", "orientation"),
+)
+_LONGEST_REPLAYED = 300
 _BUILT_IN: Defaults = {
     Platform.ANDROID: {
         **flatten(UiAutomator2Options().to_capabilities()),
@@ -134,6 +141,18 @@ def _keeping_app_data(capabilities: dict[str, Any], platform: Platform) -> dict[
         given = capabilities.get("chromeOptions") or {}
         keeping["chromeOptions"] = {"androidKeepAppDataDir": True, **given}
     return keeping
+
+
+def for_replay(capabilities: Mapping[str, Any], app: str | None) -> dict[str, Any]:
+    """Those that shape what a test meets. None of them is a secret, or names a host."""
+    names = _REPLAYED if capabilities.get("browserName") else (*_REPLAYED, *_NAMING_THE_APP)
+    settings = (f"settings[{name}]" for name in SETTINGS)
+    given = {name: capabilities.get(name) for name in (*names, *settings)} | {"app": app}
+    return {
+        name: value
+        for name, value in given.items()
+        if isinstance(value, str | int | float) and len(str(value)) <= _LONGEST_REPLAYED
+    }
 
 
 def for_check(last_holders: Mapping[str, Any]) -> Requested:

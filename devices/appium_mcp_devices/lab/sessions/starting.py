@@ -22,6 +22,7 @@ from appium_mcp_devices.lab.pool.queue import Queue, Request
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
+from appium_mcp_devices.lab.sessions.capabilities import for_replay
 from appium_mcp_devices.lab.sessions.cleaning import Cleaning, PhoneKept
 from appium_mcp_devices.lab.sessions.drivers import Drivers, record_of
 from appium_mcp_devices.lab.sessions.endings import Endings
@@ -217,7 +218,8 @@ class Starter:
 
         self._refusals.pop(device.key, None)
         facts = {"owner_name": order.owner.name, "label": order.label, "waited_seconds": waited}
-        record = record_of(lease, opened, self._clock(), **facts)
+        replayed = for_replay(opened.capabilities, build.source if build else None)
+        record = record_of(lease, opened, self._clock(), started_with=replayed, **facts)
         session = self._drivers.session(record, device, fence)
         with self._withdrawn_on_failure(lease, record):
             if not device.is_slot and record.platform is not Platform.GENERAL:
