@@ -109,6 +109,13 @@ async def test_the_build_the_clipboard_and_a_link_come_again_through_the_lab(
     assert felt(phone) == [("deep_link", None, LINK)]
 
 
+async def test_a_link_that_repeats_a_password_becomes_a_variable(driving):
+    await driving.caller.call("appium_set_value", **by_text("Password"), text="hunter2two")
+    await driving.caller.call(APPS, action="deep_link", url="demo://open?p=hunter2two")
+    code = (await driving.caller.call(EXPORT)).text
+    assert "os.environ['APP_LINK']" in code and "hunter2" not in code
+
+
 async def test_a_session_that_named_no_app_exports_the_one_that_it_used(driving):
     caller, phone = driving.caller, driving.phone
     phone.activate(CONTROLS_ID)

@@ -43,7 +43,10 @@ async def started(lab, tool, **arguments):
 
 
 async def everything_exported(caller, **arguments):
-    calls = (caller.call("appium_generate_tests", format=each, **arguments) for each in FORMATS)
+    calls = (
+        caller.call("appium_generate_tests", format=each, partial=True, **arguments)
+        for each in FORMATS
+    )
     return "\n".join([(await call).text for call in calls])
 
 

@@ -103,7 +103,7 @@ async def test_what_has_no_locator_is_not_exported_as_if_it_had(tmp_path):
     async with browsing(tmp_path, body) as page:
         for step in (put("Outer", "a"), put("Inner", "b"), tap("Go"), wait("Go")):
             await do(page, step)
-        exported = (await page.caller.call("appium_generate_tests")).text
+        exported = (await page.caller.call("appium_generate_tests", partial=True)).text
         assert "plain" in exported
         assert "framed" not in exported
 

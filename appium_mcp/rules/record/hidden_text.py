@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 
 from appium_mcp.rules.record.trace import Step
-from appium_mcp.rules.record.typed_steps import Expect, Unrepeatable
+from appium_mcp.rules.record.typed_steps import Expect, OpenLink, Unrepeatable
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.record_mask import (
     BULLET,
@@ -66,6 +66,7 @@ _NOT_FROM_THE_SCREEN = frozenset(
         "artifacts",
         "app",
         "app_id",
+        "used_app",
         "secret_name",
     ]
 )
@@ -173,6 +174,8 @@ def _repair_export(step: Step, hidden: Step) -> None:
     locator = step.typed.target.locator
     if isinstance(hidden.typed, Expect) and locator and locator == hidden.typed.target.locator:
         hidden.typed.text = hidden.typed.attribute = hidden.typed.target.label = None
+    elif isinstance(hidden.typed, OpenLink):
+        hidden.typed.url = None
     else:
         hidden.typed = Unrepeatable()
 

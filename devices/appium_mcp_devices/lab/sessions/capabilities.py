@@ -151,7 +151,7 @@ def for_replay(capabilities: Mapping[str, Any], app: str | None) -> dict[str, An
     return {
         name: value
         for name, value in given.items()
-        if isinstance(value, str | int | float) and len(str(value)) <= _LONGEST_REPLAYED
+        if isinstance(value, str | int | float) and 0 < len(str(value)) <= _LONGEST_REPLAYED
     }
 
 
