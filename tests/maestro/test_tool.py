@@ -94,6 +94,13 @@ async def test_points_swipes_and_keys(driving, play):
     assert driving.phone.page == "home"
 
 
+@pytest.mark.parametrize(
+    "step", ["tapOn: {point: '90,5000'}", "swipe: {start: '5000,9', end: '9,9'}"]
+)
+async def test_a_point_of_a_larger_phone_fails(play, step):
+    assert "is off this screen" in (await play(f"- {step}")).error["message"]
+
+
 async def test_what_is_covered_is_not_visible(driving, play):
     flow = "- tapOn: Basket\n- tapOn: Review order\n- assertNotVisible: Delete\n"
     reply = await play(CONTROLS + flow + "- extendedWaitUntil: {visible: Delete, timeout: 0}")

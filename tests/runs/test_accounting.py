@@ -107,8 +107,17 @@ async def test_ctrl_c_gives_one_outcome(lab):
     process.send_signal(signal.SIGINT)
     ran = await shell.finish(process)
     assert (ran.status, list(agreed(ran).values())) == (130, ["passed", "not run", "not run"])
-    flows = {"a": "passed", "b": "running"}
+    flows = {"a": "passed", "b": "not run", "c": "not run"}
     assert await history(lab.caller("bot")) == [("ios-0", "interrupted", flows)]
+
+
+async def test_a_flow_that_came_after_a_failure_is_in_the_history(lab):
+    write("w/a.yaml", "- assertTrue: false"), write("w/b.yaml", QUICK), write("w/c.yaml", QUICK)
+    write("w/config.yaml", "executionOrder: {flowsOrder: [a, b], continueOnFailure: false}", "")
+    ran = await run(lab, "w", "--device=ios-0", *REPORTS)
+    flows = {"a": "failed", "b": "not run", "c": "passed"}
+    assert {flow: verdict for (flow, _), verdict in agreed(ran).items()} == flows
+    assert await history(lab.caller("bot")) == [("ios-0", "failed", flows)]
 
 
 @pytest.mark.parametrize("mishap", ["the host stops", "the caller is blocked"])

@@ -1,16 +1,18 @@
 """The lab as a run uses it: tool calls, verdicts, and taking and giving back phones."""
 
 import asyncio
+import math
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from appium_mcp.cli.run.connection import LastingConnection, call_error
-from appium_mcp.client.connection import Json
+from appium_mcp.client.connection import Json, McpClient
 from appium_mcp.client.terminal import note
 from appium_mcp.client.uploads import upload_file
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -22,6 +24,8 @@ _LAPSE_SECONDS = 20
 """How long after this process is killed the lab takes back its places and phones."""
 _RENEW_SECONDS = 4
 _APPROVAL_POLL_SECONDS = 2
+_PARTING_SECONDS = 3
+"""A CI system kills a job a few seconds after it has asked it to stop."""
 _MAY_PASS = (ErrorCode.SESSION_QUOTA_EXCEEDED, ErrorCode.DEVICE_BUSY, ErrorCode.APPIUM_UNREACHABLE)
 _SESSION_GONE = (ErrorCode.SESSION_ENDED, ErrorCode.NOT_SESSION_OWNER, ErrorCode.CALLER_BLOCKED)
 _REPEATABLE = (
@@ -114,6 +118,23 @@ class LabClient:
         except CallError as error:
             if status != "running":  # Otherwise the flow's first step meets the same trouble.
                 note(f"The lab's history was not told that {flow} {status}. {error.message}")
+
+    async def mark_not_run(self, held: HeldPhone, flows: Sequence[str], *, hurried: bool) -> None:
+        """For the lab's history. `hurried` leaves out those that would keep the phone for long."""
+
+        def send(client: McpClient) -> None:
+            deadline = math.inf
+            while untold and not (hurried and time.monotonic() > deadline):
+                client.mark_result(held.session_id, "not run", "", untold[0])
+                untold.popleft()
+                # The first waits for the step that was cut short, as giving the phone back would.
+                deadline = min(deadline, time.monotonic() + _PARTING_SECONDS)
+
+        untold = deque(flows)
+        with suppress(CallError):
+            await _to_the_end(self.connection.send(send, repeatable=True))
+        if untold:
+            note(f"The lab's history was not told of {len(untold)} flow(s) that were not run.")
 
     async def still_holds(self, held: HeldPhone) -> bool:
         with suppress(CallError):

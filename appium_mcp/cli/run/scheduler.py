@@ -54,6 +54,7 @@ class LaneRun:
         self._queueing: set[asyncio.Task[None]] = set()
         self._no_phone = ""
         self._missing = {each: str(each.missing) for each in lane.left_out}
+        self._marked_not_run: set[str] = set()
         self._served: set[Wanted] = set()
 
     async def run(self, builds: Mapping[str, Build]) -> None:
@@ -109,8 +110,7 @@ class LaneRun:
                     self._served.add(wanted)
                     if build:
                         build.app_id = build.app_id or held.app_id
-                    while self._jobs and await self._job(self._jobs.popleft(), held, shard, build):
-                        pass
+                    await self._work_on(held, shard, build)
             except CallError as error:
                 self._no_phone = self._missing[wanted] = error.message
                 self._progress.say(f"{self._lane.name}: no phone could be had. {error.message}")
@@ -119,6 +119,23 @@ class LaneRun:
                 self._queueing.discard(task)
             if wanted.is_name:  # No other phone can take its place.
                 seconds = min(seconds, _COMEBACK_SECONDS)
+
+    async def _work_on(self, held: HeldPhone, shard: int, build: Build | None) -> None:
+        try:
+            while self._jobs and await self._job(self._jobs.popleft(), held, shard, build):
+                pass
+        except asyncio.CancelledError:
+            left = (case for job in self._every_job for case in job.cases)
+            its_own = [case for case in left if not case.attempts or case.device == held.device]
+            await self._mark_not_run(held, its_own, hurried=True)
+            raise
+
+    async def _mark_not_run(self, held: HeldPhone, cases: list[Case], *, hurried: bool) -> None:
+        """Each only once, though every shard that is stopped sees those that none had begun."""
+        names = [case.flow.name for case in cases if case.verdict == "not run"]
+        if untold := [name for name in names if name not in self._marked_not_run]:
+            self._marked_not_run.update(untold)
+            await self._lab.mark_not_run(held, untold, hurried=hurried)
 
     async def _job(self, job: _Job, held: HeldPhone, shard: int, build: Build | None) -> bool:
         """False if the phone was lost."""
@@ -142,7 +159,9 @@ class LaneRun:
                 continue
             self._progress.finished(job.cases.popleft())
             if attempt.ending != "passed" and not job.continue_on_failure:
+                later = list(job.cases)
                 self._leave_out(job, f"It comes after {case.flow.name}, which did not pass.")
+                await self._mark_not_run(held, later, hurried=False)
         if job.cases:
             self._jobs.appendleft(job)
             return False

@@ -19,10 +19,10 @@ async def mark_result(
     use: SessionUse, call: Call, session: Session, parameters: dict[str, Any]
 ) -> web.Response:
     status, reason = parameters.get("status"), str(parameters.get("reason") or "")
-    if status not in ("running", "passed", "failed", "skipped"):
+    if status not in ("running", "passed", "failed", "skipped", "not run"):
         raise CallError(
             ErrorCode.INVALID_ARGUMENTS,
-            "'status' must be passed, failed or skipped, or running as a test begins.",
+            "'status' must be passed, failed, skipped or not run, or running as a test begins.",
         )
 
     reason = await session.driver.masked(reason)

@@ -67,7 +67,16 @@ async def _place(phone: FlowPhone, options: commands.Spot, deadline: float) -> t
     if not options.is_empty:
         box = await bounds_of(phone, options, deadline)
         return point.within(box.left, box.top, box.width, box.height)
-    return point.within(*await phone.window()) if point.in_percent else point.within(0, 0, 0, 0)
+    return _on_the_screen(point, await phone.window())
+
+
+def _on_the_screen(point: FlowPoint, window: Rect) -> tuple[int, int]:
+    """One that was written for a larger phone would touch nothing, and no driver need say so."""
+    x, y = point.within(*window)
+    if x > window.width or y > window.height:
+        size = f"{window.width} by {window.height}"
+        raise check_failed(f"{x},{y} is off this screen of {size}. Give it in percent: 50%,80%.")
+    return x, y
 
 
 async def bounds_of(phone: FlowPhone, selector: FlowSelector, deadline: float) -> Rect:
@@ -83,8 +92,8 @@ async def swipe(context: FlowContext, options: commands.Swipe, step: Step) -> No
         paths = _IOS_SWIPES if phone.platform == "ios" else _SWIPES
         start, end = (FlowPoint(x, y, True) for x, y in paths[options.direction])
     assert start and end
-    window = await phone.window() if start.in_percent or end.in_percent else Rect(0, 0, 0, 0)
-    (x, y), (end_x, end_y) = start.within(*window), end.within(*window)
+    window = await phone.window()
+    (x, y), (end_x, end_y) = _on_the_screen(start, window), end.within(*window)
     if options.origin and options.direction:
         deadline = phone.deadline(optional=options.optional or options.origin.optional)
         x, y = await _place(phone, options.origin, deadline)

@@ -45,7 +45,7 @@ class Entry(BaseModel, frozen=True):
             return "running"
         if self.failed:
             return "failed"
-        if self.ended not in GIVEN_BACK or (self.counts and self.counts.is_in_a_test):
+        if self.ended not in GIVEN_BACK or (self.counts and self.counts.is_cut_short):
             return "interrupted"
         return "passed" if self.counts and self.counts.result else "completed"
 

@@ -20,6 +20,7 @@ class StepCounts:
     last_begun_at: float = 0
     """When a test was last marked as running."""
     last_skipped_at: float = 0
+    marked_not_run: bool = False
 
     @classmethod
     def of(cls, steps: Iterable[Step]) -> "StepCounts":
@@ -36,6 +37,7 @@ class StepCounts:
             max((step.at for step in every if step.result == "passed"), default=0),
             max((step.at for step in every if step.result == "running"), default=0),
             max((step.at for step in every if step.result == "skipped"), default=0),
+            any(step.result == "not run" for step in every),
         )
 
     def plus(self, other: "StepCounts") -> "StepCounts":
@@ -48,6 +50,7 @@ class StepCounts:
             max(self.last_passed_at, other.last_passed_at),
             max(self.last_begun_at, other.last_begun_at),
             max(self.last_skipped_at, other.last_skipped_at),
+            self.marked_not_run or other.marked_not_run,
         )
 
     @property
@@ -55,12 +58,13 @@ class StepCounts:
         """What a suite said of its tests. One that failed outweighs any that passed."""
         if self.marked_failed:
             return "failed"
-        return "passed" if self.last_passed_at and not self.is_in_a_test else None
+        return "passed" if self.last_passed_at and not self.is_cut_short else None
 
     @property
-    def is_in_a_test(self) -> bool:
-        """One was marked as running, and none has passed or been skipped since."""
-        return self.last_begun_at > max(self.last_passed_at, self.last_skipped_at)
+    def is_cut_short(self) -> bool:
+        """A test was not run, or one began and none has passed or been skipped since."""
+        last_ended_at = max(self.last_passed_at, self.last_skipped_at)
+        return self.marked_not_run or self.last_begun_at > last_ended_at
 
     @property
     def failed(self) -> bool:

@@ -46,7 +46,7 @@ class Step(Wire):
 
     command: str | None = None
     """What a WebDriver client sent, such as `POST element/*/click`."""
-    result: Literal["running", "passed", "failed", "skipped"] | None = None
+    result: Literal["running", "passed", "failed", "skipped", "not run"] | None = None
     """What a suite said of its test."""
     test: str | None = None
     """The name of that test."""
