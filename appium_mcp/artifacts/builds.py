@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact
 from appium_mcp.artifacts.service import Artifacts
 from appium_mcp_devices.capabilities.allowed import APP_ID
-from appium_mcp_devices.commands.apps.installs import Build
+from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.inventory.entries import Device
 
 MAX_MANIFEST_BYTES = 2 * 2**20

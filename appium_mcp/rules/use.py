@@ -15,7 +15,8 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_devices.fence.guard import OutsideFence, fenced
 from appium_mcp_devices.lab.lab import Lab
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import StoreUnavailable
 
 _T = TypeVar("_T")
@@ -90,7 +91,7 @@ class SessionUse:
         `step` takes the fields of a `Step`. Unless `typed` is among them, `declared` makes it.
         The failure of an inner step is left for its batch or flow to judge.
         """
-        changes_before = session.driver.changes_sent
+        changes_before = session.wire.changes_sent
         try:
             if text := step.pop(ABOUT_TO_TYPE, None):
                 await self._traces.hidden_text.remember_if_password(
@@ -99,7 +100,7 @@ class SessionUse:
             result = await work
         except (Exception, asyncio.CancelledError) as error:
             failure = as_call_error(error, call.request_id)
-            if session.driver.changes_sent != changes_before:
+            if session.wire.changes_sent != changes_before:
                 failure = _after_acting(failure)
             elif is_refusal(failure):
                 step["refused"] = True
@@ -113,7 +114,7 @@ class SessionUse:
             if isinstance(error, asyncio.CancelledError):
                 raise
             raise failure from None
-        witness = session.driver.witness
+        witness = session.wire.witness
         if witness and witness.used_app and not session.record.app_id:
             step["used_app"] = witness.used_app
         self._traces.record(call, session.record, step, None, declared)

@@ -17,10 +17,11 @@ from appium_mcp.toolkit.schema import SESSION_ID
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
-from appium_mcp_devices.fence.guard import departure
+from appium_mcp_devices.fence.guard import note_of_leaving
 from appium_mcp_devices.interaction import what_changed
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 
 
 class Dispatcher:
@@ -133,20 +134,22 @@ class Dispatcher:
     ) -> Result:
         exchanges = context.channel.exchanges
         if exchanges is not None and context.call is context.channel.call:  # Its steps inherit it.
-            session = replace(
-                session, driver=session.driver.recorded(exchanges, session.device.udid)
-            )
+            session = replace(session, wire=session.wire.recorded(exchanges, session.device.udid))
         is_step = context.session is not None
         context.session, call = session, context.call
-        changes_before = session.driver.changes_sent
+        changes_before = session.wire.changes_sent
         work = route.operation.handler(context, session, parsed.arguments)
         # A flow that `run` plays polls with a strategy of its own, and marks its result at the end.
         is_inner = is_step or call.arguments.get("strategy") == STRATEGY
         result: Result = await self._use.recorded(
             call, session, context.step, work, route.operation.recorded, is_inner=is_inner
         )
-        has_acted = session.driver.changes_sent != changes_before
-        if has_acted and call is context.channel.call and (outside := await departure(session)):
+        has_acted = session.wire.changes_sent != changes_before
+        if (
+            has_acted
+            and call is context.channel.call
+            and (outside := await note_of_leaving(session))
+        ):
             return _with_warning(result, outside.message)
         if not parsed.shared.observe:
             return result

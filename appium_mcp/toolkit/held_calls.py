@@ -15,7 +15,7 @@ from appium_mcp.toolkit.schema import SESSION_ID
 from appium_mcp.toolkit.tool import Tool
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 
 
 class HeldCalls:

@@ -5,44 +5,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel
-
+from appium_mcp_base.errors import ErrorCode
+from appium_mcp_devices.drivers import Driver, Phone, driver_for
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.leftovers import LeftoverRecord
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.screen.sources.nodes import Tree
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.sight import Sight
-from appium_mcp_devices.webdriver import WebDriver
-
-
-class SessionRecord(BaseModel, frozen=True):
-    """The part that is stored."""
-
-    id: str
-    driver_id: str
-    """Appium's id for it, which is `id` until the device is restarted."""
-    owner: str
-    device: str
-    device_key: str
-    lease_id: str
-    platform: Platform
-    automation: str
-    created_at: float
-    owner_name: str | None = None
-    """None where an earlier release started it."""
-    label: str | None = None
-    attached: bool = False
-    app_id: str | None = None
-    """The package or bundle id that the session started with."""
-    app_activity: str | None = None
-    """On Android, the activity with which the driver started that app."""
-    started_with: dict[str, str | bool | int | float] = {}
-    """The capabilities that an exported test needs, to begin as this session did."""
-    agent_app_id: str | None = None
-    """On iOS, WebDriverAgent's bundle id, which signing may have changed."""
-    mjpeg_port: int | None = None
-    waited_seconds: float = 0
-    powered_off: bool = False
+from appium_mcp_devices.webdriver import Refused, WebDriver
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +34,8 @@ class Opened:
 class Session:
     record: SessionRecord
     device: Device
-    driver: WebDriver
+    wire: WebDriver
+    """What carries its commands. They are sent through `driver`."""
     notes: Notes
     leftovers: LeftoverRecord
     sight: Sight
@@ -80,3 +53,37 @@ class Session:
     @property
     def platform(self) -> Platform:
         return self.record.platform
+
+    @property
+    def driver(self) -> Driver:
+        """The platform's own, whichever context the session is in."""
+        return driver_for(self.record)(self.wire, self.record, self.device)
+
+    @property
+    def phone(self) -> Phone:
+        """The same driver, for what a browser cannot do."""
+        return self.require_phone()
+
+    def require_phone(self) -> Phone:
+        if not isinstance(driver := self.driver, Phone):
+            raise driver.unsupported("That", "Create an android or ios session.")
+        return driver
+
+    def driver_showing(self, tree: Tree) -> Driver:
+        """A page source tells which context it came from, which saves asking."""
+        return driver_for(self.record, tree.dialect)(self.wire, self.record, self.device)
+
+    async def driver_in_context(self) -> Driver:
+        """Asked each time, since an attached session can be switched from elsewhere."""
+        native = self.driver
+        page = driver_for(self.record, "web")(self.wire, self.record, self.device)
+        try:
+            if not isinstance(native, Phone):
+                await page.window()
+            elif not (await native.context()).startswith(("WEBVIEW", "CHROMIUM")):
+                return native
+        except Refused as error:
+            if error.code == ErrorCode.SESSION_ENDED:
+                raise
+            return native
+        return page

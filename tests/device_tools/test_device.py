@@ -3,10 +3,9 @@ import re
 
 import pytest
 
-from appium_mcp.tools.device.files import MAX_INLINE_BYTES
+from appium_mcp.tools.device.files import MAX_INLINE_BYTES, MAX_PUSH_BYTES
 from appium_mcp.tools.device.keys import MAX_CLIPBOARD_CHARACTERS
-from appium_mcp_devices.commands.files import MAX_PUSH_BYTES
-from appium_mcp_devices.commands.mobile.android import EMULATOR_HOME
+from appium_mcp_devices.drivers.android.phone import EMULATOR_HOME
 from tests.device_tools.conftest import REAL, answers, download, hold, upload
 
 real_only = pytest.mark.parametrize("real", [pytest.param("real", marks=REAL)], indirect=True)

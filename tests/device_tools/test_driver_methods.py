@@ -124,7 +124,7 @@ def test_the_list_here_has_every_action():
 async def test_every_setting_is_read_and_put_back_by_a_drivers_own_methods(driving, tables):
     lab, words = driving.lab, {"permissions": [APP], "permission": [APP, "camera"]}
     session = await lab.services.lab.peek(await lab.services.lab.ownership.find(driving.session_id))
-    session.driver.witness = None
+    session.wire.witness = None
     for name, setting in settings.SETTINGS.items():
         for step, more in ((setting.read, []), (setting.write, [["a"]]), (setting.write, [""])):
             with suppress(CallError):

@@ -87,7 +87,7 @@ class PausedLab:
         """The session is the phone's only one, and works. It is then given back."""
         assert list(self.appium.sessions) == [record.driver_id]
         async with self.peer.lab.use(holder, record) as session:
-            await session.driver.mobile("deviceInfo", read=True)
+            await session.phone.info()
         assert await self.peer.lab.give_back(holder, record, detach=False)
         await self.until_free()
 

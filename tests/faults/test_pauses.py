@@ -123,7 +123,7 @@ async def test_in_a_batch_whose_session_another_replica_may_serve(lab, served_me
     task = await lab.pause_at(8, lab.caller.attempt("appium_batch", steps=[TAP] * 10))
     if served_meanwhile:
         async with lab.peer.lab.use(owner("first"), record) as session:
-            await session.driver.mobile("deviceInfo", read=True)
+            await session.phone.info()
         error = (await lab.resume(task)).error
         assert (error["code"], error["retryable"]) == ("unavailable", False)
         assert "another took over the session" in error["message"]
@@ -199,7 +199,7 @@ async def test_the_checks_cost_an_ordinary_call_no_round_trip(pair, store_url):
             client.config_resetstat()
             async with replica.lab.use(NEXT_HOLDER, record) as session:
                 for _ in range(3):
-                    await session.driver.mobile("deviceInfo", read=True)
+                    await session.phone.info()
             return client.info("commandstats")["cmdstat_evalsha"]["calls"]
 
     await call()  # Redis learns the scripts.

@@ -7,7 +7,7 @@ import pytest
 from appium_mcp_auth import load_config
 from appium_mcp_auth.config_checks import find_warnings
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_devices.fence.commands import SentCommand
+from appium_mcp_devices.drivers.sent_commands import SentCommand
 from appium_mcp_devices.simulated.phone import NOTES_ID
 from tests.catalogue.calls import OPERATIONS, label, smallest_call
 from tests.screen_tools.flows import answering

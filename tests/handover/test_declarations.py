@@ -12,8 +12,8 @@ from appium_mcp.doors.webdriver.policy.mobile_commands import MOBILE_COMMANDS
 from appium_mcp.doors.webdriver.policy.routes import EXECUTE, ROUTES
 from appium_mcp.tools import TOOLS
 from appium_mcp_base.call import Access
-from appium_mcp_devices.fence.commands import SentCommand
-from appium_mcp_devices.handover.effects import DECLARED, declared_name
+from appium_mcp_devices.drivers.effects import DECLARED, declared_name
+from appium_mcp_devices.drivers.sent_commands import SentCommand
 from appium_mcp_devices.handover.witness import ChangeWitness
 from tests.catalogue.calls import OPERATIONS, label, smallest_call
 

@@ -113,7 +113,7 @@ async def test_the_link_reaches_only_appium_and_carries_no_callers_credential(la
             ("POST", "/session", {"capabilities": {"alwaysMatch": {"appium:udid": "iphone"}}}),
         ):
             with pytest.raises(CallError):
-                await session.driver.connection.send(method, path, body, timeout=5, read=True)
+                await session.wire.connection.send(method, path, body, timeout=5, read=True)
         assert len(host.appium.sessions) == 1
 
 

@@ -11,9 +11,9 @@ from appium_mcp.artifacts.service import LINK_SECONDS, MAX_NAME_LENGTH
 from appium_mcp.doors import artifact_links as routes
 from appium_mcp.tools.device.files import LISTED_AT_ONCE, MAX_INLINE_BYTES
 from appium_mcp.tools.device.logs import MAX_CRASHES, MAX_LINE_CHARACTERS, MAX_LINES
-from appium_mcp_devices.commands.apps.ids import MAX_ID_LENGTH
-from appium_mcp_devices.commands.mobile.android import MAX_ANDROID_SECONDS
 from appium_mcp_devices.commands.recording import MAX_IOS_SECONDS
+from appium_mcp_devices.drivers.android.phone import MAX_ANDROID_SECONDS
+from appium_mcp_devices.drivers.phone import MAX_ID_LENGTH
 from tests.device_tools.conftest import answers, upload
 
 pytestmark = pytest.mark.promise(24)

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from appium_mcp_base.errors import CallError
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import StoreUnavailable, open_store
 from tests.faults.leftovers import leftovers
 from tests.faults.replicas import QUOTA, TIMEOUTS, BareReplica, owner
@@ -72,7 +72,7 @@ class Day:
     async def use(self, replica):
         async def command(holder, record):
             async with replica.lab.use(holder, record) as session:
-                await session.driver.mobile("deviceInfo", read=True)
+                await session.phone.info()
                 await session.notes.put("seen", True)
 
         await self._on_a_session(replica, command)

@@ -1,6 +1,6 @@
 import pytest
 
-from appium_mcp_devices.interaction.text_formats import compare_option, compare_text
+from appium_mcp_devices.screen.text_formats import compare_option, compare_text
 from appium_mcp_devices.verdicts import Verdict
 
 pytestmark = pytest.mark.promise(27)

@@ -154,6 +154,11 @@ class WebDriverAgent(Agent):
                 return self.mobile("resetPermission", service=body["resource"])
             case ["wda", "keys"]:
                 return self.phone.type("".join(body["value"]))
+            case ["wda", "device", "appearance"]:
+                return self.mobile("setAppearance", style=body["name"])
+            case ["wda", "device", "info"]:
+                style = self.mobile("getAppearance")["style"]
+                return {**self.mobile("deviceInfo"), "userInterfaceStyle": style}
             case ["wda", "screen"]:
                 return {"statusBarSize": {"width": 390, "height": 40}, "scale": 3}
             case ["wda", *rest]:
@@ -167,7 +172,6 @@ class WebDriverAgent(Agent):
 
 
 WDA_NAMES = {
-    "device/info": "deviceInfo",
     "getPasteboard": "getClipboard",
     "locked": "isLocked",
     "setPasteboard": "setClipboard",

@@ -4,8 +4,8 @@ from urllib.parse import quote
 
 import pytest
 
-from appium_mcp_devices.interaction.surfaces.web import IosWebSurface
-from appium_mcp_devices.interaction.touches import press
+from appium_mcp_devices.drivers.touches import press
+from appium_mcp_devices.drivers.web.page import IosWebPage
 from appium_mcp_devices.screen.geometry import Point
 from tests.cli.shell import run
 from tests.screen_tools.flows import by_text
@@ -132,7 +132,7 @@ async def test_touches_in_an_ios_web_view_are_given_from_the_element():
     """The driver adds the view's offset only to a point whose origin is an element."""
     sent = []
 
-    class Page(IosWebSurface):
+    class Page(IosWebPage):
         async def run(self, script, element=None, *values, read=True):
             return [100, 700, 200, 400] if element else [390, 800]
 

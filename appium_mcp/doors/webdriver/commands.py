@@ -33,9 +33,9 @@ from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.bodies import is_small
 from appium_mcp_base.identity import Identity
-from appium_mcp_devices.commands.apps import installs
-from appium_mcp_devices.commands.mobile import require_mobile
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.commands import installs
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import Refused
 from appium_mcp_devices.webdriver.driver import segment
 
@@ -193,7 +193,7 @@ class Commands:
         self, sent: _Sent, session: Session, facts: dict[str, Any]
     ) -> web.StreamResponse:
         services, request = self._services, sent.visit.request
-        require_mobile(session, "The WebDriver endpoint")  # A desktop browser is on a host.
+        session.require_phone()  # A desktop browser is on a host.
         allowance = services.lab.devices.webdriver_allowance(services.admission.owner(sent.call))
         decision = sent.matched.decide(allowance.commands)
         body = (

@@ -18,7 +18,8 @@ from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.webdriver import JSON_HEADERS
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 
 LAB_OPTIONS = "lab:options"
 DEFAULT_WAIT_SECONDS = 300
@@ -96,7 +97,7 @@ class NewSessions:
     async def capabilities_of(self, record: SessionRecord) -> dict[str, Any]:
         known = _known_of(record)
         with suppress(CallError):  # A cloud may not have the route.
-            driver = (await self._services.lab.peek(record)).driver
+            driver = (await self._services.lab.peek(record)).wire
             return known | answered_capabilities(await driver.capabilities())
         return known | {"automationName": record.automation}
 

@@ -26,8 +26,8 @@ class Outgoing:
 
 async def relay(request: web.Request, session: Session, command: Outgoing) -> web.StreamResponse:
     """Raises Refused for the driver's errors, whose text may name its host."""
-    driver, decision = session.driver, command.decision
-    timeout = driver.timeouts.start if decision.is_slow or decision.installs else None
+    wire, decision = session.wire, command.decision
+    timeout = wire.timeouts.start if decision.is_slow or decision.installs else None
     stream: web.StreamResponse | None = None
 
     async def pass_on(piece: bytes, length: int | None) -> None:
@@ -40,7 +40,7 @@ async def relay(request: web.Request, session: Session, command: Outgoing) -> we
 
     try:
         with suppress(ConnectionError):  # The client has left.
-            whole = await driver.relay(
+            whole = await wire.relay(
                 command.method,
                 command.path,
                 command.body,

@@ -25,8 +25,8 @@ async def mark_result(
             "'status' must be passed, failed, skipped or not run, or running as a test begins.",
         )
 
-    reason = await session.driver.masked(reason)
-    name = await session.driver.masked(str(parameters.get("name") or ""))
+    reason = await session.wire.masked(reason)
+    name = await session.wire.masked(str(parameters.get("name") or ""))
     step = {"command": RESULT, "result": status, "test": name[:_LONGEST_TEXT] or None}
 
     async def outcome() -> None:

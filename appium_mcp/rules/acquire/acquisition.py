@@ -18,7 +18,8 @@ from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
 from appium_mcp_devices.lab.lab import Lab
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store, StoreUnavailable
 
 

@@ -11,7 +11,7 @@ from appium_mcp.rules.approvals.typed_text import without_typed_text
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.times import iso_time
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 
 CONFIRMATION_ID = "confirmationId"
 LONGEST_TEXT_SHOWN = 50_000

@@ -11,7 +11,7 @@ from typing import Literal
 
 import orjson
 
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store.interface import ARCHIVE
 
 ENTRIES = ARCHIVE + "entry/"

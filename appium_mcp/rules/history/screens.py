@@ -12,7 +12,6 @@ from dataclasses import replace
 
 import structlog
 from pydantic import BaseModel
-from selenium.webdriver.remote.command import Command
 
 from appium_mcp.rules.history import keys
 from appium_mcp.rules.record.hidden_text import HiddenText, SessionMask
@@ -22,7 +21,8 @@ from appium_mcp_devices.interaction.capture import capture, compute
 from appium_mcp_devices.screen import rendering
 from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.screen.sources.nodes import State
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import OutcomeUnknown
 from appium_mcp_store import Store, StoreUnavailable
 
@@ -105,7 +105,7 @@ class FailureScreens:
     async def _capture(self, session: Session, kept: FailureScreen) -> None:
         """Fills `kept` as it goes, so that a slow picture does not cost the snapshot."""
         typed = await self._hidden_text.mask_for(session.record)
-        has_secrets = await session.driver.has_secrets()
+        has_secrets = await session.wire.has_secrets()
         kept.withheld = has_secrets or typed is not None  # Until the screen is known to have none.
         with suppress(CallError):
             screen = await capture(session)
@@ -114,7 +114,7 @@ class FailureScreens:
             )
         if kept.withheld:
             return
-        encoded = str(await session.driver.execute(Command.SCREENSHOT))
+        encoded = await session.driver.screenshot()
         small = await self._images.thumbnail(encoded, MAX_PICTURE_SIDE, MAX_PICTURE_BYTES)
         kept.picture = base64.b64encode(small).decode()
 

@@ -15,7 +15,7 @@ from appium_mcp.rules.record import Step, Trace, Traces
 from appium_mcp.rules.record.counts import StepCounts
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.lab.pool.records import Lease
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Changes
 

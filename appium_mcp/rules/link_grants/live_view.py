@@ -11,7 +11,7 @@ from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.fence.allowed_apps import AllowedApps
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 
 LINK_SECONDS = 15 * 60
 PATH = "/links/live/"

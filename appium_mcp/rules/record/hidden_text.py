@@ -23,12 +23,12 @@ from appium_mcp_base.record_mask import (
     digests_of_password,
     digests_of_typing,
 )
-from appium_mcp_devices.interaction.surfaces import surface_of
-from appium_mcp_devices.interaction.touches import COMMAND_KEY
+from appium_mcp_devices.drivers.touches import COMMAND_KEY
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Role
 from appium_mcp_devices.screen.wording import is_word_for_password
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store
 
 MAX_DIGESTS = 1000
@@ -100,8 +100,8 @@ class HiddenText:
         if len(text) < SHORTEST:
             return
         with suppress(CallError):  # Typing into it will fail as well.
-            surface = await surface_of(session)
-            field = await surface.field_by_id(element or await surface.focused_element())
+            driver = await session.driver_in_context()
+            field = await driver.field_by_id(element or await driver.focused_element())
             if field and field.secret:
                 await self.remember_password(session.record, text)
 

@@ -18,7 +18,7 @@ from appium_mcp.rules.record.step_log import Batch, StepLog
 from appium_mcp.rules.record.trace import MAX_STEPS, Failure, Step, Trace
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store
 
 _LONGEST_VALUE = 300

@@ -12,7 +12,7 @@ import orjson
 
 from appium_mcp.rules.record.counts import StepCounts
 from appium_mcp.rules.record.trace import Step, Trace, exceeds_limits
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Changes
 from appium_mcp_store.migration import MigrationStep

@@ -6,16 +6,18 @@ from typing import Annotated
 
 import orjson
 from pydantic import Field
+from selenium.common.exceptions import NoAlertPresentException
 
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked_below
-from appium_mcp_devices.commands import alerts
-from appium_mcp_devices.interaction.capture import page_source
+from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.screen.alert_buttons import usual_button
 from appium_mcp_devices.screen.sources.parsing import parse_source
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.verdicts import Verdict, read_back
+from appium_mcp_devices.webdriver import Refused
 
 
 class AlertArguments(Arguments):
@@ -25,21 +27,48 @@ class AlertArguments(Arguments):
 
 
 async def get_text(context: Context, session: Session, args: AlertArguments) -> Result:
-    await let_settle(session)
-    return Result(f'Alert text: "{await alerts.alert_text(session)}"')
+    return Result(f'Alert text: "{await _open_alert(session)}"')
 
 
 async def answer(context: Context, session: Session, args: AlertArguments, accept: bool) -> Result:
-    await let_settle(session)
+    """Another alert may follow at once, so only the same text means that nothing happened."""
+    before = await _open_alert(session)
     if args.button_label is None:  # A flow has no command for an alert, and taps the button.
         with suppress(CallError):
-            if usual := usual_button(parse_source(await page_source(session)), accept=accept):
+            if usual := usual_button(parse_source(await session.driver.source()), accept=accept):
                 label = usual.text or usual.description
                 context.step.update(label=label or None, identifier=usual.identifier or None)
-    outcome = await alerts.answer_alert(session, accept=accept, button=args.button_label)
+    try:
+        if args.button_label is None:
+            await session.driver.answer_alert(accept=accept)
+        else:
+            await session.phone.press_alert_button(args.button_label, accept=accept)
+    except Refused as error:
+        if error.kind is NoAlertPresentException:
+            raise _no_alert() from error
+        raise
+    outcome = await read_back(
+        session.driver.alert_text,
+        lambda text: Verdict.of(text != before) if before else Verdict.UNCHECKED,
+        lambda _: "The alert is still open. Take a snapshot, and tap one of its buttons.",
+    )
     button = f" with {orjson.dumps(args.button_label).decode()}" if args.button_label else ""
     told = f"Successfully {'accepted' if accept else 'dismissed'} alert{button}."
     return checked_below(told, outcome)
+
+
+async def _open_alert(session: Session) -> str:
+    await let_settle(session)
+    if (text := await session.driver.alert_text()) is None:
+        raise _no_alert()
+    return text
+
+
+def _no_alert() -> CallError:
+    return CallError(
+        ErrorCode.ELEMENT_NOT_FOUND,
+        "No alert is open. If the app draws its own dialog, tap its button with appium_gesture.",
+    )
 
 
 _answering = partial(on_session, access=Access.USE, takes=("buttonLabel",), observable=True)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import orjson
 from pydantic import Field, StrictBool, StrictInt, WithJsonSchema
+from yarl import URL
 
 from appium_mcp.artifacts.app_urls import require_web_url
 from appium_mcp.artifacts.builds import build_for
@@ -12,9 +13,8 @@ from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, To
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below, unchecked
 from appium_mcp_base.errors import ErrorCode
-from appium_mcp_devices.commands.apps import ids, installs, lifecycle
-from appium_mcp_devices.commands.browser import clear_site, open_page
-from appium_mcp_devices.commands.mobile import AppKind
+from appium_mcp_devices.commands import apps, installs
+from appium_mcp_devices.drivers.phone import AppKind, checked_id
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.wording import quoted
 from appium_mcp_devices.session import Session
@@ -33,8 +33,8 @@ class NamesAnApp(Arguments):
 
     async def app_id(self, session: Session, *, exact: bool = False) -> str | None:
         if self.id is not None:
-            return ids.checked_id(self.id)
-        return None if self.name is None else await ids.id_of(session, self.name, exact=exact)
+            return checked_id(self.id)
+        return None if self.name is None else await apps.id_of(session, self.name, exact=exact)
 
     async def required_app_id(self, session: Session, *, exact: bool = False) -> str:
         if app_id := await self.app_id(session, exact=exact):
@@ -66,13 +66,13 @@ async def activate(context: Context, session: Session, args: AppArguments) -> Re
     app_id = context.step["app"] = await args.required_app_id(session)
     if args.arguments:
         context.step["typed"] = recorded_steps.launch(app_id, args.arguments)
-    outcome = await lifecycle.activate(session, app_id, args.arguments)
+    outcome = await apps.activate(session, app_id, args.arguments)
     return checked(f"App {app_id} activated correctly.", outcome)
 
 
 async def terminate(context: Context, session: Session, args: AppArguments) -> Result:
     app_id = context.step["app"] = await args.required_app_id(session)
-    if outcome := await lifecycle.terminate(session, app_id):
+    if outcome := await apps.terminate(session, app_id):
         return checked_below(f"App {app_id} terminated correctly.", outcome)
     return Result(f"App {app_id} was not running.")
 
@@ -96,25 +96,25 @@ async def uninstall(context: Context, session: Session, args: AppArguments) -> R
 
 
 async def list_installed(context: Context, session: Session, args: AppArguments) -> Result:
-    apps = await ids.list_apps(session, args.application_type or "User")
+    apps = await session.phone.list_apps(args.application_type or "User")
     rows = [{"packageName": app.id, "appName": app.name} for app in apps]
     return Result(f"Installed apps: {orjson.dumps(rows).decode()}")
 
 
 async def is_installed(context: Context, session: Session, args: AppArguments) -> Result:
     app_id = await args.required_app_id(session)
-    there = await lifecycle.is_installed(session, app_id)
+    there = await session.phone.is_installed(app_id)
     return Result(f'App "{app_id}" is {"installed" if there else "not installed"}.')
 
 
 async def query_state(context: Context, session: Session, args: AppArguments) -> Result:
     app_id = await args.required_app_id(session)
-    state = await lifecycle.state_of(session, app_id)
+    state = await session.phone.app_state(app_id)
     return Result(f'App "{app_id}" state: {state} ({state.words})')
 
 
 async def background(context: Context, session: Session, args: AppArguments) -> Result:
-    outcome = await lifecycle.background(session, args.seconds)
+    outcome = await apps.background(session, args.seconds)
     now = "stays there until you activate it" if args.seconds < 0 else "was brought back"
     return checked_below(f"Background completed ({args.seconds:g}s). The app {now}.", outcome)
 
@@ -123,21 +123,36 @@ async def clear(context: Context, session: Session, args: AppArguments) -> Resul
     if args.url and not (args.id or args.name):
         if session.platform is Platform.GENERAL:
             require_web_url(args.url, context.services.settings.web_urls)
-        return Result(f"Cleared the cookies and storage of {await clear_site(session, args.url)}.")
+        return Result(f"Cleared the cookies and storage of {await _clear_site(session, args.url)}.")
     app_id = context.step["app"] = await args.required_app_id(session, exact=True)
-    if not await lifecycle.clear(session, app_id):
+    if not await session.phone.clear(app_id):
         return Result(f"App {app_id} had no data to clear.")
     return unchecked(f"App {app_id} data cleared successfully.")
+
+
+async def _clear_site(session: Session, url: str) -> str:
+    """Only a page of the site itself may do it, so it must be open. Gives its origin."""
+    try:
+        origin = str(URL(url).origin())
+    except ValueError:
+        message = "'url' must be a site's address, such as https://shop.example."
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, message) from None
+    if not (await session.driver.page_url()).startswith(f"{origin}/"):
+        message = f"The page that is open is not of {origin}. Open one that stays there."
+        raise CallError(ErrorCode.EFFECT_ABSENT, message)
+    await session.driver.clear_open_site()
+    return origin
 
 
 async def deep_link(context: Context, session: Session, args: AppArguments) -> Result:
     if session.platform is Platform.GENERAL:
         url = require_web_url(args.url, context.services.settings.web_urls)
         context.step["typed"] = recorded_steps.link(url)
-        return Result(f"The browser is now at {quoted(await open_page(session, url))}.")
+        await session.driver.open_page(url)
+        return Result(f"The browser is now at {quoted(await session.driver.page_url())}.")
     app_id = await args.app_id(session)
     context.step["typed"] = recorded_steps.link(args.url, app_id)
-    sent = await lifecycle.open_link(session, args.url, app_id, args.wait_for_launch)
+    sent = await apps.open_link(session, args.url, app_id, args.wait_for_launch)
     return unchecked(f'Successfully opened deep link "{sent}".')
 
 

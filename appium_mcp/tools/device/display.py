@@ -8,8 +8,8 @@ from pydantic import BeforeValidator, Field
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked
-from appium_mcp_devices.commands import display
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.verdicts import expect
 
 
 class OrientationArguments(Arguments):
@@ -23,30 +23,36 @@ class ContextArguments(Arguments):
 
 
 async def window_size(context: Context, session: Session, args: Arguments) -> Result:
-    width, height = await display.window_size(session)
+    width, height = await session.driver.window_size()
     return Result(f"Width: {width}, Height: {height}")
 
 
 async def get_orientation(context: Context, session: Session, args: OrientationArguments) -> Result:
-    return Result(f"Successfully got orientation: {await display.orientation(session)}")
+    return Result(f"Successfully got orientation: {await session.phone.orientation()}")
 
 
 async def set_orientation(context: Context, session: Session, args: OrientationArguments) -> Result:
-    outcome = await display.rotate(session, str(args.orientation))
+    await session.phone.rotate(wanted := str(args.orientation))
+    outcome = await expect(
+        session.phone.orientation,
+        wanted,
+        f"The screen did not turn to {wanted}: it is {{}}. "
+        "The app in front may allow one orientation only.",
+    )
     return checked(f"Successfully set orientation to {args.orientation}.", outcome)
 
 
 async def list_contexts(context: Context, session: Session, args: ContextArguments) -> Result:
-    available = orjson.dumps(await display.contexts(session)).decode()
-    current = await display.current_context(session)
+    available = orjson.dumps(await session.phone.contexts()).decode()
+    current = await session.phone.context()
     return Result(f"Available contexts: {available}\nCurrent context: {current}")
 
 
 async def switch_context(context: Context, session: Session, args: ContextArguments) -> Result:
-    old = await display.current_context(session)
+    old = await session.phone.context()
     if old == args.context:
         return Result(f'Already on context "{old}".')
-    await display.switch_context(session, str(args.context))
+    await session.phone.switch_context(str(args.context))
     return Result(f'Successfully switched context from "{old}" to "{args.context}".')
 
 

@@ -21,10 +21,13 @@ from appium_mcp.toolkit.fillers import EMPTY_IS_A_VALUE
 from appium_mcp.tools.device.replies import keep, platform_name, unchecked
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.times import iso_time
-from appium_mcp_devices.commands import files
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.verdicts import Verdict, read_back
 
 MAX_INLINE_BYTES = 256 * 1024
+MAX_PUSH_BYTES = 64 * 2**20
+MAX_READ_BACK_BYTES = 4 * 2**20
+"""Above this, pulling a file back would double a wait that is long already."""
 LISTED_AT_ONCE = 100
 
 
@@ -97,10 +100,20 @@ def _facts(artifact: Artifact) -> dict[str, Any]:
 
 
 async def push(context: Context, session: Session, args: FileArguments) -> Result:
-    files.check_path(session, args.remote_path)
-    data = await _payload(context, args)
-    outcome = await files.push(session, args.remote_path, data)
-    line = f"Successfully pushed {len(data)} bytes to {args.remote_path}"
+    phone, path = session.phone, args.remote_path
+    phone.check_path(path, pulling=False)
+    await phone.push_file(path, data := await _payload(context, args))
+    line = f"Successfully pushed {len(data)} bytes to {path}"
+    if len(data) > MAX_READ_BACK_BYTES:
+        return unchecked(line)
+    outcome = await read_back(
+        lambda: phone.pull_file(path),
+        lambda there: Verdict.of(there == data),
+        lambda there: (
+            f"{len(data)} bytes were pushed, and the file reads as {len(there)} bytes "
+            "that differ. The device may be full, or the path may be a folder."
+        ),
+    )
     # As in appium-mcp, a good reply ends with the path.
     return Result(line, verified=True) if outcome.verified else unchecked(line)
 
@@ -115,14 +128,15 @@ async def _payload(context: Context, args: FileArguments) -> bytes:
     if args.artifact_id is None or args.payload_base64:
         raise CallError(ErrorCode.INVALID_ARGUMENTS, "Give either 'payloadBase64' or 'artifactId'.")
     artifact = await context.services.artifacts.find(context.owner.id, args.artifact_id)
-    if artifact.size > files.MAX_PUSH_BYTES:
-        message = f"At most {files.MAX_PUSH_BYTES >> 20} MB can be pushed. Send a smaller file."
+    if artifact.size > MAX_PUSH_BYTES:
+        message = f"At most {MAX_PUSH_BYTES >> 20} MB can be pushed. Send a smaller file."
         raise CallError(ErrorCode.TOO_LARGE, message)
     return await context.services.artifacts.read(artifact)
 
 
 async def pull(context: Context, session: Session, args: FileArguments) -> Result:
-    data = await files.pull(session, args.remote_path)
+    session.phone.check_path(args.remote_path, pulling=True)
+    data = await session.phone.pull_file(args.remote_path)
     facts = {"remotePath": args.remote_path, "platform": platform_name(session)}
     if len(data) <= MAX_INLINE_BYTES:
         return Result.of({**facts, "contentBase64": base64.b64encode(data).decode()})

@@ -8,10 +8,11 @@ from appium_mcp.rules.record.typed_steps import SetClipboard
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below
-from appium_mcp_devices.commands import clipboard, keys_and_lock
-from appium_mcp_devices.commands.key_names import Key
+from appium_mcp_devices.commands import clipboard
+from appium_mcp_devices.drivers.keys import Key
 from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.verdicts import expect
 
 MAX_CLIPBOARD_CHARACTERS = 250_000
 
@@ -41,20 +42,20 @@ class ClipboardArguments(Arguments):
 
 async def press_key(context: Context, session: Session, args: KeyArguments) -> Result:
     await let_settle(session)
-    pressed = await keys_and_lock.press_key(
-        session, args.key, args.key_code, long=args.is_long_press
-    )
+    pressed = await session.phone.press_key(args.key, args.key_code, long=args.is_long_press)
     return Result(f"Successfully pressed key {pressed}.")
 
 
 async def hide_keyboard(context: Context, session: Session, args: KeyboardArguments) -> Result:
     await let_settle(session)
-    outcome = await keys_and_lock.hide_keyboard(session, args.keys)
+    await session.phone.hide_keyboard(args.keys)
+    still_up = "The keyboard is still up. Tap a text that is no control, or press ENTER to submit."
+    outcome = await expect(session.phone.is_keyboard_shown, False, still_up)
     return checked_below("Keyboard dismissed successfully.", outcome)
 
 
 async def is_keyboard_shown(context: Context, session: Session, args: KeyboardArguments) -> Result:
-    return Result.of({"keyboardShown": await keys_and_lock.is_keyboard_shown(session)})
+    return Result.of({"keyboardShown": await session.phone.is_keyboard_shown()})
 
 
 async def get_clipboard(context: Context, session: Session, args: ClipboardArguments) -> Result:

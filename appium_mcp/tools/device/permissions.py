@@ -10,7 +10,8 @@ from appium_mcp.toolkit import Access, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.apps import NamesAnApp
 from appium_mcp.tools.device.replies import checked, unchecked
-from appium_mcp_devices.commands.apps import permissions
+from appium_mcp_devices.appium_apps import spare_agents
+from appium_mcp_devices.drivers.phone import PermissionChange, checked_id
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 
@@ -50,12 +51,12 @@ class PermissionArguments(NamesAnApp):
 
     async def subject(self, session: Session) -> str:
         named = await self.app_id(session) or session.record.app_id
-        return named or await self.required_app_id(session)
+        return checked_id(named) if named else await self.required_app_id(session)
 
 
 async def get(context: Context, session: Session, args: PermissionArguments) -> Result:
-    found = await permissions.read(
-        session, await args.subject(session), kind=args.permission_filter, service=args.service
+    found = await session.phone.read_permissions(
+        await args.subject(session), args.permission_filter, args.service
     )
     return Result(found if isinstance(found, str) else orjson.dumps(found).decode())
 
@@ -64,16 +65,11 @@ async def update(context: Context, session: Session, args: PermissionArguments) 
     app_id = await args.subject(session)
     if args.dedicated_only and not _has_permissions_to_spare(session):
         return Result(f"Permissions of {app_id} were left alone on this phone.")
-    outcome = await permissions.change(
-        session,
-        app_id,
-        permissions=args.permissions,
-        action=args.permission_change_action,
-        target=args.target,
-        access=args.access,
+    spare_agents(app_id)
+    change = PermissionChange(
+        args.permissions, args.permission_change_action, args.target, args.access
     )
-    if not args.dedicated_only:
-        context.step["typed"] = _typed(app_id, args, session.platform)
+    outcome = await session.phone.change_permissions(app_id, change)
     return checked(f"Permissions of {app_id} updated successfully.", outcome)
 
 
@@ -93,7 +89,7 @@ def _has_permissions_to_spare(session: Session) -> bool:
 
 
 async def reset(context: Context, session: Session, args: PermissionArguments) -> Result:
-    await permissions.reset(session, str(args.service))
+    await session.phone.reset_permission(str(args.service))
     return unchecked(f"Permission {args.service} reset successfully for the app in front.")
 
 

@@ -5,12 +5,9 @@ from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field
-from selenium.webdriver.remote.command import Command
 
 from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, on_session
 from appium_mcp.tools.device.replies import keep
-from appium_mcp_devices.commands import display
-from appium_mcp_devices.commands.answers import Box, parse_answer
 from appium_mcp_devices.interaction import driver_element_id
 from appium_mcp_devices.session import Session
 
@@ -26,20 +23,20 @@ async def screenshot(context: Context, session: Session, args: ScreenshotArgumen
     driver, rect = session.driver, None
     if args.element_uuid:
         element = await driver_element_id(session, args.element_uuid)
-        encoded = await driver.execute(Command.ELEMENT_SCREENSHOT, element=element)
+        encoded = await driver.screenshot(element)
         # Afterwards, because a driver may scroll the element into view for its picture.
-        rect = parse_answer(await driver.execute(Command.GET_ELEMENT_RECT, element=element), Box)
+        rect = await driver.box(element)
     else:
-        encoded = await driver.execute(Command.SCREENSHOT)
+        encoded = await driver.screenshot()
     picture = await context.services.image_workers.fit(
-        str(encoded), args.max_width, png_only=args.return_raw_base64
+        encoded, args.max_width, png_only=args.return_raw_base64
     )
 
     if rect:
         lines = [f"elementId '{element}'", _mapping(picture.size, rect.model_dump())]
     else:
         width, height = picture.original_size
-        units = await display.tap_units_per_pixel(session, width, height)
+        units = await session.driver.tap_units_per_pixel(width, height)
         lines = [_mapping(picture.size, {"width": width * units, "height": height * units})]
     if args.full_size:
         _, url = await keep(context, f"screenshot.{picture.original_format}", picture.original)

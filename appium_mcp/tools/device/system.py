@@ -1,10 +1,10 @@
 """The device itself: its lock, facts, position and driver settings."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from appium.webdriver.mobilecommand import MobileCommand
 from pydantic import Field
 
 from appium_mcp.rules.record.typed_steps import DriverSettings
@@ -12,12 +12,19 @@ from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_sess
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below, platform_name, unchecked
 from appium_mcp_devices.capabilities.settings import check_settings
-from appium_mcp_devices.commands import facts, keys_and_lock, location, modes
-from appium_mcp_devices.commands.answers import parse_answer
-from appium_mcp_devices.commands.mobile import Place
+from appium_mcp_devices.drivers.answers import where_supported
+from appium_mcp_devices.drivers.phone import Place
+from appium_mcp_devices.errors import EffectAbsent
+from appium_mcp_devices.handover.settings import restore_position
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.verdicts import Outcome, Verdict, expect, read_back
 
 MAX_LOCK_SECONDS = 600
+
+Mode = Literal["dark", "airplane"]
+_IS_DARK = {"yes": True, "dark": True, "no": False, "light": False}
+_SAME_PLACE_DEGREES = 1e-4
+"""About 11 m: an emulator rounds a position on its way to the simulated receiver."""
 
 
 class ControlArguments(Arguments):
@@ -42,69 +49,116 @@ class SettingsArguments(Arguments):
 
 
 async def lock(context: Context, session: Session, args: ControlArguments) -> Result:
-    outcome = await keys_and_lock.lock(session, args.seconds)
-    how_long = f" for {args.seconds} s, then unlocked" if args.seconds else ""
-    return checked_below(f"Device locked{how_long}.", outcome)
+    await session.phone.lock(args.seconds)
+    if args.seconds:
+        return unchecked(f"Device locked for {args.seconds} s, then unlocked.")
+    not_locked = "The screen is not locked. The device may have no lock screen."
+    return checked_below("Device locked.", await expect(session.phone.is_locked, True, not_locked))
 
 
 async def unlock(context: Context, session: Session, args: ControlArguments) -> Result:
-    return checked_below("Device unlocked.", await keys_and_lock.unlock(session))
+    await session.phone.unlock()
+    locked = "The screen is still locked. Ask the operator to take its passcode off."
+    return checked_below("Device unlocked.", await expect(session.phone.is_locked, False, locked))
 
 
 async def shake(context: Context, session: Session, args: ControlArguments) -> Result:
-    await keys_and_lock.shake(session)
+    await session.phone.shake()
     return unchecked("Device shaken.")
 
 
 async def open_notifications(context: Context, session: Session, args: ControlArguments) -> Result:
-    await keys_and_lock.open_notifications(session)
+    await session.phone.open_notifications()
     return unchecked("Successfully opened notifications.")
 
 
 async def clear_keychain(context: Context, session: Session, args: ControlArguments) -> Result:
-    await keys_and_lock.clear_keychain(session)
+    await session.phone.clear_keychain()
     return unchecked("Keychain cleared.")
 
 
 async def set_mode(
-    mode: modes.Mode, context: Context, session: Session, args: ControlArguments
+    mode: Mode, context: Context, session: Session, args: ControlArguments
 ) -> Result:
-    outcome = await modes.switch(session, mode, bool(args.on))
-    return checked(f"Turned {mode} mode {'on' if args.on else 'off'}.", outcome)
+    phone, on = session.phone, bool(args.on)
+    await _is_on(session, mode)  # A device that cannot tell is refused before anything changes.
+    await (phone.set_appearance(on) if mode == "dark" else phone.set_airplane_mode(on))
+    unchanged = f"The change was accepted, but {mode} mode is as it was. The device may forbid it."
+    outcome: Outcome[bool | None] = await expect(partial(_is_on, session, mode), on, unchanged)
+    return checked(f"Turned {mode} mode {'on' if on else 'off'}.", outcome)
 
 
-async def read_mode(
-    mode: modes.Mode, context: Context, session: Session, args: InfoArguments
-) -> Result:
-    return Result.of({"on": await modes.is_on(session, mode)})
+async def read_mode(mode: Mode, context: Context, session: Session, args: InfoArguments) -> Result:
+    return Result.of({"on": bool(await _is_on(session, mode))})
+
+
+async def _is_on(session: Session, mode: Mode) -> bool | None:
+    """Android's `auto` is neither."""
+    phone = session.phone
+    return (
+        await phone.airplane_mode()
+        if mode == "airplane"
+        else _IS_DARK.get(await phone.appearance())
+    )
 
 
 async def info(context: Context, session: Session, args: InfoArguments) -> Result:
-    return Result.of(await facts.device_info(session))
+    return Result.of(await session.phone.info())
 
 
 async def battery(context: Context, session: Session, args: InfoArguments) -> Result:
-    found = await facts.battery(session)
+    found = await session.phone.battery()
     level = "unknown" if found.percent is None else f"{found.percent}%"
     return Result.of({"platform": platform_name(session), "level": level, "state": found.state})
 
 
 async def time(context: Context, session: Session, args: InfoArguments) -> Result:
-    return Result(await facts.device_time(session, args.format))
+    return Result(await session.phone.time(args.format))
 
 
 async def get_place(context: Context, session: Session, args: PlaceArguments) -> Result:
-    place = await location.read(session)
+    place = await session.phone.position()
     return Result(f"Geolocation: {_pairs(place)}." if place else "No simulated location is set.")
 
 
 async def set_place(context: Context, session: Session, args: PlaceArguments) -> Result:
-    place, outcome = await location.move(session, Place(**args.model_dump()))
-    return checked_below(f"Successfully set geolocation to {_pairs(place)}.", outcome)
+    phone, outcome = session.phone, None
+    with where_supported():
+        place = await phone.set_position(Place(**args.model_dump()))
+    check = partial(read_back, phone.position, partial(_compared, place), _elsewhere)
+    if phone.reports_late_position:
+        # Appium's service feeds the position every two seconds, so it gets twice the usual time.
+        with suppress(EffectAbsent):
+            outcome = await check()
+    line = f"Successfully set geolocation to {_pairs(place)}."
+    return checked_below(line, outcome or await check())
 
 
 async def reset_place(context: Context, session: Session, args: PlaceArguments) -> Result:
-    return checked_below("Successfully reset geolocation.", await location.reset(session))
+    """Android goes on giving its last fix until it has a true one, so there it is unchecked."""
+    await restore_position(session)
+    if session.phone.reports_late_position:
+        return unchecked("Successfully reset geolocation.")
+    outcome = await read_back(session.phone.position, lambda at: Verdict.of(not at), _elsewhere)
+    return checked_below("Successfully reset geolocation.", outcome)
+
+
+def _compared(asked: Place, found: Place | None) -> Verdict:
+    if found is None:
+        return Verdict.DIFFERENT
+    east = abs(asked.longitude - found.longitude)
+    apart = max(abs(asked.latitude - found.latitude), min(east, 360 - east))
+    if apart > _SAME_PLACE_DEGREES:
+        return Verdict.DIFFERENT
+    return Verdict.FORMATTED if apart else Verdict.AS_ASKED
+
+
+def _elsewhere(found: Place | None) -> str:
+    reads = f"{found.latitude:g}, {found.longitude:g}" if found else "no position"
+    return (
+        f"The change was accepted, but the device reads {reads}. Read it again with get; on "
+        "Android, location must be on and Appium Settings must be the mock location app."
+    )
 
 
 def _pairs(place: Place) -> str:
@@ -113,15 +167,14 @@ def _pairs(place: Place) -> str:
 
 
 async def get_settings(context: Context, session: Session, args: SettingsArguments) -> Result:
-    settings = await session.driver.execute(MobileCommand.GET_SETTINGS)
-    return Result.of(parse_answer(settings, dict[str, Any]))
+    return Result.of(await session.driver.settings())
 
 
 async def update_settings(context: Context, session: Session, args: SettingsArguments) -> Result:
     settings = args.settings or {}
     check_settings(settings)
     context.step["typed"] = DriverSettings(settings=settings)
-    await session.driver.execute(MobileCommand.UPDATE_SETTINGS, {"settings": settings})
+    await session.driver.update_settings(settings)
     return Result(f"Successfully updated driver settings: {', '.join(settings) or 'none'}.")
 
 

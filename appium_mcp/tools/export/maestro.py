@@ -16,7 +16,7 @@ from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.tools.export.beginning import Beginning
 from appium_mcp.tools.export.maestro_selectors import awaited_selector, selector_of, shortest
 from appium_mcp.tools.export.script import Gap
-from appium_mcp_devices.commands.key_names import KEY_CODES
+from appium_mcp_devices.drivers.keys import KEY_CODES
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.wording import one_line
 

@@ -7,9 +7,9 @@ from appium_mcp.rules.record import Step, Trace
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.rules.record.wire import StrokeNumbers
 from appium_mcp.tools.export.beginning import Beginning
-from appium_mcp_devices.commands.key_names import KEY_CODES, KEYBOARD_KEYS
-from appium_mcp_devices.commands.mobile.android import launch_intent
-from appium_mcp_devices.commands.mobile.ios import launch_words
+from appium_mcp_devices.drivers.android.phone import launch_intent
+from appium_mcp_devices.drivers.ios.phone import launch_words
+from appium_mcp_devices.drivers.keys import KEY_CODES, KEYBOARD_KEYS
 from appium_mcp_devices.platforms import Platform
 
 _SHORTEST_WAIT_SECONDS = 10

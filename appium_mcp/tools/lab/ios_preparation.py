@@ -15,7 +15,7 @@ from appium_mcp.tools.lab import device_views
 from appium_mcp.tools.lab.session_arguments import Name
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
-from appium_mcp_devices.commands.answers import parse_answer
+from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.joining.report import BOOT_SECONDS, DEVICE_CAPABILITY, Profile
 from appium_mcp_devices.platforms import Platform

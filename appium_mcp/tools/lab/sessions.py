@@ -12,7 +12,7 @@ from appium_mcp.tools.lab.session_arguments import (
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.commands.recording import is_under_way
 from appium_mcp_devices.notes import Notes
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 
 
 async def attach(context: Context, args: SessionArguments) -> Result:

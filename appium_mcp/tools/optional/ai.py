@@ -7,12 +7,10 @@ from typing import Annotated
 
 from PIL import Image, ImageDraw
 from pydantic import Field
-from selenium.webdriver.remote.command import Command
 
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
 from appium_mcp.tools.device.replies import keep
 from appium_mcp.tools.optional.vision_model import Box, VisionModel
-from appium_mcp_devices.commands import display
 from appium_mcp_devices.commands.pictures import Picture
 from appium_mcp_devices.screen.wording import one_line, quoted
 from appium_mcp_devices.session import Session
@@ -31,13 +29,13 @@ async def find_element(
     picture = await _screenshot(model, context, session)
     jpeg = await asyncio.to_thread(_as_jpeg, picture, model.image_quality, None)
     name, box = await model.locate(args.instruction, jpeg, picture.size)
-    units = await display.tap_units_per_pixel(session, *picture.original_size)
+    units = await session.driver.tap_units_per_pixel(*picture.original_size)
     sides = zip(box, picture.original_size * 2, strict=True)
     left, top, right, bottom = (round(share * side * units) for share, side in sides)
     x, y = (left + right) // 2, (top + bottom) // 2
     marked = await asyncio.to_thread(_as_jpeg, picture, model.image_quality, box)
     _, url = await keep(context, "ai-vision.jpg", marked)
-    name = await session.driver.masked(one_line(name))
+    name = await session.wire.masked(one_line(name))
     return Result(
         f"elementId 'ai-element:{x},{y}:{left},{top},{right},{bottom}'\n"
         f"Successfully found {quoted(name)} at coordinates ({x}, {y}) using AI vision. "
@@ -51,11 +49,11 @@ async def judge(
     picture = await _screenshot(model, context, session)
     jpeg = await asyncio.to_thread(_as_jpeg, picture, model.image_quality, None)
     said = await model.judge(action, args.instruction, jpeg)
-    return Result.of({"yes": said.yes, "answer": await session.driver.masked(said.answer)})
+    return Result.of({"yes": said.yes, "answer": await session.wire.masked(said.answer)})
 
 
 async def _screenshot(model: VisionModel, context: Context, session: Session) -> Picture:
-    encoded = str(await session.driver.execute(Command.SCREENSHOT))
+    encoded = await session.driver.screenshot()
     return await context.services.image_workers.fit(encoded, model.image_max_width, png_only=False)
 
 

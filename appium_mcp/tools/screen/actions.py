@@ -3,7 +3,6 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from selenium.webdriver.remote.command import Command
 
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
 from appium_mcp.tools.screen import recorded_steps
@@ -22,14 +21,15 @@ from appium_mcp.tools.screen.targeting import (
     traced,
 )
 from appium_mcp_base.errors import ErrorCode
-from appium_mcp_devices.interaction import driver_element_id, touches
+from appium_mcp_devices.drivers import touches
+from appium_mcp_devices.interaction import driver_element_id
 from appium_mcp_devices.interaction.resolver import TargetResolver
 from appium_mcp_devices.interaction.settling import let_settle
-from appium_mcp_devices.interaction.surfaces import element_reference
 from appium_mcp_devices.interaction.targets import Found, Target, named_target
 from appium_mcp_devices.interaction.values.secrecy import unquoted
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver.driver import element_reference
 
 MAX_SOURCES = 10
 MAX_ACTIONS = 2_000
@@ -133,7 +133,7 @@ async def perform_actions(context: Context, session: Session, args: PerformActio
     if not has_keys and not elements:
         context.step["actions"] = sources
     with unquoted(secret=has_keys):
-        await session.driver.execute(Command.W3C_ACTIONS, {"actions": sources})
+        await session.driver.perform(sources)
     return Result(f"Successfully performed actions for {len(sources)} input source(s).")
 
 

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from pydantic import Field
-from selenium.webdriver.remote.command import Command
 
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
 from appium_mcp.tools.screen import recorded_steps
@@ -17,10 +16,9 @@ from appium_mcp.tools.screen.targeting import (
     line_of,
     trace_target,
 )
+from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.interaction import wide_switches
-from appium_mcp_devices.interaction.driver_ids import active_element
 from appium_mcp_devices.interaction.finding import Matching, find
-from appium_mcp_devices.interaction.surfaces import Surface, surface_of
 from appium_mcp_devices.interaction.targets import Found, Query
 from appium_mcp_devices.interaction.values.secrecy import holds_password
 from appium_mcp_devices.screen.sources.nodes import MASK, Role, State
@@ -55,7 +53,7 @@ async def find_element(context: Context, session: Session, args: Find) -> Result
 
 async def get_text(context: Context, session: Session, args: Targeted) -> Result:
     found = await find(session, args.target(), _READING)
-    text = await session.driver.execute(Command.GET_ELEMENT_TEXT, element=found.element_id) or ""
+    text = await session.driver.text(found.element_id)
     if element := found.element:
         if State.PASSWORD in element.states:
             text = element.value
@@ -67,16 +65,14 @@ async def get_text(context: Context, session: Session, args: Targeted) -> Result
 async def get_attribute(context: Context, session: Session, args: Attribute) -> Result:
     found, name = await find(session, args.target(), _READING), args.attribute.strip()
     try:
-        value = await session.driver.execute(
-            Command.GET_ELEMENT_ATTRIBUTE, element=found.element_id, name=name
-        )
+        value = await session.driver.attribute(found.element_id, name)
     except Refused:
         # Android's agent writes attributes such as `error` in the source, and will not be asked.
         if found.element is None or (value := found.element.node.xml.get(name)) is None:
             raise
     if value and name.lower().endswith(_MAY_HOLD_WHAT_WAS_TYPED):
-        surface = await surface_of(session)
-        if await holds_password(surface, found) and await _is_content(surface, found, name, value):
+        driver = await session.driver_in_context()
+        if await holds_password(driver, found) and await _is_content(driver, found, name, value):
             value = MASK
     subject = f'Attribute "{name}" of element {found.id}'
     if value is None:
@@ -85,13 +81,13 @@ async def get_attribute(context: Context, session: Session, args: Attribute) -> 
     return Result(about(found, f"{subject}: {shown}"))
 
 
-async def _is_content(surface: Surface, found: Found, name: str, value: object) -> bool:
+async def _is_content(driver: Driver, found: Found, name: str, value: object) -> bool:
     """`name` is a field's text on Android when it has no description, and its id elsewhere."""
-    return not name.lower().endswith("name") or value == await surface.read_value(found.element_id)
+    return not name.lower().endswith("name") or value == await driver.read_value(found.element_id)
 
 
 async def get_active_element(context: Context, session: Session, args: Arguments) -> Result:
-    found = Found(await active_element(session.driver))
+    found = Found(await session.driver.focused_element())
     context.step.update(element=found.id, focused=True)
     return Result(about(found, "Successfully found the element that has the focus."))
 

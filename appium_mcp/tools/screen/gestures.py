@@ -21,12 +21,12 @@ from appium_mcp.tools.screen.targeting import (
     trace_tap,
     trace_target,
 )
-from appium_mcp_devices.interaction import touches
+from appium_mcp_devices.drivers import touches
+from appium_mcp_devices.drivers.touches import Stroke
 from appium_mcp_devices.interaction.navigation import go_back
 from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver
 from appium_mcp_devices.interaction.settling import let_settle, settled_if_possible
 from appium_mcp_devices.interaction.targets import Found, Query, Ref, Target
-from appium_mcp_devices.interaction.touches import Stroke
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.layout import Direction
 from appium_mcp_devices.session import Session
@@ -118,7 +118,7 @@ async def swipe(context: Context, session: Session, args: Gesture) -> Result:
     if not (ends := _given_ends(args)):
         assert args.direction
         found, area = await _area(context, resolver, args)
-        ends = touches.across(area or await (await resolver.surface()).window(), args.direction)
+        ends = touches.across(area or await (await resolver.driver()).window(), args.direction)
     hold_ms, move_ms = _SWIPE_TIMES_MS[speed]
     stroke = Stroke(*ends, hold_ms, move_ms if args.duration is None else args.duration)
     await _draw(context, resolver, found, stroke)
@@ -129,14 +129,14 @@ async def pinch_zoom(context: Context, session: Session, args: Gesture) -> Resul
     assert args.scale
     resolver, place = TargetResolver(session), args.place()
     await let_settle(session)
-    surface = await resolver.surface()
+    driver = await resolver.driver()
     point = place if isinstance(place, Point) else None
     found = Found() if place is None or point else (await resolver.resolve_to_point(place))[0]
     trace_target(context, found)
-    area = found.area or await surface.window()
+    area = found.area or await driver.window()
     if point and not area.holds(point):
         raise invalid(f"{_pair(point)} is outside the window, which is {area.width}x{area.height}")
-    await surface.pinch(area, point, found.id, args.scale, args.velocity or _PINCH_VELOCITY)
+    await driver.pinch(area, point, found.id, args.scale, args.velocity or _PINCH_VELOCITY)
     fingers = touches.pinch(area, point or area.centre, args.scale, 500)
     context.step["fingers"] = [stroke_numbers(stroke) for stroke in fingers]
     way = "in" if args.scale >= 1 else "out"
@@ -190,7 +190,7 @@ async def _area(
         return found, found.row
     if found.area is not None:
         return found, found.area
-    window = await (await resolver.surface()).window()
+    window = await (await resolver.driver()).window()
     x, y = min(point.x, window.right - point.x), min(point.y, window.bottom - point.y)
     if min(x, y) <= 0:
         raise invalid(f"{_pair(point)} is not inside the window")

@@ -22,7 +22,6 @@ from appium_mcp_devices.interaction.capture import (
     capture_if_possible,
     compute,
     kept_refs,
-    page_source,
 )
 from appium_mcp_devices.interaction.drawn_text import drawn_lines
 from appium_mcp_devices.interaction.finding import element_of_ref
@@ -143,7 +142,7 @@ def _plain_text(found: Found) -> str | None:
 
 
 async def get_page_source(context: Context, session: Session, args: Arguments) -> Result:
-    source = await page_source(session)
+    source = await session.driver.source()
     if not source.strip():
         raise FailedCapture("it is empty")
     if len(source) > MAX_PAGE_SOURCE_CHARACTERS:

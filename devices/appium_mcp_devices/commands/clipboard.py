@@ -1,15 +1,11 @@
 """The clipboard, as plain text."""
 
-import base64
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import webdriveragent_id
-from appium_mcp_devices.commands.answers import decoded
-from appium_mcp_devices.commands.apps.lifecycle import app_in_front, go_home
-from appium_mcp_devices.commands.mobile import require_mobile
-from appium_mcp_devices.commands.outcomes import where_supported
+from appium_mcp_devices.drivers.answers import where_supported
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import Refused
@@ -19,7 +15,7 @@ _PROBE = "-"
 
 async def read(session: Session) -> str:
     async with _within_reach(session) as reached:
-        text = await _get(session)
+        text = await session.phone.clipboard()
         if not (text or reached or await _emptied_by_proof(session)):
             raise _out_of_reach(session, "read")
     return text
@@ -37,9 +33,9 @@ async def write(session: Session, text: str) -> Outcome[str]:
 
         if not (text or reached or await _emptied_by_proof(session)):
             raise _out_of_reach(session, "set")
-        await _set(session, text)
+        await session.phone.set_clipboard(text)
         return await read_back(
-            lambda: _get(session), lambda held: Verdict.of(held == text), explain
+            session.phone.clipboard, lambda held: Verdict.of(held == text), explain
         )
 
 
@@ -48,7 +44,7 @@ async def clear(session: Session) -> None:
     if await _cleared(session) or session.device.may_be_simulator(session.platform):
         return
     with suppress(Refused):
-        await session.driver.mobile("unlock")  # No app comes to the front of a locked phone.
+        await session.phone.unlock()  # No app comes to the front of a locked phone.
     if not await _cleared(session):
         raise _out_of_reach(session, "cleared")
 
@@ -57,7 +53,7 @@ async def _cleared(session: Session) -> bool:
     async with _within_reach(session) as reached:
         if not reached:
             return await _emptied_by_proof(session)
-        await _set(session, "")
+        await session.phone.set_clipboard("")
         return True
 
 
@@ -66,20 +62,10 @@ async def _emptied_by_proof(session: Session) -> bool:
 
     It does come back on a simulator, which a slot may turn out to be.
     """
-    await _set(session, _PROBE)
-    works = await _get(session) == _PROBE
-    await _set(session, "")
+    await session.phone.set_clipboard(_PROBE)
+    works = await session.phone.clipboard() == _PROBE
+    await session.phone.set_clipboard("")
     return works
-
-
-async def _get(session: Session) -> str:
-    encoded = await session.driver.mobile("getClipboard", read=True)
-    return decoded(encoded or "").decode(errors="replace")
-
-
-async def _set(session: Session, text: str) -> None:
-    content = base64.b64encode(text.encode()).decode()
-    await session.driver.mobile("setClipboard", {"content": content, "contentType": "plaintext"})
 
 
 @asynccontextmanager
@@ -88,15 +74,15 @@ async def _within_reach(session: Session) -> AsyncIterator[bool]:
 
     Gives False if it could not, in which case a real phone ignores writes and reads as empty.
     """
-    if not require_mobile(session, "The clipboard").hides_clipboard:
+    if not session.phone.hides_clipboard:
         with where_supported():
             yield True
         return
     displaced, reached = None, False
     with suppress(Refused):  # WebDriverAgent refuses once the session's app is gone.
-        displaced = await app_in_front(session)
+        displaced = await session.phone.app_in_front()
     with suppress(Refused):
-        await session.driver.mobile("activateApp", {"bundleId": _agent(session)})
+        await session.phone.activate(_agent(session))
         reached = True
     try:
         with where_supported():
@@ -104,9 +90,9 @@ async def _within_reach(session: Session) -> AsyncIterator[bool]:
     finally:
         with suppress(Refused):
             if reached and displaced:
-                await session.driver.mobile("activateApp", {"bundleId": displaced})
+                await session.phone.activate(displaced)
             elif reached:
-                await go_home(session)
+                await session.phone.background()
 
 
 def _agent(session: Session) -> str:

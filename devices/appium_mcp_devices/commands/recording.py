@@ -1,16 +1,10 @@
 """Recording the screen. Android's options reach a device shell, and iOS's the host's ffmpeg."""
 
-import asyncio
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from appium.webdriver.mobilecommand import MobileCommand
-
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.answers import decoded
-from appium_mcp_devices.commands.mobile import require_mobile
-from appium_mcp_devices.commands.outcomes import where_supported
 from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.session import Session
@@ -19,7 +13,6 @@ from appium_mcp_devices.webdriver import NotSent, Refused
 MAX_IOS_SECONDS = 4200
 
 _NOTE = "recording"
-_WHAT = "Screen recording"
 _NO_FFMPEG = (
     "Recording iOS needs ffmpeg on the Appium host, which has none. "
     "Ask the operator to run `brew install ffmpeg` there and restart Appium."
@@ -43,11 +36,11 @@ _FORMS = {
 
 def checked_options(session: Session, options: Mapping[str, Any]) -> dict[str, Any]:
     """The platform's own among them, once each is known to be harmless."""
-    platform = require_mobile(session, _WHAT)
+    phone = session.phone
     for name, (form, words) in _FORMS.items():
         if name in options and not re.fullmatch(form, str(options[name]), re.ASCII):
             raise CallError(ErrorCode.NOT_ALLOWED, f"'{name}' must be {words}.")
-    return platform.recording_options(options)
+    return phone.recording_options(options)
 
 
 async def start(session: Session, options: Mapping[str, Any], *, restart: bool) -> list[str]:
@@ -58,10 +51,8 @@ async def start(session: Session, options: Mapping[str, Any], *, restart: bool) 
             ErrorCode.INVALID_ARGUMENTS,
             "A recording was started already. Stop it to keep it, or pass forceRestart to drop it.",
         )
-    body = {"options": {**own, "forceRestart": True}}
     try:
-        with where_supported():
-            await session.driver.execute(MobileCommand.START_RECORDING_SCREEN, body)
+        await session.phone.start_recording(own)
     except Refused as error:
         if "'ffmpeg' binary is not found" in error.said:
             raise CallError(ErrorCode.NOT_SUPPORTED, _NO_FFMPEG) from error
@@ -80,16 +71,13 @@ async def is_under_way(notes: Notes) -> bool:
 
 async def stop(session: Session) -> bytes:
     """An MP4, or nothing if no recording was started."""
-    require_mobile(session, _WHAT)
-    was_under_way, timeout = await is_under_way(session.notes), session.driver.timeouts.start
+    phone, was_under_way = session.phone, await is_under_way(session.notes)
     await note_under_way(session, False)
     try:
-        video = await session.driver.execute(
-            MobileCommand.STOP_RECORDING_SCREEN, {"options": {}}, timeout=timeout
-        )
+        video = await phone.stop_recording()
     except NotSent:
         await note_under_way(session, was_under_way)
         raise
     if was_under_way and not video:
         raise EffectAbsent("The recorder gave no video, as when it dies at its start. Start again.")
-    return await asyncio.to_thread(decoded, video or "")
+    return video

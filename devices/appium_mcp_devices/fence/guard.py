@@ -9,16 +9,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from selenium.webdriver.remote.command import Command
-
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent
-from appium_mcp_devices.commands.apps.lifecycle import PERMISSION_DIALOGS, app_in_front
-from appium_mcp_devices.commands.display import NATIVE, current_context
-from appium_mcp_devices.commands.mobile import require_mobile
-from appium_mcp_devices.fence import commands
+from appium_mcp_devices.commands.apps import PERMISSION_DIALOGS
+from appium_mcp_devices.drivers import sent_commands as sent
+from appium_mcp_devices.drivers.phone import NATIVE
+from appium_mcp_devices.drivers.sent_commands import SentCommand
 from appium_mcp_devices.fence.allowed_apps import AllowedApps
-from appium_mcp_devices.fence.commands import SentCommand
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Refused
@@ -44,17 +41,17 @@ class OutsideFence(CallError):
 
 
 def fenced(session: Session, apps: AllowedApps | None) -> Session:
-    """The session with a driver of its own, since the reset that may follow is not fenced."""
-    if apps is None or session.driver.checkpoint:
+    """The session with a wire of its own, since the reset that may follow is not fenced."""
+    if apps is None or session.wire.checkpoint:
         return session
-    driver = copy.copy(session.driver)
-    driver.checkpoint = Fence(session, apps)
-    return replace(session, driver=driver)
+    wire = copy.copy(session.wire)
+    wire.checkpoint = Fence(session, apps)
+    return replace(session, wire=wire)
 
 
-async def departure(session: Session) -> OutsideFence | None:
+async def note_of_leaving(session: Session) -> OutsideFence | None:
     """What to tell a fenced caller whose action has left it in another app."""
-    if isinstance(fence := session.driver.checkpoint, Fence):
+    if isinstance(fence := session.wire.checkpoint, Fence):
         with suppress(CallError):  # The action has happened, and the next one is checked anyway.
             try:
                 await fence.require_inside()
@@ -74,25 +71,25 @@ class Fence:
         apps, command = self._apps, SentCommand.of(route, body)
         name = command.name
         apps.require_phone(self._session.platform)
-        if name in commands.REACHES_OTHER_APPS or command.spans_app_folders:
+        if name in sent.REACHES_OTHER_APPS or command.spans_app_folders:
             raise apps.refusal("That reaches into other apps, so your app fence refuses it.")
-        if name == commands.OPENS_LINK:
+        if name == sent.OPENS_LINK:
             body = self._aimed_link(command)
-        if name in commands.SENDS_AN_INTENT and not command.is_aimed:
+        if name in sent.SENDS_AN_INTENT and not command.is_aimed:
             raise apps.refusal("That may start any app. Give its `package` or `component`.")
-        if name in commands.SENDS_AN_INTENT and command.has_loose_words:
+        if name in sent.SENDS_AN_INTENT and command.has_space_or_option:
             raise apps.refusal("A space in an intent could aim it at another app. Leave it out.")
-        if name not in commands.ASKS_AFTER_AN_APP:
+        if name not in sent.ASKS_AFTER_AN_APP:
             for app_id in command.apps:
                 if not is_agent(app_id):
                     apps.require(app_id)
-        if name == "context" and not read:
+        if name == sent.SWITCHES_CONTEXT and not read:
             self._require_own_web_view(str(command.parameters.get("name") or NATIVE))
-        if name == "url" and not read:
+        if name == sent.OPENS_URL and not read:
             await self._require_link_stays_inside()
         if _uses_the_screen(command) and time.monotonic() >= self._inside_until:
             await self.require_inside()
-        if name in (*commands.LAUNCHES, commands.OPENS_LINK):
+        if name in (*sent.LAUNCHES, sent.OPENS_LINK):
             await self._note_left(False)
         if not read:
             self._inside_until = 0
@@ -100,9 +97,9 @@ class Fence:
 
     async def after(self, route: str, value: object) -> None:
         """Another app can come to the front while a capture is taken, so it is checked last."""
-        if route in commands.CAPTURES:
+        if route in sent.CAPTURES:
             await self.require_inside()
-            if route == "source" and _SHADE.search(str(value)):
+            if route == sent.SOURCE and _SHADE.search(str(value)):
                 raise OutsideFence(
                     "The notification shade is open, and it shows other apps.",
                     "Close it with appium_mobile_press_key BACK.",
@@ -110,9 +107,9 @@ class Fence:
 
     async def require_inside(self) -> None:
         """Raises OutsideFence."""
-        if (front := await app_in_front(self._session)) is None:
+        if (front := await self._session.phone.app_in_front()) is None:
             await asyncio.sleep(_TRANSITION_SECONDS)
-            front = await app_in_front(self._session)
+            front = await self._session.phone.app_in_front()
         if front in self._apps:
             await self._note_left(False)
         elif front is None:
@@ -141,7 +138,7 @@ class Fence:
         if front != _SPRINGBOARD:
             return front in _ANDROIDS_DIALOGS or front.endswith(PERMISSION_DIALOGS)
         try:  # It shows the system's alerts, but also the home screen and notifications.
-            return await self._session.driver.execute(Command.W3C_GET_ALERT_TEXT) is not None
+            return await self._session.driver.alert_text() is not None
         except Refused as error:
             if error.code == ErrorCode.SESSION_ENDED:
                 raise
@@ -154,11 +151,10 @@ class Fence:
 
     def _aimed_link(self, link: SentCommand) -> Body:
         """Left to itself, the system gives a link to whichever app claims it."""
-        argument = require_mobile(self._session, "A link").link_app_argument
+        argument = self._session.phone.link_app_argument
         if not (app_id := link.parameters.get(argument) or self._own_app):
             raise self._apps.refusal("Name the app that is to open the link.")
-        naming = {argument: app_id}
-        return {"script": f"mobile: {link.name}", "args": [{**link.parameters, **naming}]}
+        return link.body_with({argument: app_id})
 
     def _require_own_web_view(self, context: str) -> None:
         """Android lists every app's, by its process. iOS lists only the session's own."""
@@ -171,13 +167,13 @@ class Fence:
         """Android's driver gives it to the session's app, and a web view loads it in place."""
         session = self._session
         to_own_app = session.platform is Platform.ANDROID and session.record.app_id in self._apps
-        if not to_own_app and await current_context(session) == NATIVE:
+        if not to_own_app and await session.phone.context() == NATIVE:
             raise self._apps.refusal("That link may open any app. Send it as `mobile: deepLink`.")
 
 
 def _uses_the_screen(command: SentCommand) -> bool:
-    if command.name == commands.OPENS_LINK:
+    if command.name == sent.OPENS_LINK:
         return False
-    if command.name in commands.ABOUT_THE_APP_NAMED:
+    if command.name in sent.ABOUT_THE_APP_NAMED:
         return not command.is_aimed  # It is then about the app in front.
-    return command.name not in commands.ABOUT_THE_DEVICE
+    return command.name not in sent.ABOUT_THE_DEVICE

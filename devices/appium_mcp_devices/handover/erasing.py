@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.apps import installs, lifecycle
+from appium_mcp_devices.commands import installs
 from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.handover.witness import hash_of_file
 from appium_mcp_devices.leftovers import Leftovers, operator_lets_erase
@@ -41,15 +41,15 @@ async def _delete(session: Session, path: str, hash_before: str | None) -> None:
     if there is None and session.platform is Platform.IOS:
         return  # It may be a folder, which XCUITest would delete with all that is in it.
     try:
-        await session.driver.mobile("deleteFile", {"remotePath": path})
+        await session.phone.delete_file(path)
     except Refused:
         app_id = path[1:].replace(":", "/").partition("/")[0] if path.startswith("@") else None
-        if not app_id or await lifecycle.is_installed(session, app_id):
+        if not app_id or await session.phone.is_installed(app_id):
             raise
 
 
 async def _erase_app(session: Session, app_id: str, left: Leftovers, by_admin: bool) -> None:
-    if not await lifecycle.is_installed(session, app_id):
+    if not await session.phone.is_installed(app_id):
         return
     if not left.apps[app_id].build:
         if await clear_if_possible(session, app_id):
@@ -63,7 +63,7 @@ async def _erase_app(session: Session, app_id: str, left: Leftovers, by_admin: b
 
 async def clear_if_possible(session: Session, app_id: str) -> bool:
     try:
-        await lifecycle.clear(session, app_id)
+        await session.phone.clear(app_id)
     except CallError as error:
         if error.code != ErrorCode.NOT_SUPPORTED:
             raise

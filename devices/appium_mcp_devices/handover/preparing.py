@@ -6,10 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands import display
-from appium_mcp_devices.commands.answers import parse_answer
-from appium_mcp_devices.commands.apps import installs, lifecycle
-from appium_mcp_devices.commands.apps.installs import Build
+from appium_mcp_devices.commands import apps, installs
+from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.handover import settings
 from appium_mcp_devices.handover.witness import note_holders_own
 from appium_mcp_devices.inventory.entries import Device
@@ -59,7 +57,7 @@ async def note_what_capabilities_change(session: Session, asked: Mapping[str, An
 
 
 async def _region(session: Session, names: set[str]) -> dict[str, Any]:
-    facts = parse_answer(await session.driver.mobile("deviceInfo", read=True), dict[str, Any])
+    facts = await session.phone.info()
     found: dict[str, Any] = {"timeZone": facts.get("timeZone")} if "timeZone" in names else {}
     if names & {"language", "locale"}:
         parts = _LOCALE.fullmatch(str(facts.get("locale") or facts.get("currentLocale")))
@@ -81,7 +79,7 @@ async def put_build_on(session: Session, build: Build, asked: Mapping[str, Any])
     with its data, whenever that is the easier way."""
     app_id = build.app_id or asked.get("appPackage") or asked.get("bundleId")
     await session.notes.put(CHANGED_NOTE, True)
-    if app_id and not await lifecycle.is_installed(session, app_id):
+    if app_id and not await session.phone.is_installed(app_id):
         await installs.note_coming(session, app_id)
         return
     try:
@@ -116,14 +114,14 @@ async def note_named_apps(session: Session, asked: Mapping[str, Any]) -> None:
     """Before the driver starts the app, which may already hand it the holder's text."""
     browser = _BROWSERS.get(str(asked.get("browserName")).lower())
     for app_id in filter(None, (asked.get("appPackage"), asked.get("bundleId"), browser)):
-        await lifecycle.note_opened(session, app_id)
+        await apps.note_opened(session, app_id)
         is_own = session.device.dedicated
         if is_own:
             await note_holders_own(session, app_id)
         if any(map(asked.get, _CARRYING_TEXT)):
             await _note_typed(session, app_id, is_own)
     if asked.get("orientation") == "LANDSCAPE":
-        await display.note_first_orientation(session, "PORTRAIT")
+        await settings.note_first_orientation(session, "PORTRAIT")
 
 
 async def _note_typed(session: Session, app_id: str, is_own: bool) -> None:
@@ -138,8 +136,8 @@ async def note_start(session: Session, answered: Mapping[str, Any], build: Build
     app_id = session.record.app_id or (build.app_id if build else None)
     if build and not app_id and answered.get("autoLaunch", True):
         with suppress(Refused):
-            app_id = await lifecycle.app_in_front(session)
-        app_id = None if app_id and lifecycle.is_system_screen(app_id) else app_id
+            app_id = await session.phone.app_in_front()
+        app_id = None if app_id and apps.is_system_screen(app_id) else app_id
     if build:
         await installs.note_arrived(session, app_id)
     await note_named_apps(session, {**answered, "appPackage": app_id})

@@ -8,8 +8,7 @@ from functools import partial
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent
 from appium_mcp_devices.capabilities.allowed import APP_ID
-from appium_mcp_devices.commands import clipboard, display, location
-from appium_mcp_devices.commands.apps import installs, lifecycle
+from appium_mcp_devices.commands import apps, clipboard, installs
 from appium_mcp_devices.handover import settings
 from appium_mcp_devices.handover.erasing import clear_if_possible
 from appium_mcp_devices.leftovers import SPARED_DATA, Leftovers, is_listed_in
@@ -32,7 +31,7 @@ async def reset_device(
         ("clipboard", clipboard.clear),
         ("screen", _leave_at_home),
         ("apps", _remove_brought_apps),
-        ("location", location.reset_if_moved),
+        ("location", _leave_where_it_is),
     )
     for step, undo in undoings:
         try:
@@ -50,7 +49,7 @@ async def _remove_brought_apps(session: Session) -> None:
     if brought.added:
         await leftovers.forget(*brought.added)
     for app_id in sorted(brought.replaced - brought.added):
-        if not is_agent(app_id) and await lifecycle.is_installed(session, app_id):
+        if not is_agent(app_id) and await session.phone.is_installed(app_id):
             as_build = partial(Leftovers.with_app, app_id=app_id, build=True)
             await leftovers.change(partial(as_build, holders_own=session.device.dedicated))
             await leftovers.forget(SPARED_DATA + app_id)  # It now goes with the build.
@@ -58,33 +57,38 @@ async def _remove_brought_apps(session: Session) -> None:
         await leftovers.change(lambda left: left.adding(lasting={UNKNOWN_BUILD: None}))
 
 
+async def _leave_where_it_is(session: Session) -> None:
+    if await settings.was_moved(session):
+        await settings.restore_position(session)
+
+
 async def _clear_listed_apps(session: Session) -> None:
     """A pattern covers only the apps that the holder used."""
     listed, used = session.device.clear_data, (await session.leftovers.get()).apps
     by_id = filter(APP_ID.fullmatch, listed)
     for app_id in dict.fromkeys((*by_id, *(each for each in used if is_listed_in(listed, each)))):
-        if await lifecycle.is_installed(session, app_id):
+        if await session.phone.is_installed(app_id):
             is_cleared = await clear_if_possible(session, app_id)
             if is_cleared and app_id in used and not used[app_id].build:
                 await session.leftovers.forget(app_id)
 
 
 async def _leave_at_home(session: Session) -> None:
-    opened = await lifecycle.opened_apps(session)
+    opened = await apps.opened_apps(session)
     # Before Home: UiAutomator2 skips a turn to what the launcher already shows, and the next app
     # would open in the holder's orientation. An app that allows only one refuses the turn.
     turned_back = await _turn_back(session)
     # On a phone that may be somebody's own, the app in front may be theirs.
     last = await _app_in_front(session) if session.device.dedicated else None
-    await lifecycle.go_home(session)
+    await session.phone.background()
     # Each maker has its own launcher, which is known by still being in front after Home.
-    if last and not lifecycle.is_system_screen(last) and await _has_left(session, last):
+    if last and not apps.is_system_screen(last) and await _has_left(session, last):
         opened.add(last)
     for app_id in sorted(opened):
         # Android restarts some of its own apps at once, and the driver reports that as a failure.
         with suppress(Refused):
             if not is_agent(app_id):
-                await lifecycle.stop(session, app_id)
+                await session.phone.stop(app_id)
     if not turned_back:
         await _turn_back(session)
 
@@ -92,7 +96,7 @@ async def _leave_at_home(session: Session) -> None:
 async def _app_in_front(session: Session) -> str | None:
     """WebDriverAgent refuses to say once the session's own app has crashed."""
     with suppress(Refused):
-        return await lifecycle.app_in_front(session)
+        return await session.phone.app_in_front()
     return None
 
 
@@ -106,7 +110,7 @@ async def _has_left(session: Session, app_id: str) -> bool:
 
 async def _turn_back(session: Session) -> bool:
     try:
-        await display.restore_orientation(session)
+        await settings.restore_orientation(session)
     except Refused as error:
         if error.code == ErrorCode.SESSION_ENDED:
             raise

@@ -9,11 +9,8 @@ from typing import Any, TypeVar
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent
 from appium_mcp_devices.capabilities.allowed import APP_ID
-from appium_mcp_devices.commands import files, location
-from appium_mcp_devices.commands.apps import installs, lifecycle
-from appium_mcp_devices.fence.commands import SentCommand
-from appium_mcp_devices.handover import settings
-from appium_mcp_devices.handover.effects import (
+from appium_mcp_devices.commands import apps, installs
+from appium_mcp_devices.drivers.effects import (
     Effect,
     Kind,
     Lasting,
@@ -22,6 +19,9 @@ from appium_mcp_devices.handover.effects import (
     may_go_offline,
     spares_data,
 )
+from appium_mcp_devices.drivers.phone import AppState
+from appium_mcp_devices.drivers.sent_commands import SentCommand
+from appium_mcp_devices.handover import settings
 from appium_mcp_devices.inventory.discovery.adb_names import is_over_network
 from appium_mcp_devices.leftovers import SPARED_DATA, is_listed_in, operator_lets_erase
 from appium_mcp_devices.platforms import Platform
@@ -40,7 +40,7 @@ _SETTINGS_APPS = ("com.android.settings*", "com.*.settings.intelligence", "com.a
 
 class ChangeWitness:
     def __init__(self, session: Session) -> None:
-        """`session` has a driver of its own, whose replies are neither fenced nor masked."""
+        """`session` has a wire of its own, whose replies are neither fenced nor masked."""
         self._session = session
         self._in_front: str | None = None
         self.used_app: str | None = None
@@ -71,7 +71,7 @@ class ChangeWitness:
                 await self._note_text(await self._app_in_front(patiently=True))
             case Kind.OPENS_APP:
                 for app_id in command.apps:
-                    await lifecycle.note_opened(session, app_id)
+                    await apps.note_opened(session, app_id)
             case Kind.SENDS_TO_APP if command.apps:
                 await self._note_text(command.apps[0])
             case Kind.SENDS_TO_APP:
@@ -79,7 +79,7 @@ class ChangeWitness:
                 return Sequel(partial(self._note_who_took_it, noted), noted.if_refused)
             case Kind.ERASES_APP if spares_data(command) and session.platform is Platform.ANDROID:
                 for app_id in command.apps:
-                    if await lifecycle.is_installed(session, app_id):
+                    if await session.phone.is_installed(app_id):
                         return await self._note_lasting(SPARED_DATA + app_id)
             case Kind.ERASES_APP if erased := next(iter(command.apps), session.record.app_id):
                 return Sequel(partial(self._note_erased, erased))
@@ -91,10 +91,10 @@ class ChangeWitness:
                 return await self._note_file(_path_in(command))
             case Kind.DELETES_FILE:
                 return Sequel(partial(session.leftovers.forget, _path_in(command)))
-            case Sets(("location",)) if not await location.was_moved(session):
-                await location.note_moved(session)
+            case Sets(("location",)) if not await settings.was_moved(session):
+                await settings.note_moved(session)
                 # An iOS before 16.4 refuses the reset too, and must not be quarantined for that.
-                return Sequel(if_refused=partial(location.note_moved, session, False))
+                return Sequel(if_refused=partial(settings.note_moved, session, False))
             case Sets(names) if unreadable := await settings.note_first(session, names):
                 return await self._note_lasting(f"a change of {unreadable[0]}")
             case Lasting(what):
@@ -134,10 +134,10 @@ class ChangeWitness:
 
     async def _keeps_holders_data(self, app_id: str) -> bool:
         """Any app that was used is also stopped by the reset, with whatever is in its fields."""
-        if lifecycle.is_system_screen(app_id) or is_agent(app_id):
+        if apps.is_system_screen(app_id) or is_agent(app_id):
             return False
         self.used_app = app_id
-        await lifecycle.note_opened(self._session, app_id)
+        await apps.note_opened(self._session, app_id)
         return not is_listed_in((*_SETTINGS_APPS, *self._session.device.keep_data), app_id)
 
     async def _note_who_took_it(self, noted: Sequel) -> None:
@@ -173,21 +173,21 @@ class ChangeWitness:
         for pause in (0, _TRANSITION_SECONDS) if patiently else (0,):
             if self._in_front is None:
                 await asyncio.sleep(pause)
-                self._in_front = await _unless_refused(lifecycle.app_in_front(self._session))
+                self._in_front = await _unless_refused(self._session.phone.app_in_front())
         if self._in_front == _SPRINGBOARD and patiently:
             return await self._app_under_a_banner() or _SPRINGBOARD
         return self._in_front
 
     async def _app_under_a_banner(self) -> str | None:
         """WebDriverAgent names the system while one of its banners or prompts is up."""
-        for app_id in sorted(await lifecycle.opened_apps(self._session)):
-            state = await _unless_refused(lifecycle.state_of(self._session, app_id))
-            if state is lifecycle.AppState.RUNNING_IN_FOREGROUND:
+        for app_id in sorted(await apps.opened_apps(self._session)):
+            state = await _unless_refused(self._session.phone.app_state(app_id))
+            if state is AppState.RUNNING_IN_FOREGROUND:
                 return app_id
         return None
 
     async def _may_have_keyboard(self) -> bool:
-        shown = self._session.driver.mobile("isKeyboardShown", read=True)
+        shown = self._session.phone.is_keyboard_shown()
         return await _unless_refused(shown) is not False
 
 
@@ -204,7 +204,7 @@ async def is_holders_own(session: Session, app_id: str) -> bool:
 
 async def hash_of_file(session: Session, path: str) -> str | None:
     """None where there is none."""
-    content = await _unless_refused(files.pull_unchecked(session, path))
+    content = await _unless_refused(session.phone.pull_file(path))
     if content is None:
         return None
     return await asyncio.to_thread(lambda: hashlib.sha256(content).hexdigest())

@@ -5,12 +5,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 
-from appium.webdriver.mobilecommand import MobileCommand
 from pydantic import BaseModel, Field
-from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.answers import parse_answer
+from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.interaction.screen_workers import compute as compute
 from appium_mcp_devices.interaction.web_capture import read_live_page
 from appium_mcp_devices.screen.geometry import Rect
@@ -39,11 +37,6 @@ class _Settings(BaseModel):
     max_depth: int | None = Field(None, alias="snapshotMaxDepth")
 
 
-async def page_source(session: Session) -> str:
-    source = await session.driver.execute(Command.GET_PAGE_SOURCE)
-    return source if isinstance(source, str) else ""
-
-
 async def capture(
     session: Session, enough: Callable[[Screen], Awaitable[bool]] | None = None
 ) -> Screen:
@@ -60,11 +53,11 @@ async def capture(
     if (
         tree.window
         and _may_have_unlisted_keyboard(tree)
-        and (enough is not None or await _is_keyboard_shown(session))
+        and (enough is not None or await _is_keyboard_shown(session, tree))
     ):
         with_keys = replace(tree, keyboard_area=_likely_keyboard_area(tree, tree.window))
         screen = await compute(tree, lambda: screen_of(with_keys))
-        if enough is None or await enough(screen) or await _is_keyboard_shown(session):
+        if enough is None or await enough(screen) or await _is_keyboard_shown(session, tree):
             return screen
     return await compute(tree, lambda: screen_of(tree))
 
@@ -100,7 +93,7 @@ async def kept_refs(session: Session, screen: Screen) -> AsyncIterator[Refs]:
 
 
 async def _tree(session: Session) -> Tree:
-    source = await page_source(session)
+    source = await session.driver.source()
     if is_html(source):
         # Where scripts cannot run, the plain source still has the texts and the controls.
         source = await read_live_page(session.driver) or source
@@ -109,7 +102,7 @@ async def _tree(session: Session) -> Tree:
         if await _deepened(session, tree):
             return await _tree(session)
         tree = replace(tree, unread=tree.unread or TOO_DEEP)
-    if witness := session.driver.witness:
+    if witness := session.wire.witness:
         witness.saw(tree.app_id)
     return tree
 
@@ -121,7 +114,7 @@ async def _may_be_cut(session: Session, tree: Tree) -> bool:
     if sight.max_depth is None:
         sight.max_depth, _ = _DEPTHS[tree.dialect]
         with suppress(Refused):
-            settings = await session.driver.execute(MobileCommand.GET_SETTINGS)
+            settings = await session.driver.settings()
             sight.max_depth = parse_answer(settings, _Settings).max_depth or sight.max_depth
     return depth >= sight.max_depth
 
@@ -131,8 +124,7 @@ async def _deepened(session: Session, tree: Tree) -> bool:
     usual, deepest = _DEPTHS[tree.dialect]
     if session.sight.max_depth == usual:
         with suppress(Refused):
-            body = {"settings": {"snapshotMaxDepth": deepest}}
-            await session.driver.execute(MobileCommand.UPDATE_SETTINGS, body, read=True)
+            await session.driver.update_settings({"snapshotMaxDepth": deepest}, read=True)
             session.sight.max_depth = deepest
             return True
     return False
@@ -153,8 +145,8 @@ def _may_have_unlisted_keyboard(tree: Tree) -> bool:
     return any(node.role is Role.FIELD and State.FOCUSED in node.states for node in tree.nodes)
 
 
-async def _is_keyboard_shown(session: Session) -> bool:
+async def _is_keyboard_shown(session: Session, tree: Tree) -> bool:
     try:
-        return await session.driver.mobile("isKeyboardShown", read=True) is True
+        return await session.driver_showing(tree).is_keyboard_shown()
     except Refused:
         return False

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from appium_mcp_devices.appium_apps import is_agent
-from appium_mcp_devices.commands.apps import lifecycle
-from appium_mcp_devices.commands.apps.lifecycle import PERMISSION_DIALOGS, AppState
+from appium_mcp_devices.commands import apps
+from appium_mcp_devices.commands.apps import PERMISSION_DIALOGS
 from appium_mcp_devices.commands.logs.reading import new_crashes
+from appium_mcp_devices.drivers.phone import AppState
 from appium_mcp_devices.errors import AppCrashed
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.model import Screen
@@ -39,7 +40,7 @@ async def watch_app(session: Session, screen: Screen) -> None:
         shown = next((says for name, says in _CRASH_DIALOGS.items() if name in ids), None)
         state = AppState.RUNNING_IN_BACKGROUND
         with suppress(Refused):
-            state = await lifecycle.state_of(session, app_id)
+            state = await session.phone.app_state(app_id)
         is_under_a_prompt = in_front.endswith(PERMISSION_DIALOGS) and not shown
         if (state is AppState.RUNNING_IN_FOREGROUND and not shown) or (
             is_under_a_prompt and state > AppState.NOT_RUNNING
@@ -48,7 +49,7 @@ async def watch_app(session: Session, screen: Screen) -> None:
         await require_no_logged_crash(session)
         if shown or state is AppState.NOT_RUNNING:
             raise _crashed(session, app_id, shown or "it is no longer running")
-    is_an_app = not (lifecycle.is_system_screen(in_front) or is_agent(in_front))
+    is_an_app = not (apps.is_system_screen(in_front) or is_agent(in_front))
     sight.app_id = in_front if is_an_app else None
 
 
@@ -59,7 +60,7 @@ async def require_no_logged_crash(session: Session) -> None:
     crashes = []
     with suppress(Refused):
         crashes = await new_crashes(session)
-    used = {session.sight.app_id, session.record.app_id, *await lifecycle.opened_apps(session)}
+    used = {session.sight.app_id, session.record.app_id, *await apps.opened_apps(session)}
     if crash := next((each for each in crashes if each.app in used), None):
         raise _crashed(session, crash.app, crash.cause)
 

@@ -3,10 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from selenium.webdriver.remote.command import Command
-
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands import display, ocr
+from appium_mcp_devices.commands import ocr
 from appium_mcp_devices.interaction.targets import TEXT, Found, Query, Target
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.model import Screen
@@ -70,12 +68,12 @@ async def find_drawn(session: Session, target: Target, screen: Screen | None) ->
 
 async def _read(session: Session, screen: Screen) -> list[Drawn]:
     """Less what an element says already: that is the element's to be tapped, or to be covered."""
-    readings, size = await ocr.read_text(str(await session.driver.execute(Command.SCREENSHOT)))
-    units = await display.tap_units_per_pixel(session, *size)
+    readings, size = await ocr.read_text(await session.driver.screenshot())
+    units = await session.driver.tap_units_per_pixel(*size)
     known = {
         _letters(text) for each in screen.elements for text in (*each.shown_labels, each.value)
     }
-    texts = await session.driver.masked([one_line(each.text) for each in readings])
+    texts = await session.wire.masked([one_line(each.text) for each in readings])
     return [
         Drawn(text, Rect(*(round(side * units) for side in each.box)))
         for text, each in zip(texts, readings, strict=True)

@@ -2,16 +2,12 @@
 
 from dataclasses import replace
 
-from selenium.webdriver.remote.command import Command
-
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.answers import parse_answer
 from appium_mcp_devices.interaction.capture import (
     capture_if_possible,
     compute,
 )
 from appium_mcp_devices.interaction.misses import MAX_CANDIDATES
-from appium_mcp_devices.interaction.surfaces import surface_showing
 from appium_mcp_devices.interaction.targets import (
     Found,
 )
@@ -21,11 +17,7 @@ from appium_mcp_devices.screen.locators import Locator, Locators
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Refused, WebDriver, element_id
-
-
-async def active_element(driver: WebDriver) -> str:
-    return element_id(await driver.execute(Command.W3C_GET_ACTIVE_ELEMENT))
+from appium_mcp_devices.webdriver import Refused
 
 
 async def identify(session: Session, found: Found) -> Found:
@@ -40,7 +32,7 @@ async def identify(session: Session, found: Found) -> Found:
     path = Locator("xpath", locators.by_strategy(element.node)["xpath"])
     for locator in dict.fromkeys([locators.best(element.node) or path, path]):
         try:
-            ids = await driver_matches(session, locator.strategy, locator.selector)
+            ids = await session.driver.find(locator.strategy, locator.selector)
         except Refused as error:
             if error.code != ErrorCode.INVALID_ARGUMENTS or locator == path:
                 raise
@@ -54,17 +46,6 @@ async def identify(session: Session, found: Found) -> Found:
     )
 
 
-async def driver_matches(session: Session, strategy: str, selector: str) -> list[str]:
-    query = {"using": strategy, "value": selector}
-    try:
-        found = await session.driver.execute(Command.FIND_ELEMENTS, query)
-    except Refused as error:
-        if error.code == ErrorCode.ELEMENT_NOT_FOUND:
-            return []
-        raise
-    return [element_id(each) for each in parse_answer(found or [], list[object])]
-
-
 async def on_screen_element(session: Session, screen: Screen, found: Found) -> Found:
     """Adds the screen's element to what the driver found, if the screen has it.
 
@@ -73,13 +54,13 @@ async def on_screen_element(session: Session, screen: Screen, found: Found) -> F
     """
     if screen.tree.is_live_page:
         return await element_on_page(session.driver, screen, found)
-    bounds = await surface_showing(session, screen).bounds(found.element_id)
+    bounds = await session.driver_showing(screen.tree).bounds(found.element_id)
     owners = await compute(screen.tree, lambda: owners_of(screen, bounds))
     if len(owners) > 1:
         locators = await compute(screen.tree, lambda: Locators(screen.tree))
         for owner, node in [(e, node) for e in owners for node in owners[e]][:MAX_CANDIDATES]:
             path = locators.by_strategy(node)["xpath"]
-            if await driver_matches(session, "xpath", path) == [found.id]:
+            if await session.driver.find("xpath", path) == [found.id]:
                 owners = {owner: [node]}
                 break
     # Of those that are left, a covered one is taken, since a refusal is the safer mistake.

@@ -12,7 +12,6 @@ from appium_mcp_devices.interaction.capture import (
     load_refs,
 )
 from appium_mcp_devices.interaction.driver_ids import (
-    driver_matches,
     elements_of_ids,
     identify,
     unique_locator,
@@ -179,7 +178,7 @@ async def same_element_now(session: Session, found: Found) -> Element:
 
 
 async def _ask_driver(session: Session, query: Query, matching: Matching) -> Found:
-    ids = await driver_matches(session, query.strategy, query.selector)
+    ids = await session.driver.find(query.strategy, query.selector)
     if not ids:
         raise Missing
     if len(ids) == 1:

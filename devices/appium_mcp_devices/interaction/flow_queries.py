@@ -5,7 +5,8 @@ import asyncio
 from pydantic import ValidationError
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.answers import parse_answer
+from appium_mcp_devices.drivers import Driver
+from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.interaction.targets import Found, Query
 from appium_mcp_devices.interaction.web_capture import ask_page
 from appium_mcp_devices.screen.flow_matching import match_flow_selector
@@ -14,10 +15,9 @@ from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.screen.sources.live_page import frames_around, number_of
 from appium_mcp_devices.screen.sources.nodes import Node
 from appium_mcp_devices.screen.sources.parsing import FailedCapture
-from appium_mcp_devices.webdriver import WebDriver
 
 
-async def flow_match(screen: Screen, query: Query, driver: WebDriver) -> Found:
+async def flow_match(screen: Screen, query: Query, driver: Driver) -> Found:
     """In a thread whatever the screen's size, since the caller's pattern also sets the cost."""
     try:
         selector = await asyncio.to_thread(FlowSelector.from_text, query.selector)
@@ -34,7 +34,7 @@ async def flow_match(screen: Screen, query: Query, driver: WebDriver) -> Found:
     return Found(screen=screen, element=match.element if match else None, flow_match=match)
 
 
-async def _nodes_matching(driver: WebDriver, screen: Screen, css: str) -> set[Node]:
+async def _nodes_matching(driver: Driver, screen: Screen, css: str) -> set[Node]:
     """Raises ValueError where finding nothing would not mean that nothing is there."""
     if not screen.tree.is_live_page:
         raise ValueError("css needs a web page, and this screen is none")

@@ -1,11 +1,8 @@
 """Going back."""
 
-from selenium.webdriver.remote.command import Command
-
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver
 from appium_mcp_devices.interaction.settling import let_settle, settled
-from appium_mcp_devices.interaction.surfaces import native_surface
 from appium_mcp_devices.interaction.targets import Found
 from appium_mcp_devices.screen.controls import back_button
 from appium_mcp_devices.session import Session
@@ -18,9 +15,9 @@ async def go_back(session: Session) -> Found | None:
     and reports success when there is none.
     """
     resolver = TargetResolver(session, Purpose.OPERATE)
-    if native_surface(session).has_back_key or (await resolver.surface()).has_back_key:
+    if session.driver.has_back_key or (await resolver.driver()).has_back_key:
         await let_settle(session)
-        await session.driver.execute(Command.GO_BACK)
+        await session.driver.back()
         return None
     screen, _ = await settled(session)
     if (button := back_button(screen)) is None:

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 
-from selenium.webdriver.remote.command import Command
-
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.interaction import touches, wide_switches
+from appium_mcp_devices.drivers import Driver, touches
+from appium_mcp_devices.drivers.touches import Stroke
+from appium_mcp_devices.interaction import wide_switches
 from appium_mcp_devices.interaction.capture import capture, compute
 from appium_mcp_devices.interaction.drawn_text import find_drawn
 from appium_mcp_devices.interaction.driver_ids import identify, on_screen_element
 from appium_mcp_devices.interaction.finding import Matching, Missing, look_for, retry_while_waiting
 from appium_mcp_devices.interaction.misses import nearest
 from appium_mcp_devices.interaction.settling import let_settle, settled_if_possible
-from appium_mcp_devices.interaction.surfaces import Surface, surface_of, surface_showing
 from appium_mcp_devices.interaction.targets import DriverId, Found, Query, Ref, Target
-from appium_mcp_devices.interaction.touches import Stroke
 from appium_mcp_devices.interaction.web_targets import aim_on_page
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.controls import input_of, tapped_control
@@ -64,11 +62,11 @@ class TargetResolver:
         self._purpose = purpose
         self._most_scrolls = most_scrolls
         self._scrolls: list[Stroke] = []
-        self._surface: Surface | None = None
+        self._driver: Driver | None = None
 
-    async def surface(self) -> Surface:
-        self._surface = self._surface or await surface_of(self.session)
-        return self._surface
+    async def driver(self) -> Driver:
+        self._driver = self._driver or await self.session.driver_in_context()
+        return self._driver
 
     async def resolve(self, target: Target) -> Found:
         """A driver's id and a point are taken at their word, once the screen has settled."""
@@ -89,9 +87,9 @@ class TargetResolver:
         found = await self.resolve(target)
         if found.point is not None:
             return found, found.point
-        surface = await self.surface()
-        bounds, moved = await surface.bounds_in_view(found.element_id)
-        area = bounds.overlap(await surface.window())
+        driver = await self.driver()
+        bounds, moved = await driver.bounds_in_view(found.element_id)
+        area = bounds.overlap(await driver.window())
         if area.empty:
             raise CallError(
                 ErrorCode.ELEMENT_OBSCURED,
@@ -117,9 +115,7 @@ class TargetResolver:
         sight, is_field = self.session.sight, found.element and found.element.role is Role.FIELD
         with sight.stirring(Stir.FOCUSES if is_field else Stir.CHANGES):
             if found.point is None or found.clickable:
-                await self.session.driver.execute(
-                    Command.CLICK_ELEMENT, element=found.click_id or found.element_id
-                )
+                await self.session.driver.click(found.click_id or found.element_id)
             else:
                 await self._touch([touches.press(found.point)], found)
         sight.tapped_field = found.id if is_field else None
@@ -133,10 +129,10 @@ class TargetResolver:
             await self._touch(strokes, found)
 
     async def _touch(self, strokes: Sequence[Stroke], found: Found) -> None:
-        if self._surface is None and self.session.platform is not Platform.GENERAL:
-            await touches.perform(self.session.driver, strokes)  # Not worth asking for the context.
+        if self._driver is None and self.session.platform is not Platform.GENERAL:
+            await self.session.driver.touch(strokes)  # Not worth asking for the context.
         else:
-            await (await self.surface()).touch(strokes, near=found.id)
+            await (await self.driver()).touch(strokes, near=found.id)
 
     async def search(self, target: Ref | Query, direction: Direction, share: float) -> Found:
         """Scrolls until the target appears, for lists that make their rows as they go."""
@@ -154,7 +150,7 @@ class TargetResolver:
                 await self._scroll(touches.scroll(areas[lists_done], direction, share))
                 continue
             if found.point is None:
-                _, moved = await (await self.surface()).bounds_in_view(found.element_id)
+                _, moved = await (await self.driver()).bounds_in_view(found.element_id)
                 return replace(found, moved=found.moved or moved)
             return found
         assert isinstance(target, Query)
@@ -170,7 +166,7 @@ class TargetResolver:
     async def scroll_areas(self, screen: Screen | None, direction: Direction) -> list[Rect]:
         """Where to drag when the caller named no list."""
         areas = scroll_areas(screen, direction) if screen else []
-        return areas or [await (await self.surface()).window()]
+        return areas or [await (await self.driver()).window()]
 
     async def _bring_into_view(self, target: Target) -> Found:
         matching = Matching(prefer=INPUTS if self._purpose is Purpose.SET_VALUE else ())
@@ -208,14 +204,14 @@ class TargetResolver:
         """Places what the driver found on the screen, and goes from a label to its control."""
         setting = self._purpose is Purpose.SET_VALUE
         if found.screen is None and found.id is not None:
-            surface = await self.surface()
-            looks = setting or not surface.scrolls_by_itself
+            driver = await self.driver()
+            looks = setting or not driver.scrolls_by_itself
             if looks and (screen := await settled_if_possible(self.session)):
                 found = await on_screen_element(self.session, screen, found)
         screen, named = found.screen, found.element
         if screen is None or named is None:
             return found
-        self._surface = surface_showing(self.session, screen)
+        self._driver = self.session.driver_showing(screen.tree)
         if self._purpose is Purpose.POINT_AT:
             return found
         control = input_of(screen, named) if setting else tapped_control(screen, named)
@@ -243,7 +239,7 @@ class TargetResolver:
             found = replace(found, point=way.point, area=way.area, clickable=clickable)
         elif element and way:
             typing = self._purpose is Purpose.SET_VALUE and element.role is Role.FIELD
-            if not (typing and way.by == KEYBOARD and (await self.surface()).types_without_touch):
+            if not (typing and way.by == KEYBOARD and (await self.driver()).types_without_touch):
                 raise _covered(element, way.by)
             found = replace(found, under_keyboard=True)
         if element and State.DISABLED in element.states and self._purpose is not Purpose.POINT_AT:

@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.fence.commands import ABOUT_THE_DEVICE, LAUNCHES, SentCommand
-from appium_mcp_devices.handover.effects import Kind, effect_of
+from appium_mcp_devices.drivers import sent_commands as sent
+from appium_mcp_devices.drivers.effects import Kind, effect_of
+from appium_mcp_devices.drivers.sent_commands import SentCommand
 from appium_mcp_devices.interaction.capture import capture, compute, unless_unreadable
 from appium_mcp_devices.interaction.crashes import told_by_the_agent, watch_app
 from appium_mcp_devices.notes import Notes
@@ -19,14 +20,7 @@ from appium_mcp_devices.sight import Need, Sight, Stir
 
 Targets = Callable[[Screen], Awaitable[Sequence[Element]]]
 
-_STOPPING = frozenset(
-    """terminateApp terminate_app killApp clearApp removeApp remove_app app/close app/reset
-    installApp install_app""".split()  # noqa: SIM905
-)
-# The system stops an app that loses a permission, and an app may end itself at Back.
-_MAY_STOP = frozenset({"changePermissions", "setPermission", "resetPermission", "back", "pressKey"})
-_SHOWING = frozenset({"orientation", "rotation", "lock", "unlock", "context"})
-_UNSEEN = (ABOUT_THE_DEVICE - _SHOWING - _STOPPING) | {"changePermissions", "setPermission"}
+_STOPPING = sent.STOPS_AN_APP | sent.INSTALLS
 
 
 async def note_action(
@@ -38,17 +32,17 @@ async def note_action(
     await sight.catch_up(notes)
     if name in _STOPPING and sight.app_id and sight.app_id not in (command.apps or [sight.app_id]):
         return  # It is about an app in the background.
-    if name == "settings":
+    if name == sent.CHANGES_SETTINGS:
         sight.max_depth = None
-    is_text = effect_of(command) is Kind.TEXT and not name.startswith("execute")
-    if name in _STOPPING or (name in _MAY_STOP and not is_text):
+    is_text = effect_of(command) is Kind.TEXT and not command.is_script
+    if name in _STOPPING or (name in sent.MAY_STOP_AN_APP and not is_text):
         sight.app_id = None
-    elif name in LAUNCHES:
+    elif name in sent.LAUNCHES:
         sight.app_id = next(iter(command.apps), None)
-    if name in _STOPPING and not name.startswith("install"):
+    if name in sent.STOPS_AN_APP:
         await sight.acted(Stir.STARTS_AFRESH, notes)
-    elif name not in _UNSEEN:
-        await sight.acted(Stir.TYPES if is_text or name.endswith("clear") else Stir.CHANGES, notes)
+    elif name not in sent.UNSEEN_ON_SCREEN:
+        await sight.acted(Stir.TYPES if is_text or command.clears_a_field else Stir.CHANGES, notes)
 
 
 async def settled(

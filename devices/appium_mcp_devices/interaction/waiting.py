@@ -5,14 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from appium.webdriver.mobilecommand import MobileCommand
-from selenium.webdriver.remote.command import Command
-
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.interaction.capture import capture_if_possible, compute, unless_unreadable
 from appium_mcp_devices.interaction.crashes import require_no_logged_crash
 from appium_mcp_devices.interaction.driver_ids import (
-    driver_matches,
     on_screen_element,
     unique_locator,
 )
@@ -20,7 +16,6 @@ from appium_mcp_devices.interaction.finding import POLL_SECONDS
 from appium_mcp_devices.interaction.flow_queries import flow_match
 from appium_mcp_devices.interaction.misses import MAX_CANDIDATES, nearest
 from appium_mcp_devices.interaction.settling import let_settle, settled, settled_if_possible
-from appium_mcp_devices.interaction.surfaces import surface_of, surface_showing
 from appium_mcp_devices.interaction.targets import TEXT, Found, Query
 from appium_mcp_devices.screen.controls import input_of, tapped_control
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
@@ -156,11 +151,11 @@ async def _check_drivers_matches(
 ) -> Waited | None:
     locator = Locator(query.strategy, query.selector)
     await let_settle(session, _need(condition))
-    ids = await driver_matches(session, query.strategy, query.selector)
+    ids = await session.driver.find(query.strategy, query.selector)
     if (not ids and condition != "gone") or (len(ids) > MAX_CANDIDATES and condition == "gone"):
         return None
     # A browser knows best what is displayed. A phone's agent does not know what is covered.
-    is_web = (await surface_of(session)).scrolls_by_itself
+    is_web = (await session.driver_in_context()).scrolls_by_itself
     screen = None if is_web and condition in _DRIVERS_CAN_TELL else await _screen(session, ids)
     if screen is not None:
         placed = [await on_screen_element(session, screen, Found(i)) for i in ids[:MAX_CANDIDATES]]
@@ -202,7 +197,7 @@ async def _judge(
     node, attribute = element.node, None
     if condition not in _DRIVERS_CAN_TELL:  # A row stands for the switch in it, and has no state.
         node = next((part for part in element.label_nodes if condition in part.states), node)
-        attribute = surface_showing(session, screen).state_attribute(node, State(condition))
+        attribute = session.driver_showing(screen.tree).state_attribute(node, State(condition))
     locator = locator or await compute(screen.tree, lambda: Locators(screen.tree).best(node))
     return Waited(Found(None, locator, screen, element), attribute)
 
@@ -216,14 +211,13 @@ def _is_in_state(element: Element, condition: Condition) -> bool:
 async def _ask_driver(
     session: Session, ids: list[str], locator: Locator, condition: Condition
 ) -> Waited | None:
-    execute = session.driver.execute
     for element in ids[:MAX_CANDIDATES] if condition in _DRIVERS_CAN_TELL else ():
-        if not await execute(MobileCommand.IS_ELEMENT_DISPLAYED, element=element):
+        if not await session.driver.is_displayed(element):
             continue
         if condition == "gone":
             return None
-        if condition == "visible" or (condition == "enabled") == bool(
-            await execute(Command.IS_ELEMENT_ENABLED, element=element)
+        if condition == "visible" or (condition == "enabled") == (
+            await session.driver.is_enabled(element)
         ):
             alone = await unique_locator(session, element) if len(ids) > 1 else None
             return Waited(Found(element, alone or locator))

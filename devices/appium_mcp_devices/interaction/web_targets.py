@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.answers import Coordinate, parse_answer
-from appium_mcp_devices.interaction.surfaces import element_reference
+from appium_mcp_devices.drivers import Driver
+from appium_mcp_devices.drivers.answers import Coordinate, parse_answer
 from appium_mcp_devices.interaction.targets import Found
 from appium_mcp_devices.interaction.web_capture import ask_page
 from appium_mcp_devices.screen.covers import Covered
@@ -21,7 +21,8 @@ from appium_mcp_devices.screen.locators import stated_locators
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.sources.live_page import cover_in_words, frames_around, number_of
-from appium_mcp_devices.webdriver import WebDriver, element_id
+from appium_mcp_devices.webdriver import element_id
+from appium_mcp_devices.webdriver.driver import element_reference
 from appium_mcp_devices.webdriver.frames import framed_id, split_framed_id
 
 _SETTLE_SECONDS = 1.5
@@ -44,25 +45,25 @@ class _Aim(BaseModel):
         return Covered(cover_in_words(self.cover, self.cover_name) or "the edge of the page")
 
 
-async def identify_on_page(driver: WebDriver, found: Found, element: Element) -> Found:
+async def identify_on_page(driver: Driver, found: Found, element: Element) -> Found:
     frames = await _frame_ids(driver, element)
-    async with driver.inside(frames):
+    async with driver.wire.inside(frames):
         own = element_id(await _ask(driver, element, "element", number_of(element.node)))
     locator = next(stated_locators(element.node), None)
     return replace(found, id=framed_id(frames, own), locator=locator)
 
 
-async def aim_on_page(driver: WebDriver, found: Found, element: Element) -> Found | Covered:
+async def aim_on_page(driver: Driver, found: Found, element: Element) -> Found | Covered:
     """Scrolls to the element, lets it come to rest, and has the browser say where it is hit."""
     frames = await _frame_ids(driver, element)
-    async with driver.inside(frames):
+    async with driver.wire.inside(frames):
         aim = await _aim_when_still(driver, element)
     if aim.point is None:
         return aim.obstacle()
     point = inner = Point(*map(round, aim.point))
     moved = aim.moved
     for depth, frame in reversed(list(enumerate(frames_around(element.node)))):
-        async with driver.inside(frames[:depth]):
+        async with driver.wire.inside(frames[:depth]):
             answer = await _ask(driver, element, "aimThrough", number_of(frame), *point)
         if (outer := parse_answer(answer, _Aim)).point is None:
             return outer.obstacle()
@@ -81,10 +82,10 @@ async def aim_on_page(driver: WebDriver, found: Found, element: Element) -> Foun
     )
 
 
-async def element_on_page(driver: WebDriver, screen: Screen, found: Found) -> Found:
+async def element_on_page(driver: Driver, screen: Screen, found: Found) -> Found:
     """Adds the listed element that the driver's element is, labels or holds."""
     frames, own = split_framed_id(found.element_id)
-    async with driver.inside(frames):
+    async with driver.wire.inside(frames):
         number = await ask_page(driver, "numberFor", element_reference(own))
     for element in screen.elements:
         for node in (element.node, *element.label_nodes):
@@ -93,7 +94,7 @@ async def element_on_page(driver: WebDriver, screen: Screen, found: Found) -> Fo
     return found
 
 
-async def _aim_when_still(driver: WebDriver, element: Element) -> _Aim:
+async def _aim_when_still(driver: Driver, element: Element) -> _Aim:
     deadline = time.monotonic() + _SETTLE_SECONDS
     moved = False
     while True:
@@ -104,16 +105,16 @@ async def _aim_when_still(driver: WebDriver, element: Element) -> _Aim:
         await asyncio.sleep(_STILL_SECONDS)
 
 
-async def _frame_ids(driver: WebDriver, element: Element) -> list[str]:
+async def _frame_ids(driver: Driver, element: Element) -> list[str]:
     ids: list[str] = []
     for frame in frames_around(element.node):
-        async with driver.inside(ids):
+        async with driver.wire.inside(ids):
             found = await _ask(driver, element, "element", number_of(frame))
         ids = [*ids, element_id(found)]
     return ids
 
 
-async def _ask(driver: WebDriver, element: Element, method: str, *arguments: object) -> Any:
+async def _ask(driver: Driver, element: Element, method: str, *arguments: object) -> Any:
     if (answer := await ask_page(driver, method, *arguments)) is None:
         raise CallError(
             ErrorCode.STALE_ELEMENT,

@@ -5,7 +5,6 @@ A tap by a driver's id is otherwise one request, with no look at the screen.
 
 from contextlib import suppress
 
-from appium_mcp_devices.interaction.surfaces import native_surface
 from appium_mcp_devices.interaction.targets import Found
 from appium_mcp_devices.screen.sources.nodes import Role
 from appium_mcp_devices.session import Session
@@ -16,24 +15,24 @@ _MOST_REMEMBERED = 200
 
 
 async def is_one(session: Session, element: str) -> bool:
-    may_be = native_surface(session).has_wide_switches
+    may_be = session.driver.has_wide_switches
     return may_be and element in (await session.notes.get(_NOTE) or ())
 
 
 async def remember(session: Session, found: Found) -> None:
     """For an element that was seen on the screen."""
     is_switch = found.element is not None and found.element.role is Role.SWITCH
-    if is_switch and found.id and native_surface(session).has_wide_switches:
+    if is_switch and found.id and session.driver.has_wide_switches:
         await _add(session, found.id)
 
 
 async def ask_and_remember(session: Session, found: Found) -> None:
     """For any element whose id is about to be given to the caller."""
-    surface = native_surface(session)
-    if found.element or found.id is None or not surface.has_wide_switches:
+    driver = session.driver
+    if found.element or found.id is None or not driver.has_wide_switches:
         return await remember(session, found)
     with suppress(Refused):
-        if str(await surface.attribute(found.id, "type")).endswith(("Switch", "Toggle")):
+        if str(await driver.attribute(found.id, "type")).endswith(("Switch", "Toggle")):
             await _add(session, found.id)
     return None
 

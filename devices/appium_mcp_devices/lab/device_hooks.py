@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.answers import parse_answer
+from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.joining.report import DEVICE_CAPABILITY
 from appium_mcp_devices.session import Session
@@ -45,7 +45,7 @@ class DeviceHooks:
     @classmethod
     def of(cls, session: Session) -> "DeviceHooks":
         """They stop when the session's commands do."""
-        return cls(session.device, session.driver.guard, session.driver.connection)
+        return cls(session.device, session.wire.guard, session.wire.connection)
 
     def require(self, hook: str) -> None:
         if hook not in self._device.hooks:

@@ -32,7 +32,8 @@ from appium_mcp_devices.lab.store_keys import POOL
 from appium_mcp_devices.lab.upkeep import Upkeep
 from appium_mcp_devices.lab.usage import Usage
 from appium_mcp_devices.owner import Owner
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import Timeouts
 from appium_mcp_store import Store, StoreUnavailable
 from appium_mcp_store.migration import MigrationStep

@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from selenium.webdriver.remote.command import Command
-
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.inventory.entries import AppiumServer
 from appium_mcp_devices.lab.appium_servers import AppiumServers
@@ -98,6 +96,6 @@ class SessionProbes:
             return
         session = await self._turns.peek(record)
         try:
-            await session.driver.execute(Command.GET_TIMEOUTS, timeout=PROBE_SERVERS_SECONDS)
+            await session.driver.ping_server(PROBE_SERVERS_SECONDS)
         except Refused as error:
             await self._endings.explain_refusal(record, error)

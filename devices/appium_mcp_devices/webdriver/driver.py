@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 import orjson
 from appium.webdriver import Remote
+from appium.webdriver.mobilecommand import MobileCommand
 from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -274,12 +275,20 @@ class WebDriver:
         return reply
 
     async def capabilities(self) -> dict[str, Any]:
-        """Appium 3's route, which the official client's table lacks."""
+        """By Appium 3's route, which the official client's table lacks, or else by Appium 2's."""
         await self.guard()
-        path = f"/session/{self._session_id}/appium/capabilities"
-        value = await self.connection.send("GET", path, timeout=self.timeouts.command, read=True)
+        path, timeout = f"/session/{self._session_id}/appium/capabilities", self.timeouts.command
+        try:
+            value = await self.connection.send("GET", path, timeout=timeout, read=True)
+        except Refused as error:
+            if error.code != ErrorCode.NOT_SUPPORTED:
+                raise
+            value = await self.execute(MobileCommand.GET_SESSION)
         found = value.get("capabilities", value) if isinstance(value, dict) else None
         return found if isinstance(found, dict) else {}
+
+    async def quit(self) -> None:
+        await self.execute(Command.QUIT)
 
     def recorded(self, exchanges: list[Any], serial: str | None) -> "WebDriver":
         """A driver on the same session, which adds each of its exchanges to the list, masked."""

@@ -94,7 +94,7 @@ class FrameFeed:
     async def _frames(self, http: aiohttp.ClientSession) -> AsyncIterator[Frame]:
         # Nothing says which app a frame of the video shows, so a fenced caller gets screenshots.
         if self._fence is None and (url := mjpeg_url(session := await self._session())):
-            http = session.driver.connection.http if session.device.server.is_joined else http
+            http = session.wire.connection.http if session.device.server.is_joined else http
             async for frame in mjpeg_frames(http, url):
                 self._on_video = True
                 yield frame

@@ -10,7 +10,6 @@ from appium_mcp.doors.web.live.inspector import window_of
 from appium_mcp.doors.web.live.keyboard import may_be_on_keyboard
 from appium_mcp.toolkit import CallError
 from appium_mcp_base.errors import ErrorCode
-from appium_mcp_devices.interaction.surfaces import surface_of
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.session import Session
 
@@ -117,7 +116,7 @@ def parse_input(body: bytes) -> Touch | Scroll | Text | Key:
 
 async def _wait_for_appium(session: Session) -> None:
     """Appium queues commands behind one that hangs. Better this read than an input, done late."""
-    await surface_of(session)
+    await session.driver_in_context()
 
 
 def _typing(text: str) -> ToolCall:

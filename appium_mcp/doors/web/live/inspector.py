@@ -4,8 +4,8 @@ from typing import Any
 
 from appium_mcp.toolkit import CallError
 from appium_mcp_base.errors import ErrorCode
+from appium_mcp_devices.drivers.web.page import WebPage
 from appium_mcp_devices.interaction.capture import capture, compute
-from appium_mcp_devices.interaction.surfaces import WebSurface, surface_of
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.locators import Locators
@@ -19,14 +19,14 @@ _LONGEST_NAME = 200
 
 async def window_of(session: Session) -> Rect:
     """The pictured area, in the units that the driver taps in."""
-    surface = await surface_of(session)
-    if isinstance(surface, WebSurface) and session.platform is not Platform.GENERAL:
+    driver = await session.driver_in_context()
+    if isinstance(driver, WebPage) and session.platform is not Platform.GENERAL:
         raise CallError(
             ErrorCode.NOT_SUPPORTED,
             "The session is in a web view, whose points are not those of the picture. "
             "Switch it to NATIVE_APP with appium_context.",
         )
-    return await surface.window()
+    return await driver.window()
 
 
 async def layout_of(session: Session) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """What a person enters with the phone's own keyboard, which must stay out of the trace."""
 
 from appium_mcp.toolkit import CallError
-from appium_mcp_devices.commands.keys_and_lock import is_keyboard_shown
-from appium_mcp_devices.interaction.surfaces import native_surface
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.session import Session
@@ -17,15 +15,15 @@ async def may_be_on_keyboard(session: Session, window: Rect, y: int) -> bool:
     if session.platform is Platform.GENERAL or y < window.height * (1 - share):
         return False
     try:
-        return await is_keyboard_shown(session)
+        return await session.phone.is_keyboard_shown()
     except Refused:
         return True
 
 
 async def focused_text(session: Session) -> str:
     """Empty if it cannot be read, as when the last digit of a code has left the screen."""
-    surface = native_surface(session)
+    driver = session.driver
     try:
-        return await surface.read_value(await surface.focused_element())
+        return await driver.read_value(await driver.focused_element())
     except CallError:
         return ""

@@ -37,7 +37,7 @@ from appium_mcp_base.http.request_ids import request_id
 from appium_mcp_base.result import Result
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.fence.guard import fenced
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import StoreUnavailable
 
 MAX_INPUT_BYTES = 32 * 1024

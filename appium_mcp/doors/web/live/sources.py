@@ -9,7 +9,6 @@ from typing import Literal
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
-from selenium.webdriver.remote.command import Command
 from yarl import URL
 
 from appium_mcp_devices.commands.pictures import ImageWorkers
@@ -120,7 +119,7 @@ class Screenshots:
 
     async def take(self, session: Session) -> Frame:
         async with self._pace.turn():
-            encoded = str(await session.driver.execute(Command.SCREENSHOT))
+            encoded = await session.driver.screenshot()
         if self._last is None or self._last[0] != encoded:
             fitted = await self._image_workers.fit(encoded, SCREENSHOT_WIDTH, png_only=False)
             self._last = encoded, Frame(fitted.data, fitted.mime_type, "screenshots")

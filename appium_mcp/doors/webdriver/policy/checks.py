@@ -12,12 +12,9 @@ from appium_mcp.doors.webdriver.policy.decision import Command
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import spare_agents
 from appium_mcp_devices.capabilities.settings import check_settings
-from appium_mcp_devices.commands import files, recording
-from appium_mcp_devices.commands.apps import installs, lifecycle
-from appium_mcp_devices.commands.apps.ids import checked_id
-from appium_mcp_devices.commands.display import NATIVE, current_context
-from appium_mcp_devices.commands.mobile import require_mobile
-from appium_mcp_devices.commands.mobile.android import shell_link, shell_word
+from appium_mcp_devices.commands import apps, installs, recording
+from appium_mcp_devices.drivers.android.phone import shell_link, shell_word
+from appium_mcp_devices.drivers.phone import NATIVE, checked_id
 from appium_mcp_devices.platforms import Platform
 
 UPLOAD_ADVICE = (
@@ -147,7 +144,7 @@ async def opens_link(command: Command) -> None:
     if is_android:  # On its own Appium a suite has to quote a link for the shell, and may have.
         quoted = _WITHIN_QUOTES.fullmatch(url)
         url = quoted[2] if quoted else _ESCAPED.sub(r"\1", url)
-    url = lifecycle.checked_link(command.session, url)
+    url = apps.checked_link(command.session, url)
     command.parameters["url"] = shell_link(url) if is_android else url
     _app_ids(command)
 
@@ -156,7 +153,7 @@ async def navigates(command: Command) -> None:
     """In a web view the address goes to the page, and passes through no shell."""
     given = _text(command, "url")[1].strip()
     await opens_link(command)
-    if command.parameters["url"] != given and await current_context(command.session) != NATIVE:
+    if command.parameters["url"] != given and await command.session.phone.context() != NATIVE:
         command.parameters["url"] = given
 
 
@@ -191,12 +188,14 @@ async def changes_file(command: Command) -> None:
 
 
 async def names_folder(command: Command) -> None:
-    files.check_path(command.session, _text(command, "remotePath", "path")[1].rstrip("/") or "/")
+    command.session.phone.check_path(
+        _text(command, "remotePath", "path")[1].rstrip("/") or "/", pulling=False
+    )
     _require_one_path(command)
 
 
 def _check_path(command: Command, *, pulling: bool) -> None:
-    files.check_path(command.session, _text(command, "remotePath", "path")[1], pulling=pulling)
+    command.session.phone.check_path(_text(command, "remotePath", "path")[1], pulling=pulling)
     _require_one_path(command)
 
 
@@ -280,4 +279,4 @@ async def device_log(command: Command) -> None:
 
 async def page_script(command: Command) -> None:
     """On a phone a page's script runs where its app does. Elsewhere it would run on a host."""
-    require_mobile(command.session, "Running a script")
+    command.session.require_phone()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from appium_mcp.artifacts import Artifacts
-from appium_mcp_devices.commands.apps.installs import Build
+from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.session import Session
 
 READ = "webdriver.read"

@@ -1,18 +1,14 @@
 """Fetching what a session's device has logged."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from selenium.webdriver.remote.command import Command
-
 from appium_mcp_base.workers import by_size
-from appium_mcp_devices.commands.answers import parse_answer
 from appium_mcp_devices.commands.logs.crashes import Crash, crashes_in, crashes_reported
 from appium_mcp_devices.commands.logs.lines import Line, read_lines, without_replay
+from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Refused
 
 LINES = (0, 10_000, 100_000)
 """Where each class of size begins, for work on a log."""
@@ -22,7 +18,6 @@ _KEPT_LINES = 10_000
 """As many as Appium itself keeps for a reader."""
 _KEPT_NOTE = "log-unread"
 _READ_NOTE = "log-read"
-_LOG_TYPES = {Platform.ANDROID: "logcat", Platform.IOS: "syslog", Platform.GENERAL: "browser"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,15 +37,12 @@ class _Entry:
 
 async def new_log(session: Session) -> Log:
     """Appium hands out each line once."""
-    entries = await _fetch(session, _LOG_TYPES[session.platform])
+    entries = await session.driver.new_log_entries()
     if kept := await session.notes.get(_KEPT_NOTE):
         entries = [*kept, *entries]
         await session.notes.put(_KEPT_NOTE, None)
     first = bool(entries) and not await session.notes.get(_READ_NOTE)
-    reports = []
-    if session.platform is Platform.IOS:
-        with suppress(Refused):
-            reports = await _fetch(session, "crashlog")
+    reports = await session.driver.new_crash_reports()
 
     def digest() -> Log:
         _check_in_place(entries)
@@ -68,7 +60,7 @@ async def new_log(session: Session) -> Log:
 
 async def new_crashes(session: Session) -> list[Crash]:
     """Those in the lines that nobody has fetched yet. The lines are kept for the next reader."""
-    if not (entries := await _fetch(session, _LOG_TYPES[session.platform])):
+    if not (entries := await session.driver.new_log_entries()):
         return []
     kept = await session.notes.get(_KEPT_NOTE) or []
     first = not (kept or await session.notes.get(_READ_NOTE))
@@ -88,11 +80,6 @@ def _of_lease(session: Session, entries: Any) -> list[dict[str, Any]]:
     """An attached session is older than its lease, and Appium has kept its log since it began."""
     since = session.record.created_at * 1000 if session.record.attached else 0
     return [entry for entry in entries if entry["timestamp"] >= since]
-
-
-async def _fetch(session: Session, kind: str) -> list[Any]:
-    entries = await session.driver.execute(Command.GET_LOG, {"type": kind}) or []
-    return entries if isinstance(entries, list) else parse_answer(entries, list)
 
 
 def _check_in_place(entries: list[Any]) -> None:

@@ -8,13 +8,13 @@ from appium_mcp_devices.interaction.capture import capture, capture_if_possible
 from appium_mcp_devices.interaction.driver_ids import identify
 from appium_mcp_devices.interaction.resolver import TargetResolver
 from appium_mcp_devices.interaction.targets import Found
-from appium_mcp_devices.interaction.text_formats import compare_text, is_masked
 from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet
 from appium_mcp_devices.interaction.values.secrecy import admit_secret, unquoted
 from appium_mcp_devices.interaction.values.typing import Typist
 from appium_mcp_devices.screen.controls import code_boxes
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.sources.nodes import State
+from appium_mcp_devices.screen.text_formats import compare_text, is_masked
 from appium_mcp_devices.screen.wording import quoted
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Verdict, read_back
@@ -47,7 +47,7 @@ async def boxes_spell(session: Session, text: str) -> bool:
 async def type_code(
     resolver: TargetResolver, found: Found, boxes: list[Element], request: ValueRequest
 ) -> ValueSet:
-    session, surface, code = resolver.session, await resolver.surface(), request.text
+    session, driver, code = resolver.session, await resolver.driver(), request.text
     code, secret = _without_separators(code), any(State.PASSWORD in box.states for box in boxes)
     await admit_secret(request, is_field=False, is_password=secret)
     if secret and request.on_password:
@@ -57,10 +57,10 @@ async def type_code(
     row = [await identify(session, Found(screen=found.screen, element=box)) for box in boxes]
     with unquoted(hidden):
         for box, each, character in zip(boxes, row, code or [""] * len(row), strict=True):
-            field = await surface.field_on_screen(each.element_id, box)
+            field = await driver.field_on_screen(each.element_id, box)
             if field.needs_tap:
                 await resolver.tap(each)
-            await surface.write(field, each.element_id, character, clear=True)
+            await driver.write(field, each.element_id, character, clear=True)
 
     async def read() -> str:
         screen = await capture(session, enough=_whatever_the_keyboard_covers)
@@ -84,7 +84,7 @@ async def type_code(
     keys = ""
     # An app that has taken the code and moved on would get the key on its next page.
     if request.text.endswith("\n") and outcome.reading is not None:
-        last = await surface.field_on_screen(row[-1].element_id, boxes[-1])
+        last = await driver.field_on_screen(row[-1].element_id, boxes[-1])
         keys = (await Typist(resolver, row[-1], last, ValueRequest("\n")).type()).keys
     parts = tuple((each.locator.strategy, each.locator.selector) for each in row if each.locator)
     return ValueSet(

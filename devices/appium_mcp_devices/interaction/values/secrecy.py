@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.interaction.surfaces import Surface
+from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.interaction.targets import Found
 from appium_mcp_devices.interaction.values.request import ValueRequest
 from appium_mcp_devices.screen.sources.nodes import Role, State
@@ -34,13 +34,13 @@ def unquoted(secret: bool, element: str | None = None) -> Iterator[None]:
         ) from None
 
 
-async def holds_password(surface: Surface, found: Found) -> bool:
+async def holds_password(driver: Driver, found: Found) -> bool:
     if found.element and State.PASSWORD in found.element.states:
         return True
     if found.id is None or (found.element and found.element.role is not Role.FIELD):
         return False
     try:
-        return bool(await surface.is_password(found.id))
+        return bool(await driver.is_password(found.id))
     except Refused:
         return False
 

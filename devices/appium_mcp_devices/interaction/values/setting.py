@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.drivers.driver import Field
 from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver
 from appium_mcp_devices.interaction.settling import let_settle
-from appium_mcp_devices.interaction.surfaces import Field
 from appium_mcp_devices.interaction.targets import DriverId, Found, Target
 from appium_mcp_devices.interaction.values.code_boxes import boxes_for, boxes_spell, type_code
 from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet
@@ -35,33 +35,33 @@ async def set_value(session: Session, target: Target | None, request: ValueReque
     if isinstance(target, DriverId):
         await let_settle(session)
         # A plain field, which is the usual case, is told from its attributes without a page source.
-        field = await (await resolver.surface()).field_by_id(target.id)
+        field = await (await resolver.driver()).field_by_id(target.id)
         if field:
             return await Typist(resolver, Found(target.id), field, request).type()
     return await _set_control(resolver, await resolver.resolve_on_screen(target), request)
 
 
 async def _set_control(resolver: TargetResolver, found: Found, request: ValueRequest) -> ValueSet:
-    surface, seen, element = await resolver.surface(), found.element, found.element_id
+    driver, seen, element = await resolver.driver(), found.element, found.element_id
     if seen is None:
-        field = await surface.field_by_id(element) or Field(element)
+        field = await driver.field_by_id(element) or Field(element)
         return await Typist(resolver, found, field, request).type()
     if seen.role is Role.BUTTON:
-        await surface.refuse_file_input(element)
+        await driver.refuse_file_input(element)
     if seen.role not in (Role.FIELD, Role.ITEM):
         await admit_secret(request, is_field=False, is_password=False)
     if seen.role in TOGGLES:
         return await set_toggle(resolver, found, request.text)
     if seen.role is Role.SLIDER:
-        outcome, sent = await surface.set_slider(element, seen, request.text)
+        outcome, sent = await driver.set_slider(element, seen, request.text)
         return ValueSet(found, outcome, "slider", request.text, sent=sent)
     if seen.role is Role.PICKER:
-        outcome = await surface.set_picker(element, seen, request.text)
+        outcome = await driver.set_picker(element, seen, request.text)
         return ValueSet(found, outcome, "wheel" if is_wheel(seen.node) else "choice", request.text)
     if boxes := boxes_for(found, request):
         return await type_code(resolver, found, boxes, request)
     if seen.role is Role.FIELD:
-        field = await surface.field_on_screen(element, seen)
+        field = await driver.field_on_screen(element, seen)
         return await Typist(resolver, found, field, request).type()
     if seen.role is Role.ITEM:  # A toolkit's own field may have no type that says so.
         return await _press_keys(resolver, found, replace(request, as_keys=True), tap=True)
@@ -76,17 +76,17 @@ async def _press_keys(
     resolver: TargetResolver, found: Found, request: ValueRequest, *, tap: bool
 ) -> ValueSet:
     if tap and found.id is not None:
-        await (await resolver.surface()).refuse_file_input(found.id)
+        await (await resolver.driver()).refuse_file_input(found.id)
     if tap:
         found = await resolver.tap(found)
     # What was tapped may have handed the focus on, perhaps to a password's field.
-    surface, field = await resolver.surface(), Field()
+    driver, field = await resolver.driver(), Field()
     with suppress(Refused):
         field = Field(focused := await _focused_element(resolver))
         if focused == found.id and found.element and found.element.role is Role.FIELD:
-            field = await surface.field_on_screen(focused, found.element)
+            field = await driver.field_on_screen(focused, found.element)
         else:
-            field = await surface.field_by_id(focused) or field
+            field = await driver.field_by_id(focused) or field
     try:
         return await Typist(resolver, found, field, request, tapped=tap).type()
     except EffectAbsent:
@@ -100,11 +100,11 @@ async def _press_keys(
 
 async def _focused_element(resolver: TargetResolver) -> str:
     """A field that was just tapped gets its time, or the text would go to the one before it."""
-    session, surface = resolver.session, await resolver.surface()
+    session, driver = resolver.session, await resolver.driver()
     sight = session.sight
     while session.is_patient and sight.tapped_field and time.monotonic() < sight.reacted_by:
         with suppress(Refused):
-            if await surface.focused_element() == sight.tapped_field:
+            if await driver.focused_element() == sight.tapped_field:
                 return sight.tapped_field
         await session.pause(sight.still_seconds)
-    return await surface.focused_element()
+    return await driver.focused_element()

@@ -7,18 +7,18 @@ from itertools import islice
 
 from selenium.common.exceptions import InvalidElementStateException
 from selenium.webdriver.common.keys import Keys
-from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.drivers import Driver
+from appium_mcp_devices.drivers.driver import Field
+from appium_mcp_devices.drivers.touches import COMMAND_KEY
 from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.interaction.resolver import TargetResolver
-from appium_mcp_devices.interaction.surfaces import Field, Surface
 from appium_mcp_devices.interaction.targets import Found
-from appium_mcp_devices.interaction.text_formats import compare_text, is_masked
-from appium_mcp_devices.interaction.touches import COMMAND_KEY
 from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet
 from appium_mcp_devices.interaction.values.secrecy import admit_secret, unquoted
 from appium_mcp_devices.screen.sources.hints import reads_as_hint
+from appium_mcp_devices.screen.text_formats import compare_text, is_masked
 from appium_mcp_devices.screen.wording import quoted
 from appium_mcp_devices.sight import Stir
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
@@ -60,34 +60,34 @@ class Typist:
         self._last_reading: str | None = None
 
     async def type(self) -> ValueSet:
-        surface, field, text = await self._resolver.surface(), self._field, self._text
+        driver, field, text = await self._resolver.driver(), self._field, self._text
         if field.id is not None:
-            await surface.refuse_file_input(field.id)
+            await driver.refuse_file_input(field.id)
         if self._request.named:
-            is_password = await surface.is_meant_for_passwords(field)
+            is_password = await driver.is_meant_for_passwords(field)
             await admit_secret(self._request, is_field=bool(field.id), is_password=is_password)
-        if surface.types_without_touch and not self._as_keys:
+        if driver.types_without_touch and not self._as_keys:
             # SendKeysToElement.java presses Enter after text that ends in a backslash and an n.
             self._as_keys = bool(_NEVER_TEXT.search(text)) or text.endswith("\\n")
             self._as_keys |= "\t" in text and "\n" not in text  # Among lines, a tab is an indent.
             if field.needs_tap or self._keys or self._as_keys:
-                await self._focus(surface)
-        may_move_on = (self._as_keys or not surface.types_without_touch) and _MOVES_ON.search(text)
+                await self._focus(driver)
+        may_move_on = (self._as_keys or not driver.types_without_touch) and _MOVES_ON.search(text)
         secret = bool(text) and field.secret is not False
         if secret and self._request.on_password:
             await self._request.on_password(text)
         outcome: Outcome[str] = Outcome(Verdict.UNCHECKED)
         with unquoted(secret or bool(may_move_on) or self._request.private, field.id):
             if text or self._request.clear:
-                outcome = await self._enter_or_take_back(surface)
+                outcome = await self._enter_or_take_back(driver)
             if self._keys:
                 submits = Keys.RETURN in self._keys
                 with self._resolver.session.sight.stirring(Stir.CHANGES if submits else Stir.TYPES):
-                    await self._press_last_keys(surface)
+                    await self._press_last_keys(driver)
         if text and outcome.reading == "":  # Its placeholder, which is also the text.
             outcome = Outcome(Verdict.UNCHECKED)
         masked = bool(text) and is_masked(outcome.reading or "") and not outcome.verified
-        rewrites = surface.types_without_touch and not self._as_keys and self._before and text
+        rewrites = driver.types_without_touch and not self._as_keys and self._before and text
         return ValueSet(
             self._control,
             outcome,
@@ -100,68 +100,67 @@ class Typist:
             sent=f"{self._before}{text}" if rewrites else None,
         )
 
-    async def _enter_or_take_back(self, surface: Surface) -> Outcome[str]:
+    async def _enter_or_take_back(self, driver: Driver) -> Outcome[str]:
         """Masking knows only the whole secret, so what a field kept of it must not stay there."""
         try:
-            return await self._enter_with_or_without_focus(surface)
+            return await self._enter_with_or_without_focus(driver)
         except EffectAbsent as error:
             kept = self._last_reading
             if not (self._request.named and kept) or kept == self._field.content:
                 raise
-            await surface.write(replace(self._field, content=kept), self._element, "", clear=True)
-            if await self._read(surface):
+            await driver.write(replace(self._field, content=kept), self._element, "", clear=True)
+            if await self._read(driver):
                 raise
             raise EffectAbsent(
                 f"Element '{self._field.id}' did not keep the secret as it was typed, so it was "
                 "emptied. Check that the field has room and takes these characters."
             ) from error
 
-    async def _enter_with_or_without_focus(self, surface: Surface) -> Outcome[str]:
+    async def _enter_with_or_without_focus(self, driver: Driver) -> Outcome[str]:
         """A field that refused the text, or is exactly as it was, may want the focus first."""
         try:
-            return await self._enter(surface)
+            return await self._enter(driver)
         except (EffectAbsent, Refused) as error:
             untouched = self._last_reading == self._field.content
             if isinstance(error, Refused):
                 untouched = error.kind is InvalidElementStateException
             if self._as_keys or self._tapped or not untouched:
                 raise
-            if not (await surface.may_want_focus(self._element) and await self._focus(surface)):
+            if not (await driver.may_want_focus(self._element) and await self._focus(driver)):
                 raise
-        return await self._enter(surface)
+        return await self._enter(driver)
 
-    async def _enter(self, surface: Surface) -> Outcome[str]:
+    async def _enter(self, driver: Driver) -> Outcome[str]:
         field, clear = self._field, self._request.clear
         if not self._as_keys:
-            await surface.write(field, self._element, self._text, clear=clear)
+            await driver.write(field, self._element, self._text, clear=clear)
         else:
             if clear:
-                await surface.write(field, self._element, "", clear=True)
+                await driver.write(field, self._element, "", clear=True)
             if self._text:
                 is_short = len(self._text) <= _MOST_SECRET_KEYS
                 hides = field.secret or self._request.named or (self._request.private and is_short)
-                press = surface.press_secret_keys if hides else surface.press_keys
+                press = driver.press_secret_keys if hides else driver.press_keys
                 await press(replace(field, content=self._before), self._text)
         if field.id is None:
             return Outcome(Verdict.UNCHECKED)
-        return await read_back(lambda: self._read(surface), self._judge, self._explain)
+        return await read_back(lambda: self._read(driver), self._judge, self._explain)
 
-    async def _focus(self, surface: Surface) -> bool:
+    async def _focus(self, driver: Driver) -> bool:
         """False if it has the focus already."""
         with suppress(Refused):
             if not self._field.needs_tap and (
-                await surface.attribute(self._element, "focused") == "true"
+                await driver.attribute(self._element, "focused") == "true"
             ):
                 return False
         self._control, self._tapped = await self._resolver.tap(self._control), True
         return True
 
-    async def _press_last_keys(self, surface: Surface) -> None:
-        if self._as_keys or surface.types_without_touch:
-            await surface.press_keys(self._field, self._keys)
+    async def _press_last_keys(self, driver: Driver) -> None:
+        if self._as_keys or driver.types_without_touch:
+            await driver.press_keys(self._field, self._keys)
         else:
-            body = {"text": self._keys.replace(Keys.TAB, "\t")}
-            await surface.driver.execute(Command.SEND_KEYS_TO_ELEMENT, body, element=self._element)
+            await driver.send_keys(self._element, self._keys.replace(Keys.TAB, "\t"))
 
     @property
     def _element(self) -> str:
@@ -171,8 +170,8 @@ class Typist:
             )
         return self._field.id
 
-    async def _read(self, surface: Surface) -> str:
-        reading = await surface.read_value(self._element)
+    async def _read(self, driver: Driver) -> str:
+        reading = await driver.read_value(self._element)
         self._last_reading = "" if reading == self._field.placeholder else reading
         return self._last_reading
 

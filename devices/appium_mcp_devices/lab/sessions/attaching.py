@@ -4,11 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from appium.webdriver.mobilecommand import MobileCommand
-
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError
 from appium_mcp_devices.capabilities.requested import flatten
-from appium_mcp_devices.commands.answers import parse_answer
 from appium_mcp_devices.inventory.entries import AppiumServer
 from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
@@ -20,7 +17,8 @@ from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry, not_own
 from appium_mcp_devices.lab.sessions.starting import Starter
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import Opened, SessionRecord
+from appium_mcp_devices.session import Opened
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
 
 
@@ -97,7 +95,7 @@ class Attacher:
         for server in candidates:
             with suppress(Refused, NotSent, OutcomeUnknown):
                 driver = WebDriver(self._servers.connection(server), session_id)
-                return server, flatten(await _capabilities(driver))
+                return server, flatten(await driver.capabilities())
         raise await self._not_found(candidates)
 
     async def _not_found(self, candidates: list[AppiumServer]) -> CallError:
@@ -105,13 +103,3 @@ class Attacher:
         await self._servers.probe(candidates)
         down = next(filter(self._servers.is_down, candidates), None)
         return NotSent(down.name) if down else not_owner()
-
-
-async def _capabilities(driver: WebDriver) -> dict[str, Any]:
-    try:
-        return await driver.capabilities()
-    except Refused as error:
-        if error.code != ErrorCode.NOT_SUPPORTED:
-            raise
-        found = await driver.execute(MobileCommand.GET_SESSION)  # Appium 2
-        return parse_answer(found, dict[str, Any])

@@ -8,7 +8,7 @@ import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
-from appium_mcp_devices.commands.apps.installs import Build
+from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.handover import preparing
 from appium_mcp_devices.handover.erasing import erase
 from appium_mcp_devices.handover.witness import note_holders_own
@@ -22,7 +22,8 @@ from appium_mcp_devices.lab.sessions.capabilities import for_check
 from appium_mcp_devices.lab.sessions.drivers import Drivers, record_of
 from appium_mcp_devices.leftovers import AFTER_BACKUP, EVERYWHERE, Choice, Leftovers, choice_key
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import Opened, Session, SessionRecord
+from appium_mcp_devices.session import Opened, Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused
 from appium_mcp_devices.webdriver.driver import Guard
 from appium_mcp_store import Store, StoreUnavailable

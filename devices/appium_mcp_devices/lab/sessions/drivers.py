@@ -7,13 +7,12 @@ from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, Field
-from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import webdriveragent_id
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
-from appium_mcp_devices.commands.answers import parse_answer
+from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.handover.witness import ChangeWitness
 from appium_mcp_devices.interaction.settling import note_action
 from appium_mcp_devices.inventory.entries import JOINED_DOMAIN, Device
@@ -23,7 +22,8 @@ from appium_mcp_devices.lab.sessions.capabilities import compose, new_session_bo
 from appium_mcp_devices.leftovers import ChoiceOf, LeftoverRecord, Leftovers
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import Opened, Session, SessionRecord
+from appium_mcp_devices.session import Opened, Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.sight import Sight
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
 from appium_mcp_devices.webdriver.driver import Guard, segment
@@ -94,13 +94,13 @@ class Drivers:
             driver_id, capabilities, flatten(answered if isinstance(answered, dict) else {})
         )
 
-    def driver(self, device: Device, driver_id: str, guard: Guard) -> WebDriver:
+    def wire(self, device: Device, driver_id: str, guard: Guard) -> WebDriver:
         return WebDriver(self._servers.connection(device.server), driver_id, guard)
 
     async def quit(self, device: Device, driver_id: str, guard: Guard) -> None:
         """A session that Appium no longer knows has ended already."""
         try:
-            await self.driver(device, driver_id, guard).execute(Command.QUIT)
+            await self.wire(device, driver_id, guard).quit()
         except Refused as error:
             if error.code != ErrorCode.SESSION_ENDED:
                 raise
@@ -109,9 +109,9 @@ class Drivers:
         """For the lab's own work."""
         empty = partial(_no_leftovers, record, device)
         leftovers = LeftoverRecord(self._store, empty, device.key, guard, self._choice_of(device))
-        driver = self.driver(device, record.driver_id, guard)
+        wire = self.wire(device, record.driver_id, guard)
         notes = Notes(self._store, record.lease_id)
-        return Session(record, device, driver, notes, leftovers, self._sight_of(record))
+        return Session(record, device, wire, notes, leftovers, self._sight_of(record))
 
     def _sight_of(self, record: SessionRecord) -> Sight:
         driver_id, sight = self._sights.get(record.device_key, (None, None))
@@ -135,14 +135,12 @@ class Drivers:
         """Its replies are masked, and what its commands leave is noted."""
         own = self.session(record, device, guard)
         hidden = partial(typed_secrets, own.notes) if typed_secrets else None
-        driver = WebDriver(own.driver.connection, record.driver_id, guard, hidden)
+        wire = WebDriver(own.wire.connection, record.driver_id, guard, hidden)
         # The far end cleans a slot's phone, and a browser starts with a new profile.
         if not device.is_slot and record.platform is not Platform.GENERAL:
-            driver.witness = ChangeWitness(own)
-        driver.after_change = partial(note_action, own.sight, own.notes)
-        return Session(
-            record, device, driver, own.notes, own.leftovers, own.sight, pause, is_patient
-        )
+            wire.witness = ChangeWitness(own)
+        wire.after_change = partial(note_action, own.sight, own.notes)
+        return Session(record, device, wire, own.notes, own.leftovers, own.sight, pause, is_patient)
 
 
 def _no_leftovers(record: SessionRecord, device: Device) -> Leftovers:

@@ -15,7 +15,8 @@ from appium_mcp_devices.lab.sessions.drivers import Drivers
 from appium_mcp_devices.lab.sessions.handback import Handback
 from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry, ended, entries
 from appium_mcp_devices.owner import Owner
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import Refused
 from appium_mcp_devices.webdriver.driver import unguarded
 from appium_mcp_store import Store, StoreUnavailable

@@ -19,7 +19,8 @@ from appium_mcp_devices.lab.sessions.drivers import Drivers, record_of
 from appium_mcp_devices.lab.sessions.outsiders import LOST_NOTE, outsider_since
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import Opened, Session, SessionRecord
+from appium_mcp_devices.session import Opened, Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import NotSent
 from appium_mcp_store import Store
 
@@ -183,7 +184,7 @@ class Handback:
             raise
         finally:
             if quit_driver:
-                await self._drivers.quit(device, session.record.driver_id, session.driver.guard)
+                await self._drivers.quit(device, session.record.driver_id, session.wire.guard)
         if "proxy" in device.reset and (proxy := await session.notes.get(PROXY_NOTE)):
             await hooks.run("clear_proxy", timeout)
             await hooks.check_proxy(proxy, timeout, is_set=False)

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import flatten
-from appium_mcp_devices.commands.answers import parse_answer
+from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.appium_servers import PROBE_TIMEOUT_SECONDS, AppiumServers
 from appium_mcp_devices.webdriver import AppiumConnection

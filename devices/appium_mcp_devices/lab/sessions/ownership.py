@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.owner import Owner
-from appium_mcp_devices.session import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store, key_part
 from appium_mcp_store.interface import Changes
 

@@ -7,8 +7,6 @@ import asyncio
 from contextlib import suppress
 from typing import Literal
 
-from selenium.webdriver.remote.command import Command
-
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.errors import EffectAbsent
@@ -19,7 +17,8 @@ from appium_mcp_devices.lab.sessions.drivers import Drivers
 from appium_mcp_devices.lab.sessions.endings import Endings
 from appium_mcp_devices.lab.sessions.handback import CAPABILITIES_NOTE, POWER_NOTE, PROXY_NOTE
 from appium_mcp_devices.lab.sessions.ownership import ended, entries
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.verdicts import Outcome, Verdict
 from appium_mcp_devices.webdriver import OutcomeUnknown, Refused, Timeouts
 
@@ -59,7 +58,7 @@ class PowerAndProxy:
 
     async def power(self, session: Session, change: PowerChange) -> Outcome[str]:
         """Appium's session cannot survive this, so a new one is opened under the same id."""
-        device, guard, hooks = session.device, session.driver.guard, DeviceHooks.of(session)
+        device, guard, hooks = session.device, session.wire.guard, DeviceHooks.of(session)
         hooks.require(change)
         if session.record.attached:
             raise CallError(
@@ -100,7 +99,7 @@ class PowerAndProxy:
         if said:
             return True
         try:
-            await session.driver.execute(Command.GET_WINDOW_RECT, timeout=ANSWER_SECONDS)
+            await session.driver.ping_device(ANSWER_SECONDS)
         except (Refused, OutcomeUnknown):
             return False
         if said is None:
@@ -116,7 +115,7 @@ class PowerAndProxy:
             async with asyncio.timeout(self._timeouts.start):
                 while True:
                     with suppress(Refused):
-                        device, guard = session.device, session.driver.guard
+                        device, guard = session.device, session.wire.guard
                         return (await self._drivers.open(lease, device, requested, guard)).driver_id
                     await asyncio.sleep(POLL_SECONDS)
         raise EffectAbsent("The hook ran, and the device has not come back. Delete the session.")

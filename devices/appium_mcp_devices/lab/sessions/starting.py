@@ -11,7 +11,7 @@ import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
-from appium_mcp_devices.commands.apps.installs import Build
+from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.handover.preparing import note_start
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.appium_servers import AppiumServers
@@ -31,7 +31,8 @@ from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry, entries
 from appium_mcp_devices.lab.sessions.turns import Turns
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.sight import Stir
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused
 from appium_mcp_store.interface import Changes

@@ -16,7 +16,8 @@ from appium_mcp_devices.lab.sessions.drivers import Drivers, TypedSecrets
 from appium_mcp_devices.lab.sessions.endings import Endings
 from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry, ended
 from appium_mcp_devices.owner import Owner
-from appium_mcp_devices.session import Session, SessionRecord
+from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import Refused
 from appium_mcp_store import Store
 from appium_mcp_store.interface import HeldLock
@@ -88,7 +89,7 @@ class Turns:
         record = await self._ownership.resolve(owner, held.id)
         session = replace(held, record=record)
         if record.driver_id != held.record.driver_id:  # The device has been restarted.
-            session = self._session(record, held.device, held.driver.guard, pause=held.pause)
+            session = self._session(record, held.device, held.wire.guard, pause=held.pause)
         try:
             yield session
         except Refused as error:

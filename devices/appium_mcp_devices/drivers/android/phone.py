@@ -1,4 +1,4 @@
-"""The UiAutomator2 driver's commands. It hands many arguments to a device shell unquoted."""
+"""An Android device. Its drivers hand many arguments to the device's shell unquoted."""
 
 import re
 import shlex
@@ -8,18 +8,18 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.answers import parse_answer
-from appium_mcp_devices.commands.key_names import KEY_CODES, Key
-from appium_mcp_devices.commands.mobile.base import (
+from appium_mcp_devices.drivers.answers import parse_answer, where_supported
+from appium_mcp_devices.drivers.keys import KEY_CODES, Key
+from appium_mcp_devices.drivers.phone import (
+    NATIVE,
     App,
     AppKind,
     LaunchArguments,
-    MobilePlatform,
     PermissionChange,
+    Phone,
     Place,
     require_plain_path,
 )
-from appium_mcp_devices.commands.outcomes import where_supported
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import Refused
 
@@ -74,7 +74,8 @@ def launch_intent(app_id: str, arguments: LaunchArguments, activity: str | None)
     return intent
 
 
-class Android(MobilePlatform):
+class AndroidPhone(Phone):
+    log_type = "logcat"
     app_argument = "appId"
     link_app_argument = "package"
     app_kinds = ("User",)
@@ -86,26 +87,26 @@ class Android(MobilePlatform):
 
     async def list_apps(self, kind: AppKind) -> list[App]:
         """Both kinds come together."""
-        found = await self.driver.mobile("listApps", read=True)
+        found = await self.wire.mobile("listApps", read=True)
         if isinstance(found, list):  # Older drivers give a plain list of ids.
             found = {each: {} for each in parse_answer(found, list[str])}
         apps = parse_answer(found, dict[str, dict[str, object]])
         return [App(key, "", str(each.get("versionCode"))) for key, each in apps.items()]
 
-    async def app_in_front(self) -> object:
-        return await self.driver.mobile("getCurrentPackage", read=True)
+    async def _app_in_front(self) -> object:
+        return await self.wire.mobile("getCurrentPackage", read=True)
 
     async def install(self, url: str, seconds: float) -> None:
         # What `gradle assemble` or Android Studio builds for a test run is often marked test-only.
         arguments = {"appPath": url, "timeout": int(seconds * 1000), "allowTestPackages": True}
-        await self.driver.mobile("installApp", arguments, timeout=seconds)
+        await self.wire.mobile("installApp", arguments, timeout=seconds)
 
     async def launch(self, app_id: str, arguments: LaunchArguments) -> None:
-        record = self.session.record  # Only its own app has a known activity.
+        record = self.record  # Only its own app has a known activity.
         activity = record.app_activity if record.app_id == app_id else None
         intent = launch_intent(app_id, arguments, activity)
         try:
-            said = str(await self.driver.mobile("startActivity", intent))
+            said = str(await self.wire.mobile("startActivity", intent))
         except Refused as error:
             if "unable to resolve" not in error.said:
                 raise
@@ -122,7 +123,7 @@ class Android(MobilePlatform):
 
     async def open_link(self, url: str, app_id: str | None, wait: bool | None) -> None:
         link = {"url": shell_link(url), "package": app_id, "waitForLaunch": wait}
-        await self.driver.mobile("deepLink", link)
+        await self.wire.mobile("deepLink", link)
 
     def check_path(self, path: str, *, pulling: bool) -> None:
         fits = _PATH.fullmatch(path) or (pulling and _PULL_PATH.fullmatch(path))
@@ -135,49 +136,50 @@ class Android(MobilePlatform):
             raise CallError(ErrorCode.INVALID_ARGUMENTS, message)
         return {name: options[name] for name in options.keys() & _RECORDING_OPTIONS}
 
+    async def tap_units_per_pixel(self, width: int, height: int) -> float:
+        """The window leaves out the system bars, so its size says nothing of the scale."""
+        viewport = None if await self.context() == NATIVE else await self._viewport()
+        return viewport[0] / width if viewport else 1
+
     async def press_key(self, key: Key | None, code: int | None, *, long: bool) -> str:
         keycode = KEY_CODES[key] if code is None else code
-        await self.driver.mobile("pressKey", {"keycode": keycode, "isLongPress": long})
+        await self.wire.mobile("pressKey", {"keycode": keycode, "isLongPress": long})
         return str(key if code is None else code)
 
     async def hide_keyboard(self, keys: Sequence[str] | None) -> None:
-        await self.driver.mobile("hideKeyboard")
+        await self.wire.mobile("hideKeyboard")
 
     async def press_alert_button(self, label: str, *, accept: bool) -> None:
-        await self.driver.mobile(
-            "acceptAlert" if accept else "dismissAlert", {"buttonLabel": label}
-        )
+        await self.wire.mobile("acceptAlert" if accept else "dismissAlert", {"buttonLabel": label})
 
     async def open_notifications(self) -> None:
-        await self.driver.mobile("openNotifications")
+        await self.wire.mobile("openNotifications")
 
     async def appearance(self) -> str:
-        return parse_answer(
-            await self.driver.mobile("getUiMode", {"mode": "night"}, read=True), str
-        )
+        return parse_answer(await self.wire.mobile("getUiMode", {"mode": "night"}, read=True), str)
 
     async def set_appearance(self, dark: bool | str) -> None:
         value = dark if isinstance(dark, str) else "yes" if dark else "no"
-        await self.driver.mobile("setUiMode", {"mode": "night", "value": value})
+        await self.wire.mobile("setUiMode", {"mode": "night", "value": value})
 
     async def airplane_mode(self) -> bool:
-        found = await self.driver.mobile("getConnectivity", {"services": "airplaneMode"}, read=True)
+        found = await self.wire.mobile("getConnectivity", {"services": "airplaneMode"}, read=True)
         return parse_answer(parse_answer(found, dict[str, Any]).get("airplaneMode"), bool)
 
     async def set_airplane_mode(self, on: bool) -> None:
-        await self.driver.mobile("setConnectivity", {"airplaneMode": on})
+        await self.wire.mobile("setConnectivity", {"airplaneMode": on})
 
-    async def read_position(self) -> object:
-        return await self.driver.mobile("getGeolocation", read=True)
+    async def _position(self) -> object:
+        return await self.wire.mobile("getGeolocation", read=True)
 
     async def set_position(self, place: Place) -> Place:
         point = {"latitude": place.latitude, "longitude": place.longitude}
-        await self.driver.mobile("setGeolocation", {**point, "altitude": place.altitude})
+        await self.wire.mobile("setGeolocation", {**point, "altitude": place.altitude})
         return place
 
     async def reset_position(self) -> None:
         try:
-            await self.driver.mobile("resetGeolocation")
+            await self.wire.mobile("resetGeolocation")
         except Refused as error:
             if "emulator" not in error.said:
                 raise
@@ -186,15 +188,15 @@ class Android(MobilePlatform):
         # The driver's reset leaves running the service that feeds the false position. Stopping it
         # fails where it is not running, and refreshing where Play services are missing.
         with suppress(Refused):
-            await self.driver.mobile("stopService", {"component": _MOCK_SERVICE})
+            await self.wire.mobile("stopService", {"component": _MOCK_SERVICE})
         with suppress(Refused):
-            await self.driver.mobile("refreshGpsCache", {"timeoutMs": 0})
+            await self.wire.mobile("refreshGpsCache", {"timeoutMs": 0})
 
     async def read_permissions(
         self, app_id: str, kind: str | None, service: str | None = None
     ) -> list[str]:
         arguments = {"type": kind, "appPackage": app_id}
-        found = await self.driver.mobile("getPermissions", arguments, read=True)
+        found = await self.wire.mobile("getPermissions", arguments, read=True)
         return parse_answer(found, list[str])
 
     async def change_permissions(self, app_id: str, change: PermissionChange) -> Outcome[list[str]]:
@@ -207,7 +209,7 @@ class Android(MobilePlatform):
             "target": change.target,
         }
         with where_supported():
-            await self.driver.mobile("changePermissions", arguments)
+            await self.wire.mobile("changePermissions", arguments)
         # The driver reports only the system's own permissions, and swallows a refused grant.
         if change.target == "appops" or not all(name.startswith(_SYSTEMS_OWN) for name in asked):
             return Outcome(Verdict.UNCHECKED)

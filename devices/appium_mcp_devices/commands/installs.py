@@ -9,9 +9,6 @@ from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent, spare_agents
-from appium_mcp_devices.commands.apps.ids import list_apps, naming
-from appium_mcp_devices.commands.apps.lifecycle import is_installed
-from appium_mcp_devices.commands.mobile import require_mobile
 from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome, Verdict, expect
@@ -62,8 +59,7 @@ class Installed:
 
 
 def check_may_install(session: Session) -> None:
-    require_mobile(session, "Installing an app")
-    if not session.device.may_install_on(session.platform):
+    if not session.phone.device.may_install_on(session.platform):
         raise CallError(
             ErrorCode.NOT_ALLOWED,
             f"Apps may not be installed on '{session.device.name}'. "
@@ -72,8 +68,8 @@ def check_may_install(session: Session) -> None:
 
 
 async def install(session: Session, build: Build, app_id: str | None) -> Installed:
-    platform = require_mobile(session, "Installing an app")
-    send = partial(platform.install, build.url, session.driver.timeouts.start)
+    phone = session.phone
+    send = partial(phone.install, build.url, session.wire.timeouts.start)
     return await install_by(session, send, build, app_id)
 
 
@@ -95,7 +91,7 @@ async def install_by(
         )
     app_id = app_id or known
     was_there = bool(app_id) and (
-        await is_installed(session, str(app_id)) if before is None else app_id in before
+        await session.phone.is_installed(str(app_id)) if before is None else app_id in before
     )
     brought.before = None if before is None else set(before)
     if_refused, file = brought.model_copy(deep=True), _mark_of(build)
@@ -137,7 +133,7 @@ async def install_by(
         f"The install was accepted, but {app_id} is not on the device. "
         "Check 'id' against appium_app_lifecycle list."
     )
-    present = await expect(lambda: is_installed(session, app_id), True, absent)
+    present = await expect(lambda: session.phone.is_installed(app_id), True, absent)
     # A build with the version of the one before it cannot be told from that one.
     return Installed(app_id, Outcome(Verdict.UNCHECKED) if was_there and not changed else present)
 
@@ -147,13 +143,11 @@ async def uninstall(
 ) -> Outcome[bool] | None:
     """None if it was not there. Both drivers can answer a failure as if it were that."""
     spare_agents(app_id)
-    if not await is_installed(session, app_id):
+    if not await session.phone.is_installed(app_id):
         return None
-    can_keep = require_mobile(session, "Managing apps").can_keep_app_data
-    keeping = {"keepData": True} if keep_data and can_keep else {}
-    await session.driver.mobile("removeApp", {**naming(session, app_id), **keeping})
+    await session.phone.remove(app_id, keep_data=keep_data)
     return await expect(
-        lambda: is_installed(session, app_id),
+        lambda: session.phone.is_installed(app_id),
         False,
         f"{app_id} is still installed. A system app or a device admin cannot be removed.",
     )
@@ -223,7 +217,7 @@ def _mark_of(build: Build) -> str:
 
 async def _versions(session: Session) -> dict[str, str] | None:
     try:
-        return {app.id: app.version for app in await list_apps(session)}
+        return {app.id: app.version for app in await session.phone.list_apps("User")}
     except CallError as error:
         if error.code == ErrorCode.NOT_SUPPORTED:
             return None

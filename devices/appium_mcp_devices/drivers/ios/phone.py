@@ -1,24 +1,28 @@
-"""The XCUITest driver's commands. On a simulator, files and processes are the Mac's."""
+"""An iOS device. On a simulator, files and processes are the Mac's."""
 
+import asyncio
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar
 
-from selenium.webdriver.remote.command import Command
+from pydantic import BaseModel, Field
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.answers import AppInFront, parse_answer
-from appium_mcp_devices.commands.key_names import KEYBOARD_KEYS, Key
-from appium_mcp_devices.commands.mobile.base import (
+from appium_mcp_devices.drivers.answers import parse_answer, where_supported
+from appium_mcp_devices.drivers.keys import KEYBOARD_KEYS, Key
+from appium_mcp_devices.drivers.phone import (
+    NATIVE,
     App,
     AppKind,
     LaunchArguments,
-    MobilePlatform,
     PermissionChange,
+    Phone,
     Place,
     require_plain_path,
 )
-from appium_mcp_devices.commands.outcomes import unsupported, where_supported
+from appium_mcp_devices.drivers.touches import Stroke
+from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import Refused
 
@@ -52,20 +56,29 @@ def launch_words(arguments: LaunchArguments) -> list[str]:
     return words
 
 
-class Ios(MobilePlatform):
+class _AppInFront(BaseModel):
+    id: str = Field(alias="bundleId")
+
+
+class _Screen(BaseModel):
+    scale: float = Field(gt=0, allow_inf_nan=False)
+
+
+class IosPhone(Phone):
+    log_type = "syslog"
     app_argument = link_app_argument = "bundleId"
     app_kinds = ("User", "System")
     battery_states: ClassVar = {1: "unplugged", 2: "charging", 3: "full"}
 
     @property
     def hides_clipboard(self) -> bool:
-        return not self.session.device.is_ios_simulator
+        return not self.device.is_ios_simulator
 
     async def list_apps(self, kind: AppKind) -> list[App]:
         """A simulator lists none."""
         arguments = {"applicationType": kind, "returnAttributes": _APP_FACTS}
         with where_supported():
-            found = await self.driver.mobile("listApps", arguments, read=True)
+            found = await self.wire.mobile("listApps", arguments, read=True)
         return [
             App(
                 key,
@@ -75,28 +88,28 @@ class Ios(MobilePlatform):
             for key, each in parse_answer(found, dict[str, dict[str, object]]).items()
         ]
 
-    async def app_in_front(self) -> object:
-        return parse_answer(await self.driver.mobile("activeAppInfo", read=True), AppInFront).id
+    async def _app_in_front(self) -> object:
+        return parse_answer(await self.wire.mobile("activeAppInfo", read=True), _AppInFront).id
 
     async def install(self, url: str, seconds: float) -> None:
         arguments = {"app": url, "timeoutMs": int(seconds * 1000)}
-        await self.driver.mobile("installApp", arguments, timeout=seconds)
+        await self.wire.mobile("installApp", arguments, timeout=seconds)
 
     async def launch(self, app_id: str, arguments: LaunchArguments) -> None:
         # The agent only brings a running app to the front, and drops the arguments.
-        await self.driver.mobile("terminateApp", {"bundleId": app_id})
+        await self.wire.mobile("terminateApp", {"bundleId": app_id})
         launch = {"bundleId": app_id, "arguments": launch_words(arguments)}
-        await self.driver.mobile("launchApp", launch)
+        await self.wire.mobile("launchApp", launch)
 
     def safe_link(self, url: str) -> str:
         return url
 
     async def open_link(self, url: str, app_id: str | None, wait: bool | None) -> None:
-        await self.driver.mobile("deepLink", {"url": url, "bundleId": app_id})
+        await self.wire.mobile("deepLink", {"url": url, "bundleId": app_id})
 
     def check_path(self, path: str, *, pulling: bool) -> None:
-        device = self.session.device
-        if device.may_be_simulator(self.session.platform) and not device.allow_install:
+        device = self.device
+        if device.may_be_simulator(self.record.platform) and not device.allow_install:
             raise CallError(
                 ErrorCode.NOT_ALLOWED,
                 "A simulator's files are the Mac's. Ask the operator to set allow_install = true "
@@ -108,31 +121,40 @@ class Ios(MobilePlatform):
         own = {name: options[name] for name in options.keys() & _RECORDING_OPTIONS}
         return own if own.keys() & {"videoType", "hardwareAcceleration"} else _PLAYABLE | own
 
+    async def new_crash_reports(self) -> list[Any]:
+        with suppress(Refused):
+            return await self.new_log_entries("crashlog")
+        return []
+
+    async def tap_units_per_pixel(self, width: int, height: int) -> float:
+        if await self.context() == NATIVE:
+            return max(await self.window_size()) / max(width, height)
+        screen = await self.wire.mobile("deviceScreenInfo", read=True)
+        return 1 / parse_answer(screen, _Screen).scale
+
     async def press_key(self, key: Key | None, code: int | None, *, long: bool) -> str:
         if key is None:
-            raise unsupported(self.session, "'keyCode'", "Give 'key'.")
+            raise self.unsupported("'keyCode'", "Give 'key'.")
         if key in ("BACK", "APP_SWITCH"):
-            raise unsupported(self.session, f"The {key} key", "Use appium_gesture back, or HOME.")
+            raise self.unsupported(f"The {key} key", "Use appium_gesture back, or HOME.")
         if key in KEYBOARD_KEYS:
             await self._type_key(key)
             return key
         name, seconds = key.lower().replace("_", ""), _LONG_PRESS_SECONDS if long else None
         with where_supported():
-            await self.driver.mobile("pressButton", {"name": name, "durationSeconds": seconds})
+            await self.wire.mobile("pressButton", {"name": name, "durationSeconds": seconds})
         return key
 
     async def _type_key(self, key: str) -> None:
         try:
-            await self.driver.execute(Command.W3C_GET_ACTIVE_ELEMENT)
+            await self.focused_element()
         except Refused as error:
             if error.code != ErrorCode.ELEMENT_NOT_FOUND:
                 raise
             raise CallError(
                 error.code, f"No field has the focus, so {key} was not pressed. Tap a field first."
             ) from None
-        strokes = [{"type": way, "value": KEYBOARD_KEYS[key]} for way in ("keyDown", "keyUp")]
-        keyboard = {"type": "key", "id": "keyboard", "actions": strokes}
-        await self.driver.execute(Command.W3C_ACTIONS, {"actions": [keyboard]})
+        await self.press_plain_keys(KEYBOARD_KEYS[key])
 
     async def hide_keyboard(self, keys: Sequence[str] | None) -> None:
         """iOS has no command for it, and the driver's presses a key, which may send a form.
@@ -141,80 +163,70 @@ class Ios(MobilePlatform):
         a list or a form that its user has moved on.
         """
         if keys:
-            await self.driver.mobile("hideKeyboard", {"keys": keys})
+            await self.wire.mobile("hideKeyboard", {"keys": keys})
             return
         for turn, (across, down) in enumerate(_KEYBOARD_SWIPES):
             if not await self._keeps_keyboard(patiently=turn > 0):
                 return
-            window = parse_answer(
-                await self.driver.execute(Command.GET_WINDOW_RECT), dict[str, float]
-            )
-            await self._flick(window["width"], window["height"], across, down)
+            await self._flick(*await self.window_size(), across, down)
 
     async def _keeps_keyboard(self, *, patiently: bool) -> bool:
         if patiently:
-            await self.session.pause(_KEYBOARD_SLIDE_SECONDS)
-        return bool(await self.driver.mobile("isKeyboardShown", read=True))
+            await asyncio.sleep(_KEYBOARD_SLIDE_SECONDS)
+        return await self.is_keyboard_shown()
 
     async def _flick(self, width: float, height: float, across: float, down: float) -> None:
         # On a phone that lies on its side, the centre is on the keys.
         x, y = round(width / 2), round(height / (2 if height > width else 4))
         stride = max(width, height) * _FLICK_SHARE
-        end = {"x": x + round(stride * across), "y": y + round(stride * down)}
-        moves = [
-            {"type": "pointerMove", "duration": 0, "x": x, "y": y},
-            {"type": "pointerDown", "button": 0},
-            {"type": "pointerMove", "duration": 50, **end},
-            {"type": "pointerUp", "button": 0},
-        ]
-        finger = {"type": "pointer", "id": "finger1", "parameters": {"pointerType": "touch"}}
-        await self.driver.execute(Command.W3C_ACTIONS, {"actions": [{**finger, "actions": moves}]})
+        end = Point(x + round(stride * across), y + round(stride * down))
+        await self.touch([Stroke(Point(x, y), end, move_ms=50)])
 
     async def press_alert_button(self, label: str, *, accept: bool) -> None:
         action = "accept" if accept else "dismiss"
-        await self.driver.mobile("alert", {"action": action, "buttonLabel": label})
+        await self.wire.mobile("alert", {"action": action, "buttonLabel": label})
 
     async def shake(self) -> None:
         with where_supported():
-            await self.driver.mobile("shake")
+            await self.wire.mobile("shake")
 
     async def clear_keychain(self) -> None:
         with where_supported():
-            await self.driver.mobile("clearKeychains")
+            await self.wire.mobile("clearKeychains")
 
     async def appearance(self) -> str:
-        found = await self.driver.mobile("getAppearance", read=True)
+        found = await self.wire.mobile("getAppearance", read=True)
         if (style := parse_answer(found, dict[str, str]).get("style", "")) not in ("light", "dark"):
             raise CallError(ErrorCode.NOT_SUPPORTED, "This device does not tell its appearance.")
         return style
 
     async def set_appearance(self, dark: bool | str) -> None:
         style = dark if isinstance(dark, str) else "dark" if dark else "light"
-        await self.driver.mobile("setAppearance", {"style": style})
+        await self.wire.mobile("setAppearance", {"style": style})
 
-    async def read_position(self) -> object:
-        return await self.driver.mobile("getSimulatedLocation", read=True)
+    async def _position(self) -> object:
+        return await self.wire.mobile("getSimulatedLocation", read=True)
 
     async def set_position(self, place: Place) -> Place:
         point = {"latitude": place.latitude, "longitude": place.longitude}
-        await self.driver.mobile("setSimulatedLocation", point)
+        await self.wire.mobile("setSimulatedLocation", point)
         return Place(**point)
 
     async def reset_position(self) -> None:
-        await self.driver.mobile("resetSimulatedLocation")
+        await self.wire.mobile("resetSimulatedLocation")
 
     async def read_permissions(self, app_id: str, kind: str | None, service: str | None) -> str:
         if service is None:
             raise self.missing("service")
         with where_supported():
             arguments = {"bundleId": app_id, "service": service}
-            return str(await self.driver.mobile("getPermission", arguments, read=True))
+            return str(await self.wire.mobile("getPermission", arguments, read=True))
 
     async def change_permissions(self, app_id: str, change: PermissionChange) -> Outcome[list[str]]:
         if not (access := change.access):
             raise self.missing("access")
         with where_supported():
-            await self.driver.mobile("setPermission", {"bundleId": app_id, "access": access})
+            await self.wire.mobile("setPermission", {"bundleId": app_id, "access": access})
         if "all" in access or not _READABLE_STATES.issuperset(map(str.lower, access.values())):
             return Outcome(Verdict.UNCHECKED)
 
@@ -231,4 +243,4 @@ class Ios(MobilePlatform):
     async def reset_permission(self, service: str) -> None:
         resource = int(service) if service.lstrip("-").isdigit() else service
         with where_supported():
-            await self.driver.mobile("resetPermission", {"service": resource})
+            await self.wire.mobile("resetPermission", {"service": resource})

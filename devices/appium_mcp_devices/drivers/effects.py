@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from appium_mcp_devices.fence.commands import SentCommand
+from appium_mcp_devices.drivers.sent_commands import SentCommand
 
 
 class Kind(Enum):

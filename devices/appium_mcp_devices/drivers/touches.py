@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 from selenium.webdriver.common.actions.interaction import POINTER_TOUCH
 from selenium.webdriver.common.actions.key_input import KeyInput
 from selenium.webdriver.common.actions.pointer_input import PointerInput
-from selenium.webdriver.remote.command import Command
 
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.layout import Direction
-from appium_mcp_devices.webdriver import WebDriver
 
 COMMAND_KEY = re.compile("[\b\t\n\r\x7f\ue000-\ue05d]")
 """Return, Tab, Backspace and WebDriver's other keys that are no characters."""
@@ -90,24 +88,24 @@ def pinch(area: Rect, centre: Point, scale: float, move_ms: int) -> list[Stroke]
     return [finger(-1), finger(1)]
 
 
-async def perform(
-    driver: WebDriver, *fingers: Sequence[Stroke], moves: int = 1, anchor: Anchor | None = None
-) -> None:
+def finger_actions(
+    *fingers: Sequence[Stroke], moves: int = 1, anchor: Anchor | None = None
+) -> list[dict[str, Any]]:
     """The fingers move at the same time, each through its strokes in turn, in so many moves."""
     sources = [_finger(f"finger{n}", strokes, moves) for n, strokes in enumerate(fingers, 1)]
     for action in (action for source in sources for action in source["actions"]):
         if anchor and action["type"] == "pointerMove":
             x, y = action["x"] - anchor.centre.x, action["y"] - anchor.centre.y
             action.update(origin=anchor.reference, x=x, y=y)
-    await driver.execute(Command.W3C_ACTIONS, {"actions": sources})
+    return sources
 
 
-async def press_keys(driver: WebDriver, text: str) -> None:
+def key_actions(text: str) -> list[dict[str, Any]]:
     keys = KeyInput("keyboard")
     for character in text:  # A code point, so an emoji is not split into its halves.
         keys.create_key_down(character)
         keys.create_key_up(character)
-    await driver.execute(Command.W3C_ACTIONS, {"actions": [keys.encode()]})
+    return [keys.encode()]
 
 
 def _finger(name: str, strokes: Sequence[Stroke], moves: int) -> dict[str, Any]:

@@ -4,23 +4,17 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from selenium.webdriver.remote.command import Command
-
-from appium_mcp_devices.commands.answers import Coordinate, parse_answer
-from appium_mcp_devices.interaction import touches
-from appium_mcp_devices.interaction.surfaces import web_controls
-from appium_mcp_devices.interaction.surfaces.base import (
-    Field,
-    Surface,
-    element_reference,
-    file_input_refusal,
-)
-from appium_mcp_devices.interaction.touches import Anchor, Stroke
+from appium_mcp_devices.drivers import touches
+from appium_mcp_devices.drivers.answers import Coordinate, parse_answer
+from appium_mcp_devices.drivers.driver import Driver, Field, file_input_refusal
+from appium_mcp_devices.drivers.touches import Anchor, Stroke
+from appium_mcp_devices.drivers.web import controls
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Node, State
 from appium_mcp_devices.verdicts import Outcome
 from appium_mcp_devices.webdriver import element_id
+from appium_mcp_devices.webdriver.driver import element_reference
 from appium_mcp_devices.webdriver.frames import framed_id, split_framed_id
 
 _BOUNDS = "const b = arguments[0].getBoundingClientRect(); return [b.x, b.y, b.width, b.height]"
@@ -59,7 +53,7 @@ _CLEAR = f"""
 const element = arguments[0], property = 'value', value = '';
 if (!element.matches('input:read-write, textarea:read-write')) return false;
 element.focus();
-{web_controls.ASSIGN}
+{controls.ASSIGN}
 return true;
 """
 _FOCUS_AT_END = """
@@ -76,7 +70,7 @@ _DEEPEST_FRAME = 8
 _MOVES_IN_A_DRAG = 12
 
 
-class WebSurface(Surface):
+class WebPage(Driver):
     """A browser's window is not its viewport, and its rectangles are the document's."""
 
     scrolls_by_itself = True
@@ -98,7 +92,7 @@ class WebSurface(Surface):
         return await self.bounds(element), moved
 
     async def touch(self, *fingers: Sequence[Stroke], near: str | None = None) -> None:
-        await touches.perform(self.driver, *fingers, moves=_MOVES_IN_A_DRAG)
+        await self.perform(touches.finger_actions(*fingers, moves=_MOVES_IN_A_DRAG))
 
     def state_attribute(self, node: Node, state: State) -> tuple[str, str | None]:
         names = ("aria-selected", "aria-pressed") if state is State.SELECTED else ("aria-checked",)
@@ -110,14 +104,14 @@ class WebSurface(Surface):
     async def focused_element(self) -> str:
         frames: list[str] = []
         while True:
-            async with self.driver.inside(frames):
+            async with self.wire.inside(frames):
                 found, is_frame = parse_answer(await self.run(_FOCUSED), tuple[Any, bool])
             if not is_frame or len(frames) == _DEEPEST_FRAME:
                 return framed_id(frames, element_id(found))
             frames = [*frames, element_id(found)]
 
     async def read_value(self, element: str) -> str:
-        return await web_controls.read_value(self.run, element)
+        return await controls.read_value(self.run, element)
 
     async def is_password(self, element: str) -> bool:
         return bool(await self.run(_IS_PASSWORD, element, ["type", "autocomplete", "name", "id"]))
@@ -153,16 +147,16 @@ class WebSurface(Surface):
         if not _ABSOLUTE_PATH.match(text):
             return await super().send_value(element, text)
         await self.run(_FOCUS_AT_END, element, read=False)
-        return await touches.press_keys(self.driver, text.replace("\n", "\ue006"))
+        return await self.press_plain_keys(text.replace("\n", "\ue006"))
 
     async def set_slider(self, element: str, seen: Element, text: str) -> tuple[Outcome[str], str]:
-        return await web_controls.set_slider(self, self.run, element, text)
+        return await controls.set_slider(self, self.run, element, text)
 
     async def set_picker(self, element: str, seen: Element, text: str) -> Outcome[str]:
         if seen.node.xml.tag == "select":
-            return await web_controls.choose_option(self.run, element, text)
+            return await controls.choose_option(self.run, element, text)
         if seen.node.xml.tag == "input":
-            return await web_controls.set_formatted(self.run, element, text)
+            return await controls.set_formatted(self.run, element, text)
         return await super().set_picker(element, seen, text)
 
     async def run(
@@ -170,12 +164,12 @@ class WebSurface(Surface):
     ) -> Any:
         """In the element's own frame, with the element as the first argument."""
         frames, own = split_framed_id(element or "")
-        body = {"script": script, "args": [element_reference(own), *values] if own else []}
-        async with self.driver.inside(frames):
-            return await self.driver.execute(Command.W3C_EXECUTE_SCRIPT, body, read=read)
+        arguments = [element_reference(own), *values] if own else []
+        async with self.wire.inside(frames):
+            return await self.run_script(script, *arguments, read=read)
 
 
-class IosWebSurface(WebSurface):
+class IosWebPage(WebPage):
     """Its driver takes a bare point as the screen's, and translates only one beside an element."""
 
     async def press_secret_keys(self, field: Field, text: str) -> None:
@@ -190,4 +184,4 @@ class IosWebSurface(WebSurface):
             outermost = frames[0] if frames else own
             in_view = (await self.bounds(outermost)).overlap(await self.window())
             anchor = Anchor(element_reference(outermost), in_view.centre)
-        await touches.perform(self.driver, *fingers, anchor=anchor)
+        await self.perform(touches.finger_actions(*fingers, anchor=anchor))

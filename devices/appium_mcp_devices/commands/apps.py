@@ -1,20 +1,16 @@
-"""Starting and stopping apps."""
+"""Naming, starting and stopping apps, with what the phone then shows read back."""
 
 import re
 from contextlib import suppress
-from enum import IntEnum
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.appium_apps import spare_agents
 from appium_mcp_devices.capabilities.allowed import APP_ID
-from appium_mcp_devices.commands.answers import parse_answer
-from appium_mcp_devices.commands.apps.ids import checked_id, naming
-from appium_mcp_devices.commands.mobile import require_mobile
-from appium_mcp_devices.commands.mobile.base import LaunchArguments
+from appium_mcp_devices.drivers.phone import AppState, LaunchArguments, checked_id
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import Refused
 
+_CANDIDATES_SHOWN = 10
 _OPENED_NOTE = "opened-apps"
 PERMISSION_DIALOGS = (".permissioncontroller", ".packageinstaller")
 _SYSTEM_SCREENS = re.compile(
@@ -25,32 +21,30 @@ _LINK = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):[^\x00-\x1f\x7f]*")
 _REFUSED_SCHEMES = frozenset({"blob", "data", "file", "jar", "javascript", "view-source"})
 
 
-class AppState(IntEnum):
-    NOT_INSTALLED = 0
-    NOT_RUNNING = 1
-    RUNNING_IN_BACKGROUND_SUSPENDED = 2
-    RUNNING_IN_BACKGROUND = 3
-    RUNNING_IN_FOREGROUND = 4
+async def id_of(session: Session, name: str, *, exact: bool) -> str:
+    """The one app with this name or this last part of an id; unless `exact`, a part will do."""
+    phone = session.phone
+    apps = [app for kind in phone.app_kinds for app in await phone.list_apps(kind)]
+    wanted = _folded(name)
+    matches = {
+        app.id
+        for app in apps
+        if wanted in map(_folded, (app.name, app.id, app.id.rpartition(".")[2]))
+    }
+    partly = {app.id for app in apps if wanted in _folded(f"{app.name}/{app.id}")}
+    if not matches and not exact:
+        matches = partly
+    if len(matches) == 1 and wanted:
+        return matches.pop()
+    candidates = ", ".join(sorted(matches or partly)[:_CANDIDATES_SHOWN])
+    hint = f"Give 'id', one of: {candidates}." if candidates else "See appium_app_lifecycle list."
+    raise CallError(
+        ErrorCode.INVALID_ARGUMENTS, f"'name' does not single out an installed app. {hint}"
+    )
 
-    @property
-    def words(self) -> str:
-        return self.name.lower().replace("_", " ")
 
-
-async def state_of(session: Session, app_id: str) -> AppState:
-    state = await session.driver.mobile("queryAppState", naming(session, app_id), read=True)
-    return parse_answer(state, AppState)
-
-
-async def is_installed(session: Session, app_id: str) -> bool:
-    found = await session.driver.mobile("isAppInstalled", naming(session, app_id), read=True)
-    return parse_answer(found, bool)
-
-
-async def app_in_front(session: Session) -> str | None:
-    """None where no app has the focus, as on Android while the screen is off."""
-    found = await require_mobile(session, "Managing apps").app_in_front()
-    return found if isinstance(found, str) and APP_ID.fullmatch(found) else None
+def _folded(text: str) -> str:
+    return "".join(text.casefold().split())
 
 
 def is_system_screen(app_id: str) -> bool:
@@ -69,28 +63,24 @@ async def note_opened(session: Session, app_id: str) -> None:
         await session.notes.put(_OPENED_NOTE, sorted({*opened, app_id}))
 
 
-async def go_home(session: Session) -> None:
-    await session.driver.mobile("backgroundApp", {"seconds": -1})
-
-
 async def activate(
     session: Session, app_id: str, arguments: LaunchArguments | None = None
 ) -> Outcome[AppState]:
     async def state() -> AppState:
-        found = await state_of(session, app_id)
+        found = await session.phone.app_state(app_id)
         # Android counts an app as behind its own permission dialog.
         if (
             found is AppState.RUNNING_IN_BACKGROUND
-            and require_mobile(session, "Managing apps").hides_app_behind_prompts
-            and (await app_in_front(session) or "").endswith(PERMISSION_DIALOGS)
+            and session.phone.hides_app_behind_prompts
+            and (await session.phone.app_in_front() or "").endswith(PERMISSION_DIALOGS)
         ):
             return AppState.RUNNING_IN_FOREGROUND
         return found
 
     if arguments:
-        await require_mobile(session, "Managing apps").launch(checked_id(app_id), arguments)
+        await session.phone.launch(checked_id(app_id), arguments)
     else:
-        await session.driver.mobile("activateApp", naming(session, app_id))
+        await session.phone.activate(app_id)
     return await read_back(
         state,
         lambda found: Verdict.of(found is AppState.RUNNING_IN_FOREGROUND),
@@ -101,19 +91,13 @@ async def activate(
     )
 
 
-async def stop(session: Session, app_id: str) -> bool:
-    """False if it was not running."""
-    spare_agents(app_id)
-    return bool(await session.driver.mobile("terminateApp", naming(session, app_id)))
-
-
 async def terminate(session: Session, app_id: str) -> Outcome[AppState] | None:
     """None if it was not running."""
-    if not await stop(session, app_id):
+    if not await session.phone.stop(app_id):
         return None
     # Android may start an app's services again at once; its driver has seen the old process end.
     ended = AppState.NOT_RUNNING
-    if require_mobile(session, "Managing apps").restarts_services:
+    if session.phone.restarts_services:
         ended = AppState.RUNNING_IN_BACKGROUND
 
     def judge(found: AppState) -> Verdict:
@@ -122,36 +106,28 @@ async def terminate(session: Session, app_id: str) -> Outcome[AppState] | None:
         return Verdict.of(found <= ended)
 
     return await read_back(
-        lambda: state_of(session, app_id),
+        lambda: session.phone.app_state(app_id),
         judge,
         lambda found: f"{app_id} was terminated but is {found.words}. The system may keep it up.",
     )
 
 
-async def clear(session: Session, app_id: str) -> bool:
-    """False where a simulator found no data to clear."""
-    spare_agents(app_id)
-    return await session.driver.mobile("clearApp", naming(session, app_id)) is not False
-
-
 async def background(session: Session, seconds: float) -> Outcome[str | None]:
     """With negative seconds the app stays there."""
-    require_mobile(session, "Sending an app to the background")
     app_id = None
     with suppress(Refused):
-        app_id = await app_in_front(session)
-    timeout = session.driver.timeouts.command + max(seconds, 0)
-    await session.driver.mobile("backgroundApp", {"seconds": seconds}, timeout=timeout)
+        app_id = await session.phone.app_in_front()
+    await session.phone.background(seconds)
     if app_id is None or is_system_screen(app_id):
         return Outcome(Verdict.UNCHECKED)
     if seconds < 0:
         return await read_back(
-            lambda: app_in_front(session),
+            session.phone.app_in_front,
             lambda found: Verdict.of(found != app_id),
             lambda _: f"{app_id} is still in front. It may be the launcher, or pinned there.",
         )
     return await read_back(
-        lambda: app_in_front(session),
+        session.phone.app_in_front,
         lambda found: Verdict.of(found == app_id),
         lambda found: (
             f"{app_id} did not come back: {found or 'no app'} is in front. "
@@ -163,12 +139,12 @@ async def background(session: Session, seconds: float) -> Outcome[str | None]:
 async def open_link(session: Session, url: str, app_id: str | None, wait: bool | None) -> str:
     """Returns the link as it was sent."""
     url, app_id = checked_link(session, url), checked_id(app_id) if app_id else None
-    await require_mobile(session, "Opening a deep link").open_link(url, app_id, wait)
+    await session.phone.open_link(url, app_id, wait)
     return url
 
 
 def checked_link(session: Session, url: str) -> str:
-    platform = require_mobile(session, "Opening a deep link")
+    phone = session.phone
     link = _LINK.fullmatch(url := url.strip())
     if not link:
         message = "'url' must be one line that starts with a scheme, such as myapp://path."
@@ -176,4 +152,4 @@ def checked_link(session: Session, url: str) -> str:
     if link[1].lower() in _REFUSED_SCHEMES:
         message = f"{link[1]}: links may not be opened. Use the app's own scheme, or https."
         raise CallError(ErrorCode.NOT_ALLOWED, message)
-    return platform.safe_link(url)
+    return phone.safe_link(url)

@@ -8,11 +8,11 @@ from pydantic import BaseModel
 from selenium.webdriver.common.keys import Keys
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands.answers import Coordinate, parse_answer
-from appium_mcp_devices.interaction import touches
-from appium_mcp_devices.interaction.surfaces.base import Surface, number_in
-from appium_mcp_devices.interaction.text_formats import compare_option
+from appium_mcp_devices.drivers import touches
+from appium_mcp_devices.drivers.answers import Coordinate, parse_answer
+from appium_mcp_devices.drivers.driver import Driver, number_in
 from appium_mcp_devices.screen.geometry import Point, Rect
+from appium_mcp_devices.screen.text_formats import compare_option
 from appium_mcp_devices.screen.wording import quoted
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import element_id
@@ -138,7 +138,7 @@ async def set_formatted(run: RunScript, element: str, text: str) -> Outcome[str]
 
 
 async def set_slider(
-    surface: Surface, run: RunScript, element: str, text: str
+    driver: Driver, run: RunScript, element: str, text: str
 ) -> tuple[Outcome[str], str]:
     """One that a script draws is worked as a person would, since it may not watch its input."""
     asked, slider = number_in(text), parse_answer(await run(_SLIDER, element), _Slider)
@@ -147,8 +147,8 @@ async def set_slider(
         raise _unchanged(f"{asked:g} is outside the slider's range", advice)
     if slider.native:
         await run(_SET_VALUE, element, "value", asked, read=False)
-    elif not (slider.keyed and await _step_with_keys(surface, run, element, asked)):
-        await _drag(surface, run, element, slider, asked)
+    elif not (slider.keyed and await _step_with_keys(driver, run, element, asked)):
+        await _drag(driver, run, element, slider, asked)
     outcome = await read_back(
         lambda: read_value(run, element),
         lambda reading: Verdict.of(_number(reading) == asked),
@@ -157,29 +157,29 @@ async def set_slider(
     return outcome, f"{asked:g}"
 
 
-async def _step_with_keys(surface: Surface, run: RunScript, element: str, asked: float) -> bool:
+async def _step_with_keys(driver: Driver, run: RunScript, element: str, asked: float) -> bool:
     """False if the arrow keys do not move it, or would take too long."""
     if (before := _number(await read_value(run, element))) is None or before == asked:
         return before == asked
     key = Keys.ARROW_UP if asked > before else Keys.ARROW_DOWN
     await run("arguments[0].focus()", element, read=False)
-    await touches.press_keys(surface.driver, key)
+    await driver.press_plain_keys(key)
     if (now := await _drawn_value(run, element)) is None or now == before:
         return False
     presses = round((asked - now) / (now - before))
     if 0 < presses <= _MOST_KEY_PRESSES:
-        await touches.press_keys(surface.driver, key * presses)
+        await driver.press_plain_keys(key * presses)
     return 0 <= presses <= _MOST_KEY_PRESSES
 
 
 async def _drag(
-    surface: Surface, run: RunScript, element: str, slider: _Slider, asked: float
+    driver: Driver, run: RunScript, element: str, slider: _Slider, asked: float
 ) -> None:
     """A track's ends are seldom just where its values end, so each drag corrects the last."""
     if slider.track is None:
         raise CallError(ErrorCode.NOT_SUPPORTED, "This slider's track was not found. Swipe it.")
     track_id = framed_id(split_framed_id(element)[0], element_id(slider.track))
-    track, aim = await surface.bounds(track_id), asked
+    track, aim = await driver.bounds(track_id), asked
     now = _number(await read_value(run, element))
     for _ in range(_MOST_DRAGS):
         if now is None or now == asked:
@@ -191,7 +191,7 @@ async def _drag(
             away = 2 * _SHORTEST_DRAG * (1 if end.x < track.centre.x else -1)
             stops.insert(1, end._replace(x=end.x + away))
         for leg in pairwise(stops):
-            await surface.touch([touches.scroll_between(*leg, 200)], near=track_id)
+            await driver.touch([touches.scroll_between(*leg, 200)], near=track_id)
         earlier, now = now, await _drawn_value(run, element)
         if now is None or now == earlier:
             return

@@ -1,14 +1,25 @@
 """Checking the shape of Appium's answers, which a proxy, a plugin or an odd driver may change."""
 
 import base64
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, Any, TypeVar, overload
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.webdriver import Refused
 
 MAX_COORDINATE = 2**31
+
+# Drivers report most of their own limits as "unknown error".
+_BEYOND_THE_DEVICE = re.compile(
+    r"can only be performed on|only supported (on|since|for)|does not (work|support)"
+    r"|is not supported|insecure feature",
+    re.IGNORECASE,
+)
 
 _T = TypeVar("_T")
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
@@ -22,10 +33,6 @@ class Size(BaseModel, frozen=True):
 class Box(Size, frozen=True):
     x: Coordinate
     y: Coordinate
-
-
-class AppInFront(BaseModel, frozen=True):
-    id: str = Field(alias="bundleId")
 
 
 @overload
@@ -58,3 +65,14 @@ def _misshapen() -> CallError:
         "Appium's answer does not have the form that its drivers give. Check the device; "
         "if it happens again, ask the operator to check the versions of Appium and its drivers.",
     )
+
+
+@contextmanager
+def where_supported() -> Iterator[None]:
+    """For what only simulators, only real phones or only newer systems can do."""
+    try:
+        yield
+    except Refused as error:
+        if _BEYOND_THE_DEVICE.search(error.said):
+            raise CallError(ErrorCode.NOT_SUPPORTED, f"This device cannot: {error.said}") from error
+        raise

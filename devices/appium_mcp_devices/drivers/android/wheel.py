@@ -7,12 +7,12 @@ it would read back as a success. A tap above or below the middle is taken at onc
 from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.drivers import touches
+from appium_mcp_devices.drivers.driver import Driver
 from appium_mcp_devices.errors import EffectAbsent
-from appium_mcp_devices.interaction import touches
-from appium_mcp_devices.interaction.surfaces.base import Surface
-from appium_mcp_devices.interaction.text_formats import compare_option
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.screen.model import Element
+from appium_mcp_devices.screen.text_formats import compare_option
 from appium_mcp_devices.screen.wording import quoted
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import element_id
@@ -23,8 +23,8 @@ _EARLIER, _LATER = -1, 1
 
 
 class Wheel:
-    def __init__(self, surface: Surface, element: str, seen: Element) -> None:
-        self._surface, self._element, self._seen = surface, element, seen
+    def __init__(self, driver: Driver, element: str, seen: Element) -> None:
+        self._driver, self._element, self._seen = driver, element, seen
         self._value = seen.value
         self._options = {seen.value: None}
         self._steps = 0
@@ -57,7 +57,7 @@ class Wheel:
         box, before = self._seen.bounds, self._value
         assert box
         point = Point(box.centre.x, box.centre.y + heading * box.height // 3)
-        await touches.perform(self._surface.driver, [touches.press(point)])
+        await self._driver.touch([touches.press(point)])
         self._steps += 1
         try:
             moved = await read_back(self._read, lambda value: Verdict.of(value != before), str)
@@ -74,10 +74,10 @@ class Wheel:
 
     async def _read(self) -> str:
         middle = {"using": "class name", "value": "android.widget.EditText"}
-        found = await self._surface.driver.execute(
+        found = await self._driver.wire.execute(
             Command.FIND_CHILD_ELEMENT, middle, element=self._element
         )
-        return await self._surface.read_value(element_id(found))
+        return await self._driver.read_value(element_id(found))
 
     def _likely_heading(self, asked: str) -> int:
         if asked.strip().isdecimal() and self._value.isdecimal() and len(asked) < 20:

@@ -3,12 +3,13 @@
 import re
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.interaction.surfaces.base import Field, Surface, number_in
-from appium_mcp_devices.interaction.text_formats import compare_option
-from appium_mcp_devices.interaction.touches import COMMAND_KEY
+from appium_mcp_devices.drivers.driver import Field, number_in
+from appium_mcp_devices.drivers.ios.phone import IosPhone
+from appium_mcp_devices.drivers.touches import COMMAND_KEY
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Node, State
+from appium_mcp_devices.screen.text_formats import compare_option
 from appium_mcp_devices.screen.wording import names_a_password, quoted
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 
@@ -18,7 +19,7 @@ _PERCENTAGE = re.compile(r"(\d{1,3})\s?%")
 _SLIDER_SLACK_PERCENT = 2
 
 
-class IosSurface(Surface):
+class XCUITest(IosPhone):
     has_wide_switches = True
     has_back_key = False
     may_show_pages = False
@@ -33,7 +34,7 @@ class IosSurface(Surface):
     ) -> None:
         if scale <= 1 or point:
             return await super().pinch(area, point, element, scale, velocity)
-        await self.driver.mobile(
+        await self.wire.mobile(
             "pinch", {"scale": scale, "velocity": velocity, "elementId": element}
         )
         return None

@@ -5,14 +5,15 @@ import string
 from itertools import groupby
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.interaction import touches
-from appium_mcp_devices.interaction.surfaces.android_wheel import Wheel
-from appium_mcp_devices.interaction.surfaces.base import Field, Surface, number_in
-from appium_mcp_devices.interaction.text_formats import is_masked
+from appium_mcp_devices.drivers import touches
+from appium_mcp_devices.drivers.android.phone import AndroidPhone
+from appium_mcp_devices.drivers.android.wheel import Wheel
+from appium_mcp_devices.drivers.driver import Field, number_in
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.android import FIELD_CLASSES, is_wheel
 from appium_mcp_devices.screen.sources.nodes import Node, State
+from appium_mcp_devices.screen.text_formats import is_masked
 from appium_mcp_devices.screen.wording import names_a_password
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import Refused
@@ -35,7 +36,7 @@ _KEY_PRESSES = {
 }
 
 
-class AndroidSurface(Surface):
+class UiAutomator2(AndroidPhone):
     types_without_touch = True
     may_show_pages = False
 
@@ -46,7 +47,7 @@ class AndroidSurface(Surface):
             return await super().pinch(area, point, element, scale, velocity)
         box = {"left": area.left, "top": area.top, "width": area.width, "height": area.height}
         where = {"elementId": element} if element else box
-        await self.driver.mobile("pinchOpenGesture", {"percent": min(0.99, 1 - 1 / scale), **where})
+        await self.wire.mobile("pinchOpenGesture", {"percent": min(0.99, 1 - 1 / scale), **where})
         return None
 
     async def is_password(self, element: str) -> bool | None:
@@ -100,7 +101,7 @@ class AndroidSurface(Surface):
         whole = text if clear else f"{field.content}{text}"
         if not whole:
             return await super().write(field, element, "", clear=True)
-        await self.driver.mobile("replaceElementValue", {"elementId": element, "text": whole})
+        await self.wire.mobile("replaceElementValue", {"elementId": element, "text": whole})
         return None
 
     async def press_keys(self, field: Field, text: str) -> None:
@@ -114,7 +115,7 @@ class AndroidSurface(Surface):
             if on_keys:
                 await super().press_keys(field, "".join(run))
             else:  # The driver encodes these, so none of them reaches the device's shell as it is.
-                await self.driver.mobile("type", {"text": "".join(run)})
+                await self.wire.mobile("type", {"text": "".join(run)})
         return None
 
     async def press_secret_keys(self, field: Field, text: str) -> None:
@@ -124,7 +125,7 @@ class AndroidSurface(Surface):
         for has_code, run in groupby(text, _KEY_PRESSES.__contains__):
             if has_code:
                 for character in run:
-                    await self.driver.mobile("pressKey", {**_KEY_PRESSES[character], "flags": 0})
+                    await self.wire.mobile("pressKey", {**_KEY_PRESSES[character], "flags": 0})
             else:
                 await self.press_keys(Field(), "".join(run))
         return None

@@ -1,4 +1,7 @@
-"""What the fence has to know of a command. One that is not listed here uses the screen."""
+"""Reading a command on its way to a driver, for the fence, the hand-over and settling.
+
+One that is in none of these groups uses the screen.
+"""
 
 import posixpath
 import re
@@ -26,7 +29,8 @@ def _names(text: str) -> frozenset[str]:
 # Each is a `mobile:` command, or a route less its `appium/` or `appium/device/`.
 LAUNCHES = _names("activateApp launchApp startActivity activate_app start_activity")
 OPENS_LINK = "deepLink"
-CAPTURES = _names("source screenshot")
+SOURCE = "source"
+CAPTURES = (SOURCE, "screenshot")
 ASKS_AFTER_AN_APP = _names("isAppInstalled queryAppState app_installed app_state")
 SENDS_AN_INTENT = _names("startActivity start_activity startService stopService broadcast")
 ABOUT_THE_APP_NAMED = (
@@ -53,6 +57,16 @@ REACHES_OTHER_APPS = _names(
     """openNotifications open_notifications statusBar getNotifications listSms siriCommand
     clearKeychains scheduleAction listWindows updateSafariPreferences"""
 )
+STOPS_AN_APP = _names(
+    "terminateApp terminate_app killApp clearApp removeApp remove_app app/close app/reset"
+)
+INSTALLS = _names("installApp install_app")
+# The system stops an app that loses a permission, and an app may end itself at Back.
+MAY_STOP_AN_APP = _names("changePermissions setPermission resetPermission back pressKey")
+UNSEEN_ON_SCREEN = (
+    ABOUT_THE_DEVICE - INSTALLS - _names("orientation rotation lock unlock context")
+) | _names("changePermissions setPermission")
+CHANGES_SETTINGS, SWITCHES_CONTEXT, OPENS_URL = "settings", "context", "url"
 # Where naming the app is optional, only a parameter that the driver reads keeps it to that app.
 _READ_BY_THE_DRIVER = {
     **dict.fromkeys(SENDS_AN_INTENT, ("package", *_COMPONENT_PARAMETERS)),
@@ -90,9 +104,21 @@ class SentCommand:
         return any(map(_ABOVE_APP_FOLDERS.fullmatch, self._paths()))
 
     @property
-    def has_loose_words(self) -> bool:
+    def has_space_or_option(self) -> bool:
         """Android's driver joins an intent's parts into one line, where a word can re-aim it."""
         return any(re.search(r"\s|^-", text) for text in _texts(list(self.parameters.values())))
+
+    @property
+    def is_script(self) -> bool:
+        return self.name in _SCRIPT_ROUTES
+
+    @property
+    def clears_a_field(self) -> bool:
+        return self.name.endswith("/clear")
+
+    def body_with(self, more: Mapping[str, Any]) -> dict[str, Any]:
+        """Of a `mobile:` command, with more parameters."""
+        return {"script": f"mobile: {self.name}", "args": [{**self.parameters, **more}]}
 
     def _paths(self) -> Iterator[str]:
         for name in self.parameters.keys() & {"remotePath", "path"}:

@@ -1,1 +1,0 @@
-"""Finding, running, installing and permitting apps."""

@@ -1,0 +1,1 @@
+"""Android, through Appium's drivers for it."""

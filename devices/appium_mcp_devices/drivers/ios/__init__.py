@@ -1,0 +1,1 @@
+"""iOS, through Appium's drivers for it."""

@@ -1,0 +1,1 @@
+"""Web pages, in a browser or a web view."""

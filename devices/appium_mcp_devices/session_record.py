@@ -1,0 +1,33 @@
+"""What is stored of a session."""
+
+from pydantic import BaseModel
+
+from appium_mcp_devices.platforms import Platform
+
+
+class SessionRecord(BaseModel, frozen=True):
+    id: str
+    driver_id: str
+    """Appium's id for it, which is `id` until the device is restarted."""
+    owner: str
+    device: str
+    device_key: str
+    lease_id: str
+    platform: Platform
+    automation: str
+    created_at: float
+    owner_name: str | None = None
+    """None where an earlier release started it."""
+    label: str | None = None
+    attached: bool = False
+    app_id: str | None = None
+    """The package or bundle id that the session started with."""
+    app_activity: str | None = None
+    """On Android, the activity with which the driver started that app."""
+    started_with: dict[str, str | bool | int | float] = {}
+    """The capabilities that an exported test needs, to begin as this session did."""
+    agent_app_id: str | None = None
+    """On iOS, WebDriverAgent's bundle id, which signing may have changed."""
+    mjpeg_port: int | None = None
+    waited_seconds: float = 0
+    powered_off: bool = False
