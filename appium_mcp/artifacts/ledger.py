@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import orjson
 
-from appium_mcp.artifacts import index
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_store import Store, key_part
 from appium_mcp_store.interface import Changes, Row
@@ -18,6 +17,8 @@ MAX_ARTIFACTS = 10_000
 ID_PREFIX = "artifact:"
 FILE_NAME = re.compile(r"[0-9a-f]{32}")
 _FOLDER = "artifacts/"
+SAVED_TRACE_NAME = re.compile(r"trace-[0-9a-fA-F-]{16,64}\.json")
+SAVED_TRACES = "traces"
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +86,7 @@ class Ledger:
 
     async def ids_in(self, owner_id: str, group: str) -> list[str]:
         """Oldest first. Some may have expired."""
-        return list((await self._store.scan(index.folder_of(owner_id, group))).values())
+        return list((await self._store.scan(folder_of(owner_id, group))).values())
 
     async def newest_in(self, owner_id: str, group: str) -> Artifact | None:
         for artifact_id in reversed(await self.ids_in(owner_id, group)):
@@ -180,8 +181,8 @@ def _index_entries(artifact: Artifact | None) -> dict[str, str]:
         return {}
     oldest_first = f"{artifact.expires_at:020.6f}-{artifact.file_name}"
     return {
-        index.folder_of(artifact.owner_id, group) + oldest_first: artifact.id
-        for group in index.groups_of(artifact.name, artifact.sha256)
+        folder_of(artifact.owner_id, group) + oldest_first: artifact.id
+        for group in groups_of(artifact.name, artifact.sha256)
     }
 
 
@@ -198,3 +199,20 @@ async def _indexed(key: str, text: str) -> Changes:
 
 
 ARTIFACT_MIGRATION = MigrationStep("artifacts-indexed", _FOLDER, _indexed)
+
+
+def by_name(name: str) -> str:
+    return f"name/{key_part(name)}"
+
+
+def by_content(sha256: str) -> str:
+    return f"sha256/{key_part(sha256)}"
+
+
+def groups_of(name: str, sha256: str) -> list[str]:
+    traces = [SAVED_TRACES] if SAVED_TRACE_NAME.fullmatch(name) else []
+    return [by_name(name), by_content(sha256), *traces]
+
+
+def folder_of(owner_id: str, group: str) -> str:
+    return f"artifact-index/{key_part(owner_id)}/{group}/"

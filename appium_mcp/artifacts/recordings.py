@@ -4,7 +4,7 @@ import re
 
 import structlog
 
-from appium_mcp.artifacts.index import by_name
+from appium_mcp.artifacts.ledger import by_name
 from appium_mcp.artifacts.service import Artifacts
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.commands import recording

@@ -14,7 +14,7 @@ from appium_mcp_auth.blocks import Blocks, caller_id
 from appium_mcp_auth.callers.directory import CallerDirectory
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_base.errors import CallError
-from appium_mcp_devices.lab.pool.holdings import devices_by_holder, stored_leases
+from appium_mcp_devices.lab.pool.records import devices_by_holder, stored_leases
 from appium_mcp_store import Store
 
 MAX_REASON_LENGTH = 200

@@ -24,7 +24,7 @@ def discover(*, as_json: AsJson = False) -> None:
     from appium_mcp.settings import Settings, load_settings
     from appium_mcp_base.environment import read_environment
     from appium_mcp_devices.inventory.discovery import DiscoveredInventory
-    from appium_mcp_devices.inventory.discovery.entries import as_record, as_toml
+    from appium_mcp_devices.inventory.discovery.phones import as_record, as_toml
     from appium_mcp_devices.inventory.entries import AppiumServer
 
     configure_logging("error")

@@ -121,7 +121,7 @@ def revoke(key_id: KeyId, /, *, force: Flag = False, as_json: AsJson = False) ->
         as_json: Print {"id", "state", "caller", "devices", "releasedDevices"}.
     """
 
-    from appium_mcp_devices.lab.pool.holdings import devices_by_holder, holding_since, stored_leases
+    from appium_mcp_devices.lab.pool.records import devices_by_holder, holding_since, stored_leases
 
     async def change(known: KeyStore, store: Store) -> dict[str, Any]:
         # A key that some server has used is no typing mistake, whatever this shell's variables say.

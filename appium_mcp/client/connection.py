@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.saved_logins import SavedLogins
-from appium_mcp_base.loopback import is_loopback
+from appium_mcp_base.urls import is_loopback
 
 DEFAULT_ORIGIN = "http://127.0.0.1:8080"
 REVISION = "2026-07-28"

@@ -9,8 +9,7 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from appium_mcp.artifacts.files import ArtifactFiles
-from appium_mcp.artifacts.index import by_content
-from appium_mcp.artifacts.ledger import Artifact, not_found
+from appium_mcp.artifacts.ledger import Artifact, by_content, not_found
 from appium_mcp.links import LinkRefused, Links, refusal_page
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.bodies import COMPRESSED, is_compressed

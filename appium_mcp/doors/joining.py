@@ -10,7 +10,7 @@ from appium_mcp.rules.hosts.links import HostLinks
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.http import host_link
-from appium_mcp_base.http.addresses import TrustedProxies
+from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies, request_id
 from appium_mcp_base.http.host_link import (
     LINK_PATH,
     PASSED_ON_HEADER,
@@ -18,8 +18,6 @@ from appium_mcp_base.http.host_link import (
     TICKET_HEADER,
     accepting,
 )
-from appium_mcp_base.http.origins import OriginPolicy
-from appium_mcp_base.http.request_ids import request_id
 from appium_mcp_base.http.webdriver import webdriver_credential
 
 log = structlog.get_logger()

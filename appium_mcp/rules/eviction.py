@@ -2,7 +2,7 @@
 
 from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_devices.lab.lab import Lab
-from appium_mcp_devices.lab.pool.holdings import devices_by_holder, holding_since
+from appium_mcp_devices.lab.pool.records import devices_by_holder, holding_since
 
 _BLOCKED = "an admin blocked you"
 _REVOKED = "your last key was revoked"

@@ -16,9 +16,8 @@ from appium_mcp.rules.history.screens import FailureScreens
 from appium_mcp.rules.hosts.links import HostLinks
 from appium_mcp.rules.hosts.streams import HostStreams
 from appium_mcp.rules.record import Traces
-from appium_mcp.rules.secrets.service import Secrets
+from appium_mcp.rules.secrets.service import Secrets, Vault
 from appium_mcp.rules.secrets.stored import StoredSecrets
-from appium_mcp.rules.secrets.vault import Vault
 from appium_mcp.rules.tasks.runner import Tasks
 from appium_mcp.rules.use import SessionUse
 from appium_mcp.settings import Settings

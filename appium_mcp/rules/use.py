@@ -9,20 +9,31 @@ from typing import Any, TypeVar
 from appium_mcp.rules.admit.admission import Admission, identity_of
 from appium_mcp.rules.history.screens import FailureScreens
 from appium_mcp.rules.record import BY_NAME_ONLY, Recorded, Traces
-from appium_mcp.rules.record.refusals import is_refusal
 from appium_mcp_base.call import Call
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError, Denial, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_devices.fence.guard import OutsideFence, fenced
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord
+from appium_mcp_devices.webdriver import Refused
 from appium_mcp_store import StoreUnavailable
 
 _T = TypeVar("_T")
 Work = Callable[[Session], Awaitable[_T]]
 ABOUT_TO_TYPE = "about_to_type"
 """In a step, text that goes to a field of unknown kind. It is taken out before the step is kept."""
+_REFUSALS = frozenset(
+    (
+        ErrorCode.INVALID_ARGUMENTS,
+        ErrorCode.TOO_LARGE,
+        ErrorCode.NOT_ALLOWED,
+        ErrorCode.NOT_SUPPORTED,
+        ErrorCode.NOT_FOUND,
+        ErrorCode.CONFIRMATION_REQUIRED,
+        ErrorCode.RATE_LIMITED,
+    )
+)
 
 
 class SessionUse:
@@ -160,3 +171,8 @@ def _after_acting(error: CallError) -> CallError:
         f"{cause}. The call had begun to act on the device: check it before you repeat the call.",
         details=error.details,
     )
+
+
+def is_refusal(error: CallError) -> bool:
+    """`Refused` is Appium's answer to what was sent."""
+    return isinstance(error, Denial) or (error.code in _REFUSALS and not isinstance(error, Refused))

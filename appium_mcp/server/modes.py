@@ -6,15 +6,19 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
 
-from appium_mcp.server.hosting.announcement import announce
-from appium_mcp.server.hosting.cors import share_with
-from appium_mcp.server.hosting.sockets import GRACE_SECONDS, listen, serving, tls_context
+from appium_mcp.server.hosting.logs import announce
+from appium_mcp.server.hosting.sockets import (
+    GRACE_SECONDS,
+    listen,
+    serving,
+    share_with,
+    tls_context,
+)
 from appium_mcp.server.routes import create_links_app
 from appium_mcp.server.server import Server
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import AuthConfig
-from appium_mcp_base.http.addresses import TrustedProxies
-from appium_mcp_base.http.origins import OriginPolicy
+from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
 from appium_mcp_gateway import GatewayConfig, create_gateway
 
 LOOPBACK = "127.0.0.1"

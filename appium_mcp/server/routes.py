@@ -18,8 +18,7 @@ from appium_mcp.doors.webdriver.routes import WebDriverEndpoint
 from appium_mcp.rules.services import Services
 from appium_mcp.server.hosting.sockets import BEFORE_CLOSING, GRACE_SECONDS
 from appium_mcp.server.readiness import Readiness
-from appium_mcp_base.http.addresses import TrustedProxies
-from appium_mcp_base.http.origins import OriginPolicy
+from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
 
 
 def create_app(

@@ -15,19 +15,17 @@ from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS
 from appium_mcp.doors.mcp.methods import Methods
 from appium_mcp.doors.webdriver.routes import OUTLINES
 from appium_mcp.rules.services import Services
-from appium_mcp.server.hosting.announcement import announce
 from appium_mcp.server.hosting.connections import max_connections
-from appium_mcp.server.hosting.cors import share_with
-from appium_mcp.server.hosting.logs import configure_logging
+from appium_mcp.server.hosting.logs import announce, configure_logging
 from appium_mcp.server.hosting.process import run_until_stopped
-from appium_mcp.server.hosting.sockets import listen, serving, tls_context
+from appium_mcp.server.hosting.sockets import listen, serving, share_with, tls_context
 from appium_mcp.server.lifecycle import running
 from appium_mcp.server.routes import create_app
 from appium_mcp.server.telemetry.choice import telemetry_for
 from appium_mcp.settings import Settings, read_settings
 from appium_mcp.toolkit.catalogue import Catalogue
 from appium_mcp.toolkit.dispatcher import Dispatcher
-from appium_mcp.toolkit.plugin import Plugin
+from appium_mcp.toolkit.tool import Plugin
 from appium_mcp.tools import TOOLS
 from appium_mcp.tools.optional import optional_tools
 from appium_mcp_auth.config import read_config
@@ -35,7 +33,7 @@ from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_base.hooks import Hooks, ServerOutline
-from appium_mcp_base.loopback import is_loopback
+from appium_mcp_base.urls import is_loopback
 from appium_mcp_devices.capabilities.defaults import Defaults, read_defaults
 from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.entries import AppiumServer

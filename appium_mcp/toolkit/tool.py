@@ -10,6 +10,7 @@ from appium_mcp.rules.services import Services
 from appium_mcp.toolkit.arguments import Arguments
 from appium_mcp.toolkit.context import Context
 from appium_mcp_base.call import Access
+from appium_mcp_base.hooks import Hooks
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.result import Result
 from appium_mcp_devices.session import Session
@@ -110,3 +111,12 @@ class Tool:
 
     def is_destructive(self, action: str | None) -> bool:
         return self.destructive or self.operations[action].destructive
+
+
+class Plugin(Hooks):
+    """Override `before_call` and `after_call`, list `tools`, or both.
+
+    A plugin's tools get the same credential, scope and ownership checks as the server's own.
+    """
+
+    tools: Sequence[Tool] = ()

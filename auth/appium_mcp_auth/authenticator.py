@@ -13,7 +13,7 @@ from appium_mcp_auth.key_record import KEY_PREFIX, sha256_hex
 from appium_mcp_auth.keys.last_use import LastUse
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_auth.keys.tokens import TOKEN_PREFIX, SessionToken, SessionTokens
-from appium_mcp_auth.rates.failures import FailureThrottle
+from appium_mcp_auth.rates.limiter import FailureThrottle
 from appium_mcp_base.errors import Denial, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store

@@ -13,10 +13,10 @@ from enum import Enum, auto
 
 from pydantic import BaseModel
 
-from appium_mcp_devices.errors import AppCrashed
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.screen.glances import Glance, saying
 from appium_mcp_devices.screen.model import Element
+from appium_mcp_devices.verdicts import AppCrashed
 
 _NOTE = "last-action"
 _STILL, _BRIEF, _BUSY = 1 / 20, 1 / 4, 5

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Generic, TypeVar
 
-from appium_mcp_base.errors import CallError
-from appium_mcp_devices.errors import EffectAbsent
+from appium_mcp_base.errors import CallError, ErrorCode
 
 _T = TypeVar("_T")
 READ_BACK_PAUSES = (0, 0.1, 0.3, 0.6, 1)
@@ -68,3 +67,20 @@ async def expect(read: Callable[[], Awaitable[_T]], asked: _T, if_not: str) -> O
         lambda reading: Verdict.of(reading == asked),
         lambda reading: if_not.replace("{}", str(reading)),
     )
+
+
+class EffectAbsent(CallError):
+    """Appium said yes, and reading back shows something other than what was asked for."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(ErrorCode.EFFECT_ABSENT, message)
+
+
+class AppCrashed(CallError):
+    def __init__(self, app_id: str, cause: str) -> None:
+        super().__init__(
+            ErrorCode.APP_CRASHED,
+            f"{app_id} has crashed: {cause[:300].rstrip('.')}. See appium_logs, and activate it "
+            "again.",
+            details={"appId": app_id},
+        )

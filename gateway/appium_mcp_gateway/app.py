@@ -2,20 +2,26 @@
 
 from functools import partial
 
+import aiohttp
 from aiohttp import web
 
 from appium_mcp_auth.authenticator import MAX_CREDENTIAL_LENGTH
 from appium_mcp_base.http.bodies import NO_INFLATING
-from appium_mcp_base.http.host_link import LINK_PATH, STREAM_PATH
+from appium_mcp_base.http.host_link import LINK_PATH, PASSED_ON_HEADER, STREAM_PATH, TICKET_HEADER
 from appium_mcp_base.http.sign_in import SIGN_IN_PATH, is_sign_in_cookie
-from appium_mcp_base.http.webdriver import WEBDRIVER_LINK_PATH, WEBDRIVER_PATHS
+from appium_mcp_base.http.webdriver import (
+    NOT_RESENT,
+    WEBDRIVER_LINK_PATH,
+    WEBDRIVER_PATHS,
+    w3c_failure,
+    webdriver_credential,
+)
 from appium_mcp_gateway.config import GatewayConfig
+from appium_mcp_gateway.credentials import read_credential
 from appium_mcp_gateway.discovery import METADATA_PATH, Discovery
-from appium_mcp_gateway.joining_route import pass_host_on
 from appium_mcp_gateway.mcp_route import McpRoute
 from appium_mcp_gateway.refusals import not_found, refusal
 from appium_mcp_gateway.upstream import Upstream, UpstreamFailed
-from appium_mcp_gateway.webdriver_route import pass_command_on
 
 
 def create_gateway(config: GatewayConfig) -> web.Application:
@@ -89,3 +95,39 @@ async def _pass_on(
         return await upstream.pass_on(request, added)
     except UpstreamFailed as failed:
         return refusal(failed.status, failed.error)
+
+
+async def pass_host_on(
+    config: GatewayConfig, upstream: Upstream, request: web.Request
+) -> web.StreamResponse:
+    if request.path == LINK_PATH and (why := config.origins.refusal(request.headers)):
+        return web.Response(status=403, text=why + "\n")
+    headers = {"X-Forwarded-For": config.proxies.client_address(request)}
+    for name in ("Authorization", TICKET_HEADER, PASSED_ON_HEADER):
+        if (value := request.headers.get(name)) and value.isascii():
+            headers[name] = value
+    try:
+        return await upstream.pass_socket_on(request, headers)
+    except aiohttp.WSServerHandshakeError as refused:
+        return web.Response(status=refused.status, text="The server refused the WebSocket.\n")
+    except aiohttp.ClientError:
+        return web.Response(status=503, text="The gateway cannot reach the server.\n")
+
+
+async def pass_command_on(
+    config: GatewayConfig, upstream: Upstream, request: web.Request
+) -> web.StreamResponse:
+    if why := config.origins.refusal(request.headers):
+        return w3c_failure(403, "unknown error", why)
+    if ".." in request.path.split("/"):
+        return w3c_failure(400, "invalid argument", "A command's path may not have '..' in it.")
+    credential = read_credential(request.headers, config.auth.gateway_header)
+    credential = credential or webdriver_credential(request.headers)
+    # Without one, the server answers with its challenge. No credential has other characters.
+    is_sendable = credential and credential.isascii() and credential.isprintable()
+    added = {"Authorization": f"Bearer {credential}"} if is_sendable else {}
+    try:
+        return await upstream.pass_on(request, added)
+    except UpstreamFailed as failed:
+        name = "unknown error" if failed.error.retryable else NOT_RESENT
+        return w3c_failure(failed.status, name, failed.error.message)

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from appium_mcp_auth.config import AuthConfig
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_base.http.addresses import TrustedProxies
-from appium_mcp_base.http.origins import OriginPolicy
+from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
 from appium_mcp_base.urls import parse_http_url
 
 

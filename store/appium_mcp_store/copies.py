@@ -2,8 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+from appium_mcp_store.interface import Changes, Watcher
 
 MAX_COPIES = 50_000
 MAX_COPY_LENGTH = 16 * 1024
@@ -39,3 +41,23 @@ class Copies:
 
     def clear(self) -> None:
         self._copies.clear()
+
+
+class Mirror:
+    def __init__(self, folder: str, watcher: Watcher) -> None:
+        self.folder = folder
+        self._watcher = watcher
+        self._values: dict[str, str] = {}
+
+    def apply(self, changes: Changes) -> None:
+        for key, value in changes.items():
+            if not key.startswith(self.folder) or self._values.get(key) == value:
+                continue
+            if value is None:
+                del self._values[key]
+            else:
+                self._values[key] = value
+            self._watcher(key, value)
+
+    def replace(self, values: Mapping[str, str]) -> None:
+        self.apply({**dict.fromkeys(self._values), **values})

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from appium_mcp_auth.plugin import DEFAULT_PUBLIC_RATE
-from appium_mcp_auth.rates.failures import FAILURES_PER_ADDRESS
+from appium_mcp_auth.rates.limiter import FAILURES_PER_ADDRESS
 from appium_mcp_auth.rates.windows import MAX_WINDOWS, Rate, Windows
 from appium_mcp_store import StoreUnavailable
 from tests.auth.guarded import KEY, RECORD, SECRET

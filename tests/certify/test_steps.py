@@ -3,7 +3,7 @@
 import pytest
 
 from appium_mcp.cli.certify.certification import STEPS, has_step
-from appium_mcp.cli.certify.findings import Verdict, operation
+from appium_mcp.cli.certify.phone import Verdict, operation
 from appium_mcp.cli.certify.server_steps import why_not_tried
 from appium_mcp.cli.certify.settings_app import lines_of, topics
 from appium_mcp_devices.simulated.faults import FAULTY_KEYBOARDS

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from appium_mcp.cli.certify.certification import STEPS
-from appium_mcp.cli.certify.findings import Verdict
+from appium_mcp.cli.certify.phone import Verdict
 from tests.certify.runs import certify, with_verdict
 from tests.support.lab import inventory_for, running_lab
 from tests.support.programs import ROOT

@@ -4,8 +4,7 @@ import contextlib
 from dataclasses import dataclass
 
 from appium_mcp.server.hosting.sockets import listen, serving
-from appium_mcp_base.http.addresses import TrustedProxies
-from appium_mcp_base.http.origins import OriginPolicy
+from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
 from appium_mcp_gateway import GatewayConfig, create_gateway
 from tests.support.callers import Caller, Reply, modern_request
 from tests.support.lab import RunningLab, running_lab

@@ -8,9 +8,8 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from appium_mcp_auth import AuthConfig
-from appium_mcp_base.http.addresses import TrustedProxies
 from appium_mcp_base.http.bodies import MAX_BODY_BYTES
-from appium_mcp_base.http.origins import OriginPolicy
+from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
 from appium_mcp_gateway import GatewayConfig, create_gateway
 
 PUBLIC_URL = "https://phones.example.com"

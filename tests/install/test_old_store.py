@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from appium_mcp.artifacts.index import by_content, by_name
+from appium_mcp.artifacts.ledger import by_content, by_name
 from appium_mcp_devices.inventory.entries import Inventory
 from appium_mcp_devices.lab.format_1 import PoolMigration
 from appium_mcp_store import StoreUnavailable, key_part, open_store

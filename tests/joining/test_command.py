@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from appium_mcp_base.loopback import is_loopback
+from appium_mcp_base.urls import is_loopback
 from tests.cli.shell import finish, run, start
 from tests.joining.hosts import becomes
 from tests.support.lab import token

@@ -7,8 +7,7 @@ from yarl import URL
 
 from appium_mcp.rules.sign_in.service import ATTEMPT_SECONDS, SIGN_IN_SECONDS
 from appium_mcp.server.hosting.sockets import listen, serving
-from appium_mcp_base.http.addresses import TrustedProxies
-from appium_mcp_base.http.origins import OriginPolicy
+from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
 from appium_mcp_gateway import GatewayConfig, create_gateway
 from tests.people.signing_in import (
     WITH_PROVIDER,

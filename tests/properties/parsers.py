@@ -17,8 +17,12 @@ from appium_mcp_auth.key_record import split_key
 from appium_mcp_base.errors import CallError, ConfigError
 from appium_mcp_base.http.bodies import BadBody, parse_json
 from appium_mcp_devices.capabilities.requested import Requested
-from appium_mcp_devices.commands.logs.crashes import crashes_in, crashes_reported
-from appium_mcp_devices.commands.logs.lines import read_lines, without_replay
+from appium_mcp_devices.commands.logs.lines import (
+    crashes_in,
+    crashes_reported,
+    read_lines,
+    without_replay,
+)
 from appium_mcp_devices.inventory.file import parse_inventory
 from appium_mcp_devices.screen.interactables import interactable_elements
 from appium_mcp_devices.screen.reading import read_screen

@@ -10,9 +10,8 @@ from aiohttp.test_utils import RawTestServer
 from mcp_types.methods import validate_server_result
 
 from appium_mcp.doors.mcp.http import HttpTransport
-from appium_mcp_base.http.addresses import TrustedProxies
 from appium_mcp_base.http.bodies import MAX_BATCH, MAX_BODY_BYTES
-from appium_mcp_base.http.origins import OriginPolicy
+from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
 from tests.support.callers import MODERN, messages_in, modern_request
 from tests.support.lab import running_lab, token
 

@@ -11,8 +11,7 @@ from appium_mcp_devices.screen.locators import Locators
 from appium_mcp_devices.screen.matching import match_text
 from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.refs import Refs, RefTable
-from appium_mcp_devices.screen.scrolling import OffScreen
-from appium_mcp_devices.screen.touch_points import reach
+from appium_mcp_devices.screen.touch_points import OffScreen, reach
 from tests.screen.sources import lines
 
 FOLDER = os.environ.get("APPIUM_MCP_SAMPLE_SCREENS")

@@ -10,9 +10,8 @@ from appium_mcp_devices.screen.interactables import MAX_INTERACTABLES, interacta
 from appium_mcp_devices.screen.locators import Locator, Locators
 from appium_mcp_devices.screen.matching import match_text, nearest_labels
 from appium_mcp_devices.screen.reading import read_screen
-from appium_mcp_devices.screen.scrolling import OffScreen
 from appium_mcp_devices.screen.sources.nodes import Role
-from appium_mcp_devices.screen.touch_points import element_at, reach
+from appium_mcp_devices.screen.touch_points import OffScreen, element_at, reach
 from tests.screen.sources import (
     IOS_KEYBOARD,
     PHONE,

@@ -5,8 +5,8 @@ import pytest
 from appium_mcp_devices.screen.matching import match_text
 from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.refs import RefTable
+from appium_mcp_devices.screen.sources.nodes import BEHIND_A_DIALOG
 from appium_mcp_devices.screen.sources.parsing import without_passwords
-from appium_mcp_devices.screen.sources.unread import BEHIND_A_DIALOG
 from appium_mcp_devices.screen.touch_points import reach
 from tests.screen.sources import android, band, button, ios, label, lines, recycler, row, view, xcui
 

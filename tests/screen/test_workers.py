@@ -1,7 +1,7 @@
 import asyncio
 import threading
 
-from appium_mcp_devices.interaction.screen_workers import compute
+from appium_mcp_devices.interaction.capture import compute
 
 
 async def test_large_screens_share_one_thread_and_small_ones_take_none():

@@ -8,7 +8,7 @@ from typing import Literal
 
 from appium_mcp.cli.calls import reporting_errors
 from appium_mcp.cli.certify.certification import Certification
-from appium_mcp.cli.certify.findings import Finding, Verdict
+from appium_mcp.cli.certify.phone import Finding, Verdict
 from appium_mcp.client.connection import McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.terminal import note, print_table

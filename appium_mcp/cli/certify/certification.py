@@ -4,11 +4,18 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from appium_mcp.cli.certify import device_steps, screen_steps, server_steps
-from appium_mcp.cli.certify.findings import Finding, StepEnded, Verdict, operation
-from appium_mcp.cli.certify.phone import Phone, ToolFailed, require
+from appium_mcp.cli.certify.phone import (
+    Finding,
+    Phone,
+    Step,
+    StepEnded,
+    ToolFailed,
+    Verdict,
+    operation,
+    require,
+)
 from appium_mcp.cli.certify.server_steps import SESSIONS, why_not_tried
 from appium_mcp.cli.certify.settings_app import APPS, settings_id
-from appium_mcp.cli.certify.steps import Step
 from appium_mcp.client.connection import McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp_base.errors import ErrorCode

@@ -4,11 +4,17 @@ import base64
 import json
 import re
 
-from appium_mcp.cli.certify.findings import StepEnded, Verdict, unchecked
-from appium_mcp.cli.certify.phone import Phone, ToolFailed, require
+from appium_mcp.cli.certify.phone import (
+    Phone,
+    StepEnded,
+    ToolFailed,
+    Verdict,
+    require,
+    step,
+    unchecked,
+)
 from appium_mcp.cli.certify.screen_steps import window_size
 from appium_mcp.cli.certify.settings_app import APPS, app_state, open_settings, settings_id
-from appium_mcp.cli.certify.steps import step
 from appium_mcp_base.errors import ErrorCode
 
 CLIPBOARD, CONTROL = "appium_mobile_clipboard", "appium_mobile_device_control"

@@ -1,10 +1,11 @@
-"""The device that `certify` holds: calling its tools, reading back, and putting things back."""
+"""The phone under test, a step of `certify` on it, and the ways in which a step can end."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
-from appium_mcp.cli.certify.findings import StepEnded, Verdict, operation
 from appium_mcp.client.arguments import typed_arguments
 from appium_mcp.client.connection import Json, McpClient
 from appium_mcp.client.errors import CallFailed
@@ -97,3 +98,55 @@ class Phone:
 def require(holds: object, expected: str, reply: object) -> None:
     if not holds:
         raise StepEnded(Verdict.FAILS, f"Expected {expected}, but it answered: {reply!s:.300}")
+
+
+class Verdict(Enum):
+    WORKS = "works"
+    UNCHECKED = "accepted, not checked"
+    FAILS = "fails"
+    UNSUPPORTED = "not supported here"
+    NOT_TRIED = "not tried"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    name: str
+    verdict: Verdict
+    detail: str = ""
+    exchanges: Sequence[Any] = ()
+
+
+class StepEnded(Exception):
+    """A step that returns works. This is any other end."""
+
+    def __init__(self, verdict: Verdict, detail: str) -> None:
+        super().__init__(detail)
+        self.verdict = verdict
+
+
+def unchecked(why: str) -> StepEnded:
+    return StepEnded(Verdict.UNCHECKED, why)
+
+
+def operation(tool: str, action: str | None) -> str:
+    return f"{tool} {action}" if action else tool
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    tool: str
+    actions: tuple[str, ...]
+    """Those that it judges, and none for a tool without actions."""
+    run: Callable[[Phone], None]
+
+    @property
+    def name(self) -> str:
+        return f"{self.tool} {', '.join(self.actions)}".strip()
+
+    @property
+    def operations(self) -> list[str]:
+        return [operation(self.tool, action) for action in self.actions or (None,)]
+
+
+def step(tool: str, *actions: str) -> Callable[[Callable[[Phone], None]], Step]:
+    return lambda run: Step(tool, actions, run)

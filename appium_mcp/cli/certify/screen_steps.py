@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from appium_mcp.cli.certify.findings import StepEnded, Verdict, unchecked
-from appium_mcp.cli.certify.phone import Phone, require
+from appium_mcp.cli.certify.phone import Phone, Step, StepEnded, Verdict, require, step, unchecked
 from appium_mcp.cli.certify.settings_app import (
     GESTURE,
     Line,
@@ -18,7 +17,6 @@ from appium_mcp.cli.certify.settings_app import (
     shown,
     topics,
 )
-from appium_mcp.cli.certify.steps import Step, step
 
 KEYBOARD = "appium_mobile_keyboard"
 _ABSENT: dict[str, Any] = {"strategy": "text", "selector": "No phone says this", "timeoutMs": 0}

@@ -2,10 +2,8 @@
 
 from types import MappingProxyType
 
-from appium_mcp.cli.certify.findings import operation
-from appium_mcp.cli.certify.phone import Phone, require
+from appium_mcp.cli.certify.phone import Phone, operation, require, step
 from appium_mcp.cli.certify.settings_app import settings_id
-from appium_mcp.cli.certify.steps import step
 
 SESSIONS = "appium_session_management"
 

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from appium_mcp.cli.certify.findings import StepEnded, Verdict
-from appium_mcp.cli.certify.phone import Phone
+from appium_mcp.cli.certify.phone import Phone, StepEnded, Verdict
 
 APPS, GESTURE = "appium_app_lifecycle", "appium_gesture"
 _IDS = {"android": "com.android.settings", "ios": "com.apple.Preferences"}

@@ -4,7 +4,7 @@ import secrets
 import time
 
 from appium_mcp.cli.doctor.finding import Finding, Status
-from appium_mcp.cli.doctor.joined_hosts import check_running_lab
+from appium_mcp.cli.doctor.running_lab import check_running_lab
 from appium_mcp.rules.secrets.stored import KEY_REMEDY, StoredSecrets
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import AuthConfig, variable

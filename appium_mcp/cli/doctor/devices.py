@@ -7,11 +7,15 @@ from yarl import URL
 
 from appium_mcp.cli.appium_status import ask_status
 from appium_mcp.cli.doctor.finding import Finding
-from appium_mcp.cli.quickstart.chromedriver import ChromedriverSource, chromedriver_flags
-from appium_mcp.cli.quickstart.toolchain import require_android_sdk, require_node
+from appium_mcp.cli.quickstart.toolchain import (
+    ChromedriverSource,
+    chromedriver_flags,
+    require_android_sdk,
+    require_node,
+)
 from appium_mcp.settings import Settings
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_base.loopback import is_loopback
+from appium_mcp_base.urls import is_loopback
 from appium_mcp_devices.inventory.discovery.android import SDK_VARIABLES, android_sdk, find_adb
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.platforms import Platform

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from appium_mcp.version import VERSION
 from appium_mcp_base.http.host_link import PROTOCOL
+from appium_mcp_devices.inventory.discovery.android import battery_levels
 from appium_mcp_devices.inventory.discovery.apple import find_xcrun
-from appium_mcp_devices.inventory.discovery.battery import battery_levels
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import InventorySource
 from appium_mcp_devices.joining.report import MAX_DEVICES, Offered, Report

@@ -2,16 +2,19 @@
 
 import asyncio
 import json
+import os
+import signal
+import subprocess
+import sys
 import time
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from types import MappingProxyType
 
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from appium_mcp.cli.quickstart.children import child_process, end_of
 from appium_mcp.cli.quickstart.toolchain import node_target, require_npm
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_devices.platforms import Platform
@@ -24,6 +27,8 @@ DRIVERS = MappingProxyType(
 )
 SIMULATOR_ADDON = "@appium/coresim"
 INSTALL_SECONDS = 20 * 60
+STOP_SECONDS = 10
+LINES_QUOTED = 8
 
 
 class Installation:
@@ -124,3 +129,44 @@ async def _show_progress(process: asyncio.subprocess.Process, log: Path, console
             progress.update(task, completed=downloads)
             if not live:
                 console.print(f"  {downloads} downloads")
+
+
+@asynccontextmanager
+async def child_process(
+    command: Sequence[str | Path], folder: Path, environment: Mapping[str, str], log: Path
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """Its stdin is a pipe that closes when this process ends, however that comes about."""
+    try:
+        with await asyncio.to_thread(log.open, "ab") as output:
+            process = await asyncio.create_subprocess_exec(
+                *command,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                # Ctrl-C must reach only `up`, which first finishes the calls in flight.
+                start_new_session=True,
+            )
+    except OSError as error:
+        raise ConfigError([f"{command[0]} cannot be started: {error}."]) from None
+    try:
+        yield process
+    finally:
+        try:
+            with suppress(ProcessLookupError, TimeoutError):
+                process.terminate()
+                await asyncio.wait_for(process.wait(), STOP_SECONDS)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
+
+
+def end_of(log: Path) -> str:
+    """The last lines, indented to stand under a problem."""
+    lines = log.read_text(errors="replace").strip().splitlines()[-LINES_QUOTED:]
+    return "".join(f"\n      {line[:300]}" for line in lines)

@@ -10,10 +10,13 @@ from pathlib import Path
 import structlog
 
 from appium_mcp.cli.appium_status import ask_status
-from appium_mcp.cli.quickstart.children import STOP_SECONDS, child_process, end_of
-from appium_mcp.cli.quickstart.chromedriver import ChromedriverSource, chromedriver_flags
-from appium_mcp.cli.quickstart.installation import Installation
-from appium_mcp.cli.quickstart.toolchain import require_android_sdk, require_node
+from appium_mcp.cli.quickstart.installation import STOP_SECONDS, Installation, child_process, end_of
+from appium_mcp.cli.quickstart.toolchain import (
+    ChromedriverSource,
+    chromedriver_flags,
+    require_android_sdk,
+    require_node,
+)
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_devices.inventory.discovery.android import android_sdk
 from appium_mcp_devices.inventory.discovery.programs import toolchain_environment

@@ -1,15 +1,18 @@
 """What Appium needs of this host. Each check raises ConfigError with the remedy."""
 
+import json
 import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_devices.inventory.discovery.android import android_sdk
 from appium_mcp_devices.inventory.discovery.programs import ProgramFailed, output_of
 
 _GET_NODE = "Install Node.js 20.19+, 22.12+ or 24+, with npm, from nodejs.org."
+ChromedriverSource = Literal["download"] | Path | None
 
 
 async def require_node(environment: Mapping[str, str]) -> Path:
@@ -59,3 +62,19 @@ def _on_path(name: str, environment: Mapping[str, str]) -> Path:
     if found := shutil.which(name, path=environment.get("PATH", "")):
         return Path(found)
     raise ConfigError([f"Appium needs `{name}`, which is not on PATH. {_GET_NODE}"])
+
+
+def chromedriver_flags(source: ChromedriverSource) -> list[str]:
+    if source is None:
+        return []
+    if not isinstance(source, Path):
+        return ["--allow-insecure=uiautomator2:chromedriver_autodownload"]
+    if not source.is_dir() or not any(each.is_file() for each in source.iterdir()):
+        raise ConfigError(
+            [
+                f"APPIUM_MCP_CHROMEDRIVER is {source}, which is not a folder with files in it. "
+                "Name a folder of chromedriver programs, or set it to download."
+            ]
+        )
+    folder = {"appium:chromedriverExecutableDir": str(source.resolve())}
+    return [f"--default-capabilities={json.dumps(folder)}"]

@@ -6,8 +6,8 @@ from typing import Any
 
 from mcp_types import INVALID_PARAMS
 
-from appium_mcp.doors.mcp.abilities import APP_TYPE
 from appium_mcp.doors.mcp.messages import ProtocolError
+from appium_mcp.doors.mcp.peer import APP_TYPE
 from appium_mcp.doors.web.embedded_page import embedded_page
 from appium_mcp.doors.web.live.inspector import layout_of
 from appium_mcp.rules.admit.admission import identity_of

@@ -9,7 +9,6 @@ import orjson
 from aiohttp import web
 from mcp_types import INVALID_REQUEST
 
-from appium_mcp.doors.mcp.abilities import ASKS_ITS_USER, greeted_with
 from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS, EventStream
 from appium_mcp.doors.mcp.legacy_sse import STREAM_PARAMETER, LegacySse
 from appium_mcp.doors.mcp.messages import (
@@ -20,14 +19,12 @@ from appium_mcp.doors.mcp.messages import (
     id_of,
 )
 from appium_mcp.doors.mcp.methods import Methods
-from appium_mcp.doors.mcp.peer import Peer
+from appium_mcp.doors.mcp.peer import ASKS_ITS_USER, Peer, greeted_with
 from appium_mcp.doors.mcp.revisions import VERSION_HEADER, WITH_BATCHES, is_modern
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.addresses import TrustedProxies
 from appium_mcp_base.http.bodies import BadBody, HeldBodies
 from appium_mcp_base.http.denials import DENIAL_HEADER, DenialMark
-from appium_mcp_base.http.origins import OriginPolicy
-from appium_mcp_base.http.request_ids import REQUEST_ID_HEADER, request_id
+from appium_mcp_base.http.edge import REQUEST_ID_HEADER, OriginPolicy, TrustedProxies, request_id
 
 SESSION_HEADER = "Mcp-Session-Id"
 

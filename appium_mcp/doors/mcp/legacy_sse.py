@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from aiohttp import web
 from mcp_types import INVALID_REQUEST
 
-from appium_mcp.doors.mcp.abilities import Abilities, greeted_with
 from appium_mcp.doors.mcp.event_stream import EventStream
 from appium_mcp.doors.mcp.messages import ProtocolError, Reply, read_message
 from appium_mcp.doors.mcp.methods import Methods
-from appium_mcp.doors.mcp.peer import Peer
+from appium_mcp.doors.mcp.peer import Abilities, Peer, greeted_with
 from appium_mcp_base.errors import CallError
 from appium_mcp_store import StoreUnavailable
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
 from mcp_types import INVALID_PARAMS, INVALID_REQUEST
 
 from appium_mcp_base.errors import CallError, Denial
+from appium_mcp_base.result import Result
 
 RequestId = str | int
 
@@ -86,3 +88,18 @@ def failure_reply(request_id: RequestId | None, failure: CallError) -> Reply:
     reply = error_reply(request_id, ProtocolError(REFUSED, failure.message, data=failure.to_json()))
     reply.denial = failure if isinstance(failure, Denial) else None
     return reply
+
+
+def success(result: Result) -> dict[str, Any]:
+    content = [{"type": "text", "text": result.text}] if result.text or not result.image else []
+    if image := result.image:
+        content.insert(0, {"type": "image", "data": image.base64, "mimeType": image.mime_type})
+    # Claude Code and Codex show the model `structuredContent` alone, and would drop the picture.
+    if result.data is None or image:
+        return {"content": content}
+    return {"content": content, "structuredContent": result.data}
+
+
+def failure(error: CallError) -> dict[str, Any]:
+    text = orjson.dumps({"error": error.to_json()}).decode()
+    return {"content": [{"type": "text", "text": text}], "isError": True}

@@ -13,8 +13,7 @@ from mcp_types import (
     SERVER_INFO_META_KEY,
 )
 
-from appium_mcp.doors.mcp import greeting, prompts, results
-from appium_mcp.doors.mcp.abilities import ASKS_ITS_USER, SHOWS_APPS, Abilities, abilities_in
+from appium_mcp.doors.mcp import greeting, prompts
 from appium_mcp.doors.mcp.apps import VIEW_KEY, Apps
 from appium_mcp.doors.mcp.cancellations import Cancellations
 from appium_mcp.doors.mcp.elicitation import Elicitation, InputRequired, ToolCall
@@ -24,12 +23,14 @@ from appium_mcp.doors.mcp.messages import (
     Reply,
     as_id,
     error_reply,
+    failure,
     failure_reply,
     id_of,
     is_notification,
     read_message,
+    success,
 )
-from appium_mcp.doors.mcp.peer import Peer
+from appium_mcp.doors.mcp.peer import ASKS_ITS_USER, SHOWS_APPS, Abilities, Peer, abilities_in
 from appium_mcp.doors.mcp.revisions import check_modern, is_modern
 from appium_mcp.rules.services import Services
 from appium_mcp.toolkit.context import Channel
@@ -217,13 +218,13 @@ class Methods:
                 done = await self._elicitation.call(call, message.params, None if modern else peer)
             else:
                 done = await self.dispatcher.call(name, arguments, credential, channel)
-            result = results.success(done)
+            result = success(done)
             if channel.call and SHOWS_APPS in abilities:
                 view = await self._apps.view_of(channel.call, done)
         except InputRequired as question:
             result = question.result
         except CallError as error:
-            result = results.failure(error)
+            result = failure(error)
             denial = error if isinstance(error, Denial) else None
         finally:
             channel.on_progress = None

@@ -11,12 +11,11 @@ from typing import BinaryIO
 
 import orjson
 
-from appium_mcp.doors.mcp.abilities import Abilities, greeted_with
 from appium_mcp.doors.mcp.messages import ProtocolError, Reply, error_reply
 from appium_mcp.doors.mcp.methods import Methods
-from appium_mcp.doors.mcp.peer import Peer
+from appium_mcp.doors.mcp.peer import Abilities, Peer, greeted_with
 from appium_mcp_base.http.bodies import MAX_BODY_BYTES, BadBody, parse_json, too_large
-from appium_mcp_base.http.request_ids import request_id
+from appium_mcp_base.http.edge import request_id
 
 MAX_CALLS_AT_ONCE = 200
 

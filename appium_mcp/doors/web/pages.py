@@ -8,7 +8,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from appium_mcp_base.http.origins import OriginPolicy
+from appium_mcp_base.http.edge import OriginPolicy
 
 STATIC_FOLDER = Path(__file__).resolve().with_name("static")
 # Spelled out, because on Windows `mimetypes` believes the registry, which may call a script text.

@@ -16,8 +16,7 @@ from appium_mcp_auth.sign_in.attempt import SignInFailed
 from appium_mcp_auth.sign_in.offers import offers_in
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
-from appium_mcp_base.http.addresses import TrustedProxies
-from appium_mcp_base.http.request_ids import request_id
+from appium_mcp_base.http.edge import TrustedProxies, request_id
 from appium_mcp_base.http.sign_in import COOKIE_PREFIX, HOST_ONLY, SIGN_IN_PATH
 from appium_mcp_store import StoreUnavailable
 

@@ -28,10 +28,8 @@ from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.hooks import ToolOutline
-from appium_mcp_base.http.addresses import TrustedProxies
 from appium_mcp_base.http.bodies import HeldBodies
-from appium_mcp_base.http.origins import OriginPolicy
-from appium_mcp_base.http.request_ids import REQUEST_ID_HEADER, request_id
+from appium_mcp_base.http.edge import REQUEST_ID_HEADER, OriginPolicy, TrustedProxies, request_id
 from appium_mcp_base.http.webdriver import (
     WEBDRIVER_LINK_PATH,
     WEBDRIVER_PATHS,

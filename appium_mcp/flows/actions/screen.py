@@ -12,7 +12,7 @@ from appium_mcp.flows.values import FlowPoint
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
 from appium_mcp_devices.screen.geometry import Rect
-from appium_mcp_devices.screen.sources.unread import BEHIND_A_DIALOG, BEHIND_A_PROMPT
+from appium_mcp_devices.screen.sources.nodes import BEHIND_A_DIALOG, BEHIND_A_PROMPT
 
 _GESTURE = "appium_gesture"
 _TAPS = {"tapOn": "tap", "doubleTapOn": "double_tap", "longPressOn": "long_press"}

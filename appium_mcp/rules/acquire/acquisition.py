@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from appium_mcp.artifacts import Artifacts
-from appium_mcp.rules.acquire.orders import DeviceRequest, Orders
+from appium_mcp.rules.acquire.orders import DeviceRequest, Orders, Selections
 from appium_mcp.rules.acquire.renewals import Renewals
-from appium_mcp.rules.acquire.selections import Selections
 from appium_mcp.rules.acquire.unclaimed import CLAIM_SECONDS, Unclaimed
 from appium_mcp.rules.admit.admission import Admission, identity_of
 from appium_mcp.rules.tasks.record import Task, fingerprint

@@ -6,7 +6,7 @@ from contextlib import suppress
 import structlog
 
 from appium_mcp.artifacts import Artifact, Artifacts
-from appium_mcp.artifacts.index import SAVED_TRACE_NAME, SAVED_TRACES, by_name
+from appium_mcp.artifacts.ledger import SAVED_TRACE_NAME, SAVED_TRACES, by_name
 from appium_mcp.rules.record.trace import Trace
 from appium_mcp_base.bounded_json import load_json
 from appium_mcp_base.errors import CallError, ErrorCode

@@ -21,7 +21,7 @@ from appium_mcp_auth.sign_in.offers import offers_in
 from appium_mcp_auth.sign_in.provider import Provider, Registration, Tokens
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.request_ids import request_id
+from appium_mcp_base.http.edge import request_id
 from appium_mcp_base.http.sign_in import SIGN_IN_PATH
 from appium_mcp_base.identity import Identity
 

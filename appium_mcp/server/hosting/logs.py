@@ -6,6 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import structlog
+from yarl import URL
+
+from appium_mcp.settings import Settings
+from appium_mcp_base.urls import is_loopback
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,3 +50,11 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
     """aiohttp reports a malformed request with its bytes, which may hold a credential."""
     kind = record.exc_info[0] if record.exc_info else None
     return kind is None or kind.__module__ != "aiohttp.http_exceptions"
+
+
+def announce(settings: Settings, credential_in: str) -> None:
+    log.info("serving", url=settings.origin + settings.endpoint, credentialIn=credential_in)
+    if not is_loopback(settings.host) and is_loopback(URL(settings.origin).host):
+        log.warning("Links will point at loopback. Set APPIUM_MCP_PUBLIC_URL to what clients use.")
+    if not is_loopback(settings.host) and not settings.origin.startswith("https"):
+        log.warning("Credentials will cross the network in the clear. Use --tls-cert, or a proxy.")

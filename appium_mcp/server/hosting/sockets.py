@@ -1,12 +1,13 @@
-"""Listening for HTTP."""
+"""Listening for HTTP, and the CORS headers that let the pages of --allow-origin call it."""
 
 import asyncio
 import socket
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from appium_mcp.server.hosting.connections import accept_forever
 from appium_mcp.settings import Settings
@@ -20,6 +21,7 @@ UNREAD_SECONDS = 60
 BACKLOG = 2048
 BEFORE_CLOSING = web.AppKey[Callable[[], Awaitable[None]]]("before closing")
 """For work that needs its connections. Once aiohttp has begun to stop, it reads none of them."""
+_EXPOSED = "Mcp-Session-Id, Retry-After, WWW-Authenticate, X-Request-Id"
 
 
 def listen(host: str, port: int, flag: str = "--port") -> socket.socket:
@@ -77,3 +79,30 @@ async def serving(
             await asyncio.wait([accepting])
             listener.close()
             await runner.cleanup()
+
+
+def share_with(app: web.Application, origins: Collection[str]) -> web.Application:
+    """Cookies are never allowed: a page must bring its credential like any other client."""
+    allowed = {origin.lower() for origin in origins}
+
+    @web.middleware
+    async def preflight(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.method != "OPTIONS" or request.headers.get("Origin") not in allowed:
+            return await handler(request)
+        headers = {
+            "Access-Control-Allow-Methods": "GET, POST, PUT, DELETE",
+            "Access-Control-Allow-Headers": "Authorization, *",
+            "Access-Control-Max-Age": "600",
+        }
+        return web.Response(status=204, headers=headers)
+
+    async def mark(request: web.Request, response: web.StreamResponse) -> None:
+        response.headers.add("Vary", "Origin")
+        if (origin := request.headers.get("Origin", "")) in allowed:
+            response.headers["Access-Control-Allow-Origin"] = origin
+            response.headers["Access-Control-Expose-Headers"] = _EXPOSED
+
+    if allowed:
+        app.middlewares.append(preflight)
+        app.on_response_prepare.append(mark)
+    return app

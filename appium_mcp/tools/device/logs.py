@@ -7,8 +7,7 @@ from pydantic import Field
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
 from appium_mcp_base.workers import by_size
 from appium_mcp_devices.commands.installs import brought_apps
-from appium_mcp_devices.commands.logs.crashes import Crash
-from appium_mcp_devices.commands.logs.lines import LEVELS, Level
+from appium_mcp_devices.commands.logs.lines import LEVELS, Crash, Level
 from appium_mcp_devices.commands.logs.reading import LINES, new_log
 from appium_mcp_devices.session import Session
 

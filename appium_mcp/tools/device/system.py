@@ -14,10 +14,9 @@ from appium_mcp.tools.device.replies import checked, checked_below, platform_nam
 from appium_mcp_devices.capabilities.settings import check_settings
 from appium_mcp_devices.drivers.answers import where_supported
 from appium_mcp_devices.drivers.phone import Place
-from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.handover.settings import restore_position
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.verdicts import Outcome, Verdict, expect, read_back
+from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect, read_back
 
 MAX_LOCK_SECONDS = 600
 

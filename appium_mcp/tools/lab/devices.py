@@ -7,9 +7,8 @@ from appium_mcp.rules.link_grants.live_view import LiveGrants
 from appium_mcp.rules.link_grants.webdriver import mint_webdriver_link
 from appium_mcp.toolkit import Access, Context, Result, Tool, on_session, standalone
 from appium_mcp.tools.lab import device_views as views
-from appium_mcp.tools.lab.device_arguments import POWER_CHANGES, DeviceArguments
-from appium_mcp.tools.lab.device_list import list_devices
-from appium_mcp.tools.lab.recordings import with_recording
+from appium_mcp.tools.lab.device_list import POWER_CHANGES, DeviceArguments, list_devices
+from appium_mcp.tools.lab.sessions import with_recording
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.commands.recording import is_under_way
 from appium_mcp_devices.inventory.entries import Device

@@ -10,8 +10,7 @@ from appium_mcp.rules.history import Entry, Query
 from appium_mcp.rules.history.keys import ID_PATTERN
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, standalone
 from appium_mcp.tools.lab.history_csv import export_csv
-from appium_mcp.tools.lab.history_rows import row_of
-from appium_mcp.tools.lab.history_steps import failure_screen, session_steps
+from appium_mcp.tools.lab.history_steps import failure_screen, row_of, session_steps
 from appium_mcp.tools.screen.targeting import invalid
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.times import iso_time

@@ -9,7 +9,7 @@ from typing import Any
 from appium_mcp.rules.history import Query
 from appium_mcp.toolkit import Context, Result
 from appium_mcp.tools.device.replies import keep
-from appium_mcp.tools.lab.history_rows import every_field
+from appium_mcp.tools.lab.history_steps import every_field
 
 COLUMNS = (
     *("startedAt", "endedAt", "heldSeconds", "waitedSeconds", "callerName", "caller", "label"),

@@ -1,18 +1,63 @@
 """appium_session_management"""
 
+from dataclasses import replace
 from functools import partial
 
 from appium_mcp.artifacts.recordings import saved_recordings
+from appium_mcp.rules.acquire.orders import DeviceRequest
 from appium_mcp.toolkit import Access, CallError, Context, Result, Tool, standalone
-from appium_mcp.tools.lab.create_session import create
-from appium_mcp.tools.lab.recordings import with_recording
 from appium_mcp.tools.lab.session_arguments import (
     SessionArguments,
 )
 from appium_mcp_base.errors import ErrorCode
+from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.commands.recording import is_under_way
 from appium_mcp_devices.notes import Notes
+from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord
+
+_PLATFORM_NAMES = {Platform.ANDROID: "Android", Platform.IOS: "iOS", Platform.GENERAL: "general"}
+
+
+async def create(context: Context, args: SessionArguments) -> Result:
+    context.services.admission.require_session_tool(context.call)
+    services, requested = context.services, Requested.from_caller(args.capabilities or {})
+    request = DeviceRequest(
+        replace(requested, apps_under_test=tuple(args.app_ids or ())),
+        platform=args.platform,
+        device=args.device,
+        server=args.remote_server_url,
+        app=args.app,
+        label=args.label,
+        wait_seconds=args.wait_seconds,
+        idempotency_key=args.idempotency_key,
+        detached=args.detached,
+    )
+    describe = partial(_describe, context, requested.note)
+    acquiring = await services.acquisition.begin(
+        context.call, request, describe, args.lapse_seconds
+    )
+    if args.detached:
+        return services.tasks.show(acquiring.task, idempotent_hit=acquiring.joined)
+    context.channel.cancel_on_disconnect = True
+    result = await services.acquisition.wait(context.call, acquiring, context.progress)
+    # Some clients show nothing but `structuredContent`, so it has the text too.
+    return Result(result.text, {"text": result.text, **(result.data or {})}, verified=True)
+
+
+def _describe(context: Context, note: str | None, session: Session) -> str:
+    record = session.record
+    leases = context.services.lab.devices.leases_of(record.owner)
+    lines = (
+        f"{record.platform.upper()} session created successfully with ID: {record.id}",
+        f"Platform: {_PLATFORM_NAMES[record.platform]}",
+        f"Automation: {record.automation or 'WebDriver'}",
+        f"Device: {record.device}{' (simulated)' if session.device.server.simulated else ''}",
+        f"Active sessions: {sum(each.state == 'active' for each in leases)}",
+        *filter(None, [note]),
+    )
+    return "\n".join(lines)
 
 
 async def attach(context: Context, args: SessionArguments) -> Result:
@@ -120,3 +165,16 @@ SESSION_MANAGEMENT = Tool(
     },
     toolsets=("core", "lab"),
 )
+
+
+async def with_recording(
+    context: Context, result: Result, owner_id: str, artifact_id: str | None
+) -> Result:
+    if artifact_id is None:
+        lost = "The recording that was under way could not be saved."
+        return Result(f"{result.text}\n{lost}", verified=result.verified)
+    artifacts = context.services.artifacts
+    url = await artifacts.link_to(context.identity, await artifacts.find(owner_id, artifact_id))
+    text = f"{result.text}\nScreen recording saved to: {url}\nIt is {artifact_id}."
+    data = {"text": text, "url": url, "artifactId": artifact_id}
+    return Result(text, data, verified=result.verified)

@@ -3,10 +3,10 @@
 from pydantic import Field
 
 from appium_mcp.toolkit import Access, CallError, Context, Result, Tool, standalone
-from appium_mcp.tools.people.paging import PAGING, Paged, page_of
+from appium_mcp.tools.people.listings import PAGING, Paged, page_of
 from appium_mcp_auth.blocks import caller_id
 from appium_mcp_base.errors import ErrorCode
-from appium_mcp_devices.lab.pool.holdings import devices_by_holder
+from appium_mcp_devices.lab.pool.records import devices_by_holder
 
 
 class CallerArguments(Paged):

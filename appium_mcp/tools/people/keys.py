@@ -5,20 +5,22 @@ from typing import Literal
 from pydantic import Field
 
 from appium_mcp.toolkit import Access, CallError, Context, Result, Tool, standalone
-from appium_mcp.tools.people.key_replies import (
+from appium_mcp.tools.people.listings import (
+    PAGING,
     Days,
     Label,
     Labels,
+    Paged,
     Scopes,
     key_rows,
     new_key_reply,
+    page_of,
     refusals_as_errors,
 )
-from appium_mcp.tools.people.paging import PAGING, Paged, page_of
 from appium_mcp_auth.keys.issuing import DAY_SECONDS, AdminKeys
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.times import iso_time
-from appium_mcp_devices.lab.pool.holdings import devices_by_holder, holding_since
+from appium_mcp_devices.lab.pool.records import devices_by_holder, holding_since
 
 
 class KeyArguments(Paged):

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from appium_mcp.rules.services import Services
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.tools.people.key_replies import (
+from appium_mcp.tools.people.listings import (
     Days,
     Label,
     Scopes,

@@ -23,8 +23,7 @@ from appium_mcp.tools.screen.targeting import (
 )
 from appium_mcp_devices.drivers import touches
 from appium_mcp_devices.drivers.touches import Stroke
-from appium_mcp_devices.interaction.navigation import go_back
-from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver
+from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver, go_back
 from appium_mcp_devices.interaction.settling import let_settle, settled_if_possible
 from appium_mcp_devices.interaction.targets import Found, Query, Ref, Target
 from appium_mcp_devices.screen.geometry import Point, Rect

@@ -16,7 +16,6 @@ from appium_mcp.tools.screen.targeting import (
 )
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.commands import ocr
-from appium_mcp_devices.errors import AppCrashed
 from appium_mcp_devices.interaction.capture import (
     capture,
     capture_if_possible,
@@ -25,8 +24,7 @@ from appium_mcp_devices.interaction.capture import (
 )
 from appium_mcp_devices.interaction.drawn_text import drawn_lines
 from appium_mcp_devices.interaction.finding import element_of_ref
-from appium_mcp_devices.interaction.observing import tell_changes, until_still
-from appium_mcp_devices.interaction.settling import screen_to_show
+from appium_mcp_devices.interaction.settling import screen_to_show, tell_changes, until_still
 from appium_mcp_devices.interaction.targets import Found, Query, Ref, named_target
 from appium_mcp_devices.interaction.waiting import Condition, require_alive, wait_for
 from appium_mcp_devices.screen import rendering
@@ -34,6 +32,7 @@ from appium_mcp_devices.screen.interactables import interactable_elements
 from appium_mcp_devices.screen.sources.nodes import Role, State
 from appium_mcp_devices.screen.sources.parsing import FailedCapture, without_passwords
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.verdicts import AppCrashed
 
 MAX_PAGE_SOURCE_CHARACTERS = 8_000_000
 

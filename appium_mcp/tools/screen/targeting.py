@@ -8,9 +8,9 @@ from appium_mcp.toolkit import Arguments, CallError, Context
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.drivers.touches import Stroke, press
 from appium_mcp_devices.interaction.targets import Found, Query, Target, named_target
+from appium_mcp_devices.screen.flow_matching import place_among_namesakes, view_with_label
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.screen.model import Element
-from appium_mcp_devices.screen.namesakes import place_among_namesakes, view_with_label
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.wording import cut, quoted
 

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from appium_mcp_auth.fields import AnyCase, Name, Names, Record, Scopes, listed
-from appium_mcp_base.loopback import is_loopback
+from appium_mcp_base.urls import is_loopback
 
 _SHARED_CI_HOSTS = ("token.actions.githubusercontent.com", "gitlab.com")
 _OWNER_CLAIMS = (

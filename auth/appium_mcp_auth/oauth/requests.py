@@ -1,4 +1,4 @@
-"""Asking an issuer for a JSON document."""
+"""Asking an issuer for a JSON document, such as what it publishes about itself."""
 
 import asyncio
 from collections.abc import Mapping
@@ -9,12 +9,14 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 import orjson
 
+from appium_mcp_auth.oauth.issuer import check_secure_url
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.loopback import is_loopback
+from appium_mcp_base.urls import is_loopback
 
 TIMEOUT_SECONDS = 5
 RETRY_SECONDS = 2
 MAX_DOCUMENT_BYTES = 1024 * 1024
+Metadata = dict[str, Any]
 
 
 class IssuerFault(Exception):
@@ -82,3 +84,37 @@ async def _proxy_for(url: str) -> str | None:
     host = urlsplit(url).hostname or ""
     proxy = None if is_loopback(host) else getproxies().get("https")
     return None if not proxy or await asyncio.to_thread(proxy_bypass, host) else proxy
+
+
+async def fetch_metadata(issuer: str) -> Metadata:
+    """Raises IssuerFault."""
+    metadata = await _document(issuer)
+    if metadata.get("issuer") != issuer:
+        raise IssuerFault(
+            f"{issuer} calls itself {metadata.get('issuer')!r:.200}; `issuer` must be exactly that"
+        )
+    return metadata
+
+
+def published_url(metadata: Metadata, name: str) -> str:
+    try:
+        return check_secure_url(str(metadata.get(name)))
+    except ValueError as error:
+        raise IssuerFault(f"the {name} that {metadata['issuer']} publishes: {error}") from None
+
+
+async def _document(issuer: str) -> Metadata:
+    """From where OpenID Connect puts it, or else RFC 8414 (sections 3.1 and 5)."""
+    parts = urlsplit(issuer.rstrip("/"))
+    paths = (
+        f"{parts.path}/.well-known/openid-configuration",
+        f"/.well-known/oauth-authorization-server{parts.path}",
+        f"/.well-known/openid-configuration{parts.path}",
+    )
+    faults = []
+    for path in dict.fromkeys(paths):
+        try:
+            return await ask_issuer(parts._replace(path=path).geturl())
+        except IssuerFault as fault:
+            faults.append(fault)
+    raise faults[0]

@@ -8,12 +8,13 @@ from typing import Any
 import structlog
 
 from appium_mcp_auth.fields import listed
-from appium_mcp_auth.oauth.metadata import fetch_metadata, published_url
 from appium_mcp_auth.oauth.requests import (
     RETRY_SECONDS,
     IssuerFault,
     ask_issuer,
+    fetch_metadata,
     issuer_unavailable,
+    published_url,
 )
 
 Jwk = dict[str, Any]

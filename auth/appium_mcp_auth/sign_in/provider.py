@@ -9,8 +9,14 @@ import orjson
 from yarl import URL
 
 from appium_mcp_auth.fields import listed
-from appium_mcp_auth.oauth.metadata import Metadata, fetch_metadata, published_url
-from appium_mcp_auth.oauth.requests import IssuerFault, ask_issuer, client_login
+from appium_mcp_auth.oauth.requests import (
+    IssuerFault,
+    Metadata,
+    ask_issuer,
+    client_login,
+    fetch_metadata,
+    published_url,
+)
 from appium_mcp_auth.sign_in.attempt import Attempt, SignInFailed
 
 USUAL_TOKEN_SECONDS = 300

@@ -9,9 +9,8 @@ from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent, spare_agents
-from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.verdicts import Outcome, Verdict, expect
+from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect
 from appium_mcp_devices.webdriver import Refused
 
 _NOTE = "installed-apps"

@@ -5,11 +5,11 @@ from functools import partial
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.commands import installs
-from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.handover.witness import hash_of_file
 from appium_mcp_devices.leftovers import Leftovers, operator_lets_erase
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.verdicts import EffectAbsent
 from appium_mcp_devices.webdriver import Refused
 
 

@@ -1,25 +1,41 @@
-"""The screen as it is now, and the refs that apply to it."""
+"""The screen as it is now, native or a live page with its frames, and the refs that apply to it."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
+from typing import Any, TypeVar
 
+from lxml import etree
 from pydantic import BaseModel, Field
+from selenium.common.exceptions import JavascriptException
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.workers import by_size
+from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.drivers.answers import parse_answer
-from appium_mcp_devices.interaction.screen_workers import compute as compute
-from appium_mcp_devices.interaction.web_capture import read_live_page
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.screen.reading import screen_of
 from appium_mcp_devices.screen.refs import Refs, RefTable
-from appium_mcp_devices.screen.sources.nodes import Role, State, Tree
-from appium_mcp_devices.screen.sources.parsing import FailedCapture, is_html, parse_source
-from appium_mcp_devices.screen.sources.unread import TOO_DEEP, depth_of
+from appium_mcp_devices.screen.sources.live_page import number_of
+from appium_mcp_devices.screen.sources.nodes import (
+    TOO_DEEP,
+    Role,
+    State,
+    Tree,
+    XmlElement,
+    depth_of,
+)
+from appium_mcp_devices.screen.sources.page_script import after_reading, reading_script
+from appium_mcp_devices.screen.sources.parsing import (
+    FailedCapture,
+    is_html,
+    parse_markup,
+    parse_source,
+)
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, element_id
 
 _NOTE = "refs"
 _RETRY_SECONDS = 0.3
@@ -31,6 +47,10 @@ _SHRUNK = 0.85
 _DEPTHS = {"android": (70, 200), "ios": (50, 62)}
 _SHALLOWEST_LIMIT = 8
 """No app can be read under a lower one, so a shallower tree is whole."""
+MOST_FRAMES = 8
+_T = TypeVar("_T")
+_CHARACTERS = (50_000, 250_000, 2_000_000)
+_NODES = (150, 500, 5_000)
 
 
 class _Settings(BaseModel):
@@ -150,3 +170,54 @@ async def _is_keyboard_shown(session: Session, tree: Tree) -> bool:
         return await session.driver_showing(tree).is_keyboard_shown()
     except Refused:
         return False
+
+
+async def read_live_page(driver: Driver) -> str | None:
+    """None where scripts cannot run. A frame that cannot be read is left empty."""
+    try:
+        source = await _read_document(driver)
+    except Refused as error:
+        if error.code == ErrorCode.SESSION_ENDED:
+            raise
+        if error.kind is JavascriptException:
+            raise FailedCapture("the page broke the script that reads it") from None
+        return None
+    if "<iframe " not in source:
+        return source
+    page = await compute(source, lambda: parse_markup(source))
+    await _fill_frames(driver, page, MOST_FRAMES)
+    return etree.tostring(page, encoding="unicode")
+
+
+async def ask_page(driver: Driver, method: str, *arguments: object) -> Any:
+    """Calls one of the methods that a reading leaves in the current document."""
+    return await driver.run_script(after_reading(method), *arguments)
+
+
+async def _read_document(driver: Driver) -> str:
+    source = await driver.run_script(reading_script())
+    if not isinstance(source, str) or not source.startswith('<?xml version="1.0"?><page'):
+        raise FailedCapture("the page broke the script that reads it")
+    return source
+
+
+async def _fill_frames(driver: Driver, page: XmlElement, allowance: int) -> int:
+    """Those in view come first. Gives what is left of the allowance."""
+    for frame in sorted(page.iter("iframe"), key=lambda each: "." not in each.get("cells", "")):
+        if allowance == 0:
+            break
+        allowance -= 1
+        with suppress(Refused, FailedCapture):
+            if element := await ask_page(driver, "element", number_of(frame)):
+                async with driver.wire.inside([element_id(element)]):
+                    source = await _read_document(driver)
+                    inner = await compute(source, lambda: parse_markup(source))  # noqa: B023
+                    allowance = await _fill_frames(driver, inner, allowance)
+                frame.append(inner)
+    return allowance
+
+
+async def compute(subject: Tree | str, work: Callable[[], _T]) -> _T:
+    if isinstance(subject, str):
+        return await by_size(len(subject), work, _CHARACTERS)
+    return await by_size(len(subject.nodes), work, _NODES)

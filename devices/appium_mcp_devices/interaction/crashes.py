@@ -9,10 +9,10 @@ from appium_mcp_devices.commands import apps
 from appium_mcp_devices.commands.apps import PERMISSION_DIALOGS
 from appium_mcp_devices.commands.logs.reading import new_crashes
 from appium_mcp_devices.drivers.phone import AppState
-from appium_mcp_devices.errors import AppCrashed
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.verdicts import AppCrashed
 from appium_mcp_devices.webdriver import Refused
 
 # FBSession.m, for the app that the session was started with.

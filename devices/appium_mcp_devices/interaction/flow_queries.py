@@ -7,8 +7,8 @@ from pydantic import ValidationError
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.drivers.answers import parse_answer
+from appium_mcp_devices.interaction.capture import ask_page
 from appium_mcp_devices.interaction.targets import Found, Query
-from appium_mcp_devices.interaction.web_capture import ask_page
 from appium_mcp_devices.screen.flow_matching import match_flow_selector
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
 from appium_mcp_devices.screen.model import Screen

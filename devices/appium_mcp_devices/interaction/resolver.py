@@ -13,19 +13,24 @@ from appium_mcp_devices.interaction.drawn_text import find_drawn
 from appium_mcp_devices.interaction.driver_ids import identify, on_screen_element
 from appium_mcp_devices.interaction.finding import Matching, Missing, look_for, retry_while_waiting
 from appium_mcp_devices.interaction.misses import nearest
-from appium_mcp_devices.interaction.settling import let_settle, settled_if_possible
+from appium_mcp_devices.interaction.settling import let_settle, settled, settled_if_possible
 from appium_mcp_devices.interaction.targets import DriverId, Found, Query, Ref, Target
 from appium_mcp_devices.interaction.web_targets import aim_on_page
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.screen.controls import input_of, tapped_control
+from appium_mcp_devices.screen.controls import back_button, input_of, tapped_control
 from appium_mcp_devices.screen.covers import ALERT, KEYBOARD, UNKNOWN_VIEW, Covered
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.layout import Direction
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.rendering import content, describe
-from appium_mcp_devices.screen.scrolling import OffScreen, scroll_areas
 from appium_mcp_devices.screen.sources.nodes import INPUTS, Role, State
-from appium_mcp_devices.screen.touch_points import Reachable, reach, way_out_from_under_keys
+from appium_mcp_devices.screen.touch_points import (
+    OffScreen,
+    Reachable,
+    reach,
+    scroll_areas,
+    way_out_from_under_keys,
+)
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.sight import Stir
 
@@ -273,3 +278,24 @@ def _out_of_reach(element: Element, scrolls: int) -> CallError:
         f"'{describe(element)}' is still out of view after {scrolls} scroll(s), so it was not "
         "touched. Scroll or swipe to it, then try again.",
     )
+
+
+async def go_back(session: Session) -> Found | None:
+    """Gives the button that was tapped, where there is no key for it.
+
+    The iOS driver's own `back` taps the first button of the navigation bar, whatever that does,
+    and reports success when there is none.
+    """
+    resolver = TargetResolver(session, Purpose.OPERATE)
+    if session.driver.has_back_key or (await resolver.driver()).has_back_key:
+        await let_settle(session)
+        await session.driver.back()
+        return None
+    screen, _ = await settled(session)
+    if (button := back_button(screen)) is None:
+        raise CallError(
+            ErrorCode.ELEMENT_NOT_FOUND,
+            "iOS goes back through a back button and this screen has none, so nothing was tapped. "
+            "Tap the app's own button, or swipe right from the left edge.",
+        )
+    return await resolver.tap(await resolver.reach(Found(screen=screen, element=button)))

@@ -9,18 +9,22 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers import sent_commands as sent
 from appium_mcp_devices.drivers.effects import Kind, effect_of
 from appium_mcp_devices.drivers.sent_commands import SentCommand
-from appium_mcp_devices.interaction.capture import capture, compute, unless_unreadable
+from appium_mcp_devices.interaction.capture import capture, compute, kept_refs, unless_unreadable
 from appium_mcp_devices.interaction.crashes import told_by_the_agent, watch_app
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.screen.glances import Glance
 from appium_mcp_devices.screen.model import Element, Screen
+from appium_mcp_devices.screen.rendering import changes, content
 from appium_mcp_devices.screen.sources.ios import BEHIND_A_BANNER
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.sight import Need, Sight, Stir
+from appium_mcp_devices.verdicts import AppCrashed
+from appium_mcp_store import StoreUnavailable
 
 Targets = Callable[[Screen], Awaitable[Sequence[Element]]]
 
 _STOPPING = sent.STOPS_AN_APP | sent.INSTALLS
+_STILL_SECONDS = 0.2
 
 
 async def note_action(
@@ -113,3 +117,37 @@ def _never_still() -> CallError:
         ErrorCode.STALE_ELEMENT,
         "The target did not stop moving, so nothing was done. If it never does, tap a point.",
     )
+
+
+async def until_still(session: Session, seconds: float) -> tuple[Screen, bool]:
+    """The latest screen, and whether nothing at all changes on it any more."""
+    deadline = time.monotonic() + seconds
+    screen, _ = await settled(session, give_up=deadline)
+    while True:
+        await session.pause(_STILL_SECONDS)
+        earlier, screen = screen, await capture(session)
+        still = content(earlier) == content(screen)
+        if still or time.monotonic() >= deadline:
+            return screen, still
+
+
+async def tell_changes(session: Session, screen: Screen) -> str:
+    async with kept_refs(session, screen) as refs:
+        return await compute(screen.tree, lambda: changes(screen, refs))
+
+
+async def what_changed(session: Session) -> str:
+    """What differs from the caller's last look, once the screen has settled.
+
+    It follows an action that has already happened, so a failure to look is told, not raised.
+    """
+    try:
+        screen, _ = await settled(session)
+        told = await tell_changes(session, screen)
+    except AppCrashed as crash:
+        return f"(done, and then {crash.message})"
+    except CallError as error:
+        return f"(done, but the screen could not be read: {error.code}; take a snapshot)"
+    except StoreUnavailable:
+        return "(done, but the screen could not be read: unavailable; take a snapshot)"
+    return told if session.sight.is_still else f"{told}\n(still moving)"

@@ -22,9 +22,8 @@ from appium_mcp_devices.screen.flow_selectors import STRATEGY
 from appium_mcp_devices.screen.locators import Locator, Locators, text_locator
 from appium_mcp_devices.screen.matching import match_text
 from appium_mcp_devices.screen.model import Element, Place, Screen
-from appium_mcp_devices.screen.sources.nodes import TOGGLES, State
+from appium_mcp_devices.screen.sources.nodes import BEHIND_A_DIALOG, TOGGLES, State
 from appium_mcp_devices.screen.sources.parsing import FailedCapture
-from appium_mcp_devices.screen.sources.unread import BEHIND_A_DIALOG
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.sight import Need
 from appium_mcp_devices.webdriver import Refused

@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.drivers.answers import Coordinate, parse_answer
+from appium_mcp_devices.interaction.capture import ask_page
 from appium_mcp_devices.interaction.targets import Found
-from appium_mcp_devices.interaction.web_capture import ask_page
 from appium_mcp_devices.screen.covers import Covered
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.locators import stated_locators
@@ -22,8 +22,7 @@ from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.sources.live_page import cover_in_words, frames_around, number_of
 from appium_mcp_devices.webdriver import element_id
-from appium_mcp_devices.webdriver.driver import element_reference
-from appium_mcp_devices.webdriver.frames import framed_id, split_framed_id
+from appium_mcp_devices.webdriver.driver import element_reference, framed_id, split_framed_id
 
 _SETTLE_SECONDS = 1.5
 _STILL_SECONDS = 0.06

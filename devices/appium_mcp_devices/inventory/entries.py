@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +10,7 @@ from typing import Any
 
 from yarl import URL
 
-from appium_mcp_base.loopback import is_loopback
-from appium_mcp_devices.inventory.allowances import Allowance
+from appium_mcp_base.urls import is_loopback
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_store import key_part
 
@@ -23,6 +22,35 @@ RESET_STEPS = ("apps", "clipboard", "location", "proxy", "screen")
 
 # A real iPhone's udid has 40 digits, or 8 and 16.
 _SIMULATOR_UDID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    allow: frozenset[str] = frozenset()
+    commands: frozenset[str] = frozenset()
+    capabilities: frozenset[str] = frozenset()
+
+
+_NOTHING = Allowance()
+
+
+def allowance_for(labels: frozenset[str], allowances: Iterable[Allowance]) -> Allowance:
+    if not (theirs := [each for each in allowances if not each.allow.isdisjoint(labels)]):
+        return _NOTHING
+    return Allowance(
+        labels,
+        frozenset().union(*(each.commands for each in theirs)),
+        frozenset().union(*(each.capabilities for each in theirs)),
+    )
+
+
+def command_name(text: str) -> str:
+    """As a refusal spells it, from however it was typed."""
+    if route := re.fullmatch(r"(?i)(GET|POST|DELETE)\s+/?([\w*./-]+)", text.strip()):
+        return f"{route[1].upper()} {route[2].rstrip('/')}"
+    if script := re.fullmatch(r"(\w+)\s*:\s*(\w+)", text.strip()):
+        return f"{script[1].lower()}: {script[2]}"
+    raise ValueError("must be like 'mobile: shell' or 'POST appium/execute_driver'")
 
 
 def plain_host(name: str) -> str:

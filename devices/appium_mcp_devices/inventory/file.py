@@ -17,9 +17,9 @@ from yarl import URL
 
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_devices.capabilities.requested import flatten
-from appium_mcp_devices.inventory.allowances import Allowance
 from appium_mcp_devices.inventory.entries import (
     RESET_STEPS,
+    Allowance,
     AppiumServer,
     Device,
     Inventory,

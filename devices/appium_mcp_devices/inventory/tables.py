@@ -18,8 +18,7 @@ from appium_mcp_base.identity import check_caller_label
 from appium_mcp_base.urls import parse_http_url
 from appium_mcp_devices.appium_apps import is_agent
 from appium_mcp_devices.capabilities.allowed import APP_ID
-from appium_mcp_devices.inventory.allowances import command_name
-from appium_mcp_devices.inventory.entries import HOST_NAME
+from appium_mcp_devices.inventory.entries import HOST_NAME, command_name
 from appium_mcp_devices.platforms import Platform
 
 MAX_SLOTS = 1000

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.inventory.allowances import Allowance, allowance_for
-from appium_mcp_devices.inventory.entries import AppiumServer, Device
+from appium_mcp_devices.inventory.entries import Allowance, AppiumServer, Device, allowance_for
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.lab.device_list.index import Candidates
 from appium_mcp_devices.lab.device_list.known_phones import acceptance_of_device

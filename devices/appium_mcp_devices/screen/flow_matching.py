@@ -189,3 +189,29 @@ def _has_shape(node: Node, selector: FlowSelector) -> bool:
     return all(traits[trait] for trait in selector.traits or ()) and all(
         asked is None or abs(asked - actual) <= (selector.tolerance or 0) for asked, actual in sizes
     )
+
+
+def view_with_label(element: Element, label: str) -> Node | None:
+    """The element's own, or the text beside it. None for a name that is borrowed from its row."""
+    wanted = label.casefold()
+    views = filter(None, (*element.label_nodes, element.label_beside))
+    return next((view for view in views if _says(view, wanted)), None)
+
+
+def place_among_namesakes(screen: Screen, element: Element, label: str | None) -> int | None:
+    """A selector's `index`, where others have the label too or, given none, the identifier."""
+    shown = [each for each in screen.elements if each.place is not Place.OFF_SCREEN]
+    if label is not None:
+        own, wanted = view_with_label(element, label), label.casefold()
+        firsts = (next((v for v in e.label_nodes if _says(v, wanted)), None) for e in shown)
+        views = list(filter(None, firsts))
+    else:
+        own, identifier = element.node, element.node.identifier
+        views = [each.node for each in shown if identifier and each.node.identifier == identifier]
+    if len(views) < 2 or own is None or own not in views:
+        return None
+    return sorted(views, key=reading_order).index(own)
+
+
+def _says(view: Node, folded_label: str) -> bool:
+    return folded_label in (view.text.casefold(), view.description.casefold(), view.hint.casefold())

@@ -5,8 +5,13 @@ from dataclasses import dataclass
 
 from appium_mcp_devices.simulated import controls_pages
 from appium_mcp_devices.simulated.app import App
-from appium_mcp_devices.simulated.controls_pages import MONTHS, PAGES, WHEEL_ROW
-from appium_mcp_devices.simulated.controls_state import CODE_LENGTH, ControlsState
+from appium_mcp_devices.simulated.controls_pages import (
+    CODE_LENGTH,
+    MONTHS,
+    PAGES,
+    WHEEL_ROW,
+    ControlsState,
+)
 from appium_mcp_devices.simulated.views import Frame, View
 
 CONTROLS_ID = "com.example.controls"

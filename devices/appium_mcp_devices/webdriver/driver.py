@@ -16,7 +16,6 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.webdriver.connection import AppiumConnection, PassOn
 from appium_mcp_devices.webdriver.exchanges import RecordingConnection
 from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown, Refused
-from appium_mcp_devices.webdriver.frames import split_framed_id
 from appium_mcp_devices.webdriver.masking import Mask
 from appium_mcp_devices.webdriver.official import AttachedRemote, route_of
 from appium_mcp_store import StoreUnavailable
@@ -39,6 +38,7 @@ HiddenTexts = Callable[[], Awaitable[Sequence[str]]]
 """What must be masked in replies, as of now."""
 AfterChange = Callable[[str, Mapping[str, Any] | None], Awaitable[None]]
 """Is given the route and the body of each command that may have changed the device."""
+_INSIDE = ":frame:"
 
 
 class Checkpoint(Protocol):
@@ -328,3 +328,13 @@ def _parsed(data: bytes) -> dict[str, Any]:
         if isinstance(body := orjson.loads(data), dict):
             return body
     raise CallError(ErrorCode.INVALID_ARGUMENTS, "The body must be a JSON object.")
+
+
+def framed_id(frames: list[str], element: str) -> str:
+    """`frames` are the driver's ids of the frame elements, the outermost first."""
+    return _INSIDE.join([*frames, element])
+
+
+def split_framed_id(element: str) -> tuple[list[str], str]:
+    *frames, own = element.split(_INSIDE)
+    return frames, own

@@ -7,9 +7,8 @@ from typing import Any
 import structlog
 from redis.exceptions import RedisError
 
-from appium_mcp_store.copies import Copies
+from appium_mcp_store.copies import Copies, Mirror
 from appium_mcp_store.interface import StoreUnavailable
-from appium_mcp_store.mirror import Mirror
 from appium_mcp_store.redis import scripts
 from appium_mcp_store.redis.link import TIMEOUT_SECONDS, Link
 

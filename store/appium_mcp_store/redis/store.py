@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from appium_mcp_store.copies import MISSING
+from appium_mcp_store.copies import MISSING, Mirror
 from appium_mcp_store.interface import Changes, HeldLock, StoreUnavailable, Watcher, check_format
-from appium_mcp_store.mirror import Mirror
 from appium_mcp_store.redis import scripts
 from appium_mcp_store.redis.changes import ChangeStream
 from appium_mcp_store.redis.link import Link

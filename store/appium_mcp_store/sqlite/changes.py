@@ -9,8 +9,8 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 
+from appium_mcp_store.copies import Mirror
 from appium_mcp_store.interface import Changes
-from appium_mcp_store.mirror import Mirror
 from appium_mcp_store.sqlite.database import Database
 
 REGISTRATION_SECONDS = 60

@@ -7,9 +7,8 @@ from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from appium_mcp_store.copies import MISSING, Copies
+from appium_mcp_store.copies import MISSING, Copies, Mirror
 from appium_mcp_store.interface import ARCHIVE, Changes, HeldLock, StoreUnavailable, Watcher
-from appium_mcp_store.mirror import Mirror
 from appium_mcp_store.sqlite.changes import ChangeLog
 from appium_mcp_store.sqlite.database import Database, Locked
 from appium_mcp_store.sqlite.locks import FileLocks

@@ -7,16 +7,19 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from selenium.webdriver.common.keys import Keys
 
 from appium_mcp.doors.web.live.inspector import window_of
-from appium_mcp.doors.web.live.keyboard import may_be_on_keyboard
 from appium_mcp.toolkit import CallError
 from appium_mcp_base.errors import ErrorCode
+from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver import Refused
 
 MAX_TYPED_CHARACTERS = 2000
 
 _Pixel = Annotated[float, Field(ge=0, le=100_000)]
 _Side = Annotated[int, Field(ge=1, le=100_000)]
+# Of the window's height, at most. Its true place would cost a page source for every key.
+_UPRIGHT_SHARE, _SIDEWAYS_SHARE = 0.5, 0.7
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,3 +124,22 @@ async def _wait_for_appium(session: Session) -> None:
 
 def _typing(text: str) -> ToolCall:
     return ToolCall("appium_set_value", {"text": text, "w3cActions": True}, secret=True)
+
+
+async def may_be_on_keyboard(session: Session, window: Rect, y: int) -> bool:
+    share = _UPRIGHT_SHARE if window.height >= window.width else _SIDEWAYS_SHARE
+    if session.platform is Platform.GENERAL or y < window.height * (1 - share):
+        return False
+    try:
+        return await session.phone.is_keyboard_shown()
+    except Refused:
+        return True
+
+
+async def focused_text(session: Session) -> str:
+    """Empty if it cannot be read, as when the last digit of a code has left the screen."""
+    driver = session.driver
+    try:
+        return await driver.read_value(await driver.focused_element())
+    except CallError:
+        return ""

@@ -12,8 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from appium_mcp.doors.web.live.feeds import FrameFeed, FrameFeeds
-from appium_mcp.doors.web.live.inputs import Text, ToolCall, parse_input
-from appium_mcp.doors.web.live.keyboard import focused_text
+from appium_mcp.doors.web.live.inputs import Text, ToolCall, focused_text, parse_input
 from appium_mcp.doors.web.live.sources import Frame
 from appium_mcp.doors.web.pages import UNCACHED, Pages
 from appium_mcp.links import LinkRefused, refusal_page
@@ -32,8 +31,7 @@ from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
-from appium_mcp_base.http.addresses import TrustedProxies
-from appium_mcp_base.http.request_ids import request_id
+from appium_mcp_base.http.edge import TrustedProxies, request_id
 from appium_mcp_base.result import Result
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.fence.guard import fenced

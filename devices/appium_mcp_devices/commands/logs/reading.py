@@ -4,8 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from appium_mcp_base.workers import by_size
-from appium_mcp_devices.commands.logs.crashes import Crash, crashes_in, crashes_reported
-from appium_mcp_devices.commands.logs.lines import Line, read_lines, without_replay
+from appium_mcp_devices.commands.logs.lines import (
+    Crash,
+    Line,
+    crashes_in,
+    crashes_reported,
+    read_lines,
+    without_replay,
+)
 from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session

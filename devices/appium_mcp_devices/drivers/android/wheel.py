@@ -9,12 +9,11 @@ from selenium.webdriver.remote.command import Command
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers import touches
 from appium_mcp_devices.drivers.driver import Driver
-from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.text_formats import compare_option
 from appium_mcp_devices.screen.wording import quoted
-from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
+from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import element_id
 
 MAX_WHEEL_STEPS = 200

@@ -16,7 +16,7 @@ from appium_mcp_devices.screen.text_formats import compare_option
 from appium_mcp_devices.screen.wording import quoted
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import element_id
-from appium_mcp_devices.webdriver.frames import framed_id, split_framed_id
+from appium_mcp_devices.webdriver.driver import framed_id, split_framed_id
 
 # Through the browser's own setter, since frameworks replace the element's to spot their own writes.
 ASSIGN = """

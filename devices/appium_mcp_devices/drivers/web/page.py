@@ -14,8 +14,7 @@ from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Node, State
 from appium_mcp_devices.verdicts import Outcome
 from appium_mcp_devices.webdriver import element_id
-from appium_mcp_devices.webdriver.driver import element_reference
-from appium_mcp_devices.webdriver.frames import framed_id, split_framed_id
+from appium_mcp_devices.webdriver.driver import element_reference, framed_id, split_framed_id
 
 _BOUNDS = "const b = arguments[0].getBoundingClientRect(); return [b.x, b.y, b.width, b.height]"
 _SHOW_ELEMENT = """

@@ -6,21 +6,25 @@ from dataclasses import replace
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers.driver import Field
-from appium_mcp_devices.errors import EffectAbsent
+from appium_mcp_devices.interaction.finding import same_element_now
 from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver
 from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.interaction.targets import DriverId, Found, Target
 from appium_mcp_devices.interaction.values.code_boxes import boxes_for, boxes_spell, type_code
 from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet
 from appium_mcp_devices.interaction.values.secrecy import admit_secret
-from appium_mcp_devices.interaction.values.toggles import set_toggle
 from appium_mcp_devices.interaction.values.typing import Typist
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.sources.android import is_wheel
-from appium_mcp_devices.screen.sources.nodes import TOGGLES, Role
+from appium_mcp_devices.screen.sources.nodes import TOGGLES, Role, State
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.verdicts import Outcome, Verdict
+from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect
 from appium_mcp_devices.webdriver import Refused
+
+_WORDS = {
+    **dict.fromkeys(("on", "true", "yes", "1", "checked"), State.CHECKED),
+    **dict.fromkeys(("off", "false", "no", "0", "unchecked"), State.UNCHECKED),
+}
 
 
 async def set_value(session: Session, target: Target | None, request: ValueRequest) -> ValueSet:
@@ -108,3 +112,22 @@ async def _focused_element(resolver: TargetResolver) -> str:
                 return sight.tapped_field
         await session.pause(sight.still_seconds)
     return await driver.focused_element()
+
+
+async def set_toggle(resolver: TargetResolver, found: Found, text: str) -> ValueSet:
+    assert found.element
+    if (wanted := _WORDS.get(text.strip().casefold())) is None:
+        raise CallError(
+            ErrorCode.INVALID_ARGUMENTS, f"A {found.element.role} takes on or off as its 'text'."
+        )
+    if wanted in found.element.states:
+        return ValueSet(found, Outcome(Verdict.AS_ASKED, wanted.value), "toggle", wanted)
+
+    async def state() -> str:
+        now = await same_element_now(resolver.session, found)
+        return State.CHECKED if State.CHECKED in now.states else State.UNCHECKED
+
+    tapped = await resolver.tap(found)
+    advice = "It was tapped once and is still {}. Take a snapshot: the app may be asking something."
+    outcome = await expect(state, wanted.value, advice)
+    return ValueSet(tapped, outcome, "toggle", wanted, tapped=True)

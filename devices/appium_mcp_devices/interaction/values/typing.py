@@ -12,7 +12,6 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.drivers.driver import Field
 from appium_mcp_devices.drivers.touches import COMMAND_KEY
-from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.interaction.resolver import TargetResolver
 from appium_mcp_devices.interaction.targets import Found
 from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet
@@ -21,7 +20,7 @@ from appium_mcp_devices.screen.sources.hints import reads_as_hint
 from appium_mcp_devices.screen.text_formats import compare_text, is_masked
 from appium_mcp_devices.screen.wording import quoted
 from appium_mcp_devices.sight import Stir
-from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
+from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import Refused
 
 _AS_W3C_KEYS = str.maketrans(

@@ -1,10 +1,11 @@
 """What a program reports of a phone, and the device that it becomes."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from appium_mcp_devices.inventory.entries import AppiumServer, Device
 from appium_mcp_devices.platforms import Platform
@@ -67,3 +68,35 @@ def _name(phone: Phone, digits: int) -> str:
 
 def _slug(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
+
+
+def as_record(device: Device) -> dict[str, Any]:
+    return {
+        "name": device.name,
+        "platform": device.platform,
+        "udid": device.udid,
+        "otherUdids": sorted(device.other_udids),
+        "model": device.model,
+        "tags": sorted(device.tags),
+        "platformVersion": device.capabilities.get("platformVersion"),
+        "problem": device.problem,
+    }
+
+
+def as_toml(server: AppiumServer, devices: Iterable[Device]) -> str:
+    lines = [f"[servers.{server.name}]", f"url = {_value(str(server.url.with_user(None)))}"]
+    for device in devices:
+        record = as_record(device)
+        lines += ["", f"[devices.{device.name}]"]
+        if device.problem:
+            lines.append(f"# Not usable yet. {device.problem}")
+        lines.append(f"server = {_value(server.name)}")
+        lines += (f"{key} = {_value(record[key])}" for key in ("platform", "udid", "tags"))
+        if version := record["platformVersion"]:
+            lines.append(f'capabilities = {{ "appium:platformVersion" = {_value(version)} }}')
+    return "\n".join(lines) + "\n"
+
+
+def _value(value: object) -> str:
+    """JSON's strings and arrays are TOML's too."""
+    return json.dumps(value)

@@ -8,9 +8,16 @@ import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.pool.records import LAST_CLAIM, LEASES, WAITERS, Lease, Waiter, port_key
+from appium_mcp_devices.lab.pool.records import (
+    LAST_CLAIM,
+    LEASES,
+    PORT_SLOTS,
+    WAITERS,
+    Lease,
+    Waiter,
+    port_key,
+)
 from appium_mcp_devices.lab.pool.view import PoolView
-from appium_mcp_devices.lab.ports import PORT_SLOTS
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.lab.store_keys import DRAINS
 from appium_mcp_devices.notes import Notes

@@ -1,18 +1,23 @@
 """What the store holds under `pool/`, which every replica mirrors."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel
 
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_store import key_part
+from appium_mcp_store import Store, key_part
 
 LEASES = "pool/lease/"
 WAITERS = "pool/wait/"
 LAST_CLAIM = "pool/last-claim"
 
 Place = tuple[int, str]
+PORT_SLOTS = 3000
+"""Sessions at once on one host. The ports lie below the range that Linux hands out by itself."""
+FIRST_AGENT_PORT = 21000
+FIRST_MJPEG_PORT = FIRST_AGENT_PORT + PORT_SLOTS
 
 
 class Waiter(BaseModel, frozen=True):
@@ -68,3 +73,21 @@ class Lease(BaseModel, frozen=True):
 
 def port_key(host: str, slot: int) -> str:
     return f"port/{key_part(host)}/{slot}"
+
+
+async def stored_leases(store: Store) -> list[Lease]:
+    return [Lease.model_validate_json(text) for text in (await store.scan(LEASES)).values()]
+
+
+def devices_by_holder(leases: Iterable[Lease]) -> dict[str, list[str]]:
+    held: dict[str, list[str]] = {}
+    for lease in sorted(leases, key=lambda each: each.device):
+        if lease.state in ("starting", "active"):
+            held.setdefault(lease.owner, []).append(lease.device)
+    return held
+
+
+def holding_since(leases: Iterable[Lease]) -> dict[str, float]:
+    """By holder, when it got the device that it has had longest."""
+    held = (lease for lease in leases if lease.state in ("starting", "active"))
+    return {each.owner: each.since for each in sorted(held, key=lambda each: -each.since)}

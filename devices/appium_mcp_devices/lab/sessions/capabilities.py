@@ -13,7 +13,7 @@ from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
 from appium_mcp_devices.capabilities.settings import SETTINGS
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.ports import FIRST_AGENT_PORT, FIRST_MJPEG_PORT
+from appium_mcp_devices.lab.pool.records import FIRST_AGENT_PORT, FIRST_MJPEG_PORT
 from appium_mcp_devices.platforms import Platform
 
 _AGENT_PORT = {Platform.ANDROID: "systemPort", Platform.IOS: "wdaLocalPort"}

@@ -9,7 +9,6 @@ from typing import Literal
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
-from appium_mcp_devices.errors import EffectAbsent
 from appium_mcp_devices.lab.device_hooks import DeviceHooks
 from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.records import Lease
@@ -19,7 +18,7 @@ from appium_mcp_devices.lab.sessions.handback import CAPABILITIES_NOTE, POWER_NO
 from appium_mcp_devices.lab.sessions.ownership import ended, entries
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord
-from appium_mcp_devices.verdicts import Outcome, Verdict
+from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict
 from appium_mcp_devices.webdriver import OutcomeUnknown, Refused, Timeouts
 
 PowerChange = Literal["boot", "shutdown", "restart"]

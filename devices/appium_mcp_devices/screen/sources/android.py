@@ -7,6 +7,7 @@ from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.sources.drawn_dialogs import mark_drawn_dialogs
 from appium_mcp_devices.screen.sources.hints import take_text_as_hint
 from appium_mcp_devices.screen.sources.nodes import (
+    BEHIND_A_DIALOG,
     MASK,
     TOGGLES,
     Node,
@@ -14,8 +15,8 @@ from appium_mcp_devices.screen.sources.nodes import (
     State,
     Tree,
     XmlElement,
+    unread_in_app,
 )
-from appium_mcp_devices.screen.sources.unread import BEHIND_A_DIALOG, unread_in_app
 from appium_mcp_devices.screen.wording import one_line
 
 _BOUNDS = re.compile(r"\[(-?\d{1,10}),(-?\d{1,10})\]\[(-?\d{1,10}),(-?\d{1,10})\]")

@@ -5,6 +5,7 @@ import re
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.sources.hints import take_text_as_hint
 from appium_mcp_devices.screen.sources.nodes import (
+    BEHIND_A_PROMPT,
     MASK,
     TOGGLES,
     Node,
@@ -12,8 +13,8 @@ from appium_mcp_devices.screen.sources.nodes import (
     State,
     Tree,
     XmlElement,
+    unread_in_app,
 )
-from appium_mcp_devices.screen.sources.unread import BEHIND_A_PROMPT, unread_in_app
 from appium_mcp_devices.screen.wording import one_line
 
 BEHIND_A_BANNER = "the app behind a banner of the system's"

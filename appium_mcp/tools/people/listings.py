@@ -1,13 +1,13 @@
-"""What the tools for keys share: their arguments' types, and how keys are shown."""
+"""What the tools for keys and callers share: their arguments, paging, and how a key is shown."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from appium_mcp.client.configurations import configurations
-from appium_mcp.toolkit import CallError, Context, Result
+from appium_mcp.toolkit import Arguments, CallError, Context, Result
 from appium_mcp.toolkit.fillers import EMPTY_IS_A_VALUE
 from appium_mcp_auth.key_record import NewKey
 from appium_mcp_auth.keys.last_use import read_last_use
@@ -22,6 +22,9 @@ Scopes = Annotated[
 ]
 """An empty list asks for none, and so must not be taken for the default."""
 Days = Annotated[float, Field(gt=0, le=36_500)]
+PAGING = ("search", "limit", "offset")
+
+Row = dict[str, Any]
 
 
 async def key_rows(context: Context, keys: Iterable[Key]) -> list[dict[str, Any]]:
@@ -56,3 +59,19 @@ def refusals_as_errors() -> Iterator[None]:
         yield
     except KeyChangeRefused as refused:
         raise CallError(ErrorCode.INVALID_ARGUMENTS, str(refused)) from None
+
+
+class Paged(Arguments):
+    search: str | None = Field(None, max_length=200)
+    limit: int = Field(100, ge=1, le=500)
+    offset: int = Field(0, ge=0)
+
+
+def page_of(name: str, rows: list[Row], args: Paged, searched: Sequence[str]) -> Row:
+    if text := (args.search or "").strip().casefold():
+        rows = [
+            row for row in rows if any(text in (row.get(at) or "").casefold() for at in searched)
+        ]
+    end = args.offset + args.limit
+    more = {"nextOffset": end} if end < len(rows) else {}
+    return {name: rows[args.offset : end], "total": len(rows), **more}
