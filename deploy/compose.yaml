@@ -1,4 +1,4 @@
-# Two replicas behind nginx. docs/deploy.md says what to put in ./.env, ./config and ./tls.
+# Two replicas behind nginx. docs/operations.md says what to put in ./.env, ./config and ./tls.
 name: appium-mcp-auth
 
 x-replica: &replica

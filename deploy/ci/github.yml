@@ -1,4 +1,4 @@
-# For .github/workflows/. The job signs in with its own identity token: see docs/oauth.md.
+# For .github/workflows/. The job signs in with its own identity token: see docs/ci.md.
 name: Phone test
 
 on:

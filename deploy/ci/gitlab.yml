@@ -1,4 +1,4 @@
-# For .gitlab-ci.yml. The job signs in with its own identity token: see docs/oauth.md.
+# For .gitlab-ci.yml. The job signs in with its own identity token: see docs/ci.md.
 phone:
   image: python:3.11
   timeout: 30 minutes

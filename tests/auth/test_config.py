@@ -239,7 +239,7 @@ def test_the_longest_id_secret_and_subject_are_accepted():
 
 
 def test_the_ci_entries_in_the_docs_are_valid():
-    page = (ROOT / "docs" / "oauth.md").read_text()
+    page = (ROOT / "docs" / "ci.md").read_text()
     jobs = re.search(r"## CI jobs.*?```json\n(.*?)```", page, re.DOTALL)[1]
     assert [entry.is_ci for entry in load_config(variables(oauth=jobs)).oauth] == [True, True]
 

@@ -67,7 +67,8 @@ async def test_a_call_that_was_refused_for_its_rate_is_sent_again(tmp_path):
 
 @pytest.mark.slow
 async def test_the_manuals_test_passes_and_a_failure_has_its_picture_and_trace(lab):
-    passing = re.findall(r"```python\n(def .*?)```", (ROOT / "docs/python.md").read_text(), re.S)[0]
+    page = (ROOT / "docs/appium-suites.md").read_text()
+    passing = re.findall(r"```python\n(def .*?)```", page, re.S)[0]
     failing = "def test_title(appium_driver):\n    assert 'Basket' in appium_driver.page_source\n"
     Path("test_shop.py").write_text(f"{passing}\n{failing}")
     ran = await asyncio.to_thread(

@@ -33,7 +33,7 @@ async def front(tmp_path):
 
 
 def test_the_docs_show_what_config_prints(capsys):
-    page = (ROOT / "docs" / "clients.md").read_text()
+    page = (ROOT / "docs" / "agents.md").read_text()
     clients.config("cursor")
     assert f"```json\n{capsys.readouterr().out}```" in page
     assert all(f"| `{client}` |" in page for client in get_args(clients.Client))

@@ -148,7 +148,7 @@ async def test_the_manuals_examples(lab):
     await past_session(lab.caller(), "nightly 41", fails=True)
     await past_session(lab.caller(), "nightly")
     assert "Add *" in (await lab.caller().call("appium_history", label="nightly")).data["note"]
-    page = (ROOT / "docs" / "history.md").read_text()
+    page = (ROOT / "docs" / "dashboard.md").read_text().partition("## History")[2]
     signed_in = {"APPIUM_MCP_URL": lab.url, "APPIUM_MCP_TOKEN": token("first")}
     found, table = [
         (await shell.run(*shlex.split(words), **signed_in)).json

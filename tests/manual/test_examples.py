@@ -88,7 +88,7 @@ async def test_the_readme_drives_a_phone_after_up():
 
 @pytest.mark.slow
 async def test_a_script_types_from_the_environment_and_saves_a_picture(lab):
-    script = block_with("--from-env", "sh", "command-line.md")
+    script = block_with("text=PASSWORD", "sh", "ci.md")
     printed = await run_script(script, url=lab.url, token=token("bot"), PASSWORD="open sesame")
     assert "length verified" in printed
     assert Path("home.png").read_bytes().startswith(b"\x89PNG")
@@ -97,7 +97,7 @@ async def test_a_script_types_from_the_environment_and_saves_a_picture(lab):
 @pytest.mark.slow
 async def test_the_flow_and_the_python_client_sign_in_with_a_named_secret(tmp_path):
     Path("shop.apk").write_bytes(b"an app")
-    Path("sign_in.py").write_text(block_with("Lab()", "python", "python.md"))
+    Path("sign_in.py").write_text(block_with("Lab()", "python", "appium-suites.md"))
     Path("sign-in.yaml").write_text(block_with("launchApp", "yaml", "flows.md"))
     script = """echo open-sesame | appium-mcp-auth secrets set DEMO_PASSWORD --allow key:bot
     appium-mcp-auth run sign-in.yaml --device android-0 -e USER_NAME=ci-bot

@@ -10,6 +10,7 @@ from appium_mcp_base.errors import ErrorCode
 from tests.support.programs import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+BESIDE_CODE = [ROOT / "benchmarks" / "README.md", ROOT / "tests" / "README.md"]
 
 
 def page(name):
@@ -32,7 +33,7 @@ def test_every_promise_has_a_test_and_every_mark_a_promise():
     assert {number.strip() for mark in marks for number in mark.split(",")} == set(promised)
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", PAGES + BESIDE_CODE, ids=lambda path: str(path.relative_to(ROOT)))
 def test_links_lead_somewhere(path):
     prose = re.sub(r"```.*?```", "", path.read_text(), flags=re.DOTALL)
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -50,7 +51,7 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_every_variable_is_described():
-    described = page("configuration.md") + page("artifacts.md")
+    described = page("configuration.md")
     for name in (*VARIABLES.values(), *map(variable, AuthConfig.model_fields)):
         assert re.sub("^APPIUM_MCP_(AUTH_)?", "", name) + "`" in described
 

@@ -26,7 +26,9 @@ async def ask(tmp_path):
 
 async def test_our_manual_and_the_teams_notes_are_searched(ask):
     assert (await ask(query="kiosk tablet cafe")).startswith("--- team/Lab.MD: Staging ---")
-    assert "appium-mcp-auth/secrets.md" in await ask(query="How do I type a secret from a vault?")
+    assert "appium-mcp-auth/credentials.md" in await ask(
+        query="How do I type a secret from a vault?"
+    )
 
 
 @pytest.mark.parametrize("query", ['zzyzx" OR NEAR(*', "zzyzx:* ^", "the", "'; --", "\x00"])

@@ -6,7 +6,7 @@ from tests.support.programs import ROOT
 
 
 def documented_calls():
-    transcript = (ROOT / "docs" / "agents.md").read_text().split("```")[1].removeprefix("text")
+    transcript = (ROOT / "docs" / "agents.md").read_text().split("```text")[1].split("```")[0]
     for block in transcript.split("\n> ")[1:]:
         tool, rest = block.split(" ", 1)
         arguments, end = json.JSONDecoder().raw_decode(rest)

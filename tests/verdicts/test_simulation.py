@@ -1,4 +1,4 @@
-"""A quick share of the simulation. docs/flows.md has the figures for all of it."""
+"""A quick share of the simulation. benchmarks/README.md has the figures for all of it."""
 
 import pytest
 

@@ -43,7 +43,7 @@ async def skills(manuals: Manuals, context: Context, args: Skills) -> Result:
             ("requirements installation", drivers_own),
         ]
     else:
-        topics = [("doctor", f"{OURS}/command-line.md"), ("troubleshooting", drivers_own)]
+        topics = [("doctor", _REAL_DEVICES), ("troubleshooting", drivers_own)]
     if args.platform == "ios" and args.real_device:
         topics.append(("signing", _REAL_DEVICES))
     topics += [(name, "") for name in dict.fromkeys(args.include_optional)]
