@@ -1,4 +1,5 @@
 import pytest
+from aiohttp import web
 
 from tests.screen_tools.flows import by_text, events, refs, sent, signed_in, tapped
 
@@ -37,9 +38,28 @@ async def test_a_scroll_keeps_off_the_keyboard(driving):
 
 
 async def test_points_are_sent_unchanged(driving):
-    assert "(2000, 500)" in await gesture(driving, "tap", x=2000, y=500)
+    assert "(200, 500)" in await gesture(driving, "tap", x=200, y=500)
     assert "(1, 2) to (300, 0)" in await gesture(driving, "swipe", x=1, y=2, endX=300, endY=0)
-    assert [event.detail for event in driving.phone.events] == [(2000, 500), ((1, 2), (300, 0))]
+    assert [event.detail for event in driving.phone.events] == [(200, 500), ((1, 2), (300, 0))]
+
+
+@pytest.mark.parametrize("action", ["tap", "double_tap", "long_press", "swipe", "scroll"])
+async def test_a_point_off_the_screen_is_no_success(driving, action):
+    path = {"endX": 10, "endY": 10} if action in ("swipe", "scroll") else {}
+    error = await driving.caller.refused("appium_gesture", action=action, x=2000, y=500, **path)
+    assert "off the screen" in error["message"] and not driving.phone.events
+
+
+async def test_androids_bars_take_a_tap_although_they_are_outside_the_window(lab):
+    async def with_a_bar(request):
+        if "deviceInfo" in str(request.body):
+            return web.json_response({"value": {"realDisplaySize": "1080x9000"}})
+        return None
+
+    await lab.caller().create(device="android-0")
+    lab.appium.intercept = with_a_bar
+    await lab.caller().call("appium_gesture", action="tap", x=500, y=8990)
+    assert lab.phones["android-0"].events[-1].detail == (500, 8990)
 
 
 async def test_a_swipe_with_points_and_a_direction_tells_which_it_followed(driving):

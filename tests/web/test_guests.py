@@ -166,7 +166,7 @@ async def test_a_code_in_six_boxes_is_nowhere(lab, platform, inputs):
     for text in inputs:
         await send(lab.http, link, kind="text", text=text)
     assert "".join(app.digits) == "608142"
-    for ref in re.findall(r"(e\d+) .* = \d$", (await agent.call("appium_snapshot")).text, re.M):
+    for ref in re.findall(r"(e\d+) .* = \d\b", (await agent.call("appium_snapshot")).text):
         await agent.call("appium_get_text", elementUUID=ref)
         await agent.call("appium_gesture", action="tap", elementUUID=ref)
     await agent.refused("appium_wait", strategy="text", selector="8 Welcome", timeoutMs=0)

@@ -23,7 +23,12 @@ from appium_mcp.tools.screen.targeting import (
 )
 from appium_mcp_devices.drivers import touches
 from appium_mcp_devices.drivers.touches import Stroke
-from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver, go_back
+from appium_mcp_devices.interaction.resolver import (
+    Purpose,
+    TargetResolver,
+    go_back,
+    require_on_screen,
+)
 from appium_mcp_devices.interaction.settling import let_settle, settled_if_possible
 from appium_mcp_devices.interaction.targets import Found, Query, Ref, Target
 from appium_mcp_devices.screen.geometry import Point, Rect
@@ -98,6 +103,7 @@ async def scroll(context: Context, session: Session, args: Gesture) -> Result:
     found, resolver = Found(), TargetResolver(session)
     if ends := _given_ends(args):
         await let_settle(session)
+        await require_on_screen(session, ends[0])
         stroke = touches.scroll_between(*ends, args.duration)
     else:
         assert args.direction
@@ -114,7 +120,9 @@ async def swipe(context: Context, session: Session, args: Gesture) -> Result:
     found, resolver, speed = Found(), TargetResolver(session), args.speed or "normal"
     if args.timeout_ms and args.optional_target() is None:
         await let_settle(session)
-    if not (ends := _given_ends(args)):
+    if ends := _given_ends(args):
+        await require_on_screen(session, ends[0])
+    else:
         assert args.direction
         found, area = await _area(context, resolver, args)
         ends = touches.across(area or await (await resolver.driver()).window(), args.direction)

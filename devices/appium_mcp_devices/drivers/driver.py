@@ -132,6 +132,10 @@ class Driver:
         width, height = parse_answer(size, tuple[Coordinate, Coordinate])
         return round(width), round(height)
 
+    async def is_off_screen(self, point: Point) -> bool:
+        """A browser's driver refuses such a touch by itself."""
+        return False
+
     async def is_keyboard_shown(self) -> bool:
         return False
 

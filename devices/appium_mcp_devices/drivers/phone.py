@@ -18,6 +18,7 @@ from appium_mcp_devices.capabilities.allowed import APP_ID
 from appium_mcp_devices.drivers.answers import decoded, parse_answer, where_supported
 from appium_mcp_devices.drivers.driver import Driver
 from appium_mcp_devices.drivers.keys import Key
+from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.verdicts import Outcome
 
 AppKind = Literal["User", "System"]
@@ -204,6 +205,11 @@ class Phone(Driver, ABC):
 
     async def window_size(self) -> tuple[int, int]:
         return await self._outer_size()
+
+    async def is_off_screen(self, point: Point) -> bool:
+        """Neither agent says so. In a web view the window is only a part of the screen."""
+        width, height = await self.window_size()
+        return (point.x > width or point.y > height) and await self.context() == NATIVE
 
     async def orientation(self) -> str:
         return str(await self.wire.execute(Command.GET_SCREEN_ORIENTATION))

@@ -78,6 +78,8 @@ class TargetResolver:
         if isinstance(target, Point | DriverId) and self._waits:
             await let_settle(self.session)
         if isinstance(target, Point):
+            if self._waits:
+                await require_on_screen(self.session, target)
             return Found(point=target, clickable=False)
         if isinstance(target, DriverId) and not await wide_switches.is_one(self.session, target.id):
             return Found(target.id)
@@ -278,6 +280,16 @@ def _out_of_reach(element: Element, scrolls: int) -> CallError:
         f"'{describe(element)}' is still out of view after {scrolls} scroll(s), so it was not "
         "touched. Scroll or swipe to it, then try again.",
     )
+
+
+async def require_on_screen(session: Session, point: Point) -> None:
+    """A person in the live view can touch only what they see."""
+    if session.is_patient and await session.driver.is_off_screen(point):
+        raise CallError(
+            ErrorCode.INVALID_ARGUMENTS,
+            f"({point.x}, {point.y}) is off the screen, so nothing was touched. "
+            "appium_screenshot tells how its picture's points map to taps.",
+        )
 
 
 async def go_back(session: Session) -> Found | None:

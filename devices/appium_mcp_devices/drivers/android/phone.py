@@ -20,6 +20,7 @@ from appium_mcp_devices.drivers.phone import (
     Place,
     require_plain_path,
 )
+from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
 from appium_mcp_devices.webdriver import Refused
 
@@ -135,6 +136,13 @@ class AndroidPhone(Phone):
             message = f"On Android, 'timeLimit' is at most {MAX_ANDROID_SECONDS} seconds."
             raise CallError(ErrorCode.INVALID_ARGUMENTS, message)
         return {name: options[name] for name in options.keys() & _RECORDING_OPTIONS}
+
+    async def is_off_screen(self, point: Point) -> bool:
+        """The system's bars lie outside the window, and take touches."""
+        if not await super().is_off_screen(point):
+            return False
+        display = re.fullmatch(r"(\d+)x(\d+)", str((await self.info()).get("realDisplaySize")))
+        return not display or point.x > int(display[1]) or point.y > int(display[2])
 
     async def tap_units_per_pixel(self, width: int, height: int) -> float:
         """The window leaves out the system bars, so its size says nothing of the scale."""
