@@ -11,6 +11,8 @@ from typing import IO, NamedTuple
 
 from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact
 from appium_mcp.artifacts.service import Artifacts
+from appium_mcp.artifacts.sharing import NOT_SHARED
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.allowed import APP_ID
 from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.inventory.entries import Device
@@ -52,6 +54,8 @@ async def identity_of(artifacts: Artifacts, artifact: Artifact) -> AppIdentity:
 async def _read(artifacts: Artifacts, artifact: Artifact) -> AppIdentity:
     if await artifacts.files.is_on_disk(artifact):
         return await asyncio.to_thread(read_identity, artifacts.files.path(artifact))
+    if artifacts.files.bucket is None:
+        raise CallError(ErrorCode.ARTIFACT_NOT_FOUND, f"This replica lacks the file. {NOT_SHARED}")
     with tempfile.TemporaryDirectory() as folder, (copy := Path(folder, "app")).open("wb") as file:
         async for chunk in await artifacts.files.open(artifact):
             await asyncio.to_thread(file.write, chunk)

@@ -84,7 +84,7 @@ async def test_replicas_that_share_nothing_say_so_and_blame_no_phone(tmp_path, r
         }
         for _ in range(4):
             refused = await two.caller().refused("appium_session_management", **create)
-            assert "Cannot download the app" in refused["message"]
+            assert "ARTIFACT_STORE" in refused["message"]
             assert (await two.caller().device("android-0"))["state"] == "free"
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from appium_mcp.tools.device import TOOLS
 from appium_mcp_base.errors import CallError
-from appium_mcp_devices.handover import settings
+from appium_mcp_devices.drivers import settings
 from tests.device_tools.conftest import answers, hold, upload_app
 from tests.support import programs
 
@@ -70,6 +70,7 @@ EVERY_CALL = [
         {"action": "pinch_zoom", "scale": 2, "strategy": "accessibility id", "selector": "title"},
     ),
     *(("appium_set_value", {"strategy": "text", "selector": "Username", "text": t}) for t in "ab"),
+    ("appium_app_lifecycle", {"action": "activate", "id": APP, "arguments": {"on": True}}),
     ("appium_set_value", {"text": "日", "w3cActions": True}),
     *((tool, {}) for tool in ("appium_get_window_size", "appium_logs", "appium_screenshot")),
     ("appium_mobile_press_key", {"key": "VOLUME_UP", "isLongPress": True}),
@@ -79,6 +80,7 @@ EVERY_CALL = [
         for action, arguments in actions.items()
     ),
 ]
+SENDING = ("mobile", "_for_app")
 TABLES = """
 const { AndroidUiautomator2Driver: android } = await import('appium-uiautomator2-driver');
 const { XCUITestDriver: ios } = await import('appium-xcuitest-driver');
@@ -91,8 +93,10 @@ def methods_in_the_source():
     for package in ("appium_mcp", "devices"):
         for path in set((programs.ROOT / package).rglob("*.py")) - {Path(settings.__file__)}:
             for node in ast.walk(ast.parse(path.read_bytes())):
-                if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "mobile":
+                if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in SENDING:
                     name = node.args[0]
+                    if ast.unparse(node) == "self.wire.mobile(method, arguments, read=read)":
+                        continue  # That is `_for_app` itself.
                     for each in (
                         (name.body, name.orelse) if isinstance(name, ast.IfExp) else (name,)
                     ):
@@ -129,7 +133,7 @@ async def test_every_setting_is_read_and_put_back_by_a_drivers_own_methods(drivi
         for step, more in ((setting.read, []), (setting.write, [["a"]]), (setting.write, [""])):
             with suppress(CallError):
                 await (step or setting.write)(
-                    session, *words.get(name, ()), *(more if step else [""])
+                    session.phone, *words.get(name, ()), *(more if step else [""])
                 )
     bodies = [each.body for each in lab.appium.requests if "script" in (each.body or {})]
     assert len({each["script"] for each in bodies}) > 20

@@ -64,7 +64,8 @@ async def test_two_callers_sign_in_at_once_and_cannot_touch_each_other(lab, real
         typed = [each[1:] for each in done if each[0] == "type"]
         assert typed == [("username", name), ("password", "pässwörd 🔑")]
         assert [each[1] for each in done if each[0] == "tap"].count("sign-in") == 1
-    assert set((await states(lab.caller())).values()) == {"free"}
+    used = [(await states(lab.caller()))[udid] for udid in ("android-0", "ios-0")]
+    assert used == ["kept", "kept"]  # Each was signed in to an app that its create did not name.
     assert not real_appium.sessions()
 
 

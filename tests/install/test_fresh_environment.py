@@ -41,8 +41,8 @@ def check_missing_extras(command, python, client):
         assert said in refused(command, "serve", env={**os.environ, name: value}, timeout=60)
     Path("sum.yaml").write_text("appId: a.b\n---\n- evalScript: ${output.sum = 1 + 1}")
     play = command, "run", "--platform=ios", "sum.yaml"
-    advised = re.search("pip install '(.*?)'", refused(*play, env=client))[1]
-    run(*PIP, "--python", python, "install", advised)
+    advised = re.findall("'(.*?)'", refused(*play, env=client).partition("pip install")[2])
+    run(*PIP, "--python", python, "install", *advised)
     run(*play, env=client)
 
 

@@ -9,6 +9,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from appium_mcp.tools import TOOLS
+from appium_mcp_base.bounded_json import MAX_FIELDS, MAX_VALUES
 from appium_mcp_base.http.bodies import MAX_BODY_BYTES
 from tests.catalogue.calls import OPERATIONS, label, schema_of, smallest_call
 from tests.support import processes
@@ -59,8 +60,8 @@ def largest(schema):
         "string": "a" * NEARLY_A_BODY,
         "integer": 2**62,
         "number": 1e300,
-        "array": [0] * (NEARLY_A_BODY // 30),
-        "object": dict.fromkeys(map(str, range(NEARLY_A_BODY // 150)), 0),
+        "array": [0] * (MAX_VALUES - 100),
+        "object": dict.fromkeys(map(str, range(MAX_FIELDS)), 0),
     }.get(schema["type"])
 
 

@@ -109,7 +109,8 @@ async def test_eight_suites_and_two_agents_share_two_phones(real_appium, tmp_pat
         await caller.delete(session_id)
 
     suites, agents = [f"suite-{number}" for number in range(8)], ["first", "second"]
-    async with running_lab(tmp_path, inventory=real_appium.inventory) as lab:
+    sharing = real_appium.inventory.replace("\nudid", f'\nkeep_data = ["{APP_ID}"]\nudid')
+    async with running_lab(tmp_path, inventory=sharing) as lab:
         loop = asyncio.get_running_loop()
         with ThreadPoolExecutor(len(suites)) as threads:
             await asyncio.gather(
