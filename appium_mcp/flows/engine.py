@@ -1,4 +1,4 @@
-"""Plays a flow: its hooks, blocks, conditions and retries. `actions` has the other commands."""
+"""Plays a flow: its hooks, blocks, conditions and retries. `commands` has all the rest."""
 
 import asyncio
 import time
@@ -9,11 +9,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from appium_mcp.flows import commands
-from appium_mcp.flows.actions import ACTIONS, files, screen, text
-from appium_mcp.flows.actions.context import FlowContext
 from appium_mcp.flows.checking import explain
-from appium_mcp.flows.expressions import is_always_true
+from appium_mcp.flows.commands import COMMANDS, control, files, screen, text
+from appium_mcp.flows.commands.command import FlowContext, Options
 from appium_mcp.flows.flow import Flow, Step
 from appium_mcp.flows.outcomes import (
     FlowResult,
@@ -22,13 +20,12 @@ from appium_mcp.flows.outcomes import (
     StepResult,
     Unconfirmed,
     bad_value,
-    check_failed,
 )
 from appium_mcp_base.errors import CallError, ErrorCode
 
 MAX_RETRIES = 3
 _SELECTORS = ("visible", "notVisible", "element", "from")
-_Options = TypeVar("_Options", bound=commands.Options)
+_Options = TypeVar("_Options", bound=Options)
 
 
 class Engine:
@@ -157,30 +154,26 @@ class Engine:
         holders = [step.options, *(step.options.get(key) for key in _SELECTORS)]
         flags = [each.get("optional") for each in holders if isinstance(each, dict)]
         for flag in filter(None, flags):
-            if (await self._options(commands.Options, {"optional": flag})).optional:
+            if (await self._options(Options, {"optional": flag})).optional:
                 return True
         return False
 
     async def _command(self, step: Step, result: StepResult) -> str | None:
         if step.command == "inputText" and (secret := self._variables.secret(step.options["text"])):
-            named = await self._options(commands.InputText, {**step.options, "text": ""})
+            named = await self._options(text.InputText, {**step.options, "text": ""})
             await text.focus_named_field(self._context, named)
             return await text.type_into_focus(self._context, secret=secret.name)
         if not await self._holds(step.options.get("when")):
             result.status = "skipped"
             return None
-        options = await self._options(commands.COMMANDS[step.command], step.options)
-        if action := ACTIONS.get(step.command):
-            return await action(self._context, options, step)
-        if isinstance(options, commands.AssertTrue):
-            _require_a_question(step.options["condition"])
-            if not _is_true(options.condition):
-                raise check_failed("The condition is not true.")
-            return None
+        command = COMMANDS[step.command]
+        options = await self._options(command.options, step.options)
+        if command.action:
+            return await command.action(self._context, options, step)
         async with self._variables.scope(step.options.get("env", {})):
-            if isinstance(options, commands.Repeat):
+            if isinstance(options, control.Repeat):
                 await self._repeat(step, options, result)
-            elif isinstance(options, commands.Retry):
+            elif isinstance(options, control.Retry):
                 return await self._retry(step, options, result)
             elif step.body:
                 await self._flow(step.body, result.depth + 1)
@@ -191,7 +184,7 @@ class Engine:
                 self._context.phone.restart_waits()
         return None
 
-    async def _repeat(self, step: Step, options: commands.Repeat, result: StepResult) -> None:
+    async def _repeat(self, step: Step, options: control.Repeat, result: StepResult) -> None:
         assert step.body
         turns = 0
         while turns != options.times and await self._holds(step.options.get("while")):
@@ -201,7 +194,7 @@ class Engine:
         if not turns:
             result.status = "skipped"
 
-    async def _retry(self, step: Step, options: commands.Retry, result: StepResult) -> str | None:
+    async def _retry(self, step: Step, options: control.Retry, result: StepResult) -> str | None:
         assert step.body
         for _ in range(min(options.max_retries, MAX_RETRIES)):
             self._forgiving += 1
@@ -221,12 +214,12 @@ class Engine:
     async def _holds(self, given: dict[str, Any] | None) -> bool:
         if given is None:
             return True
-        phone, condition = self._context.phone, await self._options(commands.Condition, given)
+        phone, condition = self._context.phone, await self._options(control.Condition, given)
         if condition.true is not None:
-            _require_a_question(given["true"])
+            control.require_a_question(given["true"])
         return (
             condition.platform in (None, phone.platform)
-            and (condition.true is None or _is_true(condition.true))
+            and (condition.true is None or control.is_true(condition.true))
             and (not condition.visible or await screen.is_so(phone, condition.visible, "visible"))
             and (
                 not condition.not_visible
@@ -240,14 +233,3 @@ class Engine:
         except ValidationError as error:
             problem = explain(error.errors()[0], model)
             raise bad_value(f"With its variables filled in, {problem}") from None
-
-
-def _require_a_question(written: str) -> None:
-    if is_always_true(written):
-        raise bad_value("This could never be false. Put the whole condition in one ${…}.")
-
-
-def _is_true(value: str) -> bool:
-    with suppress(ValueError):
-        return float(value) != 0 and value.strip() != "NaN"
-    return value.strip().lower() not in ("", "false", "undefined", "null")

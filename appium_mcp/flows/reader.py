@@ -11,7 +11,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from appium_mcp.flows import checking, commands
+from appium_mcp.flows import checking
+from appium_mcp.flows.commands import COMMANDS
+from appium_mcp.flows.commands.apps import OnApp
+from appium_mcp.flows.commands.files import AddMedia
 from appium_mcp.flows.fake_data import unknown_calls
 from appium_mcp.flows.flow import Flow, Step, title_of
 from appium_mcp.flows.headers import HOOKS, Header, mistaken_header_keys
@@ -25,7 +28,6 @@ MAX_PROBLEMS = 50
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 _OLD_NAMES = {"hide keyboard": "hideKeyboard"}
 _PAUSES = ("wait", "sleep", "pause", "delay")
-_NEED_FILES = ("runScript", "addMedia", "assertScreenshot", "startRecording", "stopRecording")
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,7 @@ class _Reader:
     def _step(self, item: object, source: _Source, line: int) -> Step:
         """Raises ValueError with a problem of this line."""
         name, given = _command_of(item)
-        model = commands.COMMANDS[name]
+        command = COMMANDS[name]
         options = _options_of(name, given, source.app_id)
         step = Step(
             name,
@@ -172,9 +174,9 @@ class _Reader:
             source.folder,
             app_id=source.app_id,
         )
-        if source.folder is None and (name in _NEED_FILES or "file" in options):
+        if source.folder is None and (command.needs_files or "file" in options):
             raise ValueError(f"{name} needs files, which only `appium-mcp-auth run` has.")
-        is_valid = self._accepts(model, options, name, source, line)
+        is_valid = self._accepts(command.options, options, name, source, line)
         body = options.get("commands")
         if body is not None:
             options["commands"] = []
@@ -188,7 +190,7 @@ class _Reader:
 
     def _with_files(self, step: Step, source: _Source) -> Step:
         if step.command == "addMedia":
-            for name in commands.AddMedia.model_validate(step.options).files:
+            for name in AddMedia.model_validate(step.options).files:
                 _existing(name, source)
         if step.options.get("file") is None:
             return step
@@ -250,21 +252,21 @@ def _command_of(item: object) -> tuple[str, object]:
     if not isinstance(name, str):
         raise ValueError("This is no command. Write one such as `- tapOn: Sign in`.")
     name = _OLD_NAMES.get(name, name)
-    if name not in commands.COMMANDS:
+    if name not in COMMANDS:
         raise ValueError(f"{name[:80]} is not a command.{_advice_on(name)}")
     return name, given
 
 
 def _advice_on(unknown: str) -> str:
-    if (first := re.split(r"[\s:]", unknown, maxsplit=1)[0]) in commands.COMMANDS:
+    if (first := re.split(r"[\s:]", unknown, maxsplit=1)[0]) in COMMANDS:
         return f" Put a colon and a space after {first}."
     if first in _PAUSES:
         return " Wait for what will be shown, with extendedWaitUntil or waitForAnimationToEnd."
-    return checking.suggestion(unknown, commands.COMMANDS)
+    return checking.suggestion(unknown, COMMANDS)
 
 
 def _options_of(name: str, given: object, app_id: str | None) -> dict[str, Any]:
-    model = commands.COMMANDS[name]
+    model = COMMANDS[name].options
     options: dict[str, Any] = {}
     if isinstance(given, dict):
         options = copy(given)
@@ -272,7 +274,7 @@ def _options_of(name: str, given: object, app_id: str | None) -> dict[str, Any]:
         if model.short is None:
             raise ValueError(f"{name} takes options by name, each on an indented line.")
         options = {model.short: given}
-    is_on_app = issubclass(model, commands.OnApp)
+    is_on_app = issubclass(model, OnApp)
     if is_on_app and (app := options.pop("url", None) or options.get("appId") or app_id):
         options["appId"] = app
     if name == "launchApp" and isinstance(arguments := options.get("arguments"), YamlMapping):

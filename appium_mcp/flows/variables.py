@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from appium_mcp.flows.checking import NO_JAVASCRIPT
-from appium_mcp.flows.commands import AI_OUTPUT
 from appium_mcp.flows.expressions import (
     EXPRESSION,
     SECRET,
@@ -21,6 +20,7 @@ from appium_mcp.flows.flow import Flow
 from appium_mcp.flows.javascript import JavaScript
 from appium_mcp.flows.outcomes import bad_value
 
+AI_OUTPUT = "aiOutput"
 MAX_TEXT_CHARACTERS = 100_000
 _LITERALS = ("true", "false", "null", "undefined")
 _MAY_BE_UNDEFINED = ("true", "condition", "script")

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from appium_mcp.flows.planned_calls import planned_calls
+from appium_mcp.flows.commands import planned_calls
 from appium_mcp.flows.reader import read_flow_text
 from appium_mcp.rules.approvals.service import (
     DECIDED_SECONDS,

@@ -11,7 +11,8 @@ from aiohttp.test_utils import RawTestServer
 
 import appium_mcp.flows
 import appium_mcp_devices.screen
-from appium_mcp.flows import commands, headers
+from appium_mcp.flows import headers
+from appium_mcp.flows.commands import COMMANDS, control
 from appium_mcp.flows.web_views import WebViews
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
@@ -40,11 +41,14 @@ def test_no_field_of_any_model_is_read_and_then_ignored():
     used = {
         node.attr
         for source in sources
-        if source.name not in ("commands.py", "headers.py")
-        for node in ast.walk(ast.parse(source.read_text()))
+        if source.name != "headers.py"
+        for part in ast.parse(source.read_text()).body
+        if source.parent.name != "commands" or not isinstance(part, ast.ClassDef)
+        for node in ast.walk(part)
         if isinstance(node, ast.Attribute)
     }
-    models = [FlowSelector, *vars(commands).values(), *vars(headers).values()]
+    models = [FlowSelector, control.Condition, *vars(headers).values()]
+    models += [command.options for command in COMMANDS.values()]
     fields = {name for each in models for name in getattr(each, "model_fields", ())}
     assert {"visibility_percentage", "test_output_dir", "css"} <= fields
     assert fields - used - READ_AS_WRITTEN - HAS_ONE_VALUE == set()

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from appium_mcp.doors.webdriver import carried_files
 from appium_mcp.doors.webdriver.policy.mobile_commands import MOBILE_COMMANDS
 from appium_mcp.doors.webdriver.policy.routes import ROUTES
-from appium_mcp.flows.commands import COMMANDS
-from appium_mcp.flows.planned_calls import planned_calls
+from appium_mcp.flows.commands import COMMANDS, planned_calls
 from appium_mcp.flows.reader import read_flow_text
 from appium_mcp.flows.variables import unset_variables
 from appium_mcp.flows.yaml_tree import FlowError
@@ -31,7 +30,11 @@ quick = settings(
 )
 
 OPTIONS = sorted(
-    {each.alias or "text" for model in COMMANDS.values() for each in model.model_fields.values()}
+    {
+        each.alias or "text"
+        for command in COMMANDS.values()
+        for each in command.options.model_fields.values()
+    }
 )
 PARAMETERS = """appId bundleId package component intent url path remotePath appPath app options text
     environment settings type name language timeLimit videoSize elementId element mode action

@@ -12,7 +12,7 @@ from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
 from appium_mcp.cli.run.passwords import hide_passwords
 from appium_mcp.cli.run.results import LAB_AWAY, Attempt, Case, Evidence
 from appium_mcp.client.connection import Json
-from appium_mcp.flows.actions.context import FlowContext, FlowFiles
+from appium_mcp.flows.commands.command import FlowContext, FlowFiles
 from appium_mcp.flows.engine import Engine
 from appium_mcp.flows.flow import Step
 from appium_mcp.flows.javascript import JavaScript

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema
 
-from appium_mcp.flows.actions.context import FlowContext
+from appium_mcp.flows.commands import planned_calls
+from appium_mcp.flows.commands.command import FlowContext
 from appium_mcp.flows.engine import Engine
 from appium_mcp.flows.flow import Flow
 from appium_mcp.flows.outcomes import FlowResult, StepFailed
 from appium_mcp.flows.phone import FlowPhone
-from appium_mcp.flows.planned_calls import planned_calls
 from appium_mcp.flows.reader import read_flow_text
 from appium_mcp.flows.variables import Variables, unset_variables
 from appium_mcp.flows.yaml_tree import FlowError

@@ -1,23 +1,34 @@
 """The commands that ask the operator's vision model about the screen."""
 
-from appium_mcp.flows import commands
-from appium_mcp.flows.actions.context import Action, FlowContext
+from appium_mcp.flows.commands.command import Command, FlowContext, Options
 from appium_mcp.flows.flow import Step
 from appium_mcp.flows.outcomes import check_failed
+from appium_mcp.flows.variables import AI_OUTPUT
 from appium_mcp_base.errors import CallError, ErrorCode
 
 _NO_DEFECTS = "No text or control is cut off, overlaps another, or is plainly out of place."
 
 
-async def assert_with_ai(context: FlowContext, options: commands.Options, step: Step) -> str:
-    claim = options.assertion if isinstance(options, commands.AssertWithAi) else _NO_DEFECTS
+class AssertWithAi(Options):
+    short = "assertion"
+    assertion: str
+
+
+async def assert_with_ai(context: FlowContext, options: Options, step: Step) -> str:
+    claim = options.assertion if isinstance(options, AssertWithAi) else _NO_DEFECTS
     holds, reason = await _ask(context, "check", claim)
     if not holds:
         raise check_failed(f"The vision model says that it is not so: {reason}")
     return f"On the vision model's word: {reason}"
 
 
-async def extract_text(context: FlowContext, options: commands.ExtractWithAi, step: Step) -> None:
+class ExtractWithAi(Options):
+    short = "query"
+    query: str
+    output_variable: str = AI_OUTPUT
+
+
+async def extract_text(context: FlowContext, options: ExtractWithAi, step: Step) -> None:
     is_there, text = await _ask(context, "extract_text", options.query)
     if not is_there:
         raise check_failed(f"The vision model did not find it: {text}")
@@ -36,7 +47,8 @@ async def _ask(context: FlowContext, action: str, instruction: str) -> tuple[boo
     return bool(answer["yes"]), str(answer["answer"])
 
 
-ACTIONS: dict[str, Action] = {
-    **dict.fromkeys(("assertWithAI", "assertNoDefectsWithAI"), assert_with_ai),
-    "extractTextWithAI": extract_text,
+COMMANDS = {
+    "assertWithAI": Command(AssertWithAi, assert_with_ai),
+    "assertNoDefectsWithAI": Command(Options, assert_with_ai),
+    "extractTextWithAI": Command(ExtractWithAi, extract_text),
 }

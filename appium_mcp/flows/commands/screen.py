@@ -2,19 +2,27 @@
 
 import asyncio
 import time
+from typing import Annotated, Self
 
-from appium_mcp.flows import commands
-from appium_mcp.flows.actions.context import Action, FlowContext
+from pydantic import Field, model_validator
+
+from appium_mcp.flows.commands.command import (
+    Command,
+    FlowContext,
+    OnElement,
+    Options,
+)
 from appium_mcp.flows.flow import Step
 from appium_mcp.flows.outcomes import check_failed
 from appium_mcp.flows.phone import FlowPhone, is_absence
-from appium_mcp.flows.values import FlowPoint
+from appium_mcp.flows.values import Count, Direction, FlowPoint, Percentage, Point
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.sources.nodes import BEHIND_A_DIALOG, BEHIND_A_PROMPT
 
 _GESTURE = "appium_gesture"
+TAP, BACK = f"{_GESTURE}.tap", f"{_GESTURE}.back"
 _TAPS = {"tapOn": "tap", "doubleTapOn": "double_tap", "longPressOn": "long_press"}
 _LONG_PRESS_MS = 3000
 _QUICK_DOUBLE_TAP_MS = 100
@@ -31,11 +39,26 @@ _IOS_SWIPES = _SWIPES | {"up": ((50, 90), (50, 10))}
 _NUDGES = 4
 
 
-async def tap(context: FlowContext, options: commands.Touch, step: Step) -> None:
+class Spot(OnElement):
+    point: Point | None = None
+
+
+class Touch(Spot):
+    delay: Annotated[Count, Field(le=10_000)] = 100
+    retry_tap_if_no_change: bool = False
+    wait_until_visible: bool = False
+    wait_to_settle_timeout_ms: Count | None = None
+
+
+class RepeatedTouch(Touch):
+    repeat: Annotated[int, Field(le=1000)] = 1
+
+
+async def tap(context: FlowContext, options: Touch, step: Step) -> None:
     phone, action = context.phone, _TAPS[step.command]
     deadline = phone.deadline(optional=options.optional)
     more = {"duration": _LONG_PRESS_MS} if action == "long_press" else {}
-    times = max(options.repeat, 1) if isinstance(options, commands.RepeatedTouch) else 1
+    times = max(options.repeat, 1) if isinstance(options, RepeatedTouch) else 1
     if action == "double_tap" and options.delay > _QUICK_DOUBLE_TAP_MS:
         action, times = "tap", 2
     if options.wait_until_visible and not options.is_empty:
@@ -62,7 +85,7 @@ async def tap(context: FlowContext, options: commands.Touch, step: Step) -> None
     await phone.settle(options.wait_to_settle_timeout_ms)
 
 
-async def _place(phone: FlowPhone, options: commands.Spot, deadline: float) -> tuple[int, int]:
+async def _place(phone: FlowPhone, options: Spot, deadline: float) -> tuple[int, int]:
     point = options.point or _CENTRE
     if not options.is_empty:
         box = await bounds_of(phone, options, deadline)
@@ -85,7 +108,24 @@ async def bounds_of(phone: FlowPhone, selector: FlowSelector, deadline: float) -
     return box
 
 
-async def swipe(context: FlowContext, options: commands.Swipe, step: Step) -> None:
+class Swipe(Options):
+    direction: Direction | None = None
+    origin: Annotated[Spot | None, Field(alias="from")] = None
+    start: Point | None = None
+    end: Point | None = None
+    duration: Annotated[int, Field(ge=0, le=10_000)] = 400
+    wait_to_settle_timeout_ms: Count | None = None
+
+    @model_validator(mode="after")
+    def _has_a_path(self) -> Self:
+        if bool(self.start) != bool(self.end) or bool(self.start) == bool(self.direction):
+            raise ValueError("give direction, or both start and end")
+        if self.origin and not self.direction:
+            raise ValueError("from goes with direction, and not with start and end")
+        return self
+
+
+async def swipe(context: FlowContext, options: Swipe, step: Step) -> None:
     phone = context.phone
     start, end = options.start, options.end
     if options.direction:
@@ -103,12 +143,22 @@ async def swipe(context: FlowContext, options: commands.Swipe, step: Step) -> No
     await phone.settle(options.wait_to_settle_timeout_ms)
 
 
-async def scroll(context: FlowContext, options: commands.Options, step: Step) -> None:
+async def scroll(context: FlowContext, options: Options, step: Step) -> None:
     await context.phone.do(_GESTURE, action="scroll", direction="down", scrollDistance=0.5)
 
 
+class ScrollUntilVisible(Options):
+    element: FlowSelector
+    direction: Direction = "down"
+    timeout: Count = 20_000
+    speed: Percentage | None = None
+    visibility_percentage: Percentage = 100
+    center_element: bool = False
+    wait_to_settle_timeout_ms: Count | None = None
+
+
 async def scroll_until_visible(
-    context: FlowContext, options: commands.ScrollUntilVisible, step: Step
+    context: FlowContext, options: ScrollUntilVisible, step: Step
 ) -> None:
     phone, deadline = context.phone, time.monotonic() + options.timeout / 1000
     target = {"strategy": STRATEGY, "selector": options.element.to_json()}
@@ -132,14 +182,14 @@ async def scroll_until_visible(
     await phone.settle(options.wait_to_settle_timeout_ms)
 
 
-async def _scroll_on(phone: FlowPhone, options: commands.ScrollUntilVisible, share: float) -> None:
+async def _scroll_on(phone: FlowPhone, options: ScrollUntilVisible, share: float) -> None:
     """Maestro's speed of 0 is a stroke of a second, and 100 one of a millisecond."""
     duration = None if options.speed is None else round(10 * (100 - options.speed)) + 1
     way = {"direction": options.direction, "scrollDistance": share, "duration": duration}
     await phone.do(_GESTURE, action="scroll", **way)
 
 
-async def _bring_further_in(phone: FlowPhone, options: commands.ScrollUntilVisible) -> None:
+async def _bring_further_in(phone: FlowPhone, options: ScrollUntilVisible) -> None:
     """Until enough of it shows. The centre is within a fifth of the window, or the list's end."""
     axis, sign = options.direction in ("up", "down"), options.direction in ("down", "right") or -1
     earlier = None
@@ -169,16 +219,28 @@ def _percent_shown(box: Rect, window: Rect, is_vertical: bool) -> float:
     return 100 * part / min(whole, room)
 
 
-async def back(context: FlowContext, options: commands.Options, step: Step) -> None:
+async def back(context: FlowContext, options: Options, step: Step) -> None:
     await context.phone.do(_GESTURE, action="back")
 
 
-async def assert_shown(context: FlowContext, options: commands.OnElement, step: Step) -> None:
+async def assert_shown(context: FlowContext, options: OnElement, step: Step) -> None:
     state = "visible" if step.command == "assertVisible" else "gone"
     await context.phone.wait(options, state, context.phone.deadline(optional=options.optional))
 
 
-async def wait_until(context: FlowContext, options: commands.WaitUntil, step: Step) -> None:
+class WaitUntil(Options):
+    visible: FlowSelector | None = None
+    not_visible: FlowSelector | None = None
+    timeout: Count | None = None
+
+    @model_validator(mode="after")
+    def _waits_for_something(self) -> Self:
+        if not (self.visible or self.not_visible):
+            raise ValueError("give visible or notVisible")
+        return self
+
+
+async def wait_until(context: FlowContext, options: WaitUntil, step: Step) -> None:
     deadline = context.phone.deadline(optional=False, timeout_ms=options.timeout)
     for selector, state in ((options.visible, "visible"), (options.not_visible, "gone")):
         if selector:
@@ -198,21 +260,33 @@ async def is_so(phone: FlowPhone, selector: FlowSelector, state: str) -> bool:
     return True
 
 
+class WaitForAnimation(Options):
+    short = "timeout"
+    timeout: Count = 15_000
+
+
 async def wait_for_animation(
-    context: FlowContext, options: commands.WaitForAnimation, step: Step
+    context: FlowContext, options: WaitForAnimation, step: Step
 ) -> str | None:
     is_still = await context.phone.settle(options.timeout)
     context.phone.restart_waits()
     return None if is_still else "The screen was still changing."
 
 
-ACTIONS: dict[str, Action] = {
-    **dict.fromkeys(_TAPS, tap),
-    **dict.fromkeys(("assertVisible", "assertNotVisible"), assert_shown),
-    "swipe": swipe,
-    "scroll": scroll,
-    "scrollUntilVisible": scroll_until_visible,
-    "back": back,
-    "extendedWaitUntil": wait_until,
-    "waitForAnimationToEnd": wait_for_animation,
+COMMANDS = {
+    "tapOn": Command(RepeatedTouch, tap, [TAP]),
+    "doubleTapOn": Command(Touch, tap, [f"{_GESTURE}.double_tap"]),
+    "longPressOn": Command(RepeatedTouch, tap, [f"{_GESTURE}.long_press"]),
+    "swipe": Command(Swipe, swipe, [f"{_GESTURE}.swipe"]),
+    "scroll": Command(Options, scroll, [f"{_GESTURE}.scroll"]),
+    "scrollUntilVisible": Command(
+        ScrollUntilVisible,
+        scroll_until_visible,
+        [f"{_GESTURE}.scroll_to_element", f"{_GESTURE}.scroll"],
+    ),
+    "back": Command(Options, back, [BACK]),
+    "assertVisible": Command(OnElement, assert_shown),
+    "assertNotVisible": Command(OnElement, assert_shown),
+    "extendedWaitUntil": Command(WaitUntil, wait_until),
+    "waitForAnimationToEnd": Command(WaitForAnimation, wait_for_animation),
 }

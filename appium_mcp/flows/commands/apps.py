@@ -2,10 +2,18 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from appium_mcp.flows import commands
-from appium_mcp.flows.actions.context import Action, FlowContext
+from pydantic import StrictBool, StrictFloat, StrictInt
+
+from appium_mcp.flows import values
+from appium_mcp.flows.commands.command import (
+    Command,
+    FlowContext,
+    Options,
+    Written,
+)
+from appium_mcp.flows.commands.screen import TAP
 from appium_mcp.flows.flow import Step
 from appium_mcp.flows.outcomes import PHONE_LOST, REFUSALS, Unconfirmed, not_done, together
 from appium_mcp.flows.phone import FlowPhone
@@ -14,6 +22,9 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
 _APPS, _PERMISSIONS = "appium_app_lifecycle", "appium_mobile_permissions"
+_START, _STOP = f"{_APPS}.activate", f"{_APPS}.terminate"
+_CLEAR, _OPEN = f"{_APPS}.clear", f"{_APPS}.deep_link"
+_PERMIT, _CLEAR_KEYCHAIN = f"{_PERMISSIONS}.update", "appium_mobile_device_control.clear_keychain"
 _IOS_STATES = {
     **dict.fromkeys(("allow", "always", "inuse"), "yes"),
     **dict.fromkeys(("deny", "never"), "no"),
@@ -29,7 +40,34 @@ _CHROMES_WELCOME = ("com.android.chrome:id/terms_accept", "com.android.chrome:id
 _WELCOME_SECONDS = 1
 
 
-async def launch_app(context: FlowContext, options: commands.LaunchApp, step: Step) -> str | None:
+class OnApp(Options):
+    short = "appId"
+    app_id: str
+    """The reader fills in the flow's own."""
+
+
+class LaunchApp(OnApp):
+    clear_state: bool = False
+    clear_keychain: bool = False
+    stop_app: bool = True
+    permissions: values.Permissions | None = None
+    arguments: dict[str, StrictBool | StrictInt | StrictFloat | str] | None = None
+
+
+def _launch_calls(options: Written) -> Iterator[str]:
+    yield from _page_calls(options)
+    asked = {name for name, value in options.items() if str(value).lower() != "false"}
+    if "clearKeychain" in asked:
+        yield _CLEAR_KEYCHAIN
+    if "clearState" in asked:
+        yield _CLEAR
+
+
+def _page_calls(options: Written) -> list[str]:
+    return [_OPEN] if _is_page(str(options.get("appId"))) else []
+
+
+async def launch_app(context: FlowContext, options: LaunchApp, step: Step) -> str | None:
     phone, app_id, remarks = context.phone, options.app_id, []
     await phone.require_no_crash()
     if options.clear_keychain:
@@ -54,14 +92,14 @@ async def launch_app(context: FlowContext, options: commands.LaunchApp, step: St
     return together(remarks)
 
 
-async def stop_app(context: FlowContext, options: commands.OnApp, step: Step) -> str | None:
+async def stop_app(context: FlowContext, options: OnApp, step: Step) -> str | None:
     if _is_page(options.app_id):  # As in Maestro, a page has no process: a launch loads it anew.
         return None
     await context.phone.require_no_crash()
     return await context.phone.do_checked(_APPS, action="terminate", id=options.app_id)
 
 
-async def clear_state(context: FlowContext, options: commands.OnApp, step: Step) -> str | None:
+async def clear_state(context: FlowContext, options: OnApp, step: Step) -> str | None:
     phone = context.phone
     if _is_page(options.app_id):
         await _clear_page(phone, options.app_id)
@@ -85,7 +123,7 @@ async def _clear_page(phone: FlowPhone, url: str) -> None:
         await phone.do(_APPS, action="clear", url=url)
 
 
-async def clear_keychain(context: FlowContext, options: commands.Options, step: Step) -> str | None:
+async def clear_keychain(context: FlowContext, options: Options, step: Step) -> str | None:
     if context.phone.platform != "ios":
         return None
     return await _or_not_done(
@@ -93,7 +131,18 @@ async def clear_keychain(context: FlowContext, options: commands.Options, step: 
     )
 
 
-async def open_link(context: FlowContext, options: commands.OpenLink, step: Step) -> None:
+class OpenLink(Options):
+    short = "link"
+    link: str
+    browser: bool = False
+    auto_verify: bool = False
+
+
+def _link_calls(options: Written) -> list[str]:
+    return [TAP] if "autoVerify" in options else []
+
+
+async def open_link(context: FlowContext, options: OpenLink, step: Step) -> None:
     phone, app_id = context.phone, None
     verifies = options.auto_verify and phone.platform == "android"
     if options.browser or step.command == "openBrowser":
@@ -129,9 +178,11 @@ async def _is_installed(phone: FlowPhone, app_id: str) -> bool:
     return reply.text.endswith("is installed.")
 
 
-async def set_permissions(
-    context: FlowContext, options: commands.SetPermissions, step: Step
-) -> str | None:
+class SetPermissions(OnApp):
+    permissions: values.Permissions
+
+
+async def set_permissions(context: FlowContext, options: SetPermissions, step: Step) -> str | None:
     return await _set_permissions(context.phone, options.app_id, options.permissions)
 
 
@@ -186,11 +237,13 @@ async def _or_not_done(phone: FlowPhone, tool: str, **arguments: object) -> str 
         raise not_done(error.message) from None
 
 
-ACTIONS: dict[str, Action] = {
-    **dict.fromkeys(("stopApp", "killApp"), stop_app),
-    **dict.fromkeys(("openLink", "openBrowser"), open_link),
-    "launchApp": launch_app,
-    "clearState": clear_state,
-    "clearKeychain": clear_keychain,
-    "setPermissions": set_permissions,
+COMMANDS = {
+    "launchApp": Command(LaunchApp, launch_app, [_STOP, _PERMIT, _START], _launch_calls),
+    "stopApp": Command(OnApp, stop_app, [_STOP]),
+    "killApp": Command(OnApp, stop_app, [_STOP]),
+    "clearState": Command(OnApp, clear_state, [_STOP, _CLEAR, _PERMIT], _page_calls),
+    "clearKeychain": Command(Options, clear_keychain, [_CLEAR_KEYCHAIN]),
+    "openLink": Command(OpenLink, open_link, [_OPEN], _link_calls),
+    "openBrowser": Command(OpenLink, open_link, [_OPEN], _link_calls),
+    "setPermissions": Command(SetPermissions, set_permissions, [_PERMIT]),
 }

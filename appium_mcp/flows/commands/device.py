@@ -3,9 +3,16 @@
 import asyncio
 import math
 from itertools import pairwise
+from typing import Annotated, Literal
 
-from appium_mcp.flows import commands
-from appium_mcp.flows.actions.context import Action, FlowContext
+from pydantic import Field
+
+from appium_mcp.flows import values
+from appium_mcp.flows.commands.command import (
+    Command,
+    FlowContext,
+    Options,
+)
 from appium_mcp.flows.flow import Step
 from appium_mcp.flows.outcomes import Unconfirmed, check_failed, not_done, together
 
@@ -14,13 +21,21 @@ _METRES_IN_A_DEGREE = 111_195
 _MOST_FIXES_IN_A_LEG = 50
 
 
-async def set_location(
-    context: FlowContext, options: commands.SetLocation, step: Step
-) -> str | None:
+class SetLocation(Options):
+    latitude: values.Latitude
+    longitude: values.Longitude
+
+
+async def set_location(context: FlowContext, options: SetLocation, step: Step) -> str | None:
     return await _move(context, options.latitude, options.longitude)
 
 
-async def travel(context: FlowContext, options: commands.Travel, step: Step) -> str | None:
+class Travel(Options):
+    points: list[values.Place]
+    speed: Annotated[float, Field(gt=0)] = 4
+
+
+async def travel(context: FlowContext, options: Travel, step: Step) -> str | None:
     remarks = {await _move(context, *place) for place in options.points[:1]}
     for (north, east), (to_north, to_east) in pairwise(options.points):
         up, across = to_north - north, to_east - east
@@ -39,9 +54,12 @@ async def _move(context: FlowContext, north: float, east: float) -> str | None:
     )
 
 
-async def set_orientation(
-    context: FlowContext, options: commands.SetOrientation, step: Step
-) -> str | None:
+class SetOrientation(Options):
+    short = "orientation"
+    orientation: values.Orientation
+
+
+async def set_orientation(context: FlowContext, options: SetOrientation, step: Step) -> str | None:
     if options.orientation == "UPSIDEDOWN":
         raise not_done("The lab cannot turn a phone upside down.")
     way = "LANDSCAPE" if options.orientation.startswith("LANDSCAPE") else "PORTRAIT"
@@ -54,18 +72,23 @@ async def set_orientation(
     return None
 
 
-async def set_mode(context: FlowContext, options: commands.Options, step: Step) -> str | None:
+class SetMode(Options):
+    short = "value"
+    value: Annotated[Literal["enabled", "disabled"], values.Lowered]
+
+
+async def set_mode(context: FlowContext, options: Options, step: Step) -> str | None:
     mode = "dark_mode" if "Dark" in step.command else "airplane_mode"
     if mode == "airplane_mode" and context.phone.platform == "ios":
         raise not_done("No driver can set an iPhone's airplane mode.")
-    if isinstance(options, commands.SetMode):
+    if isinstance(options, SetMode):
         on = options.value == "enabled"
     else:
         on = not await _is_on(context, mode)
     return await context.phone.do_checked(_CONTROL, action=f"set_{mode}", on=on)
 
 
-async def assert_appearance(context: FlowContext, options: commands.Options, step: Step) -> None:
+async def assert_appearance(context: FlowContext, options: Options, step: Step) -> None:
     is_dark = await _is_on(context, "dark_mode")
     if is_dark != (step.command == "assertDarkMode"):
         raise check_failed(f"The phone is in {'dark' if is_dark else 'light'} mode.")
@@ -76,11 +99,14 @@ async def _is_on(context: FlowContext, mode: str) -> bool:
     return bool(reply.data and reply.data["on"])
 
 
-ACTIONS: dict[str, Action] = {
-    **dict.fromkeys(("setAirplaneMode", "toggleAirplaneMode"), set_mode),
-    **dict.fromkeys(("setDarkMode", "toggleDarkMode"), set_mode),
-    **dict.fromkeys(("assertDarkMode", "assertLightMode"), assert_appearance),
-    "setLocation": set_location,
-    "travel": travel,
-    "setOrientation": set_orientation,
+COMMANDS = {
+    "setLocation": Command(SetLocation, set_location, ["appium_geolocation.set"]),
+    "travel": Command(Travel, travel, ["appium_geolocation.set"]),
+    "setOrientation": Command(SetOrientation, set_orientation, ["appium_orientation.set"]),
+    "setAirplaneMode": Command(SetMode, set_mode, [f"{_CONTROL}.set_airplane_mode"]),
+    "toggleAirplaneMode": Command(Options, set_mode, [f"{_CONTROL}.set_airplane_mode"]),
+    "setDarkMode": Command(SetMode, set_mode, [f"{_CONTROL}.set_dark_mode"]),
+    "toggleDarkMode": Command(Options, set_mode, [f"{_CONTROL}.set_dark_mode"]),
+    "assertDarkMode": Command(Options, assert_appearance),
+    "assertLightMode": Command(Options, assert_appearance),
 }

@@ -2,15 +2,25 @@
 
 import random
 import string
-from typing import Any
+from typing import Annotated, Any
 
-from appium_mcp.flows import commands
-from appium_mcp.flows.actions.context import Action, FlowContext
+from pydantic import Field
+
+from appium_mcp.flows import values
+from appium_mcp.flows.commands.command import (
+    Command,
+    FlowContext,
+    OnElement,
+    Options,
+    Written,
+)
+from appium_mcp.flows.commands.screen import BACK, TAP
 from appium_mcp.flows.flow import Step
 from appium_mcp.flows.outcomes import Unconfirmed, check_failed
 from appium_mcp.flows.values import KEYS
-from appium_mcp_devices.screen.flow_selectors import FlowSelector
+from appium_mcp_devices.screen.flow_selectors import FlowSelector, Pattern
 
+_TYPE = "appium_set_value"
 _CHOICES = {
     "inputRandomCityName": "Accra Bergen Cusco Dresden Kyoto Lisbon Nairobi Osaka Perth Quito",
     "inputRandomCountryName": "Brazil Canada Denmark Egypt Ghana India Japan Mexico Norway Peru",
@@ -23,7 +33,7 @@ _LAST_NAMES = "Baker Brook Field Green Hill Lake Mason Stone Vale Wood"
 async def type_into_focus(context: FlowContext, **what: Any) -> str | None:
     unsure = {what.get("text", "")} - context.passwords
     context.passwords |= unsure  # Until the reply says otherwise, since there may be none.
-    reply = (await context.phone.do("appium_set_value", w3cActions=True, **what)).text
+    reply = (await context.phone.do(_TYPE, w3cActions=True, **what)).text
     if not reply.startswith("Typed hidden text"):
         context.passwords -= unsure
     if "No field has the focus" in reply:
@@ -32,19 +42,38 @@ async def type_into_focus(context: FlowContext, **what: Any) -> str | None:
     return Unconfirmed("The text could not be read back.") if is_unchecked else None
 
 
-async def focus_named_field(context: FlowContext, options: commands.InputText) -> None:
+class Text(Options):
+    short = "text"
+    text: str
+
+
+class InputText(Text):
+    id: Pattern | None = None
+    """Of a field to tap first. Maestro drops it, and types wherever the focus is."""
+
+
+def _focus_calls(options: Written) -> list[str]:
+    return [TAP] if "id" in options else []
+
+
+async def focus_named_field(context: FlowContext, options: InputText) -> None:
     if options.id:
         deadline = context.phone.deadline(optional=options.optional)
         await context.phone.touch("tap", FlowSelector(id=options.id), deadline)
 
 
-async def input_text(context: FlowContext, options: commands.InputText, step: Step) -> str | None:
+async def input_text(context: FlowContext, options: InputText, step: Step) -> str | None:
     await focus_named_field(context, options)
     return await type_into_focus(context, text=options.text)
 
 
-async def input_random(context: FlowContext, options: commands.Options, step: Step) -> str | None:
-    length = options.length if isinstance(options, commands.RandomText) else 10
+class RandomText(Options):
+    short = "length"
+    length: Annotated[int, Field(ge=1, le=1000)] = 8
+
+
+async def input_random(context: FlowContext, options: Options, step: Step) -> str | None:
+    length = options.length if isinstance(options, RandomText) else 10
     word = "".join(random.choices(string.ascii_lowercase, k=length))
     match step.command:
         case "inputRandomText":
@@ -60,31 +89,46 @@ async def input_random(context: FlowContext, options: commands.Options, step: St
     return await type_into_focus(context, text=text)
 
 
-async def erase_text(context: FlowContext, options: commands.EraseText, step: Step) -> str | None:
+class EraseText(Options):
+    short = "charactersToErase"
+    characters_to_erase: Annotated[int, Field(ge=0, le=10_000)] | None = None
+
+
+async def erase_text(context: FlowContext, options: EraseText, step: Step) -> str | None:
     if options.characters_to_erase is None:
         return await type_into_focus(context, text="", clear=True)
     return await type_into_focus(context, text="\b" * options.characters_to_erase)
 
 
-async def copy_text(context: FlowContext, options: commands.OnElement, step: Step) -> None:
+async def copy_text(context: FlowContext, options: OnElement, step: Step) -> None:
     seen = await context.phone.see(options, context.phone.deadline(optional=options.optional))
     if not seen.text:
         raise check_failed("That element has no text to copy. Name the one that shows it.")
     context.variables.copied_text = seen.text
 
 
-async def set_clipboard(context: FlowContext, options: commands.Text, step: Step) -> None:
+async def set_clipboard(context: FlowContext, options: Text, step: Step) -> None:
     """Maestro's clipboard is its own, and not the phone's."""
     context.variables.copied_text = options.text
 
 
-async def paste_text(context: FlowContext, options: commands.Options, step: Step) -> str | None:
+async def paste_text(context: FlowContext, options: Options, step: Step) -> str | None:
     if (text := context.variables.copied_text) is None:
         raise check_failed("Nothing has been copied. Use copyTextFrom or setClipboard first.")
     return await type_into_focus(context, text=text)
 
 
-async def press_key(context: FlowContext, options: commands.PressKey, step: Step) -> str | None:
+class PressKey(Options):
+    short = "key"
+    key: values.Key
+
+
+def _key_calls(options: Written) -> list[str]:
+    of_other_tools = {"back": [BACK], "lock": ["appium_mobile_device_control.lock"]}
+    return of_other_tools.get(str(options.get("key")).lower(), [])
+
+
+async def press_key(context: FlowContext, options: PressKey, step: Step) -> str | None:
     key = KEYS[options.key]
     if key == "BACK":
         await context.phone.do("appium_gesture", action="back")
@@ -96,17 +140,21 @@ async def press_key(context: FlowContext, options: commands.PressKey, step: Step
     return None
 
 
-async def hide_keyboard(context: FlowContext, options: commands.Options, step: Step) -> str | None:
+async def hide_keyboard(context: FlowContext, options: Options, step: Step) -> str | None:
     return await context.phone.do_checked("appium_mobile_keyboard", action="hide")
 
 
-ACTIONS: dict[str, Action] = {
-    **{name: input_random for name in commands.COMMANDS if name.startswith("inputRandom")},
-    "inputText": input_text,
-    "eraseText": erase_text,
-    "copyTextFrom": copy_text,
-    "setClipboard": set_clipboard,
-    "pasteText": paste_text,
-    "pressKey": press_key,
-    "hideKeyboard": hide_keyboard,
+COMMANDS = {
+    "inputText": Command(InputText, input_text, [_TYPE], _focus_calls),
+    "inputRandomText": Command(RandomText, input_random, [_TYPE]),
+    "inputRandomNumber": Command(RandomText, input_random, [_TYPE]),
+    "inputRandomEmail": Command(Options, input_random, [_TYPE]),
+    "inputRandomPersonName": Command(Options, input_random, [_TYPE]),
+    **dict.fromkeys(_CHOICES, Command(Options, input_random, [_TYPE])),
+    "eraseText": Command(EraseText, erase_text, [_TYPE]),
+    "copyTextFrom": Command(OnElement, copy_text),
+    "setClipboard": Command(Text, set_clipboard),
+    "pasteText": Command(Options, paste_text, [_TYPE]),
+    "pressKey": Command(PressKey, press_key, ["appium_mobile_press_key"], _key_calls),
+    "hideKeyboard": Command(Options, hide_keyboard, ["appium_mobile_keyboard.hide"]),
 }

@@ -9,11 +9,17 @@ from pathlib import Path
 
 from PIL import Image, ImageChops, ImageMath
 
-from appium_mcp.flows import commands
-from appium_mcp.flows.actions.context import Action, FlowContext, FlowFiles
-from appium_mcp.flows.actions.screen import bounds_of
+from appium_mcp.flows.commands.command import (
+    Command,
+    FlowContext,
+    FlowFiles,
+    Options,
+)
+from appium_mcp.flows.commands.screen import bounds_of
 from appium_mcp.flows.flow import Step
 from appium_mcp.flows.outcomes import bad_value, check_failed
+from appium_mcp.flows.values import Percentage, Texts
+from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
 _RECORDING = "appium_screen_recording"
 _SAME_COLOUR = 0.1**2 * 3 * 255**2
@@ -22,9 +28,16 @@ _SAME_COLOUR = 0.1**2 * 3 * 255**2
 _PICTURE_WAIT_MS = 3000
 
 
-async def take_screenshot(
-    context: FlowContext, options: commands.TakeScreenshot, step: Step
-) -> str | None:
+class SaveAs(Options):
+    short = "path"
+    path: str
+
+
+class TakeScreenshot(SaveAs):
+    crop_on: FlowSelector | None = None
+
+
+async def take_screenshot(context: FlowContext, options: TakeScreenshot, step: Step) -> str | None:
     picture = await _picture(context, options)
     if context.files and picture:
         content = io.BytesIO()
@@ -35,9 +48,11 @@ async def take_screenshot(
     return None
 
 
-async def assert_screenshot(
-    context: FlowContext, options: commands.AssertScreenshot, step: Step
-) -> str:
+class AssertScreenshot(TakeScreenshot):
+    threshold_percentage: Percentage = 95
+
+
+async def assert_screenshot(context: FlowContext, options: AssertScreenshot, step: Step) -> str:
     assert context.files and step.folder
     is_named_in_full = Path(options.path).suffix.lower() in Image.registered_extensions()
     name = options.path if is_named_in_full else f"{options.path}.png"
@@ -60,7 +75,7 @@ async def assert_screenshot(
     return told
 
 
-async def _picture(context: FlowContext, options: commands.TakeScreenshot) -> Image.Image | None:
+async def _picture(context: FlowContext, options: TakeScreenshot) -> Image.Image | None:
     """At its full size, where the flow has files."""
     phone, files, box = context.phone, context.files, None
     await phone.settle(_PICTURE_WAIT_MS)
@@ -93,7 +108,7 @@ def _percent_alike(one: Image.Image, other: Image.Image) -> float:
     return float(100 * differs.convert("L").histogram()[0] / (one.width * one.height))
 
 
-async def start_recording(context: FlowContext, options: commands.SaveAs, step: Step) -> None:
+async def start_recording(context: FlowContext, options: SaveAs, step: Step) -> None:
     assert context.files
     path = _inside(context.files, options.path, ".mp4")
     await stop_recording(context)  # One that is still running would be lost.
@@ -111,7 +126,12 @@ async def stop_recording(context: FlowContext, *_: object) -> str | None:
     return None
 
 
-async def add_media(context: FlowContext, options: commands.AddMedia, step: Step) -> None:
+class AddMedia(Options):
+    short = "files"
+    files: Texts
+
+
+async def add_media(context: FlowContext, options: AddMedia, step: Step) -> None:
     assert context.files and step.folder
     # Android's driver tells the gallery of a pushed file, and a simulator's adds it to Photos.
     folder = "/sdcard/Pictures/" if context.phone.platform == "android" else "/"
@@ -142,10 +162,10 @@ def _save(files: FlowFiles, asked: Path, content: bytes) -> str | None:
     return None if path == asked else f"Saved as {path.name}, since {asked.name} was taken."
 
 
-ACTIONS: dict[str, Action] = {
-    "takeScreenshot": take_screenshot,
-    "assertScreenshot": assert_screenshot,
-    "startRecording": start_recording,
-    "stopRecording": stop_recording,
-    "addMedia": add_media,
+COMMANDS = {
+    "takeScreenshot": Command(TakeScreenshot, take_screenshot),
+    "assertScreenshot": Command(AssertScreenshot, assert_screenshot, needs_files=True),
+    "startRecording": Command(SaveAs, start_recording, needs_files=True),
+    "stopRecording": Command(Options, stop_recording, needs_files=True),
+    "addMedia": Command(AddMedia, add_media, needs_files=True),
 }
