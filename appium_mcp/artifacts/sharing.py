@@ -18,7 +18,9 @@ _PLACES = "artifact-places/"
 _MARK = ".folder-id"
 
 
-async def say_where(store: Store, replica: str, folder: Path, bucket_url: str | None) -> None:
+async def publish_artifact_place(
+    store: Store, replica: str, folder: Path, bucket_url: str | None
+) -> None:
     place = bucket_url or await asyncio.to_thread(_id_of, folder)
     await store.commit({_PLACES + replica: place}, ttl=3 * SAY_EVERY_SECONDS)
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from appium_mcp.artifacts import ArtifactLimits, Artifacts
 from appium_mcp.artifacts.recordings import save_recording
-from appium_mcp.artifacts.sharing import say_where
+from appium_mcp.artifacts.sharing import publish_artifact_place
 from appium_mcp.links import Links
 from appium_mcp.rules.acquire.acquisition import Acquisition
 from appium_mcp.rules.admit.admission import Admission
@@ -29,7 +29,7 @@ from appium_mcp_devices.inventory.sources import InventoryFile, InventorySource
 from appium_mcp_devices.joining.hosts import JoinedHosts
 from appium_mcp_devices.joining.inventory import WithJoinedHosts
 from appium_mcp_devices.lab.lab import Lab
-from appium_mcp_devices.lab.pool.places import QueuePolicy
+from appium_mcp_devices.lab.pool.queue_entries import QueuePolicy
 from appium_mcp_devices.webdriver import Timeouts
 from appium_mcp_store import key_part, make_store
 
@@ -123,7 +123,7 @@ class Services:
     async def say_where_artifacts_are(self) -> None:
         if self.settings.store:  # Processes on one SQLite file have one state folder.
             folder, bucket_url = self.settings.home / "artifacts", self.settings.artifact_store
-            await say_where(self.store, self.lab.replica.id, folder, bucket_url)
+            await publish_artifact_place(self.store, self.lab.replica.id, folder, bucket_url)
 
     def public_url(self) -> str:
         return self.settings.origin

@@ -1,10 +1,8 @@
-import tomllib
 from pathlib import Path
 
 import pytest
 
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_devices.inventory import toml_pieces
 from appium_mcp_devices.inventory.file import MAX_FILE_BYTES, parse_inventory
 from appium_mcp_devices.inventory.sources import InventoryFile
 from tests.support.programs import ROOT
@@ -101,27 +99,6 @@ def test_the_size_limit(tmp_path):
         file.truncate(2**40)
     with pytest.raises(ConfigError, match="over 4 MB"):
         InventoryFile(path, {})
-
-
-@pytest.mark.parametrize(
-    "more",
-    [
-        "",
-        '[devices.pixel-8.more]\nkey = "its table began in an earlier piece"',
-        '[devices.last]\nkey = """\n[devices.inside-a-string]\n"""',
-        "[devices.pixel-8]\nkey = 'twice'",
-        "[devices.last]\nkey =",
-    ],
-)
-def test_reading_in_pieces_changes_nothing(monkeypatch, more):
-    def outcome(read):
-        try:
-            return read(f"{EXAMPLE}\n{more}")
-        except tomllib.TOMLDecodeError as error:
-            return str(error)
-
-    monkeypatch.setattr(toml_pieces, "PIECE_CHARACTERS", 1)
-    assert outcome(toml_pieces.read_tables) == outcome(tomllib.loads)
 
 
 async def test_an_edit_replaces_only_the_devices_that_it_changes(tmp_path):

@@ -35,7 +35,7 @@ class History:
         self._traces = traces
         self._clock = clock
         self._search = Search(store, self._read)
-        lab.along_with_start.append(started)
+        lab.changes_at_start.append(started)
         lab.along_with_end.append(self._ended)
         traces.on_closed.append(self._file)
 

@@ -32,7 +32,6 @@ from appium_mcp_devices.inventory.tables import (
     ServerTable,
     Table,
 )
-from appium_mcp_devices.inventory.toml_pieces import read_tables
 from appium_mcp_devices.inventory.unchanged import Unchanged
 from appium_mcp_devices.platforms import Platform
 
@@ -63,7 +62,7 @@ def parse_inventory(
     What is as it was `before` stays the same object, and so is no difference.
     """
     try:
-        tables = read_tables(content.decode("utf-8-sig"))
+        tables = tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise ConfigError([f"{path} is not UTF-8. Save it as UTF-8."]) from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -13,8 +13,8 @@ from appium_mcp_devices.lab.device_list.stored import StoredDeviceList, drop_unu
 from appium_mcp_devices.lab.devices import Devices
 from appium_mcp_devices.lab.format_1 import PoolMigration
 from appium_mcp_devices.lab.pool.leases import Leases
-from appium_mcp_devices.lab.pool.places import Places, QueuePolicy
 from appium_mcp_devices.lab.pool.queue import Queue
+from appium_mcp_devices.lab.pool.queue_entries import QueueEntries, QueuePolicy
 from appium_mcp_devices.lab.pool.refusals import other_versions
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
@@ -64,7 +64,7 @@ class Lab:
         self._servers = servers = AppiumServers(store, listed.folder, timeouts, dial)
         self._view = view = PoolView(listed, servers)
         leases = Leases(store, view, replica, clock)
-        places = Places(store, view.lines, replica.id, queue_policy.order == "fair", clock)
+        places = QueueEntries(store, view.lines, replica.id, queue_policy.order == "fair", clock)
         drivers = Drivers(store, servers, defaults, view.leftovers.choice_of)
         handback = Handback(store, leases, servers, drivers, clock)
 
@@ -99,7 +99,7 @@ class Lab:
         self.power_and_proxy = PowerAndProxy(leases, drivers, endings, timeouts)
         self.on_end, self.before_reset = endings.on_end, endings.before_reset
         self.on_end.append(self.usage.add)
-        self.along_with_start = self._starter.along_with_start
+        self.changes_at_start = self._starter.changes_at_start
         self.along_with_end = endings.along_with_end
 
         upkeep = Upkeep(

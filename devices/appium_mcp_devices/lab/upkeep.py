@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.pool.leases import Leases
-from appium_mcp_devices.lab.pool.places import Places
+from appium_mcp_devices.lab.pool.queue_entries import QueueEntries
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.probes import ServerProbes, SessionProbes
@@ -26,7 +26,7 @@ class Upkeep:
         self,
         view: PoolView,
         leases: Leases,
-        places: Places,
+        places: QueueEntries,
         servers: AppiumServers,
         ownership: OwnershipRegistry,
         activity: Activity,

@@ -13,7 +13,7 @@ from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.lab.pool import refusals
 from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.multimap import MultiMap
-from appium_mcp_devices.lab.pool.places import Places, has_room
+from appium_mcp_devices.lab.pool.queue_entries import QueueEntries, has_room
 from appium_mcp_devices.lab.pool.records import Lease, Waiter
 from appium_mcp_devices.lab.pool.view import LENDABLE, PoolView
 from appium_mcp_devices.lab.replica import Replica
@@ -58,7 +58,7 @@ class Queue:
     def __init__(
         self,
         view: PoolView,
-        places: Places,
+        places: QueueEntries,
         leases: Leases,
         servers: AppiumServers,
         replica: Replica,

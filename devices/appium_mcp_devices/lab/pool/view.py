@@ -16,8 +16,8 @@ from appium_mcp_devices.lab.device_list.index import Candidates, DeviceIndex, Ra
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
 from appium_mcp_devices.lab.pool.lease_table import LeaseTable
 from appium_mcp_devices.lab.pool.leftover_table import LeftoverTable
-from appium_mcp_devices.lab.pool.lines import Lines
 from appium_mcp_devices.lab.pool.records import LAST_CLAIM, LEASES, WAITERS, Lease, Waiter
+from appium_mcp_devices.lab.pool.waiters_by_device import WaitersByDevice
 from appium_mcp_devices.lab.store_keys import DRAINS
 from appium_mcp_devices.leftovers import CHOICES, LEFTOVERS, Leftovers
 from appium_mcp_devices.platforms import Platform
@@ -36,7 +36,7 @@ class PoolView:
         self.leases = LeaseTable(self.index, devices, servers)
         self.leftovers = LeftoverTable(self.index)
         self.candidates = lru_cache(maxsize=4096)(self._candidates)
-        self.lines = Lines(self.index, self.candidates, self.free_among)
+        self.lines = WaitersByDevice(self.index, self.candidates, self.free_among)
         self.states: dict[Device, State] = {}
         """Of the listed devices."""
         self.kept: set[Device] = set()

@@ -77,7 +77,7 @@ class Starter:
         replica: Replica,
         clock: Callable[[], float],
     ) -> None:
-        self.along_with_start: list[Callable[[Lease, SessionRecord], Changes]] = []
+        self.changes_at_start: list[Callable[[Lease, SessionRecord], Changes]] = []
         """Each gives further keys for the commit that starts a session."""
         self._view = view
         self._queue = queue
@@ -166,7 +166,7 @@ class Starter:
     async def _activate(self, lease: Lease, record: SessionRecord) -> None:
         await self._ownership.forget_ended_choice(record.owner)
         along = dict(entries(record))
-        for further in self.along_with_start:
+        for further in self.changes_at_start:
             along |= further(lease, record)
         active = await self._leases.move(
             lease,

@@ -24,7 +24,7 @@ class _Line:
     """By caller: the round of its last waiter to leave from the front round."""
 
 
-class Lines:
+class WaitersByDevice:
     def __init__(
         self,
         index: DeviceIndex,

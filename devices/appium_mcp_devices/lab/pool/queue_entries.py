@@ -7,8 +7,8 @@ from typing import Literal
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
-from appium_mcp_devices.lab.pool.lines import Lines
 from appium_mcp_devices.lab.pool.records import WAITERS, Waiter
+from appium_mcp_devices.lab.pool.waiters_by_device import WaitersByDevice
 from appium_mcp_devices.owner import Owner
 from appium_mcp_store import Store, key_part
 from appium_mcp_store.interface import Changes
@@ -32,9 +32,14 @@ def has_room(*, waiting: int, limit: int, own: int, own_limit: int) -> bool:
     return own < own_limit and waiting < (limit if own else limit + limit // 10)
 
 
-class Places:
+class QueueEntries:
     def __init__(
-        self, store: Store, lines: Lines, replica_id: str, fair: bool, clock: Callable[[], float]
+        self,
+        store: Store,
+        lines: WaitersByDevice,
+        replica_id: str,
+        fair: bool,
+        clock: Callable[[], float],
     ) -> None:
         self._store = store
         self._lines = lines
