@@ -156,8 +156,8 @@ async def test_a_browser_refuses_what_needs_a_phone_and_another_driver_gets_plai
 
 def test_only_the_drivers_and_those_that_must_know_them_spell_a_command():
     """ruff keeps the clients' tables of routes to the drivers, and this the `mobile:` names."""
-    allowed = re.compile(r"/(drivers|webdriver|simulated|export)/|/allowances.py")
-    sending = re.compile(r"wire\.(mobile|execute)\(|[\"']mobile: [\w{]+[}\"']")
+    allowed = re.compile(r"/(drivers|webdriver|simulated|export)/")
+    sending = re.compile(r'wire\.(mobile|execute)\(|"mobile: [\w{]+[}"]')
     sources = [*ROOT.glob("appium_mcp/**/*.py"), *ROOT.glob("devices/**/*.py")]
     spelling = {
         f"/{each.relative_to(ROOT)}" for each in sources if sending.search(each.read_text())
