@@ -1,4 +1,4 @@
-"""Building XML and HTML as trees, in which an app's text can only ever be text."""
+"""Building XML as a tree, in which an app's text can only ever be text."""
 
 import re
 
@@ -15,17 +15,17 @@ def tag(name: str, /, *children: "Tag | str | None", **attributes: object) -> Ta
     element = etree.Element(name)
     for key, value in attributes.items():
         if value is not None:
-            element.set(key.rstrip("_").replace("_", "-"), _plain(str(value)))
+            element.set(key.rstrip("_").replace("_", "-"), plain(str(value)))
     last = None
     for child in children:
         if isinstance(child, str) and last is None:
-            element.text = (element.text or "") + _plain(child)
+            element.text = (element.text or "") + plain(child)
         elif isinstance(child, str) and last is not None:
-            last.tail = (last.tail or "") + _plain(child)
+            last.tail = (last.tail or "") + plain(child)
         elif isinstance(child, Tag):
             element.append(last := child)
     return element
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return _NOT_XML.sub("\ufffd", inert(text))

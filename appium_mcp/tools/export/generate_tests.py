@@ -6,7 +6,7 @@ from pydantic import Field
 
 from appium_mcp.rules.record.trace import Step, Trace
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.tools.export.languages import LANGUAGES, export
+from appium_mcp.tools.export.languages import export
 from appium_mcp.tools.export.maestro import MaestroExport
 from appium_mcp.tools.export.script import Script
 from appium_mcp.tools.screen.targeting import invalid
@@ -52,7 +52,7 @@ async def generate_tests(context: Context, args: GenerateTests) -> Result:
             return Result(flow.text(args.steps or ()))
     elif (script := Script(trace)).lines:
         _require_whole(script.gaps, args)
-        return Result(export(script, LANGUAGES[args.format], args.steps or ()))
+        return Result(export(script, args.format, args.steps or ()))
     if args.steps:
         return _plan(args.steps)
     raise CallError(ErrorCode.INVALID_ARGUMENTS, f"The session has no steps to export yet. {_HOW}")
