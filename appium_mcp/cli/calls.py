@@ -11,9 +11,9 @@ from cyclopts import Parameter
 
 from appium_mcp.cli.flags import AsJson, Words
 from appium_mcp.client.arguments import gather_texts, typed_arguments
-from appium_mcp.client.connection import McpClient
+from appium_mcp.client.connection import McpClient, Reply
 from appium_mcp.client.errors import CallFailed, UsageError
-from appium_mcp.client.results import Outcome, read_result
+from appium_mcp.client.results import Outcome, save_image
 from appium_mcp.client.terminal import inert, note, print_table
 from appium_mcp_base.environment import read_environment
 
@@ -71,7 +71,8 @@ def call(
         listed = connection.tools() if texts or session else []
         properties = {each["name"]: each["inputSchema"]["properties"] for each in listed}
         typed = typed_arguments(tool, texts, properties.get(tool, {}), session)
-        outcome = read_result(connection.call(tool, typed, note), output)
+        reply = connection.call(tool, typed, note)
+        outcome = Outcome(reply, save_image(reply, output))
         if output and not outcome.image:
             note(f"{output} was not written: the result has no image.")
         outcome.show(as_json=as_json, field=field)
@@ -141,7 +142,7 @@ def upload(
 
     with reporting_errors(as_json):
         stored = upload_file(McpClient(read_environment(), url), file, name or file.name)
-        Outcome(stored["artifactId"], stored).show(as_json=as_json, field=None)
+        Outcome(Reply(stored["artifactId"], stored)).show(as_json=as_json, field=None)
 
 
 @contextmanager
@@ -154,5 +155,5 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
     except CallFailed as failed:
         if as_json:
             print(json.dumps({"error": failed.error}, indent=2))
-        note(f"{failed.error['code']}: {failed.error.get('message', '')}")
+        note(str(failed))
         raise SystemExit(1) from None

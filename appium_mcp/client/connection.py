@@ -1,21 +1,24 @@
 """MCP requests over HTTP, in the revision that has no handshake and cancels on a disconnect."""
 
+import base64
 import json
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from ssl import SSLCertVerificationError
-from typing import Any
+from typing import Any, Self
 from urllib import request
 from urllib.error import URLError
 from urllib.parse import quote, urlsplit
 
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.saved_logins import SavedLogins
+from appium_mcp_base.result import FACTS_KEY, Facts
 from appium_mcp_base.urls import is_loopback
 
 DEFAULT_ORIGIN = "http://127.0.0.1:8080"
@@ -29,6 +32,35 @@ Json = dict[str, Any]
 _INVALID_PARAMS = -32602
 _RATE_LIMIT_TRIES = 20
 _LAB_IS_AWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    data: Json
+    image: bytes | None = field(default=None, repr=False)
+    image_type: str = ""
+    told_facts: Facts | None = None
+
+    @classmethod
+    def of(cls, result: Json) -> Self:
+        blocks = result["content"]
+        image = next((each for each in blocks if each["type"] == "image"), None)
+        return cls(
+            "\n".join(each["text"] for each in blocks if each["type"] == "text"),
+            result.get("structuredContent") or {},
+            base64.b64decode(image["data"]) if image else None,
+            image["mimeType"] if image else "",
+            result.get("_meta", {}).get(FACTS_KEY),
+        )
+
+    @property
+    def facts(self) -> Facts:
+        """Taking an older lab's silence for "nothing to tell" would pass what was not checked."""
+        if self.told_facts is None:
+            message = "The lab is older than this client. Upgrade it, or install its version here."
+            raise CallFailed.of("not_supported", message)
+        return self.told_facts
 
 
 class McpClient:
@@ -77,16 +109,15 @@ class McpClient:
         if not self._given or self._given.startswith(("ak_", "st_")):
             return None
         try:
-            if self.call_within_rate("auth_whoami", {})["structuredContent"]["kind"] != "service":
+            if self.call_within_rate("auth_whoami", {}).data["kind"] != "service":
                 return None
             issued = self.call_within_rate("auth_login", {"apiKey": self._given})
         except (CallFailed, UsageError) as error:
             if isinstance(error, CallFailed) and error.code == "unavailable":
                 raise
             return None
-        facts = issued["structuredContent"]
-        self._given, self._has_job_token = facts["sessionToken"], True
-        return datetime.fromisoformat(facts["expiresAt"]).timestamp() - time.time()
+        self._given, self._has_job_token = issued.data["sessionToken"], True
+        return datetime.fromisoformat(issued.data["expiresAt"]).timestamp() - time.time()
 
     def end_job_token(self) -> None:
         if self._has_job_token:
@@ -98,19 +129,20 @@ class McpClient:
 
     def call(
         self, tool: str, arguments: Json, on_progress: Callable[[str], None] | None = None
-    ) -> Json:
-        """The tool's result. Raises CallFailed with its error."""
+    ) -> Reply:
+        """Raises CallFailed with the tool's error."""
         if not re.fullmatch(r"[\w.-]+", tool, re.ASCII):
             raise UsageError("The tool's name comes first. `appium-mcp-auth tools` lists them.")
         result = self._request("tools/call", {"name": tool, "arguments": arguments}, on_progress)
         if exchanges := result.get("_meta", {}).get("appiumExchanges"):
             self._exchanges += [{"tool": tool, **each} for each in exchanges]
+        reply = Reply.of(result)
         if result.get("isError"):
-            text = "".join(block.get("text", "") for block in result["content"])
+            text = reply.text
             raise self._failure(_error_in(text.encode()) or {"code": "internal", "message": text})
-        return result
+        return reply
 
-    def call_within_rate(self, tool: str, arguments: Json) -> Json:
+    def call_within_rate(self, tool: str, arguments: Json) -> Reply:
         """A call that is refused for its rate has not run, so it is safe to send again."""
         for _ in range(_RATE_LIMIT_TRIES):
             try:
@@ -170,6 +202,7 @@ class McpClient:
         meta: Json = {
             "io.modelcontextprotocol/protocolVersion": REVISION,
             "io.modelcontextprotocol/clientCapabilities": {},
+            FACTS_KEY: True,
         }
         headers = {
             "Content-Type": "application/json",

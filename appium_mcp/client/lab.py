@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from appium_mcp.client.connection import McpClient
+from appium_mcp.client.connection import McpClient, Reply
 from appium_mcp.client.errors import CallFailed
-from appium_mcp.client.phone import Phone, Reply
+from appium_mcp.client.phone import Phone
 from appium_mcp_base.environment import read_environment
 
 _NOT_A_PATH = re.compile(r"[A-Za-z][\w+.-]+:")
@@ -27,7 +27,7 @@ class Lab:
 
     def call(self, tool: str, /, **arguments: Any) -> Reply:
         """Any tool, with its own arguments. Raises CallFailed."""
-        return Reply.of(self._client.call_within_rate(tool, arguments))
+        return self._client.call_within_rate(tool, arguments)
 
     @contextmanager
     def for_job(self) -> Iterator[Self]:

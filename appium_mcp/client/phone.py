@@ -1,14 +1,11 @@
 """A device that this program holds. Every method is one tool call, and raises CallFailed."""
 
-import base64
-import re
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
-from appium_mcp.client.connection import Json, McpClient
+from appium_mcp.client.connection import McpClient, Reply
 from appium_mcp.client.errors import CallFailed
 
 if TYPE_CHECKING:
@@ -19,24 +16,7 @@ Target = str | tuple[str, str]
 Direction = Literal["up", "down", "left", "right"]
 State = Literal["visible", "gone", "enabled", "disabled", "checked", "unchecked", "selected"]
 
-_GOT_TEXT = re.compile(r"^Successfully got text (.*) from element \S+\.$", re.DOTALL | re.MULTILINE)
 _ENDED = ("session_ended", "not_session_owner")
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    text: str
-    data: Json
-    image: bytes | None = field(default=None, repr=False)
-
-    @classmethod
-    def of(cls, result: Json) -> Self:
-        blocks = result["content"]
-        return cls(
-            "\n".join(each["text"] for each in blocks if each["type"] == "text"),
-            result.get("structuredContent") or {},
-            next((base64.b64decode(each["data"]) for each in blocks if "data" in each), None),
-        )
 
 
 class Phone:
@@ -49,7 +29,7 @@ class Phone:
     def call(self, tool: str, /, **arguments: Any) -> Reply:
         """Any tool that works on a session, with its own arguments."""
         sent = {**arguments, "sessionId": self.session_id}
-        return Reply.of(self._client.call_within_rate(tool, sent))
+        return self._client.call_within_rate(tool, sent)
 
     def launch(self, app_id: str) -> Reply:
         return self.call("appium_app_lifecycle", action="activate", id=app_id)
@@ -82,10 +62,7 @@ class Phone:
         return self.call("appium_wait", **query, state=state, timeoutMs=round(seconds * 1000))
 
     def text(self, target: Target) -> str:
-        reply = self.call("appium_get_text", **_query(target)).text
-        if not (found := _GOT_TEXT.search(reply)):
-            raise CallFailed.of("internal", f"The server's reply gives no text: {reply[:200]}")
-        return found[1]
+        return self.call("appium_get_text", **_query(target)).facts["text"]
 
     def snapshot(self) -> str:
         return self.call("appium_snapshot").text

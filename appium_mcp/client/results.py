@@ -1,36 +1,26 @@
 """A tool's result, for a person or for a script."""
 
-import base64
 import itertools
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from appium_mcp.client.connection import Reply
 from appium_mcp.client.errors import CallFailed
 from appium_mcp.client.terminal import inert, print_data
-
-# These results have no data, only a first line that scripts have always matched.
-_ANCHORS = (
-    re.compile(r"[A-Z]+ session created successfully with ID: (?P<sessionId>\S+)"),
-    re.compile(r"elementId '(?P<elementId>.*)'"),
-)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    text: str
-    data: dict[str, Any] | None = None
+    reply: Reply
     image: Path | None = None
 
     def to_json(self) -> dict[str, Any]:
-        fields = self.data
-        if fields is None:
-            fields = {"text": self.text}
-            for found in filter(None, (anchor.match(self.text) for anchor in _ANCHORS)):
-                fields |= found.groupdict()
+        fields = self.reply.data or {"text": self.reply.text}
+        if not self.reply.data and (element := (self.reply.told_facts or {}).get("element_id")):
+            fields["elementId"] = element
         return {**fields, "image": str(self.image)} if self.image else fields
 
     def show(self, *, as_json: bool, field: str | None) -> None:
@@ -40,10 +30,10 @@ class Outcome:
         elif as_json:
             print(json.dumps(self.to_json(), indent=2))
         else:
-            if self.data is not None and self.text.startswith("{"):
-                print_data(self.data)
-            elif self.text:
-                print(inert(self.text))
+            if self.reply.data and self.reply.text.startswith("{"):
+                print_data(self.reply.data)
+            elif self.reply.text:
+                print(inert(self.reply.text))
             if self.image:
                 print(f"Saved {self.image}")
 
@@ -61,23 +51,16 @@ class Outcome:
         return value
 
 
-def read_result(result: dict[str, Any], image_path: Path | None) -> Outcome:
-    """Saves its image, if it has one."""
-    blocks = result["content"]
-    text = "\n".join(block["text"] for block in blocks if block["type"] == "text")
-    image = next((_save(each, image_path) for each in blocks if each["type"] == "image"), None)
-    return Outcome(text, result.get("structuredContent"), image)
-
-
-def _save(block: dict[str, str], chosen: Path | None) -> Path:
-    content = base64.b64decode(block["data"])
-    names = _numbered(".jpg" if block["mimeType"] == "image/jpeg" else ".png")
+def save_image(reply: Reply, chosen: Path | None) -> Path | None:
+    if reply.image is None:
+        return None
+    names = _numbered(".jpg" if reply.image_type == "image/jpeg" else ".png")
     while True:
         path = chosen or next(names)
         try:
             # Only a file that the user named is ever replaced.
             with path.open("wb" if chosen else "xb") as file:
-                file.write(content)
+                file.write(reply.image)
         except FileExistsError:
             continue
         except OSError as error:

@@ -26,8 +26,7 @@ def upload_file(connection: McpClient, path: Path, name: str) -> Json:
     digest, console = hashlib.sha256(), Console(stderr=True)
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn()
     with file, Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-        asked = connection.call("appium_artifacts", {"action": "upload", "name": name})
-        link = asked["structuredContent"]
+        link = connection.call("appium_artifacts", {"action": "upload", "name": name}).data
         if size > link["maxBytes"]:
             raise CallFailed.of(
                 "too_large",

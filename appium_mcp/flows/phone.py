@@ -1,7 +1,6 @@
 """The phone as a flow sees it: tool calls, and finding things within Maestro's time limits."""
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -54,7 +53,8 @@ class FlowPhone:
 
     async def do_checked(self, tool: str, **arguments: Any) -> str | None:
         """The step's remark, if the tool could not read its effect back."""
-        return NOT_CHECKED if NOT_CHECKED in (await self.do(tool, **arguments)).text else None
+        result = await self.do(tool, **arguments)
+        return NOT_CHECKED if result.facts.get("is_unchecked") else None
 
     def restart_waits(self) -> None:
         self._waits_from = time.monotonic()
@@ -118,8 +118,8 @@ class FlowPhone:
         return Seen(data["reads"], bounds, window)
 
     async def window(self) -> Rect:
-        width, height = re.findall(r"\d+", (await self.read("appium_get_window_size")).text)[:2]
-        return Rect(0, 0, int(width), int(height))
+        size = (await self.read("appium_get_window_size")).facts
+        return Rect(0, 0, size["width"], size["height"])
 
     async def settle(self, timeout_ms: int | None) -> bool:
         """Whether the screen came to rest."""

@@ -4,8 +4,6 @@ A flow stays in the native context, and enters a web view for one call at a time
 """
 
 import asyncio
-import json
-import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -18,7 +16,6 @@ from appium_mcp_base.result import Result
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
 
 _CONTEXTS = "appium_context"
-_LISTING = re.compile(r"Available contexts: (.*)\nCurrent context: (.*)")
 _POLL_SECONDS = 0.5
 
 
@@ -78,9 +75,8 @@ class WebViews:
 
     async def _contexts(self) -> tuple[list[str], str]:
         """The web views, and the context that the session is in."""
-        listing = _LISTING.match((await self._call(_CONTEXTS, {"action": "list"})).text)
-        assert listing
-        return [each for each in json.loads(listing[1]) if each != "NATIVE_APP"], listing[2]
+        listed = (await self._call(_CONTEXTS, {"action": "list"})).facts
+        return [each for each in listed["contexts"] if each != "NATIVE_APP"], listed["context"]
 
     @asynccontextmanager
     async def _inside(self, page: str, current: str) -> AsyncIterator[None]:

@@ -20,6 +20,7 @@ from appium_mcp_base.result import Result
 from appium_mcp_devices.fence.guard import note_of_leaving
 from appium_mcp_devices.interaction import what_changed
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
+from appium_mcp_devices.screen.rendering import NO_CHANGE
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord
 
@@ -157,7 +158,8 @@ class Dispatcher:
             changes = await self._use.as_step(call, session, what_changed)
         except CallError as error:  # The action has happened, so it must not be told as a failure.
             changes = f"(done, but the screen could not be read: {error.code}; take a snapshot)"
-        return replace(result, text=f"{result.text}\n{changes}", data=None)
+        facts = result.facts | {"changed_nothing": changes == NO_CHANGE}
+        return replace(result, text=f"{result.text}\n{changes}", data=None, facts=facts)
 
     async def _as_task(
         self, route: Route, context: Context, record: SessionRecord, parsed: Parsed

@@ -72,6 +72,17 @@ class CallError(Exception):
         self.retry_after_ms = retry_after_ms
         self.details = details or {}
 
+    @staticmethod
+    def from_json(error: Mapping[str, Any]) -> "CallError":
+        details = dict(error)
+        return CallError(
+            details.pop("code"),
+            details.pop("message", ""),
+            retryable=details.pop("retryable", False),
+            retry_after_ms=details.pop("retryAfterMs", None),
+            details=details,
+        )
+
     def to_json(self) -> dict[str, Any]:
         error = {"code": str(self.code), "message": self.message, "retryable": self.retryable}
         if self.retry_after_ms is not None:

@@ -1,8 +1,8 @@
 """What a tool answers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, Self, TypedDict
 
 import orjson
 
@@ -11,6 +11,41 @@ import orjson
 class Image:
     base64: str
     mime_type: str
+
+
+FACTS_KEY = "appiumFacts"
+"""In a request's `_meta` it asks for the facts, and in the result's it holds them."""
+
+
+class Facts(TypedDict, total=False):
+    """What a result in prose says, for the programs that would otherwise have to read the prose.
+
+    They stay out of `structuredContent`, which some clients show a model in place of the text.
+    """
+
+    element_id: str
+    text: str
+    """Of an element, or of the clipboard."""
+    is_cut: bool
+    is_unchecked: bool
+    """The effect could not be read back."""
+    changed_nothing: bool
+    """Of an action that was observed."""
+    is_hidden: bool
+    """What was typed is a password or a secret."""
+    had_no_field: bool
+    width: int
+    height: int
+    screenshot_url: str
+    contexts: list[str]
+    context: str
+    app_ids: list[str]
+    is_installed: bool
+    app_state: int
+    permissions: list[str]
+    new_lines: int
+    crashes: list[str]
+    log: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +59,7 @@ class Result:
     """The effect was read back, which makes a task `success` and not `success_unverified`."""
     warning: str | None = None
     """A doubt that the text raises, for a page that does not show the text."""
+    facts: Facts = field(default_factory=Facts)
 
     @classmethod
     def of(cls, data: Mapping[str, Any], *, verified: bool = False) -> Self:

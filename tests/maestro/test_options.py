@@ -104,7 +104,9 @@ async def test_devtools_finds_a_text_in_a_web_view_and_no_absence_passes_over_on
 
     async def call(tool, arguments):
         if arguments.get("action") == "list":
-            return Result('Available contexts: ["NATIVE_APP","WEB"]\nCurrent context: NATIVE_APP')
+            return Result(
+                "Listed.", facts={"contexts": ["NATIVE_APP", "WEB"], "context": "NATIVE_APP"}
+            )
         if arguments.get("action") == "switch":
             contexts.append(arguments["context"])
         elif (in_page and contexts[-1] == "WEB") != (state == "visible"):

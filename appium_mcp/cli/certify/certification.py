@@ -110,7 +110,7 @@ class Certification:
                 ErrorCode.NOT_SUPPORTED: Verdict.UNSUPPORTED,
                 ErrorCode.NOT_ALLOWED: Verdict.NOT_TRIED,
             }
-            return verdict.get(failed.code, Verdict.FAILS), source + failed.reply
+            return verdict.get(failed.code, Verdict.FAILS), source + str(failed)
         return Verdict.WORKS, ""
 
     def _put_back(self, *, after_failure: bool = False) -> None:

@@ -55,7 +55,7 @@ def press_key(phone: Phone) -> None:
 
 @step(APPS, "is_installed", "list")
 def installed(phone: Phone) -> None:
-    listed = re.findall(r'"packageName":"([^"]+)"', phone.text(APPS, "list"))
+    listed = phone.result(APPS, "list").facts["app_ids"]
     for app_id in (settings_id(phone), *listed[:1]):
         reply = phone.text(APPS, "is_installed", id=app_id)
         require(reply.endswith(" is installed."), f"{app_id} to be installed", reply)
@@ -80,15 +80,16 @@ def orientation(phone: Phone) -> None:
     except ToolFailed as failed:
         if phone.is_android or failed.code not in {ErrorCode.DEVICE_ERROR, ErrorCode.EFFECT_ABSENT}:
             raise
-        why = f"On most iPhones Settings cannot turn. It answered {failed.reply}"
+        why = f"On most iPhones Settings cannot turn. It answered {failed}"
         raise StepEnded(Verdict.UNSUPPORTED, why) from None
     phone.expect(lambda: is_wide() != was_wide, "the window has the same shape")
 
 
 @step(CLIPBOARD, "get", "set")
 def clipboard(phone: Phone) -> None:
-    held = phone.text(CLIPBOARD, "get").partition("Clipboard content: ")[2]
-    if re.search(r"… \(cut; it has \d+ characters\)$", held):
+    before = phone.result(CLIPBOARD, "get").facts
+    held = before["text"]
+    if before["is_cut"]:
         raise StepEnded(Verdict.NOT_TRIED, "The clipboard holds more than could be put back.")
     phone.afterwards(CLIPBOARD, "set", content=held)
     text = f"certify {len(held)} é"  # Never what it holds already.
@@ -170,7 +171,7 @@ def shake(phone: Phone) -> None:
 @step("appium_logs")
 def logs(phone: Phone) -> None:
     open_settings(phone)
-    if phone.text("appium_logs", level="debug", maxLines=1).startswith("0 new lines"):
+    if not phone.result("appium_logs", level="debug", maxLines=1).facts["new_lines"]:
         raise unchecked("The device logged nothing.")
 
 
@@ -178,10 +179,11 @@ def logs(phone: Phone) -> None:
 def recording(phone: Phone) -> None:
     def stop() -> int:
         """The video is of no use to anyone, so only its size is kept."""
-        saved = re.search(r"(artifact:\w+), of (\d+) bytes", phone.do(RECORDING, "stop"))
-        if saved:
-            phone.text("appium_artifacts", "delete", artifactId=saved[1])
-        return int(saved[2]) if saved else 0
+        reply = phone.result(RECORDING, "stop")
+        phone.last_change = reply.text
+        if saved := reply.data.get("artifactId"):
+            phone.text("appium_artifacts", "delete", artifactId=saved)
+        return int(reply.data.get("bytes", 0))
 
     phone.do(RECORDING, "start", timeLimit=60)
     phone.undoings.append(stop)

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any
 
 from appium_mcp.client.arguments import typed_arguments
-from appium_mcp.client.connection import Json, McpClient
+from appium_mcp.client.connection import Json, McpClient, Reply
 from appium_mcp.client.errors import CallFailed
 
 _POLL_SECONDS = 0.25
@@ -17,7 +17,6 @@ class ToolFailed(CallFailed):
     def __init__(self, name: str, error: Json) -> None:
         super().__init__(error)
         self.operation = name
-        self.reply = f"{self.code}: {error.get('message', '')}"
 
 
 class Phone:
@@ -42,7 +41,7 @@ class Phone:
     def is_android(self) -> bool:
         return self.platform == "android"
 
-    def result(self, tool: str, action: str | None = None, /, **arguments: Any) -> Json:
+    def result(self, tool: str, action: str | None = None, /, **arguments: Any) -> Reply:
         name = operation(tool, action)
         if (tool, action) not in self.offered:
             raise StepEnded(Verdict.NOT_TRIED, f"This server does not offer you {name}.")
@@ -56,11 +55,10 @@ class Phone:
             raise ToolFailed(name, failed.error) from None
 
     def text(self, tool: str, action: str | None = None, /, **arguments: Any) -> str:
-        blocks = self.result(tool, action, **arguments)["content"]
-        return "\n".join(block["text"] for block in blocks if block["type"] == "text")
+        return self.result(tool, action, **arguments).text
 
     def data(self, tool: str, action: str | None = None, /, **arguments: Any) -> Json:
-        return dict(self.result(tool, action, **arguments).get("structuredContent") or {})
+        return self.result(tool, action, **arguments).data
 
     def do(self, tool: str, action: str | None = None, /, **arguments: Any) -> str:
         self.last_change = self.text(tool, action, **arguments)

@@ -1,6 +1,5 @@
 """The steps that read the screen, touch it and type."""
 
-import base64
 import io
 import re
 from collections.abc import Callable
@@ -23,10 +22,10 @@ _ABSENT: dict[str, Any] = {"strategy": "text", "selector": "No phone says this",
 
 
 def window_size(phone: Phone) -> tuple[int, int]:
-    reply = phone.text("appium_get_window_size")
-    sides = [int(side) for side in re.findall(r"\d+", reply)]
-    require(len(sides) == 2 and all(sides), "a width and a height", reply)
-    return sides[0], sides[1]
+    reply = phone.result("appium_get_window_size")
+    sides = reply.facts["width"], reply.facts["height"]
+    require(all(sides), "a width and a height", reply.text)
+    return sides
 
 
 def _by_text(row: Line) -> dict[str, Any]:
@@ -63,12 +62,9 @@ def screenshot(phone: Phone) -> None:
     from PIL import Image
 
     first_topic(phone)
-    images = [each for each in phone.result("appium_screenshot")["content"] if "data" in each]
-    require(images, "an image", "text alone")
-    picture, (width, height) = (
-        Image.open(io.BytesIO(base64.b64decode(images[0]["data"]))),
-        window_size(phone),
-    )
+    image = phone.result("appium_screenshot").image or b""
+    require(image, "an image", "text alone")
+    picture, (width, height) = Image.open(io.BytesIO(image)), window_size(phone)
     upright = (picture.height > picture.width) == (height > width)
     require(upright, f"the shape of a {width}x{height} window", picture.size)
     require(picture.convert("L").getcolors(1) is None, "a picture of Settings", "one colour")

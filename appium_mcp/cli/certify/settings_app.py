@@ -37,8 +37,7 @@ def settings_id(phone: Phone) -> str:
 
 def app_state(phone: Phone) -> int:
     """Appium's numbers: 1 is not running, 2 and 3 are in the background, and 4 is in front."""
-    found = re.search(r"state: (\d)", phone.text(APPS, "query_state", id=settings_id(phone)))
-    return int(found[1]) if found else 0
+    return phone.result(APPS, "query_state", id=settings_id(phone)).facts["app_state"]
 
 
 def lines_of(snapshot: str) -> list[Line]:

@@ -73,7 +73,7 @@ def login(
                 )
         # Nothing is kept until the lab has accepted it.
         signed_in = McpClient(environment | {"APPIUM_MCP_TOKEN": tokens.access}, lab.url)
-        who = signed_in.call("auth_whoami", {})["structuredContent"]
+        who = signed_in.call("auth_whoami", {}).data
         kept = Login(lab.url, client.issuer, client.client_id, client.parameters).holding(tokens)
         SavedLogins(environment).save(lab.origin, kept)
     print(inert(f"Signed in to {lab.origin} as {who.get('name', who['subject'])}."))

@@ -136,8 +136,6 @@ async def _evidence(phone: FlowPhone) -> Evidence:
     with suppress(CallError):
         evidence.snapshot = (await phone.read("appium_snapshot")).text
     with suppress(CallError):
-        lines = (await phone.read("appium_logs", maxLines=_LOG_LINES)).text.splitlines()
-        while lines and lines[0].startswith("CRASH of "):
-            evidence.crashes.append(lines.pop(0))
-        evidence.log = "\n".join(lines)
+        logged = (await phone.read("appium_logs", maxLines=_LOG_LINES)).facts
+        evidence.crashes, evidence.log = logged["crashes"], logged["log"]
     return evidence

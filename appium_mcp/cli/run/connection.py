@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import TypeVar
 
-from appium_mcp.client.connection import Json, McpClient
+from appium_mcp.client.connection import McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.terminal import note
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -74,7 +74,7 @@ class LastingConnection:
                 try:
                     future.set_result(work(self._signed_in()))
                 except CallFailed as failed:
-                    future.set_exception(call_error(failed.error))
+                    future.set_exception(CallError.from_json(failed.error))
                 except UsageError as error:
                     future.set_exception(CallError(ErrorCode.INVALID_ARGUMENTS, str(error)))
                 except Exception as error:
@@ -98,13 +98,3 @@ class LastingConnection:
             message = "--token-command failed, or printed no token. Try it by itself."
             raise CallFailed.of(ErrorCode.MISSING_CREDENTIAL, message)
         return McpClient({**self._environment, "APPIUM_MCP_TOKEN": token}, self._url)
-
-
-def call_error(error: Json) -> CallError:
-    return CallError(
-        error["code"],
-        error.get("message", ""),
-        retryable=error.get("retryable", False),
-        retry_after_ms=error.get("retryAfterMs"),
-        details=error,
-    )

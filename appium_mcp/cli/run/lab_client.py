@@ -1,6 +1,7 @@
 """The lab as a run uses it: tool calls, verdicts, and taking and giving back phones."""
 
 import asyncio
+import base64
 import math
 import time
 import uuid
@@ -11,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from appium_mcp.cli.run.connection import LastingConnection, call_error
-from appium_mcp.client.connection import Json, McpClient
+from appium_mcp.cli.run.connection import LastingConnection
+from appium_mcp.client.connection import Json, McpClient, Reply
 from appium_mcp.client.terminal import note
 from appium_mcp.client.uploads import upload_file
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -63,10 +64,10 @@ class LabClient:
         return await self._call(tool, {**arguments, "confirmationId": request_id})
 
     async def _call(self, tool: str, arguments: Json) -> Result:
-        reply = await self.connection.send(
-            lambda client: client.call_within_rate(tool, arguments), repeatable=tool in _REPEATABLE
+        return await self.connection.send(
+            lambda client: _result(client.call_within_rate(tool, arguments)),
+            repeatable=tool in _REPEATABLE,
         )
-        return _result(reply)
 
     async def _wait_for_approval(self, request_id: str, held: CallError) -> None:
         """Asking after the request is no refusal, and keeps the phone from idling out."""
@@ -198,7 +199,7 @@ class LabClient:
         result = task["result"]
         if "error" in result:
             renewing.cancel()
-            raise call_error(result["error"])
+            raise CallError.from_json(result["error"])
         session_id, device, platform = (
             result[name] for name in ("sessionId", "device", "platform")
         )
@@ -243,8 +244,7 @@ async def _to_the_end(work: Any) -> None:
         raise
 
 
-def _result(reply: Json) -> Result:
-    blocks = reply["content"]
-    text = "\n".join(each["text"] for each in blocks if each["type"] == "text")
-    images = (Image(each["data"], each["mimeType"]) for each in blocks if each["type"] == "image")
-    return Result(text, reply.get("structuredContent"), next(images, None))
+def _result(reply: Reply) -> Result:
+    """As the server's own flows get it."""
+    image = Image(base64.b64encode(reply.image).decode(), reply.image_type) if reply.image else None
+    return Result(reply.text, reply.data, image, facts=reply.facts)

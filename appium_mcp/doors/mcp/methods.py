@@ -40,6 +40,7 @@ from appium_mcp_base.call import Access
 from appium_mcp_base.errors import CallError, Denial
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.identity import Identity
+from appium_mcp_base.result import FACTS_KEY
 
 _EXCHANGES = "appiumExchanges"
 _AUDITED_BY_NAME = (
@@ -210,7 +211,7 @@ class Methods:
         task = asyncio.current_task()
         assert task is not None and message.id is not None
         self.cancellations.add((peer.label, message.id), task, channel)
-        denial = view = None
+        denial = view = facts = None
         abilities = _abilities(message, peer)
         try:
             if ASKS_ITS_USER in abilities:
@@ -218,7 +219,7 @@ class Methods:
                 done = await self._elicitation.call(call, message.params, None if modern else peer)
             else:
                 done = await self.dispatcher.call(name, arguments, credential, channel)
-            result = success(done)
+            result, facts = success(done), done.facts
             if channel.call and SHOWS_APPS in abilities:
                 view = await self._apps.view_of(channel.call, done)
         except InputRequired as question:
@@ -232,6 +233,8 @@ class Methods:
         result["_meta"] = {"requestId": peer.request_id}
         if view:
             result["_meta"][VIEW_KEY] = view
+        if facts is not None and message.meta.get(FACTS_KEY) is True:
+            result["_meta"][FACTS_KEY] = facts
         if channel.exchanges:
             result["_meta"][_EXCHANGES] = channel.exchanges
         return result, denial

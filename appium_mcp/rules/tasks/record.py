@@ -54,14 +54,7 @@ class Task(BaseModel, frozen=True):
         """What the call would have answered, had it waited."""
         if self.error is None:
             return Result(self.text, self.data, verified=self.status == "success")
-        details = dict(self.error)
-        raise CallError(
-            details.pop("code"),
-            details.pop("message"),
-            retryable=details.pop("retryable"),
-            retry_after_ms=details.pop("retryAfterMs", None),
-            details=details,
-        )
+        raise CallError.from_json(self.error)
 
     def shown(self, queue_position: int | None, *, idempotent_hit: bool = False) -> Result:
         view: dict[str, Any] = {

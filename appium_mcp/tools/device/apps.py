@@ -13,6 +13,7 @@ from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, To
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below, unchecked
 from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.result import Facts
 from appium_mcp_devices.commands import apps, installs
 from appium_mcp_devices.drivers.phone import AppKind, checked_id
 from appium_mcp_devices.platforms import Platform
@@ -98,19 +99,21 @@ async def uninstall(context: Context, session: Session, args: AppArguments) -> R
 async def list_installed(context: Context, session: Session, args: AppArguments) -> Result:
     apps = await session.phone.list_apps(args.application_type or "User")
     rows = [{"packageName": app.id, "appName": app.name} for app in apps]
-    return Result(f"Installed apps: {orjson.dumps(rows).decode()}")
+    facts = Facts(app_ids=[app.id for app in apps])
+    return Result(f"Installed apps: {orjson.dumps(rows).decode()}", facts=facts)
 
 
 async def is_installed(context: Context, session: Session, args: AppArguments) -> Result:
     app_id = await args.required_app_id(session)
     there = await session.phone.is_installed(app_id)
-    return Result(f'App "{app_id}" is {"installed" if there else "not installed"}.')
+    text = f'App "{app_id}" is {"installed" if there else "not installed"}.'
+    return Result(text, facts=Facts(is_installed=there))
 
 
 async def query_state(context: Context, session: Session, args: AppArguments) -> Result:
     app_id = await args.required_app_id(session)
     state = await session.phone.app_state(app_id)
-    return Result(f'App "{app_id}" state: {state} ({state.words})')
+    return Result(f'App "{app_id}" state: {state} ({state.words})', facts=Facts(app_state=state))
 
 
 async def background(context: Context, session: Session, args: AppArguments) -> Result:

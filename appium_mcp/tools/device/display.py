@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked
+from appium_mcp_base.result import Facts
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import expect
 
@@ -24,7 +25,7 @@ class ContextArguments(Arguments):
 
 async def window_size(context: Context, session: Session, args: Arguments) -> Result:
     width, height = await session.driver.window_size()
-    return Result(f"Width: {width}, Height: {height}")
+    return Result(f"Width: {width}, Height: {height}", facts=Facts(width=width, height=height))
 
 
 async def get_orientation(context: Context, session: Session, args: OrientationArguments) -> Result:
@@ -43,9 +44,11 @@ async def set_orientation(context: Context, session: Session, args: OrientationA
 
 
 async def list_contexts(context: Context, session: Session, args: ContextArguments) -> Result:
-    available = orjson.dumps(await session.phone.contexts()).decode()
-    current = await session.phone.context()
-    return Result(f"Available contexts: {available}\nCurrent context: {current}")
+    available, current = await session.phone.contexts(), await session.phone.context()
+    return Result(
+        f"Available contexts: {orjson.dumps(available).decode()}\nCurrent context: {current}",
+        facts=Facts(contexts=available, context=current),
+    )
 
 
 async def switch_context(context: Context, session: Session, args: ContextArguments) -> Result:

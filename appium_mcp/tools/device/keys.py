@@ -8,6 +8,7 @@ from appium_mcp.rules.record.typed_steps import SetClipboard
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.replies import checked, checked_below
+from appium_mcp_base.result import Facts
 from appium_mcp_devices.commands import clipboard
 from appium_mcp_devices.drivers.keys import Key
 from appium_mcp_devices.interaction.settling import let_settle
@@ -60,9 +61,10 @@ async def is_keyboard_shown(context: Context, session: Session, args: KeyboardAr
 
 async def get_clipboard(context: Context, session: Session, args: ClipboardArguments) -> Result:
     text = await clipboard.read(session)
-    if len(text) > MAX_CLIPBOARD_CHARACTERS:
+    facts = Facts(text=text[:MAX_CLIPBOARD_CHARACTERS], is_cut=len(text) > MAX_CLIPBOARD_CHARACTERS)
+    if facts["is_cut"]:
         text = f"{text[:MAX_CLIPBOARD_CHARACTERS]}… (cut; it has {len(text)} characters)"
-    return Result(f"Clipboard content: {text}" if text else "Clipboard is empty.")
+    return Result(f"Clipboard content: {text}" if text else "Clipboard is empty.", facts=facts)
 
 
 async def set_clipboard(context: Context, session: Session, args: ClipboardArguments) -> Result:

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
+from appium_mcp_base.result import Facts
 from appium_mcp_base.workers import by_size
 from appium_mcp_devices.commands.installs import brought_apps
 from appium_mcp_devices.commands.logs.lines import LEVELS, Crash, Level
@@ -46,7 +47,9 @@ async def read_log(context: Context, session: Session, args: LogArguments) -> Re
     seeks_a_crash = "crash" in wanted or args.level == "error"
     if log.may_lack_reports and seeks_a_crash:
         summary += _NO_REPORTS
-    return Result("\n".join([*await _call_outs(session, log.crashes), summary, *shown]))
+    crashes, told = await _call_outs(session, log.crashes), "\n".join([summary, *shown])
+    facts = Facts(new_lines=len(log.lines), crashes=crashes, log=told)
+    return Result("\n".join([*crashes, told]), facts=facts)
 
 
 def _newest(lines: list[str], count: int) -> list[str]:

@@ -10,6 +10,7 @@ from appium_mcp.toolkit import Access, Context, Result, Tool, on_session
 from appium_mcp.tools.device import recorded_steps
 from appium_mcp.tools.device.apps import NamesAnApp
 from appium_mcp.tools.device.replies import checked, unchecked
+from appium_mcp_base.result import Facts
 from appium_mcp_devices.appium_apps import spare_agents
 from appium_mcp_devices.drivers.phone import PermissionChange, checked_id
 from appium_mcp_devices.platforms import Platform
@@ -58,7 +59,9 @@ async def get(context: Context, session: Session, args: PermissionArguments) -> 
     found = await session.phone.read_permissions(
         await args.subject(session), args.permission_filter, args.service
     )
-    return Result(found if isinstance(found, str) else orjson.dumps(found).decode())
+    if isinstance(found, str):
+        return Result(found)
+    return Result(orjson.dumps(found).decode(), facts=Facts(permissions=found))
 
 
 async def update(context: Context, session: Session, args: PermissionArguments) -> Result:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from appium_mcp.toolkit import Context, Result
+from appium_mcp_base.result import Facts
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome, Verdict
@@ -11,7 +12,8 @@ from appium_mcp_devices.verdicts import Outcome, Verdict
 def checked(text: str, outcome: Outcome[Any], joint: str = " ") -> Result:
     """For an effect that is read back. One that differs is an error, and never gets here."""
     verdict = "The effect was seen." if outcome.verified else "The effect could not be checked."
-    return Result(f"{text}{joint}{verdict}", verified=outcome.verified)
+    facts = Facts(is_unchecked=not outcome.verified)
+    return Result(f"{text}{joint}{verdict}", verified=outcome.verified, facts=facts)
 
 
 def checked_below(line: str, outcome: Outcome[Any]) -> Result:

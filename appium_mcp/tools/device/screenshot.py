@@ -8,6 +8,7 @@ from pydantic import Field
 
 from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, on_session
 from appium_mcp.tools.device.replies import keep
+from appium_mcp_base.result import Facts
 from appium_mcp_devices.interaction import driver_element_id
 from appium_mcp_devices.session import Session
 
@@ -32,7 +33,9 @@ async def screenshot(context: Context, session: Session, args: ScreenshotArgumen
         encoded, args.max_width, png_only=args.return_raw_base64
     )
 
+    facts = Facts()
     if rect:
+        facts["element_id"] = str(element)
         lines = [f"elementId '{element}'", _mapping(picture.size, rect.model_dump())]
     else:
         width, height = picture.original_size
@@ -41,8 +44,9 @@ async def screenshot(context: Context, session: Session, args: ScreenshotArgumen
     if args.full_size:
         _, url = await keep(context, f"screenshot.{picture.original_format}", picture.original)
         lines.append(f"Screenshot saved successfully to: {url}")
+        facts["screenshot_url"] = url
     image = Image(base64.b64encode(picture.data).decode(), picture.mime_type)
-    return Result("\n".join(lines), image=image)
+    return Result("\n".join(lines), image=image, facts=facts)
 
 
 def _mapping(size: tuple[int, int], shown: Mapping[str, float]) -> str:

@@ -11,6 +11,7 @@ from pydantic import Field
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
 from appium_mcp.tools.device.replies import keep
 from appium_mcp.tools.optional.vision_model import Box, VisionModel
+from appium_mcp_base.result import Facts
 from appium_mcp_devices.commands.pictures import Picture
 from appium_mcp_devices.screen.wording import one_line, quoted
 from appium_mcp_devices.session import Session
@@ -36,10 +37,12 @@ async def find_element(
     marked = await asyncio.to_thread(_as_jpeg, picture, model.image_quality, box)
     _, url = await keep(context, "ai-vision.jpg", marked)
     name = await session.wire.masked(one_line(name))
+    element_id = f"ai-element:{x},{y}:{left},{top},{right},{bottom}"
     return Result(
-        f"elementId 'ai-element:{x},{y}:{left},{top},{right},{bottom}'\n"
+        f"elementId '{element_id}'\n"
         f"Successfully found {quoted(name)} at coordinates ({x}, {y}) using AI vision. "
-        f"Vision image: {url}\nThat is the model's word, and was not checked."
+        f"Vision image: {url}\nThat is the model's word, and was not checked.",
+        facts=Facts(element_id=element_id),
     )
 
 

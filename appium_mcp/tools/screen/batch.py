@@ -1,6 +1,5 @@
 """appium_batch: a flow in one call, each step through the dispatcher like any other call."""
 
-import re
 from collections.abc import Iterable
 from typing import Annotated, Any
 
@@ -14,7 +13,6 @@ from appium_mcp_devices.session import Session
 NAME = "appium_batch"
 MAX_STEPS = 50
 MAX_STEP_CHARACTERS = 20_000
-_ID_LINE = re.compile(r"\AelementId '.*'\n")
 _GIVE_AN_ID = ("appium_find_element", "appium_get_active_element")
 
 
@@ -55,7 +53,8 @@ async def batch(context: Context, session: Session, args: Batch) -> Result:
 
 def _brief(step: Step, result: Result) -> str:
     """An id costs some 25 tokens, and is only wanted from the steps that exist to give one."""
-    text = result.text if step.tool in _GIVE_AN_ID else _ID_LINE.sub("", result.text)
+    has_idle_id = "element_id" in result.facts and step.tool not in _GIVE_AN_ID
+    text = result.text.partition("\n")[2] if has_idle_id else result.text
     if len(text) > MAX_STEP_CHARACTERS:
         text = f"{text[:MAX_STEP_CHARACTERS]}\n(cut short: call it outside a batch for the rest)"
     return f"{step.tool}\n{text}" if "\n" in text and step.tool not in _GIVE_AN_ID else text

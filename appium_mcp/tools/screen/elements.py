@@ -48,7 +48,7 @@ async def find_element(context: Context, session: Session, args: Find) -> Result
     await wide_switches.ask_and_remember(session, found)
     trace_target(context, found)
     which = f"the first of {found.matches} matches" if found.matches > 1 else line_of(found)
-    return Result(about(found, f"Successfully found {which}."))
+    return about(found, f"Successfully found {which}.")
 
 
 async def get_text(context: Context, session: Session, args: Targeted) -> Result:
@@ -59,7 +59,8 @@ async def get_text(context: Context, session: Session, args: Targeted) -> Result
             text = element.value
         elif not text:  # A row's text is in its children, and a web field's in its value.
             text = element.value if element.role is Role.FIELD else " | ".join(element.labels)
-    return Result(about(found, f"Successfully got text {_bounded(text)} from element {found.id}."))
+    shown = _bounded(text)
+    return about(found, f"Successfully got text {shown} from element {found.id}.", text=shown)
 
 
 async def get_attribute(context: Context, session: Session, args: Attribute) -> Result:
@@ -76,9 +77,9 @@ async def get_attribute(context: Context, session: Session, args: Attribute) -> 
             value = MASK
     subject = f'Attribute "{name}" of element {found.id}'
     if value is None:
-        return Result(about(found, f"{subject} is not set."))
+        return about(found, f"{subject} is not set.")
     shown = str(value).lower() if isinstance(value, bool) else _bounded(value)
-    return Result(about(found, f"{subject}: {shown}"))
+    return about(found, f"{subject}: {shown}")
 
 
 async def _is_content(driver: Driver, found: Found, name: str, value: object) -> bool:
@@ -89,7 +90,7 @@ async def _is_content(driver: Driver, found: Found, name: str, value: object) ->
 async def get_active_element(context: Context, session: Session, args: Arguments) -> Result:
     found = Found(await session.driver.focused_element())
     context.step.update(element=found.id, focused=True)
-    return Result(about(found, "Successfully found the element that has the focus."))
+    return about(found, "Successfully found the element that has the focus.")
 
 
 def _bounded(value: object) -> str:

@@ -77,7 +77,7 @@ async def tap(context: Context, session: Session, args: Gesture) -> Result:
     trace_tap(context, found)
     await resolver.tap(found)
     scrolled = f" after {len(found.scrolls)} scroll(s)" if found.scrolls else ""
-    return Result(about(found, f"Successfully tapped {name_of(found)}{scrolled}."))
+    return about(found, f"Successfully tapped {name_of(found)}{scrolled}.")
 
 
 async def double_tap(context: Context, session: Session, args: Gesture) -> Result:
@@ -85,7 +85,7 @@ async def double_tap(context: Context, session: Session, args: Gesture) -> Resul
     found, point = await resolver.resolve_to_point(args.required_place())
     trace_target(context, found)
     await _draw(context, resolver, found, touches.press(point), touches.press(point))
-    return Result(about(found, f"Successfully double tapped at {_pair(point)}."))
+    return about(found, f"Successfully double tapped at {_pair(point)}.")
 
 
 async def long_press(context: Context, session: Session, args: Gesture) -> Result:
@@ -96,7 +96,7 @@ async def long_press(context: Context, session: Session, args: Gesture) -> Resul
     found, point = await resolver.resolve_to_point(args.required_place())
     trace_target(context, found)
     await _draw(context, resolver, found, touches.press(point, hold_ms))
-    return Result(about(found, f"Successfully long pressed at {_pair(point)} for {hold_ms}ms."))
+    return about(found, f"Successfully long pressed at {_pair(point)} for {hold_ms}ms.")
 
 
 async def scroll(context: Context, session: Session, args: Gesture) -> Result:
@@ -113,7 +113,7 @@ async def scroll(context: Context, session: Session, args: Gesture) -> Result:
             area, *_ = await resolver.scroll_areas(screen, args.direction)
         stroke = touches.scroll(area, args.direction, args.scroll_share, args.duration)
     await _draw(context, resolver, found, stroke)
-    return Result(about(found, f"Successfully scrolled {_path(args, stroke)}."))
+    return about(found, f"Successfully scrolled {_path(args, stroke)}.")
 
 
 async def swipe(context: Context, session: Session, args: Gesture) -> Result:
@@ -129,7 +129,7 @@ async def swipe(context: Context, session: Session, args: Gesture) -> Result:
     hold_ms, move_ms = _SWIPE_TIMES_MS[speed]
     stroke = Stroke(*ends, hold_ms, move_ms if args.duration is None else args.duration)
     await _draw(context, resolver, found, stroke)
-    return Result(about(found, f"Successfully swiped {_path(args, stroke)} (speed={speed})."))
+    return about(found, f"Successfully swiped {_path(args, stroke)} (speed={speed}).")
 
 
 async def pinch_zoom(context: Context, session: Session, args: Gesture) -> Result:
@@ -147,7 +147,7 @@ async def pinch_zoom(context: Context, session: Session, args: Gesture) -> Resul
     fingers = touches.pinch(area, point or area.centre, args.scale, 500)
     context.step["fingers"] = [stroke_numbers(stroke) for stroke in fingers]
     way = "in" if args.scale >= 1 else "out"
-    return Result(about(found, f"Successfully pinched {way} (scale={args.scale:g})."))
+    return about(found, f"Successfully pinched {way} (scale={args.scale:g}).")
 
 
 async def scroll_to_element(context: Context, session: Session, args: Gesture) -> Result:
@@ -158,9 +158,9 @@ async def scroll_to_element(context: Context, session: Session, args: Gesture) -
     found = await resolver.search(target, args.direction or "down", args.scroll_share)
     trace_target(context, found)
     if not found.moved:
-        return Result(about(found, f"Found {line_of(found)}, already visible."), verified=True)
+        return about(found, f"Found {line_of(found)}, already visible.", verified=True)
     told = f"Successfully scrolled to {line_of(found)} after {len(found.scrolls) or 1} scroll(s)."
-    return Result(about(found, told), verified=True)
+    return about(found, told, verified=True)
 
 
 async def back(context: Context, session: Session, args: Gesture) -> Result:

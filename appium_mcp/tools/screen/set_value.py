@@ -1,5 +1,6 @@
 """appium_set_value."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -52,9 +53,15 @@ async def set_value(context: Context, session: Session, args: SetValue) -> Resul
         await request.on_password(done.text)
     _trace(context, request, done)
     where = "the focused element" if target is None else name_of(done.control)
-    reply = about(done.control, _told(request, done, where))
-    warning = _NO_FOCUS if done.had_no_field else None
-    return Result(reply, verified=done.outcome.verified, warning=warning)
+    reply = about(
+        done.control,
+        _told(request, done, where),
+        verified=done.outcome.verified,
+        is_unchecked=not (done.outcome.verified or done.length_matches),
+        is_hidden=done.secret or request.private,
+        had_no_field=done.had_no_field,
+    )
+    return replace(reply, warning=_NO_FOCUS) if done.had_no_field else reply
 
 
 async def _request(context: Context, session: Session, args: SetValue) -> ValueRequest:

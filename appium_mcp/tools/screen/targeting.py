@@ -1,11 +1,12 @@
 """The arguments that name an element, and how a reply and the trace name it back."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Unpack
 
 from pydantic import Field
 
-from appium_mcp.toolkit import Arguments, CallError, Context
+from appium_mcp.toolkit import Arguments, CallError, Context, Result
 from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.result import Facts
 from appium_mcp_devices.drivers.touches import Stroke, press
 from appium_mcp_devices.interaction.targets import Found, Query, Target, named_target
 from appium_mcp_devices.screen.flow_matching import place_among_namesakes, view_with_label
@@ -89,9 +90,11 @@ class Targeted(Arguments):
         return target
 
 
-def about(found: Found, sentence: str) -> str:
+def about(found: Found, sentence: str, *, verified: bool = False, **facts: Unpack[Facts]) -> Result:
     """Scripts written for appium-mcp take the element's id from the first line."""
-    return sentence if found.id is None else f"elementId '{found.id}'\n{sentence}"
+    if found.id is not None:
+        sentence, facts["element_id"] = f"elementId '{found.id}'\n{sentence}", found.id
+    return Result(sentence, verified=verified, facts=facts)
 
 
 def name_of(found: Found) -> str:
