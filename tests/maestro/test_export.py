@@ -73,6 +73,22 @@ async def test_text_stays_text_and_what_cannot_be_repeated_is_left_out_only_on_r
     assert phone.app.username == "${a} \\${b}: #c"
 
 
+@pytest.mark.parametrize("platform", ["android"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "setLocation:\n    latitude: 0.0\n    longitude: 13.4",
+        "setOrientation: LANDSCAPE_LEFT",
+        "setDarkMode: enabled",
+        "setAirplaneMode: disabled",
+    ],
+)
+async def test_a_change_to_the_device_is_exported_as_it_was_played(driving, step):
+    await driving.caller.call("appium_flow", flow=f"- {step}")
+    flow = (await driving.caller.call("appium_generate_tests", format="maestro")).text
+    assert flow.endswith(f"- {step}\n")
+
+
 @pytest.mark.real
 @pytest.mark.xdist_group("appium")
 @pytest.mark.timeout(300)

@@ -15,6 +15,7 @@ from pydantic.alias_generators import to_camel
 from appium_mcp.flows.flow import Step
 from appium_mcp.flows.phone import FlowPhone
 from appium_mcp.flows.variables import Variables
+from appium_mcp.rules.record.typed_steps import TypedStep
 from appium_mcp_base.result import Image
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
@@ -74,3 +75,8 @@ class Command:
     may_also_call: Callable[[Written], Iterable[str]] = lambda _: ()
     """Those that depend on its options."""
     needs_files: bool = False
+    repeats: Callable[[TypedStep], object] = lambda _: None
+    """The options with which an exported flow repeats a recorded step, or None if it does not.
+
+    The exporter itself writes the commands that need a selector, a variable or the flow's app.
+    """

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from functools import partial
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -15,8 +16,10 @@ from appium_mcp.flows.commands.command import (
 )
 from appium_mcp.flows.flow import Step
 from appium_mcp.flows.outcomes import Unconfirmed, check_failed, not_done, together
+from appium_mcp.rules.record import typed_steps as typed
 
 _CONTROL = "appium_mobile_device_control"
+_SET_AIRPLANE, _SET_DARK = f"{_CONTROL}.set_airplane_mode", f"{_CONTROL}.set_dark_mode"
 _METRES_IN_A_DEGREE = 111_195
 _MOST_FIXES_IN_A_LEG = 50
 
@@ -28,6 +31,12 @@ class SetLocation(Options):
 
 async def set_location(context: FlowContext, options: SetLocation, step: Step) -> str | None:
     return await _move(context, options.latitude, options.longitude)
+
+
+def _recorded_location(did: typed.TypedStep) -> dict[str, float] | None:
+    if not isinstance(did, typed.SetLocation):
+        return None
+    return {"latitude": did.latitude, "longitude": did.longitude}
 
 
 class Travel(Options):
@@ -72,6 +81,12 @@ async def set_orientation(context: FlowContext, options: SetOrientation, step: S
     return None
 
 
+def _recorded_orientation(did: typed.TypedStep) -> str | None:
+    if not isinstance(did, typed.Rotate):
+        return None
+    return "LANDSCAPE_LEFT" if did.orientation == "LANDSCAPE" else "PORTRAIT"
+
+
 class SetMode(Options):
     short = "value"
     value: Annotated[Literal["enabled", "disabled"], values.Lowered]
@@ -88,6 +103,12 @@ async def set_mode(context: FlowContext, options: Options, step: Step) -> str | 
     return await context.phone.do_checked(_CONTROL, action=f"set_{mode}", on=on)
 
 
+def _recorded_mode(mode: str, did: typed.TypedStep) -> str | None:
+    if not isinstance(did, typed.SetMode) or did.mode != mode:
+        return None
+    return "enabled" if did.on else "disabled"
+
+
 async def assert_appearance(context: FlowContext, options: Options, step: Step) -> None:
     is_dark = await _is_on(context, "dark_mode")
     if is_dark != (step.command == "assertDarkMode"):
@@ -100,13 +121,19 @@ async def _is_on(context: FlowContext, mode: str) -> bool:
 
 
 COMMANDS = {
-    "setLocation": Command(SetLocation, set_location, ["appium_geolocation.set"]),
+    "setLocation": Command(
+        SetLocation, set_location, ["appium_geolocation.set"], repeats=_recorded_location
+    ),
     "travel": Command(Travel, travel, ["appium_geolocation.set"]),
-    "setOrientation": Command(SetOrientation, set_orientation, ["appium_orientation.set"]),
-    "setAirplaneMode": Command(SetMode, set_mode, [f"{_CONTROL}.set_airplane_mode"]),
-    "toggleAirplaneMode": Command(Options, set_mode, [f"{_CONTROL}.set_airplane_mode"]),
-    "setDarkMode": Command(SetMode, set_mode, [f"{_CONTROL}.set_dark_mode"]),
-    "toggleDarkMode": Command(Options, set_mode, [f"{_CONTROL}.set_dark_mode"]),
+    "setOrientation": Command(
+        SetOrientation, set_orientation, ["appium_orientation.set"], repeats=_recorded_orientation
+    ),
+    "setAirplaneMode": Command(
+        SetMode, set_mode, [_SET_AIRPLANE], repeats=partial(_recorded_mode, "airplane")
+    ),
+    "toggleAirplaneMode": Command(Options, set_mode, [_SET_AIRPLANE]),
+    "setDarkMode": Command(SetMode, set_mode, [_SET_DARK], repeats=partial(_recorded_mode, "dark")),
+    "toggleDarkMode": Command(Options, set_mode, [_SET_DARK]),
     "assertDarkMode": Command(Options, assert_appearance),
     "assertLightMode": Command(Options, assert_appearance),
 }

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 from selenium.webdriver.common.keys import Keys
 
+from appium_mcp.flows.commands import COMMANDS
 from appium_mcp.flows.expressions import as_text
 from appium_mcp.flows.phone import FIND_SECONDS
 from appium_mcp.flows.values import KEYS
@@ -187,8 +188,6 @@ class MaestroExport:
                 return {"openLink": link}
             case typed.Alert() if button := did.button or did.target.label:
                 return {"tapOn": shortest(selector_of(typed.Target(label=button), self._platform))}
-            case typed.SetMode():
-                return {f"set{did.mode.title()}Mode": "enabled" if did.on else "disabled"}
             case typed.SetPermissions(by_app_ops=False):
                 states = {
                     name: _PERMISSION_STATES.get(way.lower()) for name, way in did.states.items()
@@ -200,13 +199,11 @@ class MaestroExport:
             case typed.Key(long=False):
                 name = _KEY_NAMES.get(did.android_code or KEY_CODES.get(did.name, 0), "")
                 return {"pressKey": name} if name else None
-            case typed.Rotate():
-                is_wide = did.orientation == "LANDSCAPE"
-                return {"setOrientation": "LANDSCAPE_LEFT" if is_wide else "PORTRAIT"}
-            case typed.SetLocation():
-                return {"setLocation": {"latitude": did.latitude, "longitude": did.longitude}}
             case typed.MobileCommand(method="hideKeyboard"):
                 return "hideKeyboard"
+        for name, command in COMMANDS.items():
+            if given := command.repeats(did):
+                return {name: given}
         return None
 
 
