@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.lab import inventory_for
+from tests.support.lab import REACTION_MS, inventory_for
 from tests.support.programs import ROOT, free_port, running
 from tests.support.redis_server import RedisServer
 
@@ -49,7 +49,8 @@ class Rig(ExitStack):
         port = port or free_port()
         command = [sys.executable, "-m", name, *(str(each).format(port=port) for each in arguments)]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("APPIUM_MCP_")}
-        environment = inherited | {"PYTHONPATH": str(ROOT)} | variables
+        own = {"PYTHONPATH": str(ROOT), "APPIUM_MCP_REACTION_MS": str(REACTION_MS)}
+        environment = inherited | own | variables
         log = self.folder / f"{port}.log"
         process = self.enter_context(
             running(command, port=port, log=log, env=environment, cwd=self.folder)
