@@ -51,6 +51,7 @@ def command_of(received):
     return received.method, *route, (received.body or {}).get("script")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", PLATFORMS)
 async def test_no_tool_answers_internal(tmp_path, platform, capsys):
     async with crowd_on(tmp_path, platform) as crowd:

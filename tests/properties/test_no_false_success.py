@@ -122,6 +122,7 @@ async def check_gone(caller, phone, label):
     return reply.code or reply.text.split()[0]
 
 
+@pytest.mark.slow
 async def test_no_reply_claims_more_than_happened(driving, monkeypatch):
     monkeypatch.setattr(verdicts, "READ_BACK_PAUSES", (0,))
     caller, phone, seen = driving.caller, driving.phone, set()

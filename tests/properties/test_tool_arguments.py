@@ -86,6 +86,7 @@ class Generator(random.Random):
         return {name: self.anything(depth) for name in self.sample(NAMES, self.randrange(4))}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", PLATFORMS)
 async def test_no_tool_answers_internal(tmp_path, platform, capsys):
     async with crowd_on(tmp_path, platform, spare=2) as crowd:

@@ -8,6 +8,7 @@ from tests.verdicts.simulation import simulate
 FLOWS = 60
 
 
+@pytest.mark.slow
 @pytest.mark.promise(40)
 def test_no_false_pass_and_no_tap_on_a_wrong_control(tmp_path, platform):
     told = []
