@@ -64,5 +64,9 @@ def _told() -> Iterator[None]:
         raise not_found() from None
     except (BaseError, OSError) as error:
         log.error("the artifact store failed", cause=str(error).partition("\n")[0][:300])
-        message = "The server's artifact store failed. Try again, or tell the operator."
-        raise CallError(ErrorCode.UNAVAILABLE, message, retryable=True) from None
+        raise CallError(
+            ErrorCode.UNAVAILABLE,
+            "The server's artifact store failed.",
+            next_step="Try again, or tell the operator.",
+            retryable=True,
+        ) from None

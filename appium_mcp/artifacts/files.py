@@ -80,8 +80,8 @@ class ArtifactFiles:
         if held is None:
             raise CallError(
                 ErrorCode.ALREADY_UPLOADED,
-                "This link has taken a file already, or is taking one now. "
-                "Ask appium_artifacts upload for a new one.",
+                "This link has taken a file already, or is taking one now.",
+                for_agents="Ask appium_artifacts upload for a new one.",
             )
         try:
             return await self._fill(held, chunks)
@@ -148,7 +148,8 @@ class ArtifactFiles:
             log.error("artifact not written", cause=str(error))
             raise CallError(
                 ErrorCode.UNAVAILABLE,
-                f"The server could not keep the file ({error.strerror}). Tell the operator.",
+                f"The server could not keep the file ({error.strerror}).",
+                next_step="Tell the operator.",
                 retryable=True,
             ) from error
         if self.bucket:

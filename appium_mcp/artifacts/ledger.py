@@ -57,8 +57,8 @@ def artifact_in(row: Row) -> Artifact | None:
 def not_found() -> CallError:
     return CallError(
         ErrorCode.ARTIFACT_NOT_FOUND,
-        "You have no such artifact: its upload has not finished, or it expired or was deleted. "
-        "See yours with appium_artifacts list.",
+        "You have no such artifact: its upload has not finished, or it expired or was deleted.",
+        for_agents="See yours with appium_artifacts list.",
     )
 
 
@@ -163,8 +163,8 @@ class Ledger:
         return CallError(
             ErrorCode.TOO_LARGE,
             f"This file does not fit in your artifact space: {count:,} of {MAX_ARTIFACTS:,} files "
-            f"take {used:,} of {self._limits.quota_bytes:,} bytes. "
-            "Make room with appium_artifacts delete.",
+            f"take {used:,} of {self._limits.quota_bytes:,} bytes.",
+            for_agents="Make room with appium_artifacts delete.",
         )
 
 

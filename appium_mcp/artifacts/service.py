@@ -108,13 +108,14 @@ class Artifacts:
             # Any other Appium would take it for a path on its own host.
             raise CallError(
                 ErrorCode.NOT_ALLOWED,
-                "That app is in a cloud's storage, and this device is not in a cloud. "
-                "Upload it with appium_artifacts upload, and give the artifact's id.",
+                "That app is in a cloud's storage, and this device is not in a cloud.",
+                for_agents="Upload it with appium_artifacts upload, and give the artifact's id.",
             )
         raise CallError(
             ErrorCode.NOT_ALLOWED,
-            "An app must be an artifact or a URL under the operator's APPIUM_MCP_APP_URLS, never a "
-            "path on a host. Upload it with appium_artifacts upload, and give the artifact's id.",
+            "An app must be an artifact or a URL under the operator's APPIUM_MCP_APP_URLS, never "
+            "a path on a host.",
+            for_agents="Upload it with appium_artifacts upload, and give the artifact's id.",
         )
 
     async def _app_link(self, artifact: Artifact, origin: str | None) -> str:

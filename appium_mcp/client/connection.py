@@ -138,8 +138,8 @@ class McpClient:
             self._exchanges += [{"tool": tool, **each} for each in exchanges]
         reply = Reply.of(result)
         if result.get("isError"):
-            text = reply.text
-            raise self._failure(_error_in(text.encode()) or {"code": "internal", "message": text})
+            error = _error_in(reply.text.encode()) or {"code": "internal", "message": reply.text}
+            raise self._failure(error, (reply.told_facts or {}).get("cause", ""))
         return reply
 
     def call_within_rate(self, tool: str, arguments: Json) -> Reply:
@@ -264,11 +264,11 @@ class McpClient:
                 "The call may have run: check before you repeat it.",
             ) from None
 
-    def _failure(self, error: Json) -> CallFailed:
+    def _failure(self, error: Json, cause: str = "") -> CallFailed:
         if error["code"] == "missing_credential" and not self.token:
             message = "Set APPIUM_MCP_TOKEN to your key, or run `appium-mcp-auth login`."
             return CallFailed({**error, "message": message})
-        return CallFailed(error)
+        return CallFailed(error, cause)
 
     def _not_mcp(self, response: HTTPResponse) -> CallFailed:
         return CallFailed.of(

@@ -10,9 +10,11 @@ class UsageError(Exception):
 class CallFailed(Exception):
     """`error` has the form of a tool's error, even where it is the network that failed."""
 
-    def __init__(self, error: dict[str, Any]) -> None:
+    def __init__(self, error: dict[str, Any], cause: str = "") -> None:
         super().__init__(error)
         self.error = error
+        self.cause = cause or error.get("message", "")
+        """The message, less its next step."""
         self.code = str(error["code"])
 
     def __str__(self) -> str:

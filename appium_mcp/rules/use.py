@@ -1,7 +1,6 @@
 """Using a session: proving whose it is, waiting for its turn, and recording what was done."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -23,6 +22,7 @@ _T = TypeVar("_T")
 Work = Callable[[Session], Awaitable[_T]]
 ABOUT_TO_TYPE = "about_to_type"
 """In a step, text that goes to a field of unknown kind. It is taken out before the step is kept."""
+_PARTLY_DONE = "It may have been done in part: look before you try again."
 _REFUSALS = frozenset(
     (
         ErrorCode.INVALID_ARGUMENTS,
@@ -153,8 +153,9 @@ class SessionUse:
 def too_late() -> CallError:
     return CallError(
         ErrorCode.DEVICE_BUSY,
-        "Another command is running on this session, so nothing was sent. "
-        "Try again when it has finished.",
+        "Another command is running on this session, so nothing was sent.",
+        next_step="Try again when it has finished.",
+        for_people="The device is busy, so nothing was sent.",
         retryable=True,
     )
 
@@ -163,12 +164,14 @@ def _after_acting(error: CallError) -> CallError:
     """A failure that invites a retry must not, once the call has acted: it would act twice."""
     if isinstance(error, OutsideFence):
         error.message = f"The call had begun to act, and then stopped. {error.message}"
+        error.for_people = _PARTLY_DONE
     if not error.retryable:
         return error
-    cause = re.split(r"[.,] ", error.message, maxsplit=1)[0].rstrip(".")
     return CallError(
         error.code,
-        f"{cause}. The call had begun to act on the device: check it before you repeat the call.",
+        error.cause,
+        for_agents="The call had begun to act on the device: check it before you repeat the call.",
+        for_people=f"{error.cause} {_PARTLY_DONE}",
         details=error.details,
     )
 

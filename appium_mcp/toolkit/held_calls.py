@@ -69,7 +69,8 @@ class HeldCalls:
             how = await self._approvals.hold(call, held, held_for, None)
             raise CallError(
                 error.code,
-                f"{error.message} {how.message} It then starts again from its first step.",
+                f"{error.message} {how.cause}",
+                for_agents=f"{how.for_agents} It then starts again from its first step.".lstrip(),
                 details={**error.details, **how.details},
             ) from None
 

@@ -104,7 +104,10 @@ class Parser:
             each for each, _ in zip(problems, range(MAX_PROBLEMS_SHOWN), strict=False)
         )
         return CallError(
-            ErrorCode.INVALID_ARGUMENTS, f"{self._where}: {listed}. Correct it and call again."
+            ErrorCode.INVALID_ARGUMENTS,
+            f"{self._where}: {listed}.",
+            for_agents="Correct it and call again.",
+            for_people=f"{listed}. Correct it and try again.",
         )
 
 

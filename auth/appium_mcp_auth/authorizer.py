@@ -63,6 +63,7 @@ class Authorizer:
         raise Denial(
             ErrorCode.INSUFFICIENT_SCOPE,
             f"{what} needs the scope {missing}. {next_step}.",
+            for_people=f"You may not do that. It needs the scope {missing}. {next_step}.",
             sign_in_for=tuple(sorted(needed)) if oauth else (),
         )
 

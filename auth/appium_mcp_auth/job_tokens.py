@@ -54,8 +54,8 @@ class JobTokens:
         if len(expiries := await self._store.scan(folder)) >= MAX_TOKENS_PER_KEY:
             raise Denial(
                 ErrorCode.RATE_LIMITED,
-                f"These jobs have {MAX_TOKENS_PER_KEY} session tokens, which is the limit. "
-                "End each with auth_logout when its job is done.",
+                f"These jobs have {MAX_TOKENS_PER_KEY} session tokens, which is the limit.",
+                for_agents="End each with auth_logout when its job is done.",
                 retry_after_ms=math.ceil((min(map(float, expiries.values())) - now) * 1000),
             )
         token, blocks = TOKEN_PREFIX + secrets.token_urlsafe(32), await self._blocks.find(job.id)
@@ -96,5 +96,6 @@ def _folder_of(caller: str) -> str:
 def _ended() -> Denial:
     return Denial(
         ErrorCode.INVALID_CREDENTIAL,
-        "The job's session token has ended. Give auth_login a new token from the CI system.",
+        "The job's session token has ended.",
+        for_agents="Give auth_login a new token from the CI system.",
     )

@@ -51,7 +51,11 @@ class ErrorCode(StrEnum):
 
 
 class CallError(Exception):
-    """Ends a call. The message says what happened and what to do next.
+    """Ends a call. `message` says what happened and what to do next.
+
+    A next step that is given apart follows the cause there, and a door may word its own instead.
+    `next_step` suits any reader, and `for_agents` names tools or arguments. `for_people` is all
+    that a page says, where the cause too is worded for an agent.
 
     A plugin may give a code of its own in place of an `ErrorCode`.
     """
@@ -61,13 +65,18 @@ class CallError(Exception):
         code: ErrorCode | str,
         message: str,
         *,
+        next_step: str = "",
+        for_agents: str = "",
+        for_people: str = "",
         retryable: bool = False,
         retry_after_ms: int | None = None,
         details: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__(message)
         self.code = code
-        self.message = message
+        self.cause, self.next_step, self.for_agents = message, next_step, for_agents
+        self.message = _joined(message, next_step, for_agents)
+        self.for_people = for_people or _joined(message, next_step)
+        super().__init__(self.message)
         self.retryable = retryable
         self.retry_after_ms = retry_after_ms
         self.details = details or {}
@@ -89,6 +98,13 @@ class CallError(Exception):
             error["retryAfterMs"] = self.retry_after_ms
         return {**error, **self.details}
 
+    def to_page(self) -> dict[str, Any]:
+        return self.to_json() | {"message": self.for_people}
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
 
 class Denial(CallError):
     """The credential, its scopes or its rate stopped the call; the gateway makes it a status."""
@@ -98,12 +114,20 @@ class Denial(CallError):
         code: ErrorCode | str,
         message: str,
         *,
+        for_agents: str = "",
+        for_people: str = "",
         retry_after_ms: int | None = None,
         sign_in_for: tuple[str, ...] = (),
         key_id: str | None = None,
     ) -> None:
-        retryable = retry_after_ms is not None
-        super().__init__(code, message, retryable=retryable, retry_after_ms=retry_after_ms)
+        super().__init__(
+            code,
+            message,
+            for_agents=for_agents,
+            for_people=for_people,
+            retryable=retry_after_ms is not None,
+            retry_after_ms=retry_after_ms,
+        )
         self.sign_in_for = sign_in_for
         """The scopes that an OAuth caller should sign in again for. Empty for everyone else."""
         self.key_id = key_id

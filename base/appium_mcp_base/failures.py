@@ -17,7 +17,8 @@ def as_call_error(error: BaseException, request_id: str) -> CallError:
         case StoreUnavailable():
             return CallError(
                 ErrorCode.UNAVAILABLE,
-                "The server's store does not answer. Try again shortly.",
+                "The server's store does not answer.",
+                next_step="Try again shortly.",
                 retryable=True,
                 retry_after_ms=2000,
             )

@@ -46,6 +46,10 @@ class Facts(TypedDict, total=False):
     new_lines: int
     crashes: list[str]
     log: str
+    cause: str
+    """Of a call that failed."""
+    for_people: str
+    """The failure of a call or of a task, as a page says it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,15 +72,17 @@ async def expect(read: Callable[[], Awaitable[_T]], asked: _T, if_not: str) -> O
 class EffectAbsent(CallError):
     """Appium said yes, and reading back shows something other than what was asked for."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(ErrorCode.EFFECT_ABSENT, message)
+    def __init__(self, message: str, *, for_agents: str = "", for_people: str = "") -> None:
+        super().__init__(
+            ErrorCode.EFFECT_ABSENT, message, for_agents=for_agents, for_people=for_people
+        )
 
 
 class AppCrashed(CallError):
     def __init__(self, app_id: str, cause: str) -> None:
         super().__init__(
             ErrorCode.APP_CRASHED,
-            f"{app_id} has crashed: {cause[:300].rstrip('.')}. See appium_logs, and activate it "
-            "again.",
+            f"{app_id} has crashed: {cause[:300].rstrip('.')}.",
+            for_agents="See appium_logs, and activate it again.",
             details={"appId": app_id},
         )

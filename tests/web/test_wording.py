@@ -23,38 +23,54 @@ SOURCES = (
     "devices/appium_mcp_devices/interaction/values/typing.py",
     "devices/appium_mcp_devices/interaction/waiting.py",
 )
-# No page leaves out a session's id, or gives capabilities.
-NEVER_MET = ("This call needs a sessionId", "With `app` and autoLaunch off")
-FOR_PEOPLE = """
-return import("/static/shared/wording.js").then(({ forPeople }) => arguments[0].map(forPeople));
-"""
+# No page leaves out a session's id, or gives capabilities. A new phone's note is no error.
+NEVER_MET = (
+    "You have none",
+    "It is new to this lab",
+    "This call needs a sessionId",
+    "With `app` and autoLaunch off",
+)
+
+
+def is_for_agents(node):
+    return isinstance(node, ast.keyword) and node.arg == "for_agents"
 
 
 def sentences_in(path):
-    """Each text that ends as a sentence does, docstrings aside."""
+    """Each text that ends as a sentence does, docstrings aside, and whether a page may say it."""
     nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
     parts = {node.value for node in nodes if isinstance(node, ast.Expr)}
     parts |= {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}
+    withheld = {node.value for node in nodes if is_for_agents(node)}
     for node in nodes:
         if isinstance(node, ast.Constant | ast.JoinedStr) and node not in parts:
             pieces = getattr(node, "values", [node])
             text = "".join(str(p.value) if isinstance(p, ast.Constant) else "2" for p in pieces)
             if text.endswith(".") and " " in text and not text.startswith(NEVER_MET):
-                yield text
+                yield text, node not in withheld
 
 
-async def test_no_error_names_a_tool_or_an_argument(browser, lab):
+def test_only_advice_for_agents_names_a_tool_or_an_argument():
     paths = [ROOT / each for each in SOURCES]
     files = [file for path in paths for file in (path.rglob("*.py") if path.is_dir() else [path])]
-    messages = [text for file in files for text in sentences_in(file)]
+    messages = [each for file in files for each in sentences_in(file)]
     schemas = [input_schema(tool, list(tool.operations)) for tool in TOOLS]
     arguments = {name for each in schemas for name in each["properties"] if not name.islower()}
     for_agents = re.compile("|".join([*(tool.name for tool in TOOLS), *arguments, "=true"]))
-    assert sum(bool(for_agents.search(each)) for each in messages) > 10
+    assert sum(bool(for_agents.search(text)) for text, _ in messages) > 10
+    assert [text for text, is_shown in messages if is_shown and for_agents.search(text)] == []
 
-    await browser.visit(lab.origin)
-    reworded = await browser.run(FOR_PEOPLE, messages)
-    assert [each for each in reworded if not each or for_agents.search(each)] == []
+
+async def test_an_admins_words_reach_the_holder_as_they_were_written(browser, lab):
+    reason = "Do not call again. Ask in `appium_team` without a call"
+    await lab.caller("first").create(device="android-0")
+    await browser.sign_in(f"{lab.origin}/#/sessions", token("first"))
+    await browser.sees("android-0")
+    await lab.caller("admin").call(
+        "appium_devices", action="release", device="android-0", reason=reason
+    )
+    await browser.reload()
+    await browser.sees("Your session on android-0 has ended", reason)
 
 
 async def test_a_refusal_a_size_and_the_filter_use_the_pages_own_words(browser, tmp_path):

@@ -74,7 +74,9 @@ class LastingConnection:
                 try:
                     future.set_result(work(self._signed_in()))
                 except CallFailed as failed:
-                    future.set_exception(CallError.from_json(failed.error))
+                    refusal = CallError.from_json(failed.error)
+                    refusal.cause = failed.cause
+                    future.set_exception(refusal)
                 except UsageError as error:
                     future.set_exception(CallError(ErrorCode.INVALID_ARGUMENTS, str(error)))
                 except Exception as error:

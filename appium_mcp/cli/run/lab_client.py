@@ -71,8 +71,7 @@ class LabClient:
 
     async def _wait_for_approval(self, request_id: str, held: CallError) -> None:
         """Asking after the request is no refusal, and keeps the phone from idling out."""
-        waiting_for = held.message.partition(" Tell your")[0]
-        note(f"Waiting at request {request_id}. {waiting_for}")
+        note(f"Waiting at request {request_id}. {held.cause}")
         try:
             request = await self._task("get", request_id)
             while not request["terminal"]:
@@ -81,7 +80,7 @@ class LabClient:
         except CallError as error:
             if error.code != ErrorCode.TASK_NOT_FOUND:
                 raise
-            raise CallError(held.code, f"{waiting_for} Nobody did in time.") from None
+            raise CallError(held.code, f"{held.cause} Nobody did in time.") from None
 
     async def devices(self, filters: Json) -> list[Json]:
         reply = await self.call("appium_devices", {"action": "list", **filters})

@@ -40,7 +40,7 @@ from appium_mcp_base.call import Access
 from appium_mcp_base.errors import CallError, Denial
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.identity import Identity
-from appium_mcp_base.result import FACTS_KEY
+from appium_mcp_base.result import FACTS_KEY, Facts
 
 _EXCHANGES = "appiumExchanges"
 _AUDITED_BY_NAME = (
@@ -225,7 +225,7 @@ class Methods:
         except InputRequired as question:
             result = question.result
         except CallError as error:
-            result = failure(error)
+            result, facts = failure(error), Facts(cause=error.cause, for_people=error.for_people)
             denial = error if isinstance(error, Denial) else None
         finally:
             channel.on_progress = None

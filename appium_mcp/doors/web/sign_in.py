@@ -176,7 +176,7 @@ def _from_own_page(handler: Handler) -> Handler:
             return await handler(request)
         except _FAILURES as failure:
             error = _as_error(failure)
-            return _json({"error": error.to_json()}, _STATUS.get(error.code, 400))
+            return _json({"error": error.to_page()}, _STATUS.get(error.code, 400))
 
     return route
 

@@ -1,7 +1,6 @@
 """W3C's New Session: a place in the queue, and a reply that keeps its connection alive."""
 
 import asyncio
-import re
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Annotated, Any, TypeVar
@@ -25,7 +24,6 @@ LAB_OPTIONS = "lab:options"
 DEFAULT_WAIT_SECONDS = 300
 MAX_ALTERNATIVES = 20
 _TRY_THE_NEXT = (ErrorCode.NO_MATCHING_DEVICE, ErrorCode.INVALID_ARGUMENTS, ErrorCode.NOT_ALLOWED)
-_TOOLS_ADVICE = re.compile("Create again with .*")
 _WAIT_ADVICE = f"Try again later. `waitSeconds` in `{LAB_OPTIONS}` is how long a suite may queue."
 
 _PLATFORM_NAMES = {Platform.ANDROID: "Android", Platform.IOS: "iOS"}
@@ -61,8 +59,8 @@ class NewSessions:
             try:
                 return await self._create(call, capabilities)
             except CallError as error:
-                if error.code == ErrorCode.DEVICE_BUSY:
-                    error.message = _TOOLS_ADVICE.sub(_WAIT_ADVICE, error.message)
+                if error.code == ErrorCode.DEVICE_BUSY and error.retryable and error.for_agents:
+                    error.message = f"{error.cause} {_WAIT_ADVICE}"
                 if error.code not in _TRY_THE_NEXT:
                     raise
                 failures.append(error)

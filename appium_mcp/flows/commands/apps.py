@@ -1,6 +1,5 @@
 """Starting and stopping apps, their data and their permissions."""
 
-import json
 import time
 from collections.abc import Iterator, Mapping
 
@@ -175,7 +174,7 @@ async def _browser(phone: FlowPhone) -> str | None:
 
 async def _is_installed(phone: FlowPhone, app_id: str) -> bool:
     reply = await phone.read(_APPS, action="is_installed", id=app_id)
-    return reply.text.endswith("is installed.")
+    return reply.facts["is_installed"]
 
 
 class SetPermissions(OnApp):
@@ -225,7 +224,7 @@ async def _requested(phone: FlowPhone, app_id: str, name: str) -> list[str]:
     """Android can change only those that the app asks for."""
     meant = [f"android.permission.{each}" for each in ANDROID_PERMISSIONS.get(name, "").split()]
     reply = await phone.read(_PERMISSIONS, action="get", id=app_id, permissionFilter="requested")
-    return [each for each in meant or [name] if each in json.loads(reply.text)]
+    return [each for each in meant or [name] if each in reply.facts["permissions"]]
 
 
 async def _or_not_done(phone: FlowPhone, tool: str, **arguments: object) -> str | None:

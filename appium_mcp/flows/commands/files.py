@@ -86,9 +86,9 @@ async def _picture(context: FlowContext, options: TakeScreenshot) -> Image.Image
         context.pictures.append((options.path, reply.image))
     if not files:
         return None
-    link = re.search(r"saved successfully to: (\S+)", reply.text)
+    link = reply.facts.get("screenshot_url")
     assert reply.image
-    content = await files.download(link[1]) if link else base64.b64decode(reply.image.base64)
+    content = await files.download(link) if link else base64.b64decode(reply.image.base64)
     picture = Image.open(io.BytesIO(content)).convert("RGB")
     if box is None:
         return picture

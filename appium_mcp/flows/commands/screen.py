@@ -17,6 +17,7 @@ from appium_mcp.flows.outcomes import check_failed
 from appium_mcp.flows.phone import FlowPhone, is_absence
 from appium_mcp.flows.values import Count, Direction, FlowPoint, Percentage, Point
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.result import Result
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.sources.nodes import BEHIND_A_DIALOG, BEHIND_A_PROMPT
@@ -66,12 +67,12 @@ async def tap(context: FlowContext, options: Touch, step: Step) -> None:
     # A counter's label changes as it is tapped, so repeated taps go to where it first was.
     place = await _place(phone, options, deadline) if options.point or times > 1 else None
 
-    async def touch(observe: bool | None = None, *, at_once: bool = False) -> str:
+    async def touch(observe: bool | None = None, *, at_once: bool = False) -> Result:
         if place is None:
-            return (await phone.touch(action, options, deadline, observe=observe, **more)).text
+            return await phone.touch(action, options, deadline, observe=observe, **more)
         x, y = place
         at = {"x": x, "y": y, "timeoutMs": 0 if at_once else None}
-        return (await phone.do(_GESTURE, action=action, observe=observe, **at, **more)).text
+        return await phone.do(_GESTURE, action=action, observe=observe, **at, **more)
 
     next_at = 0.0
     for turn in range(times):
@@ -79,7 +80,7 @@ async def tap(context: FlowContext, options: Touch, step: Step) -> None:
         next_at = time.monotonic() + options.delay / 1000  # From start to start, as in Maestro.
         if options.retry_tap_if_no_change:
             await phone.read("appium_snapshot")
-            if not (await touch(observe=True)).endswith("\n(no change)"):
+            if not (await touch(observe=True)).facts.get("changed_nothing"):
                 continue
         await touch(at_once=turn > 0)
     await phone.settle(options.wait_to_settle_timeout_ms)

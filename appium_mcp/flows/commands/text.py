@@ -33,12 +33,12 @@ _LAST_NAMES = "Baker Brook Field Green Hill Lake Mason Stone Vale Wood"
 async def type_into_focus(context: FlowContext, **what: Any) -> str | None:
     unsure = {what.get("text", "")} - context.passwords
     context.passwords |= unsure  # Until the reply says otherwise, since there may be none.
-    reply = (await context.phone.do(_TYPE, w3cActions=True, **what)).text
-    if not reply.startswith("Typed hidden text"):
+    typed = (await context.phone.do(_TYPE, w3cActions=True, **what)).facts
+    if not typed["is_hidden"]:
         context.passwords -= unsure
-    if "No field has the focus" in reply:
+    if typed["had_no_field"]:
         return Unconfirmed("No field had the focus, so the keys may have gone nowhere.")
-    is_unchecked = "could not be checked" in reply and what.get("text", "?").strip("\b")
+    is_unchecked = typed["is_unchecked"] and what.get("text", "?").strip("\b")
     return Unconfirmed("The text could not be read back.") if is_unchecked else None
 
 

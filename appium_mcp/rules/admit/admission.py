@@ -112,6 +112,7 @@ class Admission:
             raise CallError(
                 ErrorCode.INVALID_CREDENTIAL,
                 "The credential expired while this create waited. Get a new one, and create again.",
+                for_people="The credential expired while you waited. Get a new one, and try again.",
                 retryable=True,
             )
 

@@ -98,11 +98,20 @@ class ApprovalRequest(BaseModel):
         return {name: value for name, value in facts.items() if value is not None}
 
 
+_AWAITS_APPROVAL = "Someone must approve this first. Do it again once they have."
+
+
 class Held(CallError):
-    def __init__(self, request: ApprovalRequest, message: str) -> None:
+    def __init__(self, request: ApprovalRequest, message: str, for_agents: str = "") -> None:
         shown = request.to_json()
         details = {name: shown[name] for name in (CONFIRMATION_ID, "state", "expiresAt")}
-        super().__init__(ErrorCode.CONFIRMATION_REQUIRED, message, details=details)
+        super().__init__(
+            ErrorCode.CONFIRMATION_REQUIRED,
+            message,
+            for_agents=for_agents,
+            for_people=_AWAITS_APPROVAL if for_agents else "",
+            details=details,
+        )
         self.request = request
 
 

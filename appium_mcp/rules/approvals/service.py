@@ -115,7 +115,8 @@ class Approvals:
             "That approval has expired, was used, or is for another call. "
             * is_void
             + f"A person must approve {' and '.join(request.held_for)} first, at "
-            f"{self._public_url()}/#/approvals. Tell your user, and once they have, {again}.",
+            f"{self._public_url()}/#/approvals.",
+            f"Tell your user, and once they have, {again}.",
         )
 
     async def requests(self) -> list[ApprovalRequest]:

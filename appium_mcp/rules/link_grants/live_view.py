@@ -88,7 +88,9 @@ class LiveGrants:
         """Asked again for every frame. Raises CallError once the grant is void."""
         services = self._services
         if services.clock() >= grant.expires_at:
-            raise CallError(ErrorCode.LINK_EXPIRED, "This link has expired. Ask for a new one.")
+            raise CallError(
+                ErrorCode.LINK_EXPIRED, "This link has expired.", for_agents="Ask for a new one."
+            )
         permissions = starmap(self._permission, rights)
         try:
             identity = await services.admission.recheck(grant.credential, address, permissions)
@@ -98,6 +100,7 @@ class LiveGrants:
             raise CallError(
                 ErrorCode.INVALID_CREDENTIAL,
                 "The credential that this link was made with has ended.",
+                for_people="Its maker has signed out, or lost access.",
             ) from None
         record = await services.lab.ownership.resolve(
             services.admission.owner_of(identity), grant.session_id

@@ -30,5 +30,6 @@ async def credential_behind(services: Services, token: str) -> str:
         pass
     raise CallError(
         ErrorCode.LINK_EXPIRED,
-        "This link has expired or was changed. Ask for another with appium_devices webdriver_link.",
+        "This link has expired or was changed.",
+        for_agents="Ask for another with appium_devices webdriver_link.",
     )

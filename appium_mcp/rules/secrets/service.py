@@ -66,8 +66,8 @@ class Vault:
         log.error("a secret's command failed", secret=secret.name, cause=cause)
         raise CallError(
             ErrorCode.UNAVAILABLE,
-            f"The command that fetches the secret {secret.name} failed: {cause}. "
-            "Try again, or ask the operator.",
+            f"The command that fetches the secret {secret.name} failed: {cause}.",
+            next_step="Try again, or ask the operator.",
             retryable=True,
         )
 

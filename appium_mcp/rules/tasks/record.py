@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import orjson
 from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.result import Result
+from appium_mcp_base.result import Facts, Result
 from appium_mcp_store import key_part
 
 Status = Literal[
@@ -32,6 +33,7 @@ class Task(BaseModel, frozen=True):
     text: str = ""
     data: dict[str, Any] | None = None
     error: dict[str, Any] | None = None
+    error_for_people: str = ""
 
     @property
     def key(self) -> str:
@@ -44,7 +46,10 @@ class Task(BaseModel, frozen=True):
     def ending_in(self, outcome: Result | CallError, now: float) -> "Task":
         if isinstance(outcome, CallError):
             status = _STATUS_OF_CODE.get(outcome.code, "failed")
-            ending: dict[str, Any] = {"error": outcome.to_json()}
+            ending: dict[str, Any] = {
+                "error": outcome.to_json(),
+                "error_for_people": outcome.for_people,
+            }
         else:
             status = "success" if outcome.verified else "success_unverified"
             ending = {"text": outcome.text, "data": outcome.data and dict(outcome.data)}
@@ -54,7 +59,9 @@ class Task(BaseModel, frozen=True):
         """What the call would have answered, had it waited."""
         if self.error is None:
             return Result(self.text, self.data, verified=self.status == "success")
-        raise CallError.from_json(self.error)
+        error = CallError.from_json(self.error)
+        error.for_people = self.error_for_people or error.for_people
+        raise error
 
     def shown(self, queue_position: int | None, *, idempotent_hit: bool = False) -> Result:
         view: dict[str, Any] = {
@@ -69,7 +76,8 @@ class Task(BaseModel, frozen=True):
             view["result"] = {"text": self.text, **(self.data or {})}
         elif queue_position:
             view["queuePosition"] = queue_position
-        return Result.of(view)
+        facts = Facts(for_people=self.error_for_people) if self.error_for_people else Facts()
+        return replace(Result.of(view), facts=facts)
 
 
 def task_key(owner_id: str, task_id: str) -> str:

@@ -67,7 +67,8 @@ async def _open_alert(session: Session) -> str:
 def _no_alert() -> CallError:
     return CallError(
         ErrorCode.ELEMENT_NOT_FOUND,
-        "No alert is open. If the app draws its own dialog, tap its button with appium_gesture.",
+        "No alert is open.",
+        for_agents="If the app draws its own dialog, tap its button with appium_gesture.",
     )
 
 

@@ -27,7 +27,9 @@ def named(context: Context, name: str | None) -> Device:
     if len({each.key for each in found}) != 1:
         raise CallError(
             ErrorCode.NO_MATCHING_DEVICE,
-            "No one device has that name or udid. List them with `list`.",
+            "No one device has that name or udid.",
+            for_agents="List them with `list`.",
+            for_people="That device is no longer in the lab.",
         )
     context.call.device = found[0].name
     return found[0]

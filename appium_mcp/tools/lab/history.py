@@ -94,8 +94,8 @@ async def _meant(context: Context, args: HistoryArguments) -> Entry:
         return entry
     raise CallError(
         ErrorCode.NOT_FOUND,
-        f"Your history has no entry with that id. It is kept for {history.days:g} days. "
-        "Search it with appium_history.",
+        f"Your history has no entry with that id. It is kept for {history.days:g} days.",
+        for_agents="Search it with appium_history.",
     )
 
 

@@ -53,7 +53,12 @@ async def _set_drained(context: Context, args: HostArguments, reason: str | None
 def _named(context: Context, args: HostArguments) -> str:
     name = (args.host or "").strip().lower().removesuffix(".joined")
     if name not in context.services.hosts.joined.by_name:
-        raise CallError(ErrorCode.INVALID_ARGUMENTS, "No host of that name has joined. See `list`.")
+        raise CallError(
+            ErrorCode.INVALID_ARGUMENTS,
+            "No host of that name has joined.",
+            for_agents="See `list`.",
+            for_people="That host is no longer in the lab.",
+        )
     context.call.notes["host"] = name
     return name
 

@@ -115,8 +115,10 @@ class VisionModel(BaseModel, frozen=True, hide_input_in_errors=True):
         except (LookupError, TypeError, ValueError, RecursionError):
             content = None
         except TimeoutError:
-            message = f"The vision model did not answer in {TIMEOUT_SECONDS} s. Try again."
-            raise CallError(ErrorCode.TIMEOUT, message, retryable=True) from None
+            message = f"The vision model did not answer in {TIMEOUT_SECONDS} s."
+            raise CallError(
+                ErrorCode.TIMEOUT, message, next_step="Try again.", retryable=True
+            ) from None
         except aiohttp.ClientError:
             raise _failed("cannot be reached", retryable=True) from None
         if not isinstance(content, str):
@@ -161,5 +163,8 @@ def read_vision_model(environment: Mapping[str, str]) -> VisionModel:
 def _failed(how: str, *, retryable: bool) -> CallError:
     advice = "Try again" if retryable else f"Ask the operator to check {_PREFIX}* and the model"
     return CallError(
-        ErrorCode.UNAVAILABLE, f"The vision model {how}. {advice}.", retryable=retryable
+        ErrorCode.UNAVAILABLE,
+        f"The vision model {how}.",
+        next_step=f"{advice}.",
+        retryable=retryable,
     )

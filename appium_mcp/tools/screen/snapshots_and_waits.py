@@ -126,7 +126,8 @@ async def _until_still(session: Session, seconds: float) -> Result:
     if not still:
         raise CallError(
             ErrorCode.TIMEOUT,
-            f"The screen was still changing after {seconds:g} s. Wait for one element instead.",
+            f"The screen was still changing after {seconds:g} s.",
+            next_step="Wait for one element instead.",
             retryable=True,
         )
     return Result(await tell_changes(session, screen), verified=True)
@@ -147,8 +148,8 @@ async def get_page_source(context: Context, session: Session, args: Arguments) -
     if len(source) > MAX_PAGE_SOURCE_CHARACTERS:
         raise CallError(
             ErrorCode.TOO_LARGE,
-            f"The page source has over {MAX_PAGE_SOURCE_CHARACTERS:,} characters. "
-            "Use appium_snapshot.",
+            f"The page source has over {MAX_PAGE_SOURCE_CHARACTERS:,} characters.",
+            for_agents="Use appium_snapshot.",
         )
     # As a character reference a backtick is the same XML, and cannot close the fence.
     safe = (await compute(source, lambda: without_passwords(source))).replace("```", "&#96;" * 3)

@@ -51,7 +51,9 @@ WaitMs = Annotated[int, Field(ge=0, le=MAX_WAIT_MS, json_schema_extra=_unadverti
 
 
 def invalid(problem: str) -> CallError:
-    return CallError(ErrorCode.INVALID_ARGUMENTS, f"{problem}. Correct it and call again.")
+    return CallError(
+        ErrorCode.INVALID_ARGUMENTS, f"{problem}.", for_agents="Correct it and call again."
+    )
 
 
 def query_of(strategy: str | None, selector: str | None, wait_ms: int) -> Query | None:

@@ -144,7 +144,9 @@ class PersonalKeys:
 
     async def revoke(self, person: Identity, key_id: str) -> None:
         if all(key.record.id != key_id for key in await self.of(person)):
-            raise CallError(ErrorCode.NOT_FOUND, "You have no key with that id. See `list`.")
+            raise CallError(
+                ErrorCode.NOT_FOUND, "You have no key with that id.", for_agents="See `list`."
+            )
         await self._keys.revoke(key_id)
 
     async def _make_room(self, person: Identity) -> None:

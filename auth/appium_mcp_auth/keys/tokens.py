@@ -46,8 +46,8 @@ class SessionTokens:
         if len(expiries) >= MAX_TOKENS_PER_KEY:
             raise Denial(
                 ErrorCode.RATE_LIMITED,
-                f"This key has {MAX_TOKENS_PER_KEY} session tokens, which is the limit. "
-                "Reuse one, end one with auth_logout, or send the key itself.",
+                f"This key has {MAX_TOKENS_PER_KEY} session tokens, which is the limit.",
+                for_agents="Reuse one, end one with auth_logout, or send the key itself.",
                 retry_after_ms=math.ceil((min(map(float, expiries.values())) - now) * 1000),
             )
         token = TOKEN_PREFIX + secrets.token_urlsafe(32)
@@ -93,7 +93,7 @@ def _folder_of(key_id: str, generation: str) -> str:
 def _ended(key_id: str | None = None) -> Denial:
     return Denial(
         ErrorCode.INVALID_CREDENTIAL,
-        "The session token has expired, was logged out, or its key has changed. "
-        "Get a new one from auth_login.",
+        "The session token has expired, was logged out, or its key has changed.",
+        for_agents="Get a new one from auth_login.",
         key_id=key_id,
     )

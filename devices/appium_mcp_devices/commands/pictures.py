@@ -76,8 +76,10 @@ def opened(encoded: str) -> tuple[bytes, "Image"]:
         message = f"The screenshot has over {MAX_PIXELS:,} pixels. Take one of an element."
         raise CallError(ErrorCode.TOO_LARGE, message) from None
     except (OSError, SyntaxError, ValueError):
-        message = "Appium's screenshot is not a picture. Try again."
-        raise CallError(ErrorCode.DEVICE_ERROR, message, retryable=True) from None
+        message = "Appium's screenshot is not a picture."
+        raise CallError(
+            ErrorCode.DEVICE_ERROR, message, next_step="Try again.", retryable=True
+        ) from None
     return original, source
 
 

@@ -346,7 +346,7 @@ def checked_id(app_id: str) -> str:
     if len(app_id) > MAX_ID_LENGTH or not APP_ID.fullmatch(app_id):
         raise CallError(
             ErrorCode.INVALID_ARGUMENTS,
-            "'id' must be a package or bundle id, such as com.example.app. "
-            "See the ids with appium_app_lifecycle list.",
+            "'id' must be a package or bundle id, such as com.example.app.",
+            for_agents="See the ids with appium_app_lifecycle list.",
         )
     return app_id

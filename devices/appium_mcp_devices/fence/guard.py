@@ -37,7 +37,7 @@ class OutsideFence(CallError):
 
     def __init__(self, problem: str, way_back: str, app_id: str | None = None) -> None:
         details = {"appInFront": app_id} if app_id else None
-        super().__init__(ErrorCode.NOT_ALLOWED, f"{problem} {way_back}", details=details)
+        super().__init__(ErrorCode.NOT_ALLOWED, problem, for_agents=way_back, details=details)
 
 
 def fenced(session: Session, apps: AllowedApps | None) -> Session:

@@ -96,8 +96,9 @@ async def put_build_on(session: Session, build: Build, asked: Mapping[str, Any])
             raise CallError(
                 ErrorCode.NOT_ALLOWED,
                 f"'{session.device.name}' has a newer or differently signed build of that app, "
-                "which would have to be uninstalled with its data. Uninstall it with "
-                "appium_app_lifecycle, or ask the operator to list the app in clear_data.",
+                "which would have to be uninstalled with its data.",
+                for_agents="Uninstall it with appium_app_lifecycle, or ask the operator to list "
+                "the app in clear_data.",
             ) from error
 
 

@@ -41,8 +41,8 @@ async def identify(session: Session, found: Found) -> Found:
             return replace(found, id=ids[0], locator=locator)
     raise CallError(
         ErrorCode.STALE_ELEMENT,
-        f"The screen changed while '{describe(element)}' was being found, so nothing was done. "
-        "Take an appium_snapshot.",
+        f"The screen changed while '{describe(element)}' was being found, so nothing was done.",
+        for_agents="Take an appium_snapshot.",
     )
 
 

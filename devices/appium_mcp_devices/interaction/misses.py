@@ -27,7 +27,8 @@ def stale(ref: Ref, table: RefTable) -> CallError:
     why = "is no longer on the screen" if known else "was never given out in this session"
     return CallError(
         ErrorCode.STALE_ELEMENT,
-        f"{ref.name} {why}, so nothing was done. Take an appium_snapshot and use its refs.",
+        f"{ref.name} {why}, so nothing was done.",
+        for_agents="Take an appium_snapshot and use its refs.",
     )
 
 
@@ -49,8 +50,8 @@ async def not_found(session: Session, target: Target, screen: Screen | None) -> 
     sentence, labels = await nearest(session, target, screen)
     return CallError(
         ErrorCode.ELEMENT_NOT_FOUND,
-        f"Failed to find element. Nothing matched {target} in {target.seconds:g} s.{sentence} "
-        "Take an appium_snapshot, or use scroll_to_element in a long list.",
+        f"Failed to find element. Nothing matched {target} in {target.seconds:g} s.{sentence}",
+        for_agents="Take an appium_snapshot, or use scroll_to_element in a long list.",
         details={"nearest": labels}
         | ({"unread": screen.unread} if screen and screen.unread else {}),
     )
@@ -68,7 +69,7 @@ async def ambiguous(
                 candidates.append(describe(element, refs.of(element)) + row + where)
     return CallError(
         ErrorCode.AMBIGUOUS_ELEMENT,
-        f"{count} elements match {query}, so nothing was done. "
-        "Pass one candidate's ref as elementUUID, or narrow the selector.",
+        f"{count} elements match {query}, so nothing was done.",
+        for_agents="Pass one candidate's ref as elementUUID, or narrow the selector.",
         details={"candidates": candidates},
     )

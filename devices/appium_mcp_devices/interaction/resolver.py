@@ -252,8 +252,8 @@ class TargetResolver:
         if element and State.DISABLED in element.states and self._purpose is not Purpose.POINT_AT:
             raise CallError(
                 ErrorCode.ELEMENT_DISABLED,
-                f"'{describe(element)}' is disabled, so nothing was done. "
-                "Fill in what it needs, or use appium_wait with state enabled.",
+                f"'{describe(element)}' is disabled, so nothing was done.",
+                for_agents="Fill in what it needs, or use appium_wait with state enabled.",
             )
         found = await identify(self.session, found)
         await wide_switches.remember(self.session, found)
@@ -270,7 +270,9 @@ def _covered(element: Element, cover: str) -> CallError:
         advice += " If it shows nothing there, tap x={}, y={}.".format(*element.bounds.centre)
     return CallError(
         ErrorCode.ELEMENT_OBSCURED,
-        f"'{describe(element)}' is behind {cover[:120]}, so nothing was done. {advice}",
+        f"'{describe(element)}' is behind {cover[:120]}, so nothing was done.",
+        next_step="" if cover == KEYBOARD else advice,
+        for_agents=advice if cover == KEYBOARD else "",
     )
 
 
@@ -287,8 +289,8 @@ async def require_on_screen(session: Session, point: Point) -> None:
     if session.is_patient and await session.driver.is_off_screen(point):
         raise CallError(
             ErrorCode.INVALID_ARGUMENTS,
-            f"({point.x}, {point.y}) is off the screen, so nothing was touched. "
-            "appium_screenshot tells how its picture's points map to taps.",
+            f"({point.x}, {point.y}) is off the screen, so nothing was touched.",
+            for_agents="appium_screenshot tells how its picture's points map to taps.",
         )
 
 
@@ -307,7 +309,8 @@ async def go_back(session: Session) -> Found | None:
     if (button := back_button(screen)) is None:
         raise CallError(
             ErrorCode.ELEMENT_NOT_FOUND,
-            "iOS goes back through a back button and this screen has none, so nothing was tapped. "
-            "Tap the app's own button, or swipe right from the left edge.",
+            "iOS goes back through a back button and this screen has none, so nothing was tapped.",
+            for_agents="Tap the app's own button, or swipe right from the left edge.",
+            for_people="This screen has no back button, so nothing was tapped.",
         )
     return await resolver.tap(await resolver.reach(Found(screen=screen, element=button)))

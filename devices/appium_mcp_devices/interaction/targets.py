@@ -84,6 +84,8 @@ class Found:
     def element_id(self) -> str:
         if self.id is None:
             raise CallError(
-                ErrorCode.ELEMENT_NOT_FOUND, "No element is there. Take a snapshot, and pass a ref."
+                ErrorCode.ELEMENT_NOT_FOUND,
+                "No element is there.",
+                for_agents="Take a snapshot, and pass a ref.",
             )
         return self.id

@@ -64,7 +64,8 @@ async def wait_for(session: Session, query: Query, condition: Condition) -> Wait
         raise CallError(
             ErrorCode.TIMEOUT,
             f"{query} was not seen within {query.seconds:g} s, but it may be there. Not read: "
-            f"{doubt}. Close what is over it, or wait for something that must be visible.",
+            f"{doubt}.",
+            next_step="Close what is over it, or wait for something that must be visible.",
             retryable=True,
             details={"nearest": [], "unread": doubt},
         )
@@ -72,8 +73,8 @@ async def wait_for(session: Session, query: Query, condition: Condition) -> Wait
     sentence, labels = ("", []) if condition == "gone" else await nearest(session, query, screen)
     raise CallError(
         ErrorCode.TIMEOUT,
-        f"{query} was not {condition} within {query.seconds:g} s.{sentence} "
-        "Take an appium_snapshot, or wait longer.",
+        f"{query} was not {condition} within {query.seconds:g} s.{sentence}",
+        for_agents="Take an appium_snapshot, or wait longer.",
         retryable=True,
         details=({"nearest": labels} if labels or query.strategy == STRATEGY else {})
         | ({"unread": screen.unread} if screen and screen.unread else {}),

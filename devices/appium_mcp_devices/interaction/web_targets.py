@@ -117,7 +117,7 @@ async def _ask(driver: Driver, element: Element, method: str, *arguments: object
     if (answer := await ask_page(driver, method, *arguments)) is None:
         raise CallError(
             ErrorCode.STALE_ELEMENT,
-            f"The page changed while '{describe(element)}' was being found, so nothing was done. "
-            "Take an appium_snapshot.",
+            f"The page changed while '{describe(element)}' was being found, so nothing was done.",
+            for_agents="Take an appium_snapshot.",
         )
     return answer

@@ -42,8 +42,8 @@ class JoinedHosts:
             if known and known.owner != owner:
                 raise CallError(
                     ErrorCode.NOT_ALLOWED,
-                    f"The name '{report.name}' is another credential's. Choose one with --name, "
-                    "or have an admin run appium_hosts forget.",
+                    f"The name '{report.name}' is another credential's.",
+                    for_agents="Choose one with --name, or have an admin run appium_hosts forget.",
                 )
             if known and known.link and known.report.process != report.process:
                 raise CallError(

@@ -102,7 +102,10 @@ def element_id(found: Any) -> str:
         if identifier:
             return str(identifier)
     raise CallError(
-        ErrorCode.DEVICE_ERROR, "Appium's answer names no element. Try again.", retryable=True
+        ErrorCode.DEVICE_ERROR,
+        "Appium's answer names no element.",
+        next_step="Try again.",
+        retryable=True,
     )
 
 

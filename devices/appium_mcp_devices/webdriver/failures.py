@@ -21,6 +21,9 @@ _HOST_DETAIL = re.compile(
 _AGENT_DEAD = re.compile(
     r"instrumentation process is not running|Could not proxy command.{0,100}ECONNREFUSED"
 )
+_AGENT_STOPPED = "Appium's agent on the device has stopped."
+_START_ANEW = f"{_AGENT_STOPPED} Delete the session and create one."
+_ADVICE_FOR_PEOPLE = {_START_ANEW: f"{_AGENT_STOPPED} Give the device back and take it again."}
 
 _NO_CHROMEDRIVER = re.compile(r"No Chromedriver found|at least one Chromedriver executable")
 _GET_CHROMEDRIVER = (
@@ -53,11 +56,13 @@ class NotSent(CallError):
     def __init__(self, server: str) -> None:
         super().__init__(
             ErrorCode.APPIUM_UNREACHABLE,
-            f"The Appium server '{server}' cannot be reached, and nothing was sent. "
-            "Try again, or ask the operator to start it.",
+            f"The Appium server '{server}' cannot be reached, and nothing was sent.",
+            next_step="Try again, or ask the operator to start it.",
             retryable=True,
             retry_after_ms=2000,
         )
+        # Earlier commands of the same call may have been sent.
+        self.cause = f"The Appium server '{server}' cannot be reached."
 
 
 class OutcomeUnknown(CallError):
@@ -69,7 +74,7 @@ class OutcomeUnknown(CallError):
             if read
             else "The command may have run: check the device before you repeat it."
         )
-        super().__init__(code, f"{what_happened} {advice}", retryable=read)
+        super().__init__(code, what_happened, next_step=advice, retryable=read)
 
 
 class Refused(CallError):
@@ -89,14 +94,16 @@ class Refused(CallError):
         self.said = _fit_for_callers(str(value.get("message") or value["error"]), hide)
         code, advice = _MEANINGS.get(self.kind, (ErrorCode.DEVICE_ERROR, ""))
         if _AGENT_DEAD.search(str(value.get("message"))):
-            advice = "Appium's agent on the device has stopped. Delete the session and create one."
+            advice = _START_ANEW
         lacks_chromedriver = _NO_CHROMEDRIVER.search(str(value.get("message")))
         self.remedy = _GET_CHROMEDRIVER if lacks_chromedriver else ""
         """What the operator can do, where the cause is known to be theirs."""
         advice = self.remedy or advice
         advice = advice or ("Try again." if read else "Check the screen before you repeat it.")
         about = f" for element '{element}'" if element else ""
-        super().__init__(code, f"Appium answered{about}: {self.said.rstrip('.')}. {advice}")
+        cause = f"Appium answered{about}: {self.said.rstrip('.')}."
+        for_people = f"{cause} {_ADVICE_FOR_PEOPLE.get(advice, advice)}"
+        super().__init__(code, cause, next_step=advice, for_people=for_people)
 
 
 def _fit_for_callers(message: str, hide: str | None) -> str:

@@ -23,8 +23,9 @@ async def window_of(session: Session) -> Rect:
     if isinstance(driver, WebPage) and session.platform is not Platform.GENERAL:
         raise CallError(
             ErrorCode.NOT_SUPPORTED,
-            "The session is in a web view, whose points are not those of the picture. "
-            "Switch it to NATIVE_APP with appium_context.",
+            "The session is in a web view, whose points are not those of the picture.",
+            for_agents="Switch it to NATIVE_APP with appium_context.",
+            for_people="Its holder is inside a web view, where this cannot work.",
         )
     return await driver.window()
 

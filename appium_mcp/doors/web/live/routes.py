@@ -157,7 +157,7 @@ class LiveViews:
             try:
                 await _send(response, {"view": view})
                 ending = await self._follow(visit, feed, response)
-                await _send(response, {"end": ending.to_json()})
+                await _send(response, {"end": ending.to_page()})
             except TimeoutError:
                 if visit.request.transport:
                     visit.request.transport.abort()
@@ -184,7 +184,7 @@ class LiveViews:
                 facts = {"bytes": len(news.data), "type": news.mime_type, "source": news.source}
                 await _send(response, facts, news.data)
             elif news:
-                await _send(response, {"problem": news.to_json()})
+                await _send(response, {"problem": news.to_page()})
             seen, sent_at = news, time.monotonic()
         return CallError(ErrorCode.UNAVAILABLE, "The server is stopping.", retryable=True)
 
@@ -268,4 +268,4 @@ async def _send(response: web.StreamResponse, line: dict[str, Any], picture: byt
 
 def _failure(error: CallError) -> web.Response:
     status = _STATUS.get(error.code, 409)
-    return web.json_response({"error": error.to_json()}, status=status, headers=UNCACHED)
+    return web.json_response({"error": error.to_page()}, status=status, headers=UNCACHED)

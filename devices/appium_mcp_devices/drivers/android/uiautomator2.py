@@ -93,8 +93,8 @@ class UiAutomator2(AndroidPhone):
         if field.content and is_masked(field.content) and not clear:
             raise CallError(
                 ErrorCode.INVALID_ARGUMENTS,
-                "Android cannot add to a password that is already there, so nothing was typed. "
-                "Pass clear=true with the whole password.",
+                "Android cannot add to a password that is already there, so nothing was typed.",
+                for_agents="Pass clear=true with the whole password.",
             )
         if field.content == "" or (field.content is None and not clear):
             return await super().write(field, element, text, clear=False)

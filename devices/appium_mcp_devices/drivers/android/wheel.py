@@ -65,7 +65,8 @@ class Wheel:
         if moved.reading is None:
             raise CallError(
                 ErrorCode.STALE_ELEMENT,
-                "The wheel could not be read while it was turned. Take a snapshot.",
+                "The wheel could not be read while it was turned.",
+                for_agents="Take a snapshot.",
             )
         self._value = moved.reading
         self._options[self._value] = None

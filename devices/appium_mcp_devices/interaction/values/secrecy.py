@@ -30,7 +30,8 @@ def unquoted(secret: bool, element: str | None = None) -> Iterator[None]:
         raise CallError(
             error.code,
             f"Appium refused to type{where} ({error.kind.__name__}); "
-            f"its message is withheld, as it may quote a password. {advice}",
+            f"its message is withheld, as it may quote a password.",
+            for_agents=advice,
         ) from None
 
 

@@ -71,8 +71,9 @@ async def _set_control(resolver: TargetResolver, found: Found, request: ValueReq
         return await _press_keys(resolver, found, replace(request, as_keys=True), tap=True)
     raise CallError(
         ErrorCode.INVALID_ARGUMENTS,
-        f"'{describe(seen)}' holds no value, so nothing was done. Name a field, a wheel, a slider "
-        "or a switch; or pass w3cActions to tap this and then press keys.",
+        f"'{describe(seen)}' holds no value, so nothing was done.",
+        for_agents="Name a field, a wheel, a slider or a switch; or pass w3cActions to tap this "
+        "and then press keys.",
     )
 
 

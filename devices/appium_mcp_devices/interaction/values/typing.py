@@ -143,7 +143,15 @@ class Typist:
                 await press(replace(field, content=self._before), self._text)
         if field.id is None:
             return Outcome(Verdict.UNCHECKED)
-        return await read_back(lambda: self._read(driver), self._judge, self._explain)
+        try:
+            return await read_back(lambda: self._read(driver), self._judge, self._explain)
+        except EffectAbsent as error:
+            raise EffectAbsent(
+                error.cause,
+                for_agents="Check that the field has room and takes these characters, then set "
+                "it with clear=true.",
+                for_people="The field did not take the text as it was typed.",
+            ) from None
 
     async def _focus(self, driver: Driver) -> bool:
         """False if it has the focus already."""
@@ -221,10 +229,7 @@ class Typist:
         else:
             found = f"reads {quoted(reading)}, not {quoted(asked)}"
         unpressed = " The keys after the text were not pressed." if self._keys else ""
-        return (
-            f"Appium accepted the text, but element '{self._field.id}' {found}.{unpressed} Check "
-            "that the field has room and takes these characters, then set it with clear=true."
-        )
+        return f"Appium accepted the text, but element '{self._field.id}' {found}.{unpressed}"
 
 
 def _is_inserted(text: str, before: str, reading: str) -> bool:

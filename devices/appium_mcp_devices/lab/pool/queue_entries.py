@@ -100,10 +100,14 @@ class QueueEntries:
         folder = f"quota/{key_part(owner.id)}/"
         taken = await self._store.scan(folder)
         if len(taken) >= owner.max_sessions:
+            cause = (
+                f"You have {len(taken)} of {owner.max_sessions} sessions open, starting or queued."
+            )
             raise CallError(
                 ErrorCode.SESSION_QUOTA_EXCEEDED,
-                f"You have {len(taken)} of {owner.max_sessions} sessions open, starting or queued. "
-                "Delete one with appium_session_management, then create again.",
+                cause,
+                for_agents="Delete one with appium_session_management, then create again.",
+                for_people=f"{cause} Give one back first.",
                 retryable=True,
                 retry_after_ms=5000,
             )

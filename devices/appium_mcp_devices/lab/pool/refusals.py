@@ -50,8 +50,9 @@ def none_free(candidates: Candidates, servers: AppiumServers) -> CallError:
     if all(device.problem for device in candidates):
         return _busy(f"'{first.name}' cannot be used: {first.problem}")
     return _busy(
-        f"No suitable device is free ({len(candidates)} in use, kept or out of service). "
-        "Create again with waitSeconds to queue for one."
+        f"No suitable device is free ({len(candidates)} in use, kept or out of service).",
+        for_agents="Create again with waitSeconds to queue for one.",
+        for_people="The device is not free any more. You can queue for it.",
     )
 
 
@@ -60,8 +61,8 @@ def kept(devices: Sequence[Device]) -> CallError:
     return CallError(
         ErrorCode.DEVICE_BUSY,
         f"Every device that suits ({', '.join(names)}) is kept: its last holder left something on "
-        "it that the lab may not erase by itself. Ask an admin to erase or share that, on the "
-        "Devices page or with "
+        "it that the lab may not erase by itself.",
+        for_agents="Ask an admin to erase or share that, on the Devices page or with "
         f"`appium-mcp-auth call appium_devices action=clean device={names[0]}`.",
         details={"kept": names},
     )
@@ -73,8 +74,8 @@ def queue_full() -> CallError:
 
 def too_many_connections() -> CallError:
     return _busy(
-        "No suitable device is free, and this server cannot keep more calls waiting. "
-        "Create again with async=true, which queues without holding a connection.",
+        "No suitable device is free, and this server cannot keep more calls waiting.",
+        for_agents="Create again with async=true, which queues without holding a connection.",
         retry_after_ms=30_000,
     )
 
@@ -82,11 +83,21 @@ def too_many_connections() -> CallError:
 def place_lost() -> CallError:
     return CallError(
         ErrorCode.UNAVAILABLE,
-        "This server had to give up your place in the queue. Create again.",
+        "This server had to give up your place in the queue.",
+        for_agents="Create again.",
         retryable=True,
         retry_after_ms=1000,
     )
 
 
-def _busy(message: str, retry_after_ms: int = 5000) -> CallError:
-    return CallError(ErrorCode.DEVICE_BUSY, message, retryable=True, retry_after_ms=retry_after_ms)
+def _busy(
+    message: str, retry_after_ms: int = 5000, *, for_agents: str = "", for_people: str = ""
+) -> CallError:
+    return CallError(
+        ErrorCode.DEVICE_BUSY,
+        message,
+        for_agents=for_agents,
+        for_people=for_people,
+        retryable=True,
+        retry_after_ms=retry_after_ms,
+    )

@@ -64,7 +64,8 @@ class Endings:
         if current and current.powered_off:
             return CallError(
                 ErrorCode.DEVICE_ERROR,
-                "The device is shut down. Boot it with appium_devices power.",
+                "The device is shut down.",
+                for_agents="Boot it with appium_devices power.",
             )
         reason = LOST
         if current and current.driver_id == record.driver_id:

@@ -24,13 +24,19 @@ def not_owner() -> CallError:
     """Someone else's id and an unknown id get this same answer."""
     return CallError(
         ErrorCode.NOT_SESSION_OWNER,
-        "You have no session with that id. List yours with appium_session_management.",
+        "You have no session with that id.",
+        for_agents="List yours with appium_session_management.",
+        for_people="That session has ended, or it is not one of yours.",
     )
 
 
 def ended(reason: str) -> CallError:
-    message = f"The session has ended: {reason}. Create a new one."
-    return CallError(ErrorCode.SESSION_ENDED, message, details={"reason": reason})
+    return CallError(
+        ErrorCode.SESSION_ENDED,
+        f"The session has ended: {reason}.",
+        for_agents="Create a new one.",
+        details={"reason": reason},
+    )
 
 
 class OwnershipRegistry:

@@ -200,7 +200,8 @@ class Starter:
             raise CallError(
                 error.code,
                 f"Appium gave no usable answer while it started a session on '{device.name}', "
-                "so that device is being checked. You hold nothing: create again.",
+                "so that device is being checked.",
+                for_agents="You hold nothing: create again.",
                 retryable=True,
                 retry_after_ms=LATE_START_SECONDS * 1000,
             ) from error
@@ -253,7 +254,8 @@ class Starter:
 def _taken_back() -> CallError:
     return CallError(
         ErrorCode.UNAVAILABLE,
-        "The device was taken back while the session started. Create again.",
+        "The device was taken back while the session started.",
+        for_agents="Create again.",
         retryable=True,
         retry_after_ms=1000,
     )

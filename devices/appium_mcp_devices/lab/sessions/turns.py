@@ -55,7 +55,8 @@ class Turns:
         if self._activity.calls_in_flight(session_id) >= MAX_CALLS_WAITING:
             raise CallError(
                 ErrorCode.RATE_LIMITED,
-                f"{MAX_CALLS_WAITING} calls are waiting for this session. Let them finish.",
+                f"{MAX_CALLS_WAITING} calls are waiting for this session.",
+                next_step="Let them finish.",
                 retryable=True,
                 retry_after_ms=1000,
             )
@@ -118,8 +119,8 @@ class Turns:
         if not (still_mine and await turn.still_held()):  # That read may have taken any time.
             raise CallError(
                 ErrorCode.UNAVAILABLE,
-                "This server stalled and another took over the session, so it sent nothing more. "
-                "Look at the screen, then try again.",
+                "This server stalled and another took over the session, so it sent nothing more.",
+                next_step="Look at the screen, then try again.",
                 retryable=True,
                 retry_after_ms=1000,
             )

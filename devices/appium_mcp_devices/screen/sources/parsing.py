@@ -32,8 +32,8 @@ class FailedCapture(CallError):
     def __init__(self, why: str) -> None:
         super().__init__(
             ErrorCode.DEVICE_ERROR,
-            f"The device failed to capture its screen: {why}. Try again; "
-            "if it goes on, activate the app or take a screenshot.",
+            f"The device failed to capture its screen: {why}.",
+            next_step="Try again; if it goes on, activate the app or take a screenshot.",
             retryable=True,
             retry_after_ms=500,
         )
@@ -59,8 +59,9 @@ def parse_source(source: str) -> Tree:
     else:
         raise CallError(
             ErrorCode.NOT_SUPPORTED,
-            "This driver's page source is not Android's, iOS's or HTML. "
-            "Read it with appium_get_page_source, and find elements with the driver's strategies.",
+            "This driver's page source is not Android's, iOS's or HTML.",
+            for_agents="Read it with appium_get_page_source, and find elements with the "
+            "driver's strategies.",
         )
 
     nodes: list[Node] = []

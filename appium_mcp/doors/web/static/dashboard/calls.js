@@ -6,6 +6,7 @@ const REVISION = "2026-07-28";
 const ENVELOPE = {
   "io.modelcontextprotocol/protocolVersion": REVISION,
   "io.modelcontextprotocol/clientCapabilities": {},
+  appiumFacts: true,
 };
 
 let way = null;
@@ -15,8 +16,10 @@ let nextId = 1;
 export async function callTool(credential, name, args = {}) {
   const result = await request(credential, "tools/call", { name, arguments: args });
   const image = result.content.find((each) => each.type === "image");
-  if (!result.isError) return image ? { ...dataBeside(result), image } : result.structuredContent;
-  const { error } = JSON.parse(result.content[0].text);
+  const data = result.isError ? JSON.parse(result.content[0].text) : result.structuredContent;
+  const error = result.isError ? data.error : data?.taskId && data.result?.error;
+  if (error) error.message = result._meta?.appiumFacts?.for_people ?? error.message;
+  if (!result.isError) return image ? { ...dataBeside(result), image } : data;
   // An earlier click was held, and has been approved since. Nothing was done this time.
   const { state, confirmationId } = error;
   if (state === "approved" && !args.confirmationId) {

@@ -1,7 +1,6 @@
 // The devices that the viewer has asked for, from the click until each is theirs or will not be.
 
 import { announce } from "../shared/toasts.js";
-import { forPeople } from "../shared/wording.js";
 import { call } from "./account.js";
 
 export const DASHBOARD_LABEL = "From the dashboard";
@@ -82,7 +81,7 @@ export class DeviceRequests {
       announce(`${name} is yours.`);
     } else if (!(error.code === "cancelled" && this.#withdrawn.has(taskId))) {
       const what = queued ? "You are no longer in the queue for" : "You did not get";
-      this.#notices.add(`${what} ${name}. ${forPeople(error.message)}`);
+      this.#notices.add(`${what} ${name}. ${error.message}`);
     }
     this.#memory.save();
   }

@@ -3,7 +3,7 @@
 import { span } from "../shared/format.js";
 import { button } from "../shared/parts.js";
 import { announce } from "../shared/toasts.js";
-import { forPeople } from "../shared/wording.js";
+import { endingInWords } from "../shared/wording.js";
 import { call, may } from "./account.js";
 import { DASHBOARD_LABEL } from "./device-requests.js";
 import { confirm } from "./dialog.js";
@@ -85,7 +85,7 @@ export class OwnSessions {
     const byChoice = /^you (deleted|detached)/.test(reason);
     if (byChoice && label !== DASHBOARD_LABEL) return; // An agent or a job has finished.
     const why = byChoice ? "it was given back from another tab or client" : reason;
-    this.#notices.add(`Your session on ${name} has ended${why ? `: ${forPeople(why)}` : ""}.`);
+    this.#notices.add(`Your session on ${name} has ended${why ? `: ${endingInWords(why)}` : ""}.`);
   }
 }
 

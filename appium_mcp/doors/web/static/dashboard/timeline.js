@@ -3,7 +3,6 @@
 import { h, redraw } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
 import { badge, emptyState } from "../shared/parts.js";
-import { withoutAdvice } from "../shared/wording.js";
 import { downloadButton } from "./artifacts.js";
 
 const STEPS_AT_ONCE = 100;
@@ -144,6 +143,16 @@ function row(step, startedAt, produced) {
     ),
   );
 }
+
+const FOR_AGENTS =
+  /\b(appium|auth)_[a-z]|\w=true|\b(sessionId|elementUUID|w3cActions)|a snapshot|your user/;
+
+/** A trace keeps only the whole message. Its first sentence is the cause, and always stays. */
+const withoutAdvice = (message) =>
+  message
+    .split(/(?<=\.) /)
+    .filter((sentence, index) => index === 0 || !FOR_AGENTS.test(sentence))
+    .join(" ");
 
 /** The tooltip has the message as the caller got it. An admin is given only the code. */
 const failure = ({ code, message = "" }) =>
