@@ -81,6 +81,7 @@ async def test_text_stays_text_and_what_cannot_be_repeated_is_left_out_only_on_r
         "setOrientation: LANDSCAPE_LEFT",
         "setDarkMode: enabled",
         "setAirplaneMode: disabled",
+        "setPermissions:\n    appId: com.example.demo\n    permissions:\n      all: deny",
     ],
 )
 async def test_a_change_to_the_device_is_exported_as_it_was_played(driving, step):

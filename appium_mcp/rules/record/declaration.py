@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Self
 
 from pydantic import ValidationError
 
 from appium_mcp.rules.record.trace import Step
-from appium_mcp.rules.record.typed_steps import Find, TypedStep, Unrepeatable
+from appium_mcp.rules.record.typed_steps import Find, MobileCommand, TypedStep, Unrepeatable
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,23 @@ class Recorded:
     """Those that the trace may keep. Any other might be a secret: typed text, a link, a file."""
     is_implied: Callable[[Step], bool] = lambda _: False
     """Whether an exported test does it anyway, and so needs no step for it."""
+
+    @classmethod
+    def as_step(cls, kind: type[TypedStep], *arguments: str, **fields: object) -> Self:
+        """Its fields are these, the kept arguments of the same names, and what was touched."""
+
+        def typed(step: Step) -> TypedStep:
+            return kind.of(step.arguments, target=step.target, strokes=step.strokes, **fields)
+
+        return cls(typed, arguments)
+
+    @classmethod
+    def as_mobile_command(cls, method: str, *arguments: str, **defaults: object) -> Self:
+        """For an operation that passes these arguments on under their own names."""
+        return cls(
+            lambda step: MobileCommand(method=method, arguments=defaults | step.arguments),
+            (*arguments, *defaults),
+        )
 
     def typed_step(self, step: Step) -> TypedStep | None:
         """None for a call that failed or only looked."""

@@ -2,14 +2,23 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import orjson
 from pydantic import Field
 from selenium.common.exceptions import NoAlertPresentException
 
-from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
-from appium_mcp.tools.device import recorded_steps
+from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.toolkit import (
+    Access,
+    Arguments,
+    CallError,
+    Context,
+    Recorded,
+    Result,
+    Tool,
+    on_session,
+)
 from appium_mcp.tools.device.replies import checked_below
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.interaction.settling import let_settle
@@ -72,6 +81,15 @@ def _no_alert() -> CallError:
     )
 
 
+def _as_answer(action: Literal["accept", "dismiss"]) -> Recorded:
+    return Recorded(
+        lambda step: typed.Alert.of(
+            {}, target=step.target, action=action, button=step.arguments.get("buttonLabel")
+        ),
+        ("buttonLabel",),
+    )
+
+
 _answering = partial(on_session, access=Access.USE, takes=("buttonLabel",), observable=True)
 
 ALERT = Tool(
@@ -79,10 +97,8 @@ ALERT = Tool(
     "Answer or read the system alert that is open.",
     AlertArguments,
     {
-        "accept": _answering(partial(answer, accept=True), recorded=recorded_steps.alert("accept")),
-        "dismiss": _answering(
-            partial(answer, accept=False), recorded=recorded_steps.alert("dismiss")
-        ),
+        "accept": _answering(partial(answer, accept=True), recorded=_as_answer("accept")),
+        "dismiss": _answering(partial(answer, accept=False), recorded=_as_answer("dismiss")),
         "get_text": on_session(get_text, Access.READ),
     },
     toolsets=("core", "screen"),

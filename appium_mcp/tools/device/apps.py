@@ -1,6 +1,7 @@
 """An app's life on the device."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Literal
 
 import orjson
 from pydantic import Field, StrictBool, StrictInt, WithJsonSchema
@@ -8,9 +9,18 @@ from yarl import URL
 
 from appium_mcp.artifacts.app_urls import require_web_url
 from appium_mcp.artifacts.builds import build_for
-from appium_mcp.rules.record.typed_steps import Install
-from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
-from appium_mcp.tools.device import recorded_steps
+from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.rules.record.credentials_in_text import may_be_a_credential
+from appium_mcp.toolkit import (
+    Access,
+    Arguments,
+    CallError,
+    Context,
+    Recorded,
+    Result,
+    Tool,
+    on_session,
+)
 from appium_mcp.tools.device.replies import checked, checked_below, unchecked
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.result import Facts
@@ -66,9 +76,19 @@ class AppArguments(NamesAnApp):
 async def activate(context: Context, session: Session, args: AppArguments) -> Result:
     app_id = context.step["app"] = await args.required_app_id(session)
     if args.arguments:
-        context.step["typed"] = recorded_steps.launch(app_id, args.arguments)
+        context.step["typed"] = _launch_step(app_id, args.arguments)
     outcome = await apps.activate(session, app_id, args.arguments)
     return checked(f"App {app_id} activated correctly.", outcome)
+
+
+def _launch_step(app_id: str, arguments: Mapping[str, bool | float | str]) -> typed.App:
+    kept = {
+        name: None
+        if may_be_a_credential(str(value), name) and not isinstance(value, bool)
+        else value
+        for name, value in arguments.items()
+    }
+    return typed.App(action="activate", app_id=app_id, arguments=kept)
 
 
 async def terminate(context: Context, session: Session, args: AppArguments) -> Result:
@@ -84,7 +104,7 @@ async def install(context: Context, session: Session, args: AppArguments) -> Res
     app_id = await args.app_id(session)
     context.progress("Installing the app")
     installed = await installs.install(session, build, app_id)
-    context.step["typed"] = Install(app_id=installed.app_id, source=build.source)
+    context.step["typed"] = typed.Install(app_id=installed.app_id, source=build.source)
     subject = f"App {installed.app_id}" if installed.app_id else "App"
     return checked(f"{subject} installed successfully.", installed.outcome)
 
@@ -150,16 +170,28 @@ async def _clear_site(session: Session, url: str) -> str:
 async def deep_link(context: Context, session: Session, args: AppArguments) -> Result:
     if session.platform is Platform.GENERAL:
         url = require_web_url(args.url, context.services.settings.web_urls)
-        context.step["typed"] = recorded_steps.link(url)
+        context.step["typed"] = _link_step(url)
         await session.driver.open_page(url)
         return Result(f"The browser is now at {quoted(await session.driver.page_url())}.")
     app_id = await args.app_id(session)
-    context.step["typed"] = recorded_steps.link(args.url, app_id)
+    context.step["typed"] = _link_step(args.url, app_id)
     sent = await apps.open_link(session, args.url, app_id, args.wait_for_launch)
     return unchecked(f'Successfully opened deep link "{sent}".')
 
 
+def _link_step(url: str, app_id: str | None = None) -> typed.OpenLink:
+    return typed.OpenLink(url=None if may_be_a_credential(url) else url.strip(), app_id=app_id)
+
+
+def _as_app_step(action: Literal["activate", "terminate", "clear", "remove"]) -> Recorded:
+    return Recorded(
+        lambda step: typed.App.of({}, action=action, app_id=step.app or step.arguments.get("id")),
+        _APP,
+    )
+
+
 _APP = ("id", "name")
+NAMES_THE_APP = Recorded(arguments=_APP)
 
 APP_LIFECYCLE = Tool(
     "appium_app_lifecycle",
@@ -171,14 +203,14 @@ APP_LIFECYCLE = Tool(
             Access.USE,
             takes=(*_APP, "arguments"),
             observable=True,
-            recorded=recorded_steps.app("activate"),
+            recorded=_as_app_step("activate"),
         ),
         "terminate": on_session(
             terminate,
             Access.USE,
             takes=_APP,
             observable=True,
-            recorded=recorded_steps.app("terminate"),
+            recorded=_as_app_step("terminate"),
         ),
         "install": on_session(
             install,
@@ -186,34 +218,30 @@ APP_LIFECYCLE = Tool(
             needs=("path",),
             takes=("id",),
             as_task=True,
-            recorded=recorded_steps.NAMES_THE_APP,
+            recorded=NAMES_THE_APP,
         ),
         "uninstall": on_session(
             uninstall,
             Access.USE,
             takes=(*_APP, "keepData"),
-            recorded=recorded_steps.app("remove"),
+            recorded=_as_app_step("remove"),
             destructive=True,
         ),
         "list": on_session(list_installed, Access.READ, takes=("applicationType",)),
-        "is_installed": on_session(
-            is_installed, Access.READ, takes=_APP, recorded=recorded_steps.NAMES_THE_APP
-        ),
-        "query_state": on_session(
-            query_state, Access.READ, takes=_APP, recorded=recorded_steps.NAMES_THE_APP
-        ),
+        "is_installed": on_session(is_installed, Access.READ, takes=_APP, recorded=NAMES_THE_APP),
+        "query_state": on_session(query_state, Access.READ, takes=_APP, recorded=NAMES_THE_APP),
         "background": on_session(
             background,
             Access.USE,
             takes=("seconds",),
             observable=True,
-            recorded=recorded_steps.mobile("backgroundApp", seconds=BACKGROUND_SECONDS),
+            recorded=Recorded.as_mobile_command("backgroundApp", seconds=BACKGROUND_SECONDS),
         ),
         "clear": on_session(
             clear,
             Access.USE,
             takes=(*_APP, "url"),
-            recorded=recorded_steps.app("clear"),
+            recorded=_as_app_step("clear"),
             destructive=True,
         ),
         "deep_link": on_session(
@@ -222,7 +250,7 @@ APP_LIFECYCLE = Tool(
             needs=("url",),
             takes=(*_APP, "waitForLaunch"),
             observable=True,
-            recorded=recorded_steps.NAMES_THE_APP,
+            recorded=NAMES_THE_APP,
         ),
     },
     toolsets=("core", "apps"),

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 import orjson
 from pydantic import BeforeValidator, Field
 
-from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
-from appium_mcp.tools.device import recorded_steps
+from appium_mcp.rules.record import Step
+from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
 from appium_mcp.tools.device.replies import checked
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.session import Session
@@ -32,6 +33,10 @@ async def get_orientation(context: Context, session: Session, args: OrientationA
     return Result(f"Successfully got orientation: {await session.phone.orientation()}")
 
 
+def _rotation(step: Step) -> typed.Rotate:
+    return typed.Rotate(orientation=str(step.arguments.get("orientation")).upper())
+
+
 async def set_orientation(context: Context, session: Session, args: OrientationArguments) -> Result:
     await session.phone.rotate(wanted := str(args.orientation))
     outcome = await expect(
@@ -49,6 +54,10 @@ async def list_contexts(context: Context, session: Session, args: ContextArgumen
         f"Available contexts: {orjson.dumps(available).decode()}\nCurrent context: {current}",
         facts=Facts(contexts=available, context=current),
     )
+
+
+def _context_switch(step: Step) -> typed.SwitchContext:
+    return typed.SwitchContext.of({"name": step.arguments.get("context")})
 
 
 async def switch_context(context: Context, session: Session, args: ContextArguments) -> Result:
@@ -78,7 +87,7 @@ ORIENTATION = Tool(
             Access.USE,
             needs=("orientation",),
             observable=True,
-            recorded=recorded_steps.ROTATE,
+            recorded=Recorded(_rotation, ["orientation"]),
         ),
     },
     toolsets=("device",),
@@ -91,7 +100,10 @@ CONTEXT = Tool(
     {
         "list": on_session(list_contexts, Access.READ),
         "switch": on_session(
-            switch_context, Access.USE, needs=("context",), recorded=recorded_steps.SWITCH_CONTEXT
+            switch_context,
+            Access.USE,
+            needs=("context",),
+            recorded=Recorded(_context_switch, ["context"]),
         ),
     },
     toolsets=("screen",),

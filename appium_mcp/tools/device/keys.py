@@ -4,9 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from appium_mcp.rules.record.typed_steps import SetClipboard
-from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
-from appium_mcp.tools.device import recorded_steps
+from appium_mcp.rules.record import Step
+from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
 from appium_mcp.tools.device.replies import checked, checked_below
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.commands import clipboard
@@ -47,6 +47,12 @@ async def press_key(context: Context, session: Session, args: KeyArguments) -> R
     return Result(f"Successfully pressed key {pressed}.")
 
 
+def _key_press(step: Step) -> typed.Key:
+    given = step.arguments
+    long = bool(given.get("isLongPress"))
+    return typed.Key.of({}, name=given.get("key"), android_code=given.get("keyCode"), long=long)
+
+
 async def hide_keyboard(context: Context, session: Session, args: KeyboardArguments) -> Result:
     await let_settle(session)
     await session.phone.hide_keyboard(args.keys)
@@ -70,7 +76,7 @@ async def get_clipboard(context: Context, session: Session, args: ClipboardArgum
 async def set_clipboard(context: Context, session: Session, args: ClipboardArguments) -> Result:
     # Not echoed: pasting is how some scripts enter a password.
     text = args.content or ""
-    context.step["typed"] = SetClipboard(agent_app_id=session.record.agent_app_id)
+    context.step["typed"] = typed.SetClipboard(agent_app_id=session.record.agent_app_id)
     outcome = await clipboard.write(session, text)
     return checked(f"Successfully set clipboard content ({len(text)} characters).", outcome)
 
@@ -79,7 +85,12 @@ PRESS_KEY = Tool(
     "appium_mobile_press_key",
     "Press a key. iPhones have HOME, the volume keys and the keyboard's.",
     KeyArguments,
-    on_session(press_key, Access.USE, observable=True, recorded=recorded_steps.KEY),
+    on_session(
+        press_key,
+        Access.USE,
+        observable=True,
+        recorded=Recorded(_key_press, ["key", "keyCode", "isLongPress"]),
+    ),
     toolsets=("device",),
 )
 
@@ -93,7 +104,7 @@ KEYBOARD = Tool(
             Access.USE,
             takes=("keys",),
             observable=True,
-            recorded=recorded_steps.mobile("hideKeyboard"),
+            recorded=Recorded.as_mobile_command("hideKeyboard"),
         ),
         "is_shown": on_session(is_keyboard_shown, Access.READ),
     },

@@ -5,10 +5,9 @@ from typing import Annotated, Literal
 import orjson
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from appium_mcp.rules.record.typed_steps import SetPermissions
-from appium_mcp.toolkit import Access, Context, Result, Tool, on_session
-from appium_mcp.tools.device import recorded_steps
-from appium_mcp.tools.device.apps import NamesAnApp
+from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.toolkit import Access, Context, Recorded, Result, Tool, on_session
+from appium_mcp.tools.device.apps import NAMES_THE_APP, NamesAnApp
 from appium_mcp.tools.device.replies import checked, unchecked
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.appium_apps import spare_agents
@@ -73,16 +72,18 @@ async def update(context: Context, session: Session, args: PermissionArguments) 
         args.permissions, args.permission_change_action, args.target, args.access
     )
     outcome = await session.phone.change_permissions(app_id, change)
+    if not args.dedicated_only:
+        context.step["typed"] = _typed(app_id, args, session.platform)
     return checked(f"Permissions of {app_id} updated successfully.", outcome)
 
 
-def _typed(app_id: str, args: PermissionArguments, platform: Platform) -> SetPermissions:
+def _typed(app_id: str, args: PermissionArguments, platform: Platform) -> typed.SetPermissions:
     if platform is not Platform.ANDROID:
-        return SetPermissions(app_id=app_id, states=args.access or {})
+        return typed.SetPermissions(app_id=app_id, states=args.access or {})
     by_app_ops = args.target == "appops"
     way = args.permission_change_action or ("allow" if by_app_ops else "grant")
     states = dict.fromkeys(args.permissions or (), way)
-    return SetPermissions(app_id=app_id, states=states, by_app_ops=by_app_ops)
+    return typed.SetPermissions(app_id=app_id, states=states, by_app_ops=by_app_ops)
 
 
 def _has_permissions_to_spare(session: Session) -> bool:
@@ -108,19 +109,22 @@ PERMISSIONS = Tool(
             get,
             Access.READ,
             takes=("id", "name", "permissionFilter", "service"),
-            recorded=recorded_steps.NAMES_THE_APP,
+            recorded=NAMES_THE_APP,
         ),
         "update": on_session(
             update,
             Access.USE,
             takes=("id", "name", *_CHANGE),
-            recorded=recorded_steps.PERMISSIONS,
+            recorded=Recorded(
+                arguments=("id", "name", "dedicatedOnly"),
+                is_implied=lambda step: bool(step.arguments.get("dedicatedOnly")),
+            ),
         ),
         "reset": on_session(
             reset,
             Access.USE,
             needs=("service",),
-            recorded=recorded_steps.mobile("resetPermission", "service"),
+            recorded=Recorded.as_mobile_command("resetPermission", "service"),
         ),
     },
     toolsets=("apps",),

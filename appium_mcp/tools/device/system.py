@@ -7,9 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from appium_mcp.rules.record.typed_steps import DriverSettings
-from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
-from appium_mcp.tools.device import recorded_steps
+from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
 from appium_mcp.tools.device.replies import checked, checked_below, platform_name, unchecked
 from appium_mcp_devices.capabilities.settings import check_settings
 from appium_mcp_devices.drivers.answers import where_supported
@@ -172,7 +171,7 @@ async def get_settings(context: Context, session: Session, args: SettingsArgumen
 async def update_settings(context: Context, session: Session, args: SettingsArguments) -> Result:
     settings = args.settings or {}
     check_settings(settings)
-    context.step["typed"] = DriverSettings(settings=settings)
+    context.step["typed"] = typed.DriverSettings(settings=settings)
     await session.driver.update_settings(settings)
     return Result(f"Successfully updated driver settings: {', '.join(settings) or 'none'}.")
 
@@ -184,29 +183,32 @@ CONTROL = Tool(
     ControlArguments,
     {
         "lock": on_session(
-            lock, Access.USE, takes=("seconds",), recorded=recorded_steps.mobile("lock", "seconds")
+            lock,
+            Access.USE,
+            takes=("seconds",),
+            recorded=Recorded.as_mobile_command("lock", "seconds"),
         ),
-        "unlock": on_session(unlock, Access.USE, recorded=recorded_steps.mobile("unlock")),
-        "shake": on_session(shake, Access.USE, recorded=recorded_steps.mobile("shake")),
+        "unlock": on_session(unlock, Access.USE, recorded=Recorded.as_mobile_command("unlock")),
+        "shake": on_session(shake, Access.USE, recorded=Recorded.as_mobile_command("shake")),
         "open_notifications": on_session(
-            open_notifications, Access.USE, recorded=recorded_steps.mobile("openNotifications")
+            open_notifications, Access.USE, recorded=Recorded.as_mobile_command("openNotifications")
         ),
         "set_dark_mode": on_session(
             partial(set_mode, "dark"),
             Access.USE,
             needs=("on",),
-            recorded=recorded_steps.mode("dark"),
+            recorded=Recorded.as_step(typed.SetMode, "on", mode="dark"),
         ),
         "set_airplane_mode": on_session(
             partial(set_mode, "airplane"),
             Access.USE,
             needs=("on",),
-            recorded=recorded_steps.mode("airplane"),
+            recorded=Recorded.as_step(typed.SetMode, "on", mode="airplane"),
         ),
         "clear_keychain": on_session(
             clear_keychain,
             Access.USE,
-            recorded=recorded_steps.mobile("clearKeychains"),
+            recorded=Recorded.as_mobile_command("clearKeychains"),
             destructive=True,
         ),
     },
@@ -238,10 +240,10 @@ GEOLOCATION = Tool(
             Access.USE,
             needs=("latitude", "longitude"),
             takes=("altitude",),
-            recorded=recorded_steps.SET_LOCATION,
+            recorded=Recorded.as_step(typed.SetLocation, "latitude", "longitude", "altitude"),
         ),
         "reset": on_session(
-            reset_place, Access.USE, recorded=recorded_steps.mobile("resetGeolocation")
+            reset_place, Access.USE, recorded=Recorded.as_mobile_command("resetGeolocation")
         ),
     },
     toolsets=("device",),

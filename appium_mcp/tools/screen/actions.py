@@ -4,8 +4,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
-from appium_mcp.tools.screen import recorded_steps
+from appium_mcp.rules.record import Step
+from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.toolkit import (
+    Access,
+    Arguments,
+    CallError,
+    Context,
+    Recorded,
+    Result,
+    Tool,
+    on_session,
+)
 from appium_mcp.tools.screen.targeting import (
     MAX_COORDINATE,
     TARGET_WAIT_MS,
@@ -13,6 +23,7 @@ from appium_mcp.tools.screen.targeting import (
     ElementName,
     Selector,
     Strategy,
+    as_stroke,
     invalid,
     name_of,
     point_of,
@@ -161,18 +172,22 @@ def _encoded(source: Source, elements: dict[str, dict[str, str]]) -> dict[str, A
     return encoded
 
 
+def _performed(step: Step) -> typed.Actions | None:
+    return typed.Actions(sources=step.actions) if step.actions else None
+
+
 DRAG_AND_DROP = Tool(
     "appium_drag_and_drop",
     "Long-press the source, drag it to the target and let go. Each is a ref or id, a selector "
     "or a point. Times are in ms.",
     DragAndDrop,
-    on_session(drag_and_drop, Access.USE, observable=True, recorded=recorded_steps.stroke("drag")),
+    on_session(drag_and_drop, Access.USE, observable=True, recorded=as_stroke("drag")),
     toolsets=("screen",),
 )
 PERFORM_ACTIONS = Tool(
     "appium_perform_actions",
     "Send W3C actions, for gestures that appium_gesture lacks. Sources run side by side.",
     PerformActions,
-    on_session(perform_actions, Access.USE, observable=True, recorded=recorded_steps.ACTIONS),
+    on_session(perform_actions, Access.USE, observable=True, recorded=Recorded(_performed)),
     toolsets=("screen",),
 )

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
-from appium_mcp.tools.screen import recorded_steps
+from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
 from appium_mcp.tools.screen.targeting import (
+    QUERY,
     TARGET_WAIT_MS,
     Selector,
     Strategy,
@@ -99,25 +99,28 @@ def _bounded(value: object) -> str:
     return text if extra <= 0 else f"{text[:MAX_TEXT_CHARACTERS]}… ({extra} more characters)"
 
 
+_AS_A_READ = Recorded(arguments=(*QUERY, "attribute"))
+
+
 FIND_ELEMENT = Tool(
     "appium_find_element",
     "Wait for an element and get its id. Acting tools take strategy and selector themselves.",
     Find,
-    on_session(find_element, Access.READ, recorded=recorded_steps.READ),
+    on_session(find_element, Access.READ, recorded=_AS_A_READ),
     toolsets=("core", "screen"),
 )
 GET_TEXT = Tool(
     "appium_get_text",
     "Read an element's text.",
     Targeted,
-    on_session(get_text, Access.READ, recorded=recorded_steps.READ),
+    on_session(get_text, Access.READ, recorded=_AS_A_READ),
     toolsets=("core", "screen"),
 )
 GET_ELEMENT_ATTRIBUTE = Tool(
     "appium_get_element_attribute",
     "Read one attribute of an element, such as enabled, checked or value.",
     Attribute,
-    on_session(get_attribute, Access.READ, recorded=recorded_steps.READ),
+    on_session(get_attribute, Access.READ, recorded=_AS_A_READ),
     toolsets=("screen",),
 )
 GET_ACTIVE_ELEMENT = Tool(

@@ -5,14 +5,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from appium_mcp.rules.record.typed_steps import Unrepeatable
+from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Access, Context, Operation, Recorded, Result, Tool, on_session
-from appium_mcp.tools.screen import recorded_steps
 from appium_mcp.tools.screen.targeting import (
+    QUERY,
     TARGET_ARGUMENTS,
     Coordinate,
     Targeted,
     about,
+    as_stroke,
     invalid,
     line_of,
     name_of,
@@ -214,6 +215,10 @@ def _path(args: Gesture, stroke: Stroke) -> str:
     return f"from {_pair(stroke.start)} to {_pair(stroke.end)}"
 
 
+def _as_tap(how: Literal["single", "double", "long"]) -> Recorded:
+    return Recorded.as_step(typed.Tap, *QUERY, how=how)
+
+
 def _action(
     handler: Callable[[Context, Session, Gesture], Awaitable[Result]],
     recorded: Recorded,
@@ -226,7 +231,7 @@ def _action(
         finally:
             if context.channel.secret_text:  # Points on a keyboard spell what was typed.
                 context.step.clear()
-                context.step.update(secret=True, guest=True, typed=Unrepeatable())
+                context.step.update(secret=True, guest=True, typed=typed.Unrepeatable())
 
     return on_session(
         handle, Access.USE, needs=needs, takes=takes, observable=True, recorded=recorded
@@ -245,21 +250,21 @@ GESTURE = Tool(
     "scroll_to_element searches a long list.",
     Gesture,
     {
-        "tap": _action(tap, recorded_steps.tap("single"), *_PLACE),
-        "double_tap": _action(double_tap, recorded_steps.tap("double"), *_PLACE),
-        "long_press": _action(long_press, recorded_steps.tap("long"), *_PLACE, "duration"),
-        "scroll": _action(scroll, recorded_steps.stroke("scroll"), *_PATH, *_DISTANCE),
-        "swipe": _action(swipe, recorded_steps.stroke("swipe"), *_PATH, "speed"),
+        "tap": _action(tap, _as_tap("single"), *_PLACE),
+        "double_tap": _action(double_tap, _as_tap("double"), *_PLACE),
+        "long_press": _action(long_press, _as_tap("long"), *_PLACE, "duration"),
+        "scroll": _action(scroll, as_stroke("scroll"), *_PATH, *_DISTANCE),
+        "swipe": _action(swipe, as_stroke("swipe"), *_PATH, "speed"),
         "pinch_zoom": _action(
-            pinch_zoom, recorded_steps.stroke("pinch"), *_PLACE, "velocity", needs=("scale",)
+            pinch_zoom, as_stroke("pinch"), *_PLACE, "velocity", needs=("scale",)
         ),
         "scroll_to_element": _action(
             scroll_to_element,
-            recorded_steps.SCROLL_TO,
+            Recorded.as_step(typed.ScrollTo, *QUERY, "direction"),
             *("elementUUID", "strategy", "selector", "direction", "maxScrollAttempts"),
             *_DISTANCE,
         ),
-        "back": _action(back, recorded_steps.BACK),
+        "back": _action(back, Recorded.as_step(typed.Back)),
     },
     toolsets=("core", "screen"),
 )

@@ -7,10 +7,12 @@ from typing import Annotated
 from pydantic import Field
 from selenium.webdriver.common.keys import Keys
 
-from appium_mcp.toolkit import Access, Context, Result, Tool, on_session
+from appium_mcp.rules.record import Step
+from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.toolkit import Access, Context, Recorded, Result, Tool, on_session
 from appium_mcp.toolkit.fillers import EMPTY_IS_A_VALUE
-from appium_mcp.tools.screen import recorded_steps
 from appium_mcp.tools.screen.targeting import (
+    QUERY,
     Targeted,
     about,
     invalid,
@@ -120,11 +122,32 @@ def _verdict(done: ValueSet, hidden: bool) -> str:
     return ("verified" if done.outcome.verified else "the effect could not be checked") + reads
 
 
+def _value_set(step: Step) -> typed.SetValue:
+    return typed.SetValue(
+        target=step.target,
+        control=step.control,
+        text=step.text,
+        withheld=("typed" if step.guest else "password") if step.secret else None,
+        secret_name=step.secret_name,
+        clears=bool(step.arguments.get("clear")) or step.replaces,
+        tapped=step.tapped,
+        strokes=step.strokes,
+        as_keys=bool(step.arguments.get("w3cActions")),
+        boxes=step.parts,
+        then_keys=step.keys,
+    )
+
+
 SET_VALUE = Tool(
     "appium_set_value",
     "Set a field, code boxes, wheel, slider or switch (on/off), and read it back. Passwords are "
     "never echoed. End with \\n to press Return.",
     SetValue,
-    on_session(set_value, Access.USE, observable=True, recorded=recorded_steps.SET_VALUE),
+    on_session(
+        set_value,
+        Access.USE,
+        observable=True,
+        recorded=Recorded(_value_set, (*QUERY, "clear", "w3cActions")),
+    ),
     toolsets=("core", "screen"),
 )

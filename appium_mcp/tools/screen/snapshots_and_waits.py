@@ -4,9 +4,20 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
-from appium_mcp.tools.screen import recorded_steps
+from appium_mcp.rules.record import Step
+from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.toolkit import (
+    Access,
+    Arguments,
+    CallError,
+    Context,
+    Recorded,
+    Result,
+    Tool,
+    on_session,
+)
 from appium_mcp.tools.screen.targeting import (
+    QUERY,
     Selector,
     Strategy,
     WaitMs,
@@ -28,6 +39,7 @@ from appium_mcp_devices.interaction.settling import screen_to_show, tell_changes
 from appium_mcp_devices.interaction.targets import Found, Query, Ref, named_target
 from appium_mcp_devices.interaction.waiting import Condition, require_alive, wait_for
 from appium_mcp_devices.screen import rendering
+from appium_mcp_devices.screen.flow_selectors import STRATEGY
 from appium_mcp_devices.screen.interactables import interactable_elements
 from appium_mcp_devices.screen.sources.nodes import Role, State
 from appium_mcp_devices.screen.sources.parsing import FailedCapture, without_passwords
@@ -161,6 +173,20 @@ async def generate_locators(context: Context, session: Session, args: Arguments)
     return Result.of(await compute(screen.tree, lambda: interactable_elements(screen)))
 
 
+def _expectation(step: Step) -> typed.Expect | None:
+    """A wait for the screen to be still asserts nothing."""
+    if step.locator is None and step.arguments.get("strategy") != STRATEGY:
+        return None
+    waited_ms = step.arguments.get("timeoutMs", 0)
+    return typed.Expect.of(
+        step.arguments,
+        target=step.target,
+        seconds=0 if isinstance(waited_ms, str) else waited_ms / 1000,
+        text=step.reads,
+        attribute=step.attribute,
+    )
+
+
 SNAPSHOT = Tool(
     "appium_snapshot",
     "Read the screen, an element a line: `ref states role label = value`. Pass a ref (e12) as "
@@ -174,7 +200,9 @@ WAIT = Tool(
     "Wait for an element's state. With no target, wait until the screen is still and get what "
     "changed; or, with state alive, check that the app did not crash.",
     Wait,
-    on_session(wait, Access.READ, observable=True, recorded=recorded_steps.WAIT),
+    on_session(
+        wait, Access.READ, observable=True, recorded=Recorded(_expectation, (*QUERY, "state"))
+    ),
     toolsets=("core", "screen"),
 )
 GET_PAGE_SOURCE = Tool(

@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal, Unpack
 
 from pydantic import Field
 
-from appium_mcp.toolkit import Arguments, CallError, Context, Result
+from appium_mcp.rules.record import Step
+from appium_mcp.rules.record import typed_steps as typed
+from appium_mcp.toolkit import Arguments, CallError, Context, Recorded, Result
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.drivers.touches import Stroke, press
@@ -20,6 +22,8 @@ MAX_WAIT_MS = 300_000
 MAX_COORDINATE = 100_000
 TARGET_WAIT_MS = 5_000
 TARGET_ARGUMENTS = ("elementUUID", "strategy", "selector", "timeoutMs")
+QUERY = ("strategy", "selector", "timeoutMs")
+"""Those of them that a trace keeps."""
 _LONGEST_LABEL = 300
 
 Strategy = Literal[
@@ -152,3 +156,11 @@ def trace_tap(context: Context, found: Found) -> None:
     trace_target(context, found)
     if found.point and not found.clickable:
         context.step["strokes"] = [stroke_numbers(press(found.point))]
+
+
+def as_stroke(how: Literal["scroll", "swipe", "drag", "pinch"]) -> Recorded:
+    def drawn(step: Step) -> typed.Stroke:
+        fingers = step.strokes or step.fingers
+        return typed.Stroke.of(step.arguments, target=step.target, how=how, fingers=fingers)
+
+    return Recorded(drawn, (*QUERY, "direction", "scale"))
