@@ -23,9 +23,9 @@ from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.refs import Refs, RefTable
 from appium_mcp_devices.screen.rendering import snapshot
 from benchmarks.references.long_lists import android_list, ios_list
-from tests.screen_tools.flows import answering
-from tests.screen_tools.sign_in import sign_in, trips_of_sign_in
 from tests.support.lab import running_lab
+from tests.tools.screen.flows import answering
+from tests.tools.screen.sign_in import sign_in, trips_of_sign_in
 
 Count = Callable[[str], int]
 ROUNDS = 15

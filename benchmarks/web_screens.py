@@ -10,8 +10,8 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from appium_mcp.server.hosting.logs import configure_logging
+from tests.devices.drivers.web.site import NAMES, kit_site, open_kit
 from tests.support.chromium import browsing
-from tests.web_pages.site import NAMES, kit_site, open_kit
 
 
 async def measure(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Page sources of any size."""
 
-from tests.screen import sources
+from tests.devices.screen import sources
 
 
 def android_list(nodes: int) -> str:

@@ -1,7 +1,7 @@
 import pytest
 
 from appium_mcp_base.errors import CallError
-from tests.lab.steps import create_error
+from tests.devices.lab.steps import create_error
 from tests.support.faults import answer_with, w3c_error
 from tests.support.lab import inventory_for, running_lab, simulated_appium
 

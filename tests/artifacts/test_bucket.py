@@ -8,9 +8,9 @@ import pytest
 from obstore.store import S3Store
 
 from tests.cli.shell import run
-from tests.device_tools.conftest import download, upload
 from tests.support import programs
 from tests.support.lab import running_lab, simulated_appium
+from tests.tools.device.conftest import download, upload
 
 pytestmark = pytest.mark.real
 APP = b"com.example.shop " + os.urandom(12 * 2**20)

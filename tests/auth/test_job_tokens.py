@@ -3,8 +3,8 @@
 import pytest
 
 from tests.auth.issuer import running_issuer
+from tests.doors.webdriver.client import Suite
 from tests.support.lab import Clock, running_lab
-from tests.webdriver.client import Suite
 
 pytestmark = pytest.mark.promise(11)
 SIX_HOURS = 6 * 3600

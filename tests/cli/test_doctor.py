@@ -14,8 +14,8 @@ from appium_mcp.cli.doctor.examination import examine
 from appium_mcp.server.hosting.sockets import listen, serving
 from tests.auth.issuer import running_issuer
 from tests.cli.shell import bare_host, run
-from tests.discovery.scripts import write_script
-from tests.discovery.test_formats import apple, devicectl
+from tests.devices.inventory.discovery.scripts import write_script
+from tests.devices.inventory.discovery.test_formats import apple, devicectl
 from tests.support.lab import KEYS, inventory_for, simulated_appium
 from tests.support.programs import free_port
 

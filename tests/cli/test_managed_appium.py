@@ -17,7 +17,7 @@ from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory
 from appium_mcp_devices.platforms import Platform
 from tests.cli.shell import run, running_up
-from tests.discovery.scripts import write_script
+from tests.devices.inventory.discovery.scripts import write_script
 from tests.support.callers import Caller
 from tests.support.lab import until
 from tests.support.programs import NODE_PARTS, free_port, node, program

@@ -13,7 +13,7 @@ from appium_mcp.settings import Settings
 from appium_mcp_auth import AuthConfig
 from appium_mcp_devices.inventory.file import parse_inventory
 from tests.cli.shell import run, running_up
-from tests.discovery.scripts import write_script
+from tests.devices.inventory.discovery.scripts import write_script
 from tests.support.lab import simulated_appium
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ import yaml
 from aiohttp import web
 
 from tests.auth.issuer import running_issuer
-from tests.maestro.conftest import SIGN_IN, write
+from tests.flows.conftest import SIGN_IN, write
 from tests.standins.apps import app_file
 from tests.support import programs
 from tests.support.lab import running_lab

@@ -13,13 +13,13 @@ import pytest
 import yaml
 from yarl import URL
 
-from tests.device_tools.conftest import download, upload
+from tests.doors.webdriver.client import Suite
 from tests.support import programs
 from tests.support.callers import Caller, messages_in
 from tests.support.faults import Gate, is_create
 from tests.support.lab import inventory_for, simulated_appium, token, until
 from tests.support.processes import server_process
-from tests.webdriver.client import Suite
+from tests.tools.device.conftest import download, upload
 
 pytestmark = pytest.mark.real
 

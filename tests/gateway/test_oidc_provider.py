@@ -11,7 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from appium_mcp_auth.oauth.validator import INTROSPECTION_CACHE_SECONDS
 from tests.gateway.front import running_front, sign_in, through
-from tests.people.signing_in import running_provider
+from tests.tools.people.signing_in import running_provider
 
 pytestmark = [pytest.mark.real, pytest.mark.xdist_group("oidc-provider")]
 

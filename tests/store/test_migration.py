@@ -1,4 +1,4 @@
-"""The mechanism, with a step of the test's own. tests/install has the stores of real releases."""
+"""The mechanism, with a step of the test's own. Real releases' stores are in whole/install."""
 
 import asyncio
 import itertools
@@ -10,7 +10,7 @@ import redis
 
 from appium_mcp_store import StoreUnavailable, StoreUnusable, migration, open_store
 from appium_mcp_store.migration import MigrationStep, migrate
-from tests.faults.failing_store import FailingStore
+from tests.whole.faults.failing_store import FailingStore
 
 OLD = {f"count/{n}": str(n) for n in range(4)}
 NEW = {f"count/{n}": f"[{n}]" for n in range(4)}

@@ -7,7 +7,7 @@ from redis.asyncio import Redis
 
 from appium_mcp_store import StoreUnavailable, open_store
 from appium_mcp_store.redis import locks
-from tests.joining.hosts import Wire
+from tests.cli.join.hosts import Wire
 from tests.support.lab import until
 from tests.support.redis_server import RedisServer
 

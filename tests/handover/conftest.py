@@ -1,1 +1,0 @@
-from tests.device_tools.conftest import any_lab, held, real  # noqa: F401
