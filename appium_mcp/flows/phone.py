@@ -1,6 +1,5 @@
 """The phone as a flow sees it: tool calls, and finding things within Maestro's time limits."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from appium_mcp.flows.outcomes import NOT_CHECKED
 from appium_mcp.flows.web_views import WebViews
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
+from appium_mcp_base.waiting import retry
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.wording import quoted
@@ -82,24 +82,28 @@ class FlowPhone:
         self, action: str, selector: FlowSelector, deadline: float, **arguments: Any
     ) -> Result:
         """Sent again only after an error that says that nothing was done."""
-        while True:
-            try:
-                target = _target(selector, deadline)
-                return await self.do("appium_gesture", action=action, **target, **arguments)
-            except CallError as error:
-                untouched = error.code in (*_NOT_READY, ErrorCode.ELEMENT_NOT_FOUND)
-                if not untouched or time.monotonic() >= deadline:
-                    raise self.explained(error, "Nothing matched") from None
-            await asyncio.sleep(_POLL_SECONDS)
+        try:
+            return await retry(
+                lambda: self.do(
+                    "appium_gesture", action=action, **_target(selector, deadline), **arguments
+                ),
+                CallError,
+                lambda error: error.code in (*_NOT_READY, ErrorCode.ELEMENT_NOT_FOUND),
+                pause=_POLL_SECONDS,
+                deadline=deadline,
+            )
+        except CallError as error:
+            raise self.explained(error, "Nothing matched") from None
 
     async def wait(self, selector: FlowSelector, state: str, deadline: float) -> Result:
-        while True:
-            try:
-                return await self.read("appium_wait", state=state, **_target(selector, deadline))
-            except CallError as error:
-                if not is_absence(error) or time.monotonic() >= deadline:
-                    outcome = "It was still visible" if state == "gone" else "It was not visible"
-                    raise self.explained(error, outcome) from None
+        async def look() -> Result:
+            return await self.read("appium_wait", state=state, **_target(selector, deadline))
+
+        try:
+            return await retry(look, CallError, is_absence, pause=0, deadline=deadline)
+        except CallError as error:
+            outcome = "It was still visible" if state == "gone" else "It was not visible"
+            raise self.explained(error, outcome) from None
 
     def explained(self, error: CallError, outcome: str) -> CallError:
         """The tool tells only of its last call, and gives advice that is meant for an agent."""

@@ -4,7 +4,6 @@ A flow stays in the native context, and enters a web view for one call at a time
 """
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -13,6 +12,7 @@ from typing import Any
 from appium_mcp.flows.outcomes import check_failed
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
+from appium_mcp_base.waiting import poll
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
 
 _CONTEXTS = "appium_context"
@@ -57,11 +57,12 @@ class WebViews:
         if self._platform == "general":
             yield
             return
-        while not (found := await self._contexts())[0]:
-            if time.monotonic() >= deadline:
-                raise check_failed("The driver lists no web view. Turn on the browser's debugging.")
-            await asyncio.sleep(_POLL_SECONDS)
-        async with self._inside(found[0][-1], found[1]):
+        pages, current = await poll(
+            self._contexts, lambda found: found[0], pause=_POLL_SECONDS, deadline=deadline
+        )
+        if not pages:
+            raise check_failed("The driver lists no web view. Turn on the browser's debugging.")
+        async with self._inside(pages[-1], current):
             yield
 
     async def _attempt(self, tool: str, arguments: dict[str, Any]) -> Result | CallError:

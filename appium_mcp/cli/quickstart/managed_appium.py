@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -18,6 +19,7 @@ from appium_mcp.cli.quickstart.toolchain import (
     require_node,
 )
 from appium_mcp_base.errors import ConfigError
+from appium_mcp_base.waiting import in_seconds, poll
 from appium_mcp_devices.inventory.discovery.android import android_sdk
 from appium_mcp_devices.inventory.discovery.programs import toolchain_environment
 from appium_mcp_devices.inventory.entries import AppiumServer
@@ -80,11 +82,9 @@ class ManagedAppium:
     async def outlast_predecessor(self) -> None:
         """The Appium of an `up` that was killed is ending itself, and must not be adopted."""
         if self._running_mark.exists():
-            deadline = time.monotonic() + STOP_SECONDS
-            while (await ask_status(self._server)).listening:
-                if time.monotonic() > deadline:
-                    break  # It is somebody else's after all.
-                await asyncio.sleep(0.1)
+            # If it outlasts the wait, it is somebody else's after all.
+            ask, deadline = partial(ask_status, self._server), in_seconds(STOP_SECONDS)
+            await poll(ask, lambda status: not status.listening, pause=0.1, deadline=deadline)
             self._running_mark.unlink()
 
     @asynccontextmanager
@@ -151,16 +151,15 @@ class ManagedAppium:
             await asyncio.sleep(pause)
 
     async def _until_it_answers(self, process: asyncio.subprocess.Process) -> None:
-        deadline = time.monotonic() + START_SECONDS
-        while (await ask_status(self._server)).problem:
-            if process.returncode is not None or time.monotonic() > deadline:
-                raise ConfigError(
-                    [
-                        f"Appium did not start. To install it afresh, delete {self.log.parent}. "
-                        f"The end of {self.log}:{end_of(self.log)}"
-                    ]
-                )
-            await asyncio.sleep(0.1)
+        status = await poll(
+            partial(ask_status, self._server),
+            lambda status: not status.problem or process.returncode is not None,
+            pause=0.1,
+            deadline=in_seconds(START_SECONDS),
+        )
+        if status.problem:
+            advice = f"Appium did not start. To install it afresh, delete {self.log.parent}."
+            raise ConfigError([f"{advice} The end of {self.log}:{end_of(self.log)}"])
 
     async def _until_it_exits(self, process: asyncio.subprocess.Process) -> int:
         while True:

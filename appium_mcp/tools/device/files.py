@@ -20,6 +20,7 @@ from appium_mcp.toolkit import (
 from appium_mcp.toolkit.fillers import EMPTY_IS_A_VALUE
 from appium_mcp.tools.device.replies import keep, platform_name, unchecked
 from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.paging import page
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Verdict, read_back
@@ -63,10 +64,11 @@ async def upload(context: Context, args: ArtifactArguments) -> Result:
 async def list_owned(context: Context, args: ArtifactArguments) -> Result:
     artifacts = context.services.artifacts
     owned = await artifacts.owned_by(context.owner.id)
+    shown, others = page(owned, args.offset, LISTED_AT_ONCE)
     return Result.of(
         {
-            "artifacts": [_facts(each) for each in owned[args.offset :][:LISTED_AT_ONCE]],
-            "total": len(owned),
+            "artifacts": [_facts(each) for each in shown],
+            **others,
             "usedBytes": sum(each.size for each in owned),
             "quotaBytes": artifacts.limits.quota_bytes,
         }

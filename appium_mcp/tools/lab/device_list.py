@@ -11,6 +11,7 @@ from appium_mcp.toolkit import Arguments, CallError, Context, Result
 from appium_mcp.tools.lab import device_views as views
 from appium_mcp.tools.lab.session_arguments import Name
 from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.paging import page
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.devices import State
 from appium_mcp_devices.lab.pool.records import Lease
@@ -71,18 +72,16 @@ async def list_devices(context: Context, args: DeviceArguments) -> Result:
         context.call.notes["shown"] = "every holder"
     visible = views.visible(context)
     found = _each_phone_once(_filtered(context, args, visible))
-    end = args.offset + args.limit if args.limit else len(found)
-    statuses = [context.services.lab.devices.status(each) for each, _ in found[args.offset : end]]
+    shown, others = page(found, args.offset, args.limit)
+    statuses = [context.services.lab.devices.status(each) for each, _ in shown]
     reply: dict[str, Any] = {"devices": [await views.describe(context, each) for each in statuses]}
     if args.limit or args.offset:
-        reply["total"] = len(found)
+        reply |= others
         reply["states"] = dict(Counter(state for _, state in _each_phone_once(visible)))
     if args.limit or args.mine:
         for view, status in zip(reply["devices"], statuses, strict=True):
             if view.get("mine") and status.lease:
                 view.update(await _time_left(context, status.lease))
-    if end < len(found):
-        reply["nextOffset"] = end
     return Result.of(reply | {"queue": await views.queue(context)})
 
 

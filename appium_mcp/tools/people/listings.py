@@ -14,6 +14,7 @@ from appium_mcp_auth.keys.last_use import read_last_use
 from appium_mcp_auth.keys.saved import Key
 from appium_mcp_auth.keys.store import KeyChangeRefused
 from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.paging import page
 
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Labels = Annotated[list[Label], Field(max_length=50)]
@@ -72,6 +73,5 @@ def page_of(name: str, rows: list[Row], args: Paged, searched: Sequence[str]) ->
         rows = [
             row for row in rows if any(text in (row.get(at) or "").casefold() for at in searched)
         ]
-    end = args.offset + args.limit
-    more = {"nextOffset": end} if end < len(rows) else {}
-    return {name: rows[args.offset : end], "total": len(rows), **more}
+    shown, others = page(rows, args.offset, args.limit)
+    return {name: shown, **others}

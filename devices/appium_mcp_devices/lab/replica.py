@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import structlog
 
 from appium_mcp_base.errors import CallError
+from appium_mcp_base.waiting import retry
 from appium_mcp_store import Store, StoreUnavailable
 from appium_mcp_store.migration import HEARTBEATS
 
@@ -96,15 +97,7 @@ class Replica:
 
     def spawn_retrying(self, work: Callable[[], Awaitable[T]], ticket: str = "") -> asyncio.Task[T]:
         """Spawn work that is safe to repeat, and repeat it for as long as the store is away."""
-
-        async def until_done() -> T:
-            while True:
-                try:
-                    return await work()
-                except StoreUnavailable:
-                    await asyncio.sleep(RETRY_SECONDS)
-
-        return self.spawn(until_done(), ticket)
+        return self.spawn(retry(work, StoreUnavailable, pause=RETRY_SECONDS), ticket)
 
     async def beat(self) -> None:
         # Counted from the request, because this process may be paused before the answer.

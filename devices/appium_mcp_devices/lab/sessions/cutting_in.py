@@ -9,7 +9,9 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
+from appium_mcp_base.waiting import poll
 from appium_mcp_devices.webdriver.driver import Guard
 from appium_mcp_store import Store, StoreUnavailable, key_part
 from appium_mcp_store.interface import HeldLock
@@ -86,8 +88,8 @@ async def pause_and_lend(store: Store, session_id: str, guard: Guard, seconds: f
     lent = _LENT + asked.removeprefix(_ASKED)
     try:
         await store.commit({key: lent}, expect={key: asked}, ttl=LOAN_SECONDS)
-        while await store.get(key) == lent:  # noqa: ASYNC110 (an expiry wakes no watcher)
-            await asyncio.sleep(POLL_SECONDS)
+        # An expiry wakes no watcher.
+        await poll(partial(store.get, key), lambda loan: loan != lent, pause=POLL_SECONDS)
     except asyncio.CancelledError:  # The turn is about to pass on, so the loan must end.
         with suppress(StoreUnavailable):
             await store.commit({key: None}, expect={key: lent})

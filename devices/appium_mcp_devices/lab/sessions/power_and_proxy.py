@@ -5,9 +5,11 @@ Reading the effect back takes the hook `is_on` or `get_proxy`.
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.waiting import poll, retry
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.lab.device_hooks import DeviceHooks
 from appium_mcp_devices.lab.pool.leases import Leases
@@ -110,13 +112,10 @@ class PowerAndProxy:
         )
 
     async def _reopen(self, lease: Lease, session: Session, requested: Requested) -> str:
+        reopen = partial(self._drivers.open, lease, session.device, requested, session.wire.guard)
         with suppress(TimeoutError):
             async with asyncio.timeout(self._timeouts.start):
-                while True:
-                    with suppress(Refused):
-                        device, guard = session.device, session.wire.guard
-                        return (await self._drivers.open(lease, device, requested, guard)).driver_id
-                    await asyncio.sleep(POLL_SECONDS)
+                return (await retry(reopen, Refused, pause=POLL_SECONDS)).driver_id
         raise EffectAbsent("The hook ran, and the device has not come back. Delete the session.")
 
     async def _becomes(self, session: Session, *, on: bool) -> Outcome[str]:
@@ -125,8 +124,8 @@ class PowerAndProxy:
         limit = self._timeouts.start if on else self._timeouts.command
         with suppress(TimeoutError):
             async with asyncio.timeout(limit):
-                while await DeviceHooks.of(session).is_on(limit) != on:  # noqa: ASYNC110
-                    await asyncio.sleep(POLL_SECONDS)
+                ask = partial(DeviceHooks.of(session).is_on, limit)
+                await poll(ask, lambda is_on: is_on == on, pause=POLL_SECONDS)
                 return Outcome(Verdict.AS_ASKED)
         raise EffectAbsent(f"The hook ran, and the device is still {'off' if on else 'on'}.")
 
