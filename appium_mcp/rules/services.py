@@ -29,7 +29,7 @@ from appium_mcp_devices.inventory.sources import InventoryFile, InventorySource
 from appium_mcp_devices.joining.hosts import JoinedHosts
 from appium_mcp_devices.joining.inventory import WithJoinedHosts
 from appium_mcp_devices.lab.lab import Lab
-from appium_mcp_devices.lab.pool.queue_entries import QueuePolicy
+from appium_mcp_devices.lab.pool.queue import QueuePolicy
 from appium_mcp_devices.webdriver import Timeouts
 from appium_mcp_store import key_part, make_store
 

@@ -12,6 +12,7 @@ from appium_mcp.tools.lab.sessions import with_recording
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.commands.recording import is_under_way
 from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.sessions import cleaning, power_and_proxy
 from appium_mcp_devices.lab.sessions.cleaning import Scope
 from appium_mcp_devices.lab.usage import DAYS_KEPT
 from appium_mcp_devices.session import Session
@@ -41,13 +42,13 @@ async def webdriver_link(context: Context, args: DeviceArguments) -> Result:
 
 async def set_proxy(context: Context, session: Session, args: DeviceArguments) -> Result:
     host, _, port = args.proxy.partition(":")
-    outcome = await context.services.lab.power_and_proxy.set_proxy(session, host, int(port))
+    outcome = await power_and_proxy.set_proxy(context.services.lab, session, host, int(port))
     return _done(f"The proxy is set to {args.proxy}", outcome)
 
 
 async def clear_proxy(context: Context, session: Session, args: DeviceArguments) -> Result:
     return _done(
-        "The proxy is cleared", await context.services.lab.power_and_proxy.clear_proxy(session)
+        "The proxy is cleared", await power_and_proxy.clear_proxy(context.services.lab, session)
     )
 
 
@@ -60,7 +61,7 @@ async def power(context: Context, session: Session, args: DeviceArguments) -> Re
         and await is_under_way(session.notes)
     )
     video = await save_recording(context.services.artifacts, session) if cuts_recording else None
-    outcome = await context.services.lab.power_and_proxy.power(session, change)
+    outcome = await power_and_proxy.power(context.services.lab, session, change)
     now = "shut down" if change == "shutdown" else "up, under the same sessionId"
     result = _done(f"The device is {now}", outcome)
     if cuts_recording:
@@ -97,10 +98,12 @@ async def enable(context: Context, args: DeviceArguments) -> Result:
 
 
 async def clean(context: Context, args: DeviceArguments) -> Result:
-    device, cleaning = views.named(context, args.device), context.services.lab.cleaning
+    device = views.named(context, args.device)
     scope: Scope = "everywhere" if args.everywhere else "always" if args.always else "once"
     context.call.notes["choice"] = f"{'share' if args.share else 'erase'} {scope}"
-    await (cleaning.share if args.share else cleaning.erase_all)(device, scope)
+    await (cleaning.share if args.share else cleaning.erase_all)(
+        context.services.lab, device, scope
+    )
     view = await _view(context, device)
     remaining = [item["item"] for item in view.get("leftovers", ()) if item["keeps"]]
     if remaining:
@@ -118,7 +121,7 @@ async def last_holder(context: Context, args: DeviceArguments) -> dict[str, str]
 
 async def forget_choices(context: Context, args: DeviceArguments) -> Result:
     device = views.named(context, args.device)
-    await context.services.lab.cleaning.forget_choices(device, everywhere=args.everywhere)
+    await cleaning.forget_choices(context.services.lab, device, everywhere=args.everywhere)
     return Result.of(await _view(context, device))
 
 

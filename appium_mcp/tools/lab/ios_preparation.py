@@ -121,7 +121,7 @@ def _on_a_mac(context: Context, name: str, *, simulator: bool) -> Device:
 
 async def _ask_host(context: Context, device: Device, what: str, **more: str) -> Any:
     asked = {"device": device.capabilities[DEVICE_CAPABILITY], **more}
-    connection = context.services.lab.connection_to(device.server)
+    connection = context.services.lab.servers.connection(device.server)
     return await connection.send("POST", f"/{what}", asked, timeout=2 * BOOT_SECONDS, read=False)
 
 

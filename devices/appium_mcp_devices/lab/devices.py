@@ -8,16 +8,15 @@ from appium_mcp_devices.inventory.entries import Allowance, AppiumServer, Device
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.lab.device_list.index import Candidates
 from appium_mcp_devices.lab.device_list.known_phones import acceptance_of_device
-from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.refusals import nothing_suits
-from appium_mcp_devices.lab.pool.view import PoolView, State
-from appium_mcp_devices.lab.sessions.endings import Endings
-from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry
+from appium_mcp_devices.lab.pool.view import State
+from appium_mcp_devices.lab.sessions import endings
+from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.lab.store_keys import DRAINS
 from appium_mcp_devices.leftovers import Leftovers, Plan
 from appium_mcp_devices.owner import Owner
-from appium_mcp_store import Store, key_part
+from appium_mcp_store import key_part
 
 __all__ = ["DeviceStatus", "Devices", "State"]
 
@@ -32,19 +31,9 @@ class DeviceStatus:
 
 
 class Devices:
-    def __init__(
-        self,
-        store: Store,
-        view: PoolView,
-        leases: Leases,
-        ownership: OwnershipRegistry,
-        endings: Endings,
-    ) -> None:
-        self._store = store
-        self._view = view
-        self._leases = leases
-        self._ownership = ownership
-        self._endings = endings
+    def __init__(self, lab: LabParts) -> None:
+        self._lab = lab
+        self._store, self._view, self._leases = lab.store, lab.view, lab.leases
 
     @property
     def servers(self) -> Collection[AppiumServer]:
@@ -125,9 +114,13 @@ class Devices:
                 retryable=True,
                 retry_after_ms=2000,
             )
-        if lease and lease.session_id and (record := await self._ownership.find(lease.session_id)):
+        if (
+            lease
+            and lease.session_id
+            and (record := await self._lab.ownership.find(lease.session_id))
+        ):
             why = f" ({reason})" if reason else ""
-            await self._endings.end(record, f"an admin released its device{why}")
+            await endings.end(self._lab, record, f"an admin released its device{why}")
             return lease
         return None
 

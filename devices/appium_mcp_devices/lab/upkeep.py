@@ -4,104 +4,134 @@ While replicas come and go, two may think that one is theirs. Each step is a com
 still happens once.
 """
 
-from collections.abc import Callable
+import asyncio
+import math
+from collections import Counter
+from contextlib import suppress
 
-from appium_mcp_devices.lab.appium_servers import AppiumServers
-from appium_mcp_devices.lab.pool.leases import Leases
-from appium_mcp_devices.lab.pool.queue_entries import QueueEntries
+from appium_mcp_base.errors import CallError
+from appium_mcp_devices.inventory.entries import AppiumServer
 from appium_mcp_devices.lab.pool.records import Lease
-from appium_mcp_devices.lab.pool.view import PoolView
-from appium_mcp_devices.lab.probes import ServerProbes, SessionProbes
-from appium_mcp_devices.lab.replica import Replica
-from appium_mcp_devices.lab.sessions.activity import Activity
-from appium_mcp_devices.lab.sessions.endings import Endings
-from appium_mcp_devices.lab.sessions.handback import Handback
-from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry
-from appium_mcp_devices.lab.sessions.turns import Turns
+from appium_mcp_devices.lab.replica import Peers
+from appium_mcp_devices.lab.sessions import endings, resetting, turns
+from appium_mcp_devices.lab.sessions.parts import LabParts
+from appium_mcp_devices.webdriver import Refused
 from appium_mcp_store.migration import HEARTBEATS
+
+PROBE_SERVERS_SECONDS = 5
+SERVERS_PER_SECOND = {None: 250, False: 50, True: 50}
+"""The most that all replicas together ask, by what is known of the server. In a large lab each is
+then asked less often, which is enough: a create finds out at once that its server is down."""
+PROBE_SESSIONS_SECONDS = 30
+SESSIONS_AT_ONCE = 8
 
 
 class Upkeep:
-    def __init__(
-        self,
-        view: PoolView,
-        leases: Leases,
-        places: QueueEntries,
-        servers: AppiumServers,
-        ownership: OwnershipRegistry,
-        activity: Activity,
-        turns: Turns,
-        endings: Endings,
-        handback: Handback,
-        replica: Replica,
-        clock: Callable[[], float],
-    ) -> None:
-        self._view = view
-        self._leases = leases
-        self._places = places
-        self._servers = servers
-        self._ownership = ownership
-        self._activity = activity
-        self._endings = endings
-        self._handback = handback
-        self._replica = replica
-        self._clock = clock
-        self._server_probes = ServerProbes(view.devices, servers, clock)
-        self._session_probes = SessionProbes(ownership, activity, turns, endings, clock)
+    def __init__(self, lab: LabParts) -> None:
+        self._lab = lab
+        self._servers_asked_at: dict[str, float] = {}
+        self._sessions_due_at = 0.0
 
     async def run_once(self) -> None:
         """Talks only to the store. What needs a device goes to the background."""
-        await self._recover_orphans()
-        peers = await self._replica.peers()
-        leases = list(self._view.leases.by_key.values())
-        await self._activity.flush({each.session_id for each in leases if each.state == "active"})
+        lab = self._lab
+        await _recover_orphans(lab)
+        peers = await lab.replica.peers()
+        leases = list(lab.view.leases.by_key.values())
+        await lab.activity.flush({each.session_id for each in leases if each.state == "active"})
         sessions = []
         for lease in leases:
             if not peers.is_mine(lease.device_list, lease.device_key):
                 continue
             if lease.state == "active" and lease.session_id:
                 sessions.append(lease.session_id)
-                await self._end_if_expired(lease.session_id, lease)
-            elif lease.state == "quarantined" and lease.check_at <= self._clock():
-                self._replica.spawn(self._handback.check(lease), lease.ticket)
-        if servers := self._server_probes.take_due(peers):
-            self._replica.spawn(self._servers.probe(servers))
-        if self._session_probes.is_due():
-            self._replica.spawn(self._session_probes.run(sessions))
+                await _end_if_expired(lab, lease.session_id, lease)
+            elif lease.state == "quarantined" and lease.check_at <= lab.clock():
+                lab.replica.spawn(resetting.check(lab, lease), lease.ticket)
+        if servers := self._take_servers_due(peers):
+            lab.replica.spawn(lab.servers.probe(servers))
+        if lab.clock() >= self._sessions_due_at:
+            lab.replica.spawn(self._probe_sessions(sessions))
 
-    async def _recover_orphans(self) -> None:
-        """Finish what a replica that died, or a call that lost the store, left half done."""
-        waiters = list(self._view.lines.waiters.values())
-        leases = [
-            each
-            for each in self._view.leases.by_key.values()
-            if each.state not in ("active", "quarantined")
-        ]
-        if not waiters and not leases:
-            return
-        is_orphan = await self._replica.orphan_test()
-        for waiter in waiters:
-            if is_orphan(waiter.replica, waiter.ticket):
-                await self._places.give_up(waiter)
-        for lease in leases:
-            if is_orphan(lease.replica, lease.ticket):
-                reason = f"The server was interrupted while the device was {lease.state}."
-                # A peer that has come back since counts on its heartbeat, and carries on.
-                silent = (
-                    {} if lease.replica == self._replica.id else {HEARTBEATS + lease.replica: None}
-                )
-                await self._leases.quarantine(lease, reason, check_in=0, expect=silent)
+    def _take_servers_due(self, peers: Peers) -> list[AppiumServer]:
+        """Those that this replica should ask now whether they are up."""
+        now, listed = self._lab.clock(), self._lab.device_list
+        self._servers_asked_at = asked_at = {
+            address: self._servers_asked_at.get(address, -math.inf)
+            for address, (server, *_) in listed.servers_by_address.items()
+            if peers.is_mine(listed.name, server.host)
+        }
+        replicas, due = len(peers.sharing(listed.name)), []
+        taken: Counter[bool | None] = Counter()
+        for address in sorted(asked_at, key=asked_at.__getitem__):
+            if now - asked_at[address] < PROBE_SERVERS_SECONDS:
+                break
+            known = self._lab.servers.answers(server := listed.servers_by_address[address][0])
+            if taken[known] * replicas < SERVERS_PER_SECOND[known]:
+                taken[known] += 1
+                asked_at[address] = now
+                due.append(server)
+        return due
 
-    async def _end_if_expired(self, session_id: str, lease: Lease) -> None:
-        now, limits = self._clock(), self._servers.timeouts
-        if now - lease.since > limits.session:
-            reason = f"it expired at the age limit of {_span(limits.session)}"
-        elif now - lease.since > limits.idle and await self._activity.is_idle(session_id):
-            reason = f"it expired after {_span(limits.idle)} without a call"
-        else:
-            return
-        if record := await self._ownership.find(session_id):
-            await self._endings.end(record, reason)
+    async def _probe_sessions(self, session_ids: list[str]) -> None:
+        async def work_through() -> None:
+            while session_ids:
+                with suppress(CallError):
+                    await _end_if_lost(self._lab, session_ids.pop())
+
+        next_round, self._sessions_due_at = self._lab.clock() + PROBE_SESSIONS_SECONDS, math.inf
+        try:
+            await asyncio.gather(*(work_through() for _ in range(SESSIONS_AT_ONCE)))
+        finally:
+            self._sessions_due_at = next_round
+
+
+async def _end_if_lost(lab: LabParts, session_id: str) -> None:
+    """Appium answers this question itself, so it costs the device nothing."""
+    if lab.clock() - lab.activity.last_use_here(session_id) < PROBE_SESSIONS_SECONDS:
+        return
+    record = await lab.ownership.find(session_id)
+    if record is None or record.powered_off:
+        return
+    session = await turns.peek(lab, record)
+    try:
+        await session.driver.ping_server(PROBE_SERVERS_SECONDS)
+    except Refused as error:
+        await endings.explain_refusal(lab, record, error)
+
+
+async def _recover_orphans(lab: LabParts) -> None:
+    """Finish what a replica that died, or a call that lost the store, left half done."""
+    waiters = list(lab.view.lines.waiters.values())
+    leases = [
+        each
+        for each in lab.view.leases.by_key.values()
+        if each.state not in ("active", "quarantined")
+    ]
+    if not waiters and not leases:
+        return
+    is_orphan = await lab.replica.orphan_test()
+    for waiter in waiters:
+        if is_orphan(waiter.replica, waiter.ticket):
+            await lab.queue.give_up(waiter)
+    for lease in leases:
+        if is_orphan(lease.replica, lease.ticket):
+            reason = f"The server was interrupted while the device was {lease.state}."
+            # A peer that has come back since counts on its heartbeat, and carries on.
+            silent = {} if lease.replica == lab.replica.id else {HEARTBEATS + lease.replica: None}
+            await lab.leases.quarantine(lease, reason, check_in=0, expect=silent)
+
+
+async def _end_if_expired(lab: LabParts, session_id: str, lease: Lease) -> None:
+    now, limits = lab.clock(), lab.timeouts
+    if now - lease.since > limits.session:
+        reason = f"it expired at the age limit of {_span(limits.session)}"
+    elif now - lease.since > limits.idle and await lab.activity.is_idle(session_id):
+        reason = f"it expired after {_span(limits.idle)} without a call"
+    else:
+        return
+    if record := await lab.ownership.find(session_id):
+        await endings.end(lab, record, reason)
 
 
 def _span(seconds: float) -> str:

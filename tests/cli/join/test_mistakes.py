@@ -58,7 +58,7 @@ async def test_a_host_that_restarts_leaves_no_connection_behind(lab):
             await lab.caller().create(device="pixel@mac")
         )
         server = (await lab.services.lab.peek(record)).device.server
-        connection = lab.services.lab._servers.connection
+        connection = lab.services.lab.servers.connection
         first = weakref.ref(connection(replace(server, artifact_url="http://127.0.0.1:1")))
         assert connection(server).server == server
         gc.collect()

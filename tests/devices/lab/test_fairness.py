@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from appium_mcp_devices.lab.pool import queue_entries
+from appium_mcp_devices.lab.pool import queue
 from appium_mcp_devices.lab.pool.queue import ABSENCE_SECONDS
 from tests.devices.lab.steps import SESSIONS, create_error, queued, task_ending
 from tests.support.lab import inventory_for, running_lab, token, until
@@ -62,7 +62,7 @@ async def test_callers_who_come_back_at_once_do_not_starve_a_long_line(tmp_path)
 
 @pytest.mark.promise(30)
 async def test_a_full_queue_keeps_nobody_from_a_free_device_or_a_first_place(lab, monkeypatch):
-    monkeypatch.setattr(queue_entries, "MAX_WAITERS", 10)
+    monkeypatch.setattr(queue, "MAX_WAITERS", 10)
     bot, second = lab.caller("bot"), lab.caller("second")
     for _ in range(2):
         await bot.create("android")

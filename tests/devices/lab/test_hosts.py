@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from appium_mcp_devices.lab import probes
+from appium_mcp_devices.lab import upkeep
 from tests.devices.lab.steps import SESSIONS, create_error, states
 from tests.support.lab import Clock, inventory_for, running_lab, simulated_appium
 
@@ -183,7 +183,7 @@ async def test_each_host_and_each_lease_is_kept_up_by_one_replica(replicas):
     for platform in ("ios", "android", "android"):
         await one.caller().create(platform)
     one.appium.requests.clear()
-    one.clock.offset += probes.PROBE_SESSIONS_SECONDS + 1
+    one.clock.offset += upkeep.PROBE_SESSIONS_SECONDS + 1
     for each in (one, other):
         await each.pass_time()
     asked = Counter(each.path for each in one.appium.requests)

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from appium_mcp_devices.lab.pool.queue_entries import MAX_WAITERS_PER_OWNER
+from appium_mcp_devices.lab.pool.queue import MAX_WAITERS_PER_OWNER
 from tests.devices.lab.steps import SESSIONS, create_error, queued, states
 from tests.support.lab import inventory_for, running_lab, simulated_appium, until
 

@@ -8,7 +8,7 @@ import pytest
 from appium_mcp.rules.tasks import runner
 from appium_mcp.tools.lab.device_views import MAX_WAITERS_SHOWN
 from appium_mcp_devices.inventory.tables import MAX_SLOTS
-from appium_mcp_devices.lab.pool import leases, queue_entries
+from appium_mcp_devices.lab.pool import leases, queue
 from appium_mcp_store.copies import MAX_COPIES, MISSING, Copies
 from tests.devices.lab.steps import SESSIONS, create_error, states, task_ending
 from tests.support.lab import running_lab, simulated_appium, until
@@ -20,7 +20,7 @@ QUEUEING = {"action": "create", "platform": "ios", "waitSeconds": 600, "async": 
 
 
 async def test_waiters_of_all_callers_together(lab, monkeypatch):
-    monkeypatch.setattr(queue_entries, "MAX_WAITERS", LOWERED)
+    monkeypatch.setattr(queue, "MAX_WAITERS", LOWERED)
     await lab.caller().create("ios")
     callers = [lab.caller(name) for name in ("second", "bot")] * 10 * LOWERED
     tasks = await asyncio.gather(*(each.call(SESSIONS, **QUEUEING) for each in callers))

@@ -97,16 +97,16 @@ class LeaseTable:
         )
 
     def devices_affected_by(self, lease: Lease) -> Iterable[Device]:
-        return self._index.with_key(lease.device_key) or self._namesakes(lease)
+        return self._index.with_key(lease.device_key) or self._devices_with_its_udid(lease)
 
     def relist(self, device_key: str) -> Iterable[Device]:
         """After an entry with this key came or went. The other devices that this may concern."""
         if (lease := self.remove(device_key)) is None:
             return ()
         self.add(lease)
-        return self._namesakes(lease)
+        return self._devices_with_its_udid(lease)
 
-    def _namesakes(self, lease: Lease) -> Iterable[Device]:
+    def _devices_with_its_udid(self, lease: Lease) -> Iterable[Device]:
         """A lease with no udid may hold a whole platform."""
         return self._index.named(lease.udid) if lease.udid else self._index
 

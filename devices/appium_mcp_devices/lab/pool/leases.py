@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import structlog
@@ -22,6 +23,7 @@ from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.lab.store_keys import DRAINS
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver.driver import Guard
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Changes
@@ -34,29 +36,33 @@ class LeaseLost(Exception):
     tolerates a failing device does not carry on past it."""
 
 
+@dataclass(frozen=True)
 class Leases:
-    def __init__(
-        self, store: Store, view: PoolView, replica: Replica, clock: Callable[[], float]
-    ) -> None:
-        self._store = store
-        self._view = view
-        self._replica = replica
-        self._clock = clock
+    store: Store
+    view: PoolView
+    replica: Replica
+    clock: Callable[[], float]
 
     async def get(self, device_key: str) -> Lease | None:
-        stored = await self._store.get(LEASES + device_key)
+        stored = await self.store.get(LEASES + device_key)
         return None if stored is None else Lease.model_validate_json(stored)
+
+    async def active(self, record: SessionRecord) -> Lease | None:
+        """By the store's word. None once the session has ended."""
+        lease = await self.get(record.device_key)
+        is_its = lease and (lease.ticket, lease.state) == (record.lease_id, "active")
+        return lease if is_its else None
 
     def under(self, ticket: str) -> Lease | None:
         """As far as this replica has heard."""
-        return self._view.leases.by_ticket.get(ticket)
+        return self.view.leases.by_ticket.get(ticket)
 
     def device_of(self, lease: Lease) -> Device | None:
-        return self._view.leases.device_of(lease)
+        return self.view.leases.device_of(lease)
 
     def fence(self, lease: Lease) -> Guard:
         """For a start, a reset or a check: it raises LeaseLost once the lease has moved on."""
-        replica, confirmed_after = self._replica, None
+        replica, confirmed_after = self.replica, None
 
         async def require_lease() -> None:
             nonlocal confirmed_after
@@ -80,7 +86,7 @@ class Leases:
 
     async def take_for_upkeep(self, device: Device, ticket: str) -> Lease | None:
         """For the lab's own work on a device that nobody holds, drained or not."""
-        table = self._view.leases
+        table = self.view.leases
         if table.holding(device) or table.holds_platform_of(device):
             return None
         lease = self._new(device, ticket, "", device.platform or Platform.GENERAL, None)
@@ -95,15 +101,15 @@ class Leases:
             state="starting",
             device_key=device.key,
             device=device.name,
-            device_list=self._replica.device_list,
+            device_list=self.replica.device_list,
             host=device.server.host,
             server=device.server.name,
             server_address=device.server.address,
             platform=platform,
             udid=device.udid,
             owner=owner,
-            replica=self._replica.id,
-            since=self._clock(),
+            replica=self.replica.id,
+            since=self.clock(),
             quota_key=quota_key,
             **self._free_port(device),
         )
@@ -113,7 +119,7 @@ class Leases:
 
         False if it is worth trying again.
         """
-        table = self._view.leases
+        table = self.view.leases
         if table.holds_platform_of(device) or (table.holding(device) or lost).key != lost.key:
             return True
         to |= {"state": "quarantined", "reason": reason, "quota_key": None}
@@ -125,14 +131,14 @@ class Leases:
         expect = {**expect, **dict.fromkeys(absent)}
         if device.key == device.platform_key:
             # No phone of the platform was held when the view was read; none may be taken since.
-            expect[LAST_CLAIM] = self._view.last_claim
+            expect[LAST_CLAIM] = self.view.last_claim
         changes = {
             **along,
             lease.key: lease.model_dump_json(),
             lease.port_key: lease.ticket,
             LAST_CLAIM: lease.ticket,
         }
-        return await self._store.commit(changes, expect=expect)
+        return await self.store.commit(changes, expect=expect)
 
     async def move(
         self,
@@ -143,15 +149,16 @@ class Leases:
         **to: Any,
     ) -> Lease | None:
         """Change some fields, and other keys along with them. None when the lease has moved on."""
-        moved = lease.model_copy(update={**to, "replica": self._replica.id})
-        changes = {**(along or {}), lease.key: moved.model_dump_json()}
+        moved = lease.model_copy(update={**to, "replica": self.replica.id})
+        changes = dict(along or {})
         if lease.quota_key and moved.state not in ("starting", "active"):
             moved = moved.model_copy(update={"quota_key": None})
-            changes |= {lease.key: moved.model_dump_json(), lease.quota_key: None}
+            changes[lease.quota_key] = None
+        changes[lease.key] = moved.model_dump_json()
         return moved if await self._swap(lease, changes, expect) else None
 
     async def quarantine(self, lease: Lease, reason: str, *, check_in: float, **to: Any) -> None:
-        check_at = self._clock() + check_in
+        check_at = self.clock() + check_in
         if await self.move(lease, state="quarantined", reason=reason, check_at=check_at, **to):
             log.warning("device quarantined", device=lease.device, reason=reason)
 
@@ -163,19 +170,19 @@ class Leases:
         """For work that went on after its lease had been taken from it and released."""
         current = await self.get(device_key)
         if current is None or current.ticket != ticket:
-            await self._store.commit(dict.fromkeys(await self._notes_of(ticket)))
+            await self.store.commit(dict.fromkeys(await self._notes_of(ticket)))
 
     async def _notes_of(self, ticket: str) -> Iterable[str]:
-        return await self._store.scan(Notes(self._store, ticket).folder)
+        return await self.store.scan(Notes(self.store, ticket).folder)
 
     async def _swap(self, lease: Lease, changes: Changes, expect: Changes | None = None) -> bool:
         async def commit_over(stored: str) -> bool:
-            return await self._store.commit(changes, expect={**(expect or {}), lease.key: stored})
+            return await self.store.commit(changes, expect={**(expect or {}), lease.key: stored})
 
         if await commit_over(as_written := lease.model_dump_json()):
             return True
         # Another release may have written the same record in other words.
-        stored = await self._store.get(lease.key)
+        stored = await self.store.get(lease.key)
         if stored is None or stored == as_written:
             return False
         return Lease.model_validate_json(stored) == lease and await commit_over(stored)
@@ -185,7 +192,7 @@ class Leases:
         first = zlib.crc32(device.key.encode())
         for step in range(PORT_SLOTS):
             slot = (first + step) % PORT_SLOTS
-            if (key := port_key(device.server.host, slot)) not in self._view.leases.port_keys:
+            if (key := port_key(device.server.host, slot)) not in self.view.leases.port_keys:
                 return {"port_slot": slot, "port_key": key}
         raise CallError(
             ErrorCode.DEVICE_BUSY,

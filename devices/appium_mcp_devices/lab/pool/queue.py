@@ -2,27 +2,39 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Literal
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.lab.pool import refusals
 from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.multimap import MultiMap
-from appium_mcp_devices.lab.pool.queue_entries import QueueEntries, has_room
-from appium_mcp_devices.lab.pool.records import Lease, Waiter
+from appium_mcp_devices.lab.pool.records import WAITERS, Lease, Waiter
 from appium_mcp_devices.lab.pool.view import LENDABLE, PoolView
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.owner import Owner
-from appium_mcp_store import StoreUnavailable
+from appium_mcp_store import Store, StoreUnavailable, key_part
+from appium_mcp_store.interface import Changes
+from appium_mcp_store.local_locks import LocalLocks
 
 ABSENCE_SECONDS = 30
 """How long a waiter outlasts its devices: an inventory may be half written, or a cable loose."""
 REVIEWS_AT_ONCE = 200
+MAX_WAITERS = 10_000
+MAX_WAITERS_PER_OWNER = 2000
+REMEMBER_DROPPED_SECONDS = 600
+_DROPPED = "dropped/"
+
+
+@dataclass(frozen=True, slots=True)
+class QueuePolicy:
+    order: Literal["arrival", "fair"] = "arrival"
+    max_connected: int = MAX_WAITERS
+    """Waiters on this replica whose caller keeps a connection open."""
 
 
 @dataclass(eq=False, slots=True)
@@ -57,22 +69,17 @@ class _Wait:
 class Queue:
     def __init__(
         self,
+        store: Store,
         view: PoolView,
-        places: QueueEntries,
         leases: Leases,
-        servers: AppiumServers,
         replica: Replica,
-        max_connected: int,
+        policy: QueuePolicy,
         clock: Callable[[], float],
     ) -> None:
-        self._view = view
+        self._store, self._view, self._leases = store, view, leases
+        self._replica, self._policy, self._clock = replica, policy, clock
         self._lines = view.lines
-        self._places = places
-        self._leases = leases
-        self._servers = servers
-        self._replica = replica
-        self._max_connected = max_connected
-        self._clock = clock
+        self._joining = LocalLocks()
         self._waits: dict[str, _Wait] = {}
         self._connected: MultiMap[str, str] = MultiMap()
         self._offers: dict[str, Device] = {}
@@ -93,7 +100,17 @@ class Queue:
     async def drop(self, reason: str, owner_id: str | None = None) -> int:
         """End the waits of one caller, or of all. Returns how many there were."""
         meant = [each for each in self.waiters if owner_id in (None, each.owner)]
-        return await self._places.drop(meant, reason)
+        # Each is told the reason, on whichever replica it waits.
+        return sum([await self.give_up(w, along={_DROPPED + w.ticket: reason}) for w in meant])
+
+    async def give_up(self, waiter: Waiter, *, along: Changes | None = None) -> bool:
+        """False if the place has gone already, as when it was traded for a device."""
+        place = WAITERS + waiter.ticket
+        stored = await self._store.get(place)
+        freed = {key: None for key in (place, waiter.quota_key) if key}
+        return stored is not None and await self._store.commit(
+            {**freed, **(along or {})}, expect={place: stored}, ttl=REMEMBER_DROPPED_SECONDS
+        )
 
     def close(self) -> None:
         """This replica's waiters are told to create again, and so are any that come."""
@@ -120,11 +137,11 @@ class Queue:
             self._connected.add(owner.id, ticket)
         waiter = None
         try:
-            waiter = await self._places.take(owner, request.wanted, ticket, request.label)
+            waiter = await self._join(request)
             return await self._wait(wait, waiter)
         except BaseException:
             if waiter:
-                await asyncio.shield(self._replica.spawn(self._places.give_up(waiter), ticket))
+                await asyncio.shield(self._replica.spawn(self.give_up(waiter), ticket))
             raise
         finally:
             del self._waits[ticket]
@@ -170,16 +187,57 @@ class Queue:
     def _no_room_for(self, request: Request) -> CallError | None:
         if request.deadline <= self._clock():
             return None  # It will not wait.
-        if not self._places.has_room_for(request.owner.id):
+        owner, lines, most = request.owner.id, self._lines, self._policy.max_connected
+        if not _has_room(
+            len(lines.waiters), MAX_WAITERS, len(lines.by_owner[owner]), MAX_WAITERS_PER_OWNER
+        ):
             return refusals.queue_full()
-        if request.holds_connection and not has_room(
-            waiting=len(self._connected),
-            limit=self._max_connected,
-            own=len(self._connected[request.owner.id]),
-            own_limit=self._max_connected // 2,
+        if request.holds_connection and not _has_room(
+            len(self._connected), most, len(self._connected[owner]), most // 2
         ):
             return refusals.too_many_connections()
         return None
+
+    async def _join(self, request: Request) -> Waiter:
+        owner, wanted, ticket = request.owner, request.wanted, request.ticket
+        fair = self._policy.order == "fair"
+        # One at a time, or a burst of one caller's creates would all get the same round.
+        async with self._joining[owner.id] if fair else nullcontext():
+            while True:
+                waiter = Waiter(
+                    ticket=ticket,
+                    owner=owner.id,
+                    wanted=wanted,
+                    replica=self._replica.id,
+                    since=self._clock(),
+                    quota_key=await self._free_quota_key(owner),
+                    label=request.label,
+                    round=self._lines.next_round(owner.id, wanted) if fair else 0,
+                )
+                quota = {waiter.quota_key: ticket} if waiter.quota_key else {}
+                changes = {WAITERS + ticket: waiter.model_dump_json(), **quota}
+                if await self._store.commit(changes, expect=dict.fromkeys(quota)):
+                    return waiter
+
+    async def _free_quota_key(self, owner: Owner) -> str | None:
+        """A quota of N is N keys, and each create has to win one of them."""
+        if not owner.max_sessions:
+            return None
+        folder = f"quota/{key_part(owner.id)}/"
+        taken = await self._store.scan(folder)
+        if len(taken) >= owner.max_sessions:
+            cause = (
+                f"You have {len(taken)} of {owner.max_sessions} sessions open, starting or queued."
+            )
+            raise CallError(
+                ErrorCode.SESSION_QUOTA_EXCEEDED,
+                cause,
+                for_agents="Delete one with appium_session_management, then create again.",
+                for_people=f"{cause} Give one back first.",
+                retryable=True,
+                retry_after_ms=5000,
+            )
+        return next(key for n in range(owner.max_sessions) if (key := f"{folder}{n}") not in taken)
 
     async def _wait(self, wait: _Wait, waiter: Waiter) -> tuple[Lease, Device]:
         while not self._closed and waiter.ticket in self._lines.waiters:
@@ -193,13 +251,13 @@ class Queue:
                 raise wait.failure
             if (left := wait.request.deadline - self._clock()) <= 0:
                 raise self._all_are_kept(wait.request) or refusals.none_free(
-                    self._view.candidates(waiter.wanted), self._servers
+                    self._view.candidates(waiter.wanted), self._view.servers
                 )
             self._tell_position(wait)
             with suppress(TimeoutError):
                 async with asyncio.timeout(left):
                     await wait.woken.wait()
-        if reason := await self._places.why_dropped(waiter.ticket):
+        if reason := await self._store.get(_DROPPED + waiter.ticket):
             raise CallError(ErrorCode.CANCELLED, f"You were taken out of the queue: {reason}.")
         raise refusals.place_lost()
 
@@ -233,3 +291,8 @@ class Queue:
             self._offers = self._view.offers()
             for ticket in self._offers:
                 self._wake(ticket)
+
+
+def _has_room(waiting: int, limit: int, own: int, own_limit: int) -> bool:
+    """A tenth more is kept for callers with no waiter, so that a few cannot shut out the rest."""
+    return own < own_limit and waiting < (limit if own else limit + limit // 10)

@@ -44,7 +44,7 @@ class PoolView:
         self.last_claim: str | None = None
         self.on_change: Callable[[], None] = lambda: None
         self.on_waiter_gone: Callable[[str], None] = lambda ticket: None
-        self._servers = servers
+        self.servers = servers
         devices.on_change = self._replace_device
         servers.on_change = self._reconsider_server
 
@@ -69,7 +69,7 @@ class PoolView:
         """With the reason, if there is one."""
         lease = self.leases.holding(device)
         drain = self.drained.get(device.key)
-        answers = self._servers.answers(device.server)
+        answers = self.servers.answers(device.server)
         if lease and lease.state in ("starting", "active"):
             return "busy", drain
         if answers is False:

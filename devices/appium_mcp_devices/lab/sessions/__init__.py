@@ -1,1 +1,1 @@
-"""The life of a session, from its start to the hand-back of its device."""
+"""The life of a session, from its start to the reset of its device."""

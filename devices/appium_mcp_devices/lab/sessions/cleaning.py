@@ -1,6 +1,6 @@
 """Before a holder: the last one's leftovers are erased, at a create or by an admin's choice."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Literal
 
@@ -14,19 +14,17 @@ from appium_mcp_devices.handover.erasing import erase
 from appium_mcp_devices.handover.witness import note_holders_own
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.filters import same_release
-from appium_mcp_devices.lab.pool.leases import LeaseLost, Leases
+from appium_mcp_devices.lab.pool.leases import LeaseLost
 from appium_mcp_devices.lab.pool.records import Lease
-from appium_mcp_devices.lab.pool.view import PoolView
-from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.lab.sessions.capabilities import for_check
-from appium_mcp_devices.lab.sessions.drivers import Drivers, record_of
+from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.leftovers import AFTER_BACKUP, EVERYWHERE, Choice, Leftovers, choice_key
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused
 from appium_mcp_devices.webdriver.driver import Guard
-from appium_mcp_store import Store, StoreUnavailable
+from appium_mcp_store import StoreUnavailable
 
 Scope = Literal["once", "always", "everywhere"]
 _CHECK_AFTER_SECONDS = 5
@@ -47,192 +45,188 @@ class OtherVersion(Exception):
         self.device, self.version = device, version
 
 
-class Cleaning:
-    def __init__(
-        self,
-        store: Store,
-        view: PoolView,
-        leases: Leases,
-        drivers: Drivers,
-        replica: Replica,
-        clock: Callable[[], float],
-    ) -> None:
-        self._store = store
-        self._view = view
-        self._table = view.leftovers
-        self._leases = leases
-        self._drivers = drivers
-        self._replica = replica
-        self._clock = clock
+async def prepare(
+    lab: LabParts, lease: Lease, device: Device, requested: Requested, build: Build | None
+) -> None:
+    """For a lease that is starting. The work has a session of its own, so that the holder's
+    log shows nothing of the last one's. Raises PhoneKept and OtherVersion."""
+    if device.is_slot or lease.platform is Platform.GENERAL:
+        return
+    await _require_version(lab, lease, device, requested)
+    asked, others = requested.passed_on, await _to_erase(lab, lease, device)
+    if others or build or preparing.outlasting(device, lease.platform, asked):
+        async with _opened_for_cleaning(lab, lease, device, requested) as session:
+            await _erase_for_next_holder(lab, session, others)
+            await preparing.note_what_capabilities_change(session, asked)
+            if build:
+                await preparing.put_build_on(session, build, asked)
+    # Notes need no driver, and the session that the holder gets is not open yet.
+    unopened = lab.own_session(lease, device, Opened("none", {}))
+    await preparing.note_named_apps(unopened, asked)
+    for app_id in requested.apps_under_test if device.dedicated else ():
+        await note_holders_own(unopened, app_id)
 
-    async def prepare(
-        self, lease: Lease, device: Device, requested: Requested, build: Build | None
-    ) -> None:
-        """For a lease that is starting. The work has a session of its own, so that the holder's
-        log shows nothing of the last one's. Raises PhoneKept and OtherVersion."""
-        if device.is_slot or lease.platform is Platform.GENERAL:
-            return
-        await self._require_version(lease, device, requested)
-        asked, others = requested.passed_on, await self._to_erase(lease, device)
-        if others or build or preparing.outlasting(device, lease.platform, asked):
-            async with self._own_session(lease, device, requested) as session:
-                await self._erase_for_next_holder(session, others)
-                await preparing.note_what_capabilities_change(session, asked)
-                if build:
-                    await preparing.put_build_on(session, build, asked)
-        # Notes need no driver, and the session that the holder gets is not open yet.
-        unopened = self._session(lease, device, Opened("none", {}))
-        await preparing.note_named_apps(unopened, asked)
-        for app_id in requested.apps_under_test if device.dedicated else ():
-            await note_holders_own(unopened, app_id)
 
-    async def prepare_attached(self, lease: Lease, device: Device, record: SessionRecord) -> None:
-        """Another session would end the runner's, so its own is used. Raises PhoneKept."""
-        if others := await self._to_erase(lease, device):
-            session = self._drivers.session(record, device, self._leases.fence(lease))
-            await self._erase_for_next_holder(session, others)
+async def prepare_attached(
+    lab: LabParts, lease: Lease, device: Device, record: SessionRecord
+) -> None:
+    """Another session would end the runner's, so its own is used. Raises PhoneKept."""
+    if others := await _to_erase(lab, lease, device):
+        session = lab.drivers.session(record, device, lab.leases.fence(lease))
+        await _erase_for_next_holder(lab, session, others)
 
-    async def erase_all(self, device: Device, scope: Scope) -> None:
-        """An admin's word, so whatever a driver can erase is erased."""
-        async with self._out_of_the_pool(device) as lease:
-            items, keeping = await self._items_on(device)
-            apps = (item for left in self._table.on(device) for item in left.apps)
-            await self._remember(device, set(apps) & set(keeping), "erase", scope)
-            if items:
-                async with self._own_session(lease, device, Requested()) as session:
-                    await erase(session, items, by_admin=True)
 
-    async def share(self, device: Device, scope: Scope) -> None:
-        """Accepts what keeps the phone. The rest is still erased before its next caller."""
-        async with self._out_of_the_pool(device):
-            _, keeping = await self._items_on(device)
-            # Accepting a restored lab's phones must not share this one's sign-ins everywhere.
-            keeping = [item for item in keeping if item.startswith(AFTER_BACKUP)] or keeping
-            for left in self._table.maybe_on(device):
-                await self._rewrite(left, left.without(keeping))
-            await self._remember(device, keeping, "share", scope)
+async def erase_all(lab: LabParts, device: Device, scope: Scope) -> None:
+    """An admin's word, so whatever a driver can erase is erased."""
+    async with _out_of_the_pool(lab, device) as lease:
+        items, keeping = await _items_on(lab, device)
+        apps = (item for left in lab.view.leftovers.on(device) for item in left.apps)
+        await _remember(lab, device, set(apps) & set(keeping), "erase", scope)
+        if items:
+            async with _opened_for_cleaning(lab, lease, device, Requested()) as session:
+                await erase(session, items, by_admin=True)
 
-    async def forget_choices(self, device: Device, *, everywhere: bool) -> None:
-        scopes = (device.key, EVERYWHERE) if everywhere else (device.key,)
-        for scope in scopes:
-            await self._store.commit(dict.fromkeys(await self._store.scan(choice_key(scope, ""))))
 
-    async def _require_version(self, lease: Lease, device: Device, requested: Requested) -> None:
-        """Where none is listed, the phone is asked. Raises OtherVersion.
+async def share(lab: LabParts, device: Device, scope: Scope) -> None:
+    """Accepts what keeps the phone. The rest is still erased before its next caller."""
+    async with _out_of_the_pool(lab, device):
+        _, keeping = await _items_on(lab, device)
+        # Accepting a restored lab's phones must not share this one's sign-ins everywhere.
+        keeping = [item for item in keeping if item.startswith(AFTER_BACKUP)] or keeping
+        for left in lab.view.leftovers.maybe_on(device):
+            await _rewrite(lab, left, left.without(keeping))
+        await _remember(lab, device, keeping, "share", scope)
 
-        That takes a session of the lab's own: XCUITest repeats whatever version it is given, and
-        the holder's session would start by changing a phone that may not suit.
-        """
-        wanted, key = requested.choices.get("platformVersion"), f"version/{device.key}"
-        if not wanted or device.version or not device.udid:
-            return
-        if (version := await self._store.get(key)) is None:
-            fence = self._leases.fence(lease)
-            opened = await self._drivers.open(lease, device, for_check(requested.passed_on), fence)
-            await self._quit(device, opened, fence)
-            version = str(opened.capabilities.get("platformVersion") or "unknown")[:20]
-            await self._store.commit({key: version}, ttl=_VERSION_SECONDS)
-        if not same_release(wanted, version):
-            raise OtherVersion(device, version)
 
-    async def _to_erase(self, lease: Lease, device: Device) -> tuple[str, ...]:
-        """The claim's commit has brought this replica's view up to date."""
-        if self._table.kept_for(device) - {lease.owner}:
-            raise PhoneKept
-        left = await self._under_own_key(device)
-        if left is None or left.owner == lease.owner:
-            return ()
-        plan = self._table.plan(left, device)
-        await self._rewrite(left, left.without(set(left.items) - set(plan.erase)))
-        return plan.erase
+async def forget_choices(lab: LabParts, device: Device, *, everywhere: bool) -> None:
+    scopes = (device.key, EVERYWHERE) if everywhere else (device.key,)
+    for scope in scopes:
+        await lab.store.commit(dict.fromkeys(await lab.store.scan(choice_key(scope, ""))))
 
-    async def _erase_for_next_holder(self, session: Session, items: tuple[str, ...]) -> None:
-        if not items:
-            return
-        await erase(session, items)
-        left = await session.leftovers.get()
-        if self._table.plan(left, session.device).keeping:
-            log.warning("device kept", device=left.device, stuck=len(left.stuck))
-            raise PhoneKept
-        await session.leftovers.forget(*left.items)
 
-    async def _items_on(self, device: Device) -> tuple[list[str], list[str]]:
-        """Those that can be erased through this device, and those that keep it."""
-        left, table = await self._under_own_key(device), self._table
-        keeping = [i for each in table.maybe_on(device) for i in table.plan(each, device).keeping]
-        shared = {i for i in (left.items if left else ()) if table.choice_of(device)(i) == "share"}
-        return [i for i in (*left.files, *left.apps) if i not in shared] if left else [], keeping
+async def _require_version(
+    lab: LabParts, lease: Lease, device: Device, requested: Requested
+) -> None:
+    """Where none is listed, the phone is asked. Raises OtherVersion.
 
-    async def _under_own_key(self, device: Device) -> Leftovers | None:
-        """Leftovers follow a phone that an edit or a cable has given another key."""
-        for moved in self._table.on(device):
-            if moved.device_key != device.key:
-                here = moved.model_copy(update={"device_key": device.key})
-                if own := self._table.by_key.get(device.key):
-                    here = here.adding(apps=own.apps, files=own.files, lasting=own.lasting)
-                await self._store.commit({moved.key: None, here.key: here.model_dump_json()})
-        return self._table.by_key.get(device.key)
+    That takes a session of the lab's own: XCUITest repeats whatever version it is given, and
+    the holder's session would start by changing a phone that may not suit.
+    """
+    wanted, key = requested.choices.get("platformVersion"), f"version/{device.key}"
+    if not wanted or device.version or not device.udid:
+        return
+    if (version := await lab.store.get(key)) is None:
+        fence = lab.leases.fence(lease)
+        opened = await lab.drivers.open(lease, device, for_check(requested.passed_on), fence)
+        await _quit(lab, device, opened, fence)
+        version = str(opened.capabilities.get("platformVersion") or "unknown")[:20]
+        await lab.store.commit({key: version}, ttl=_VERSION_SECONDS)
+    if not same_release(wanted, version):
+        raise OtherVersion(device, version)
 
-    async def _rewrite(self, left: Leftovers, to: Leftovers) -> None:
-        stored = await self._store.get(left.key)
-        if to != left and stored and Leftovers.model_validate_json(stored) == left:
-            text = to.model_dump_json() if to.items else None
-            await self._store.commit({left.key: text}, expect={left.key: stored})
 
-    async def _remember(
-        self, device: Device, items: Iterable[str], choice: Choice, scope: Scope
-    ) -> None:
-        if scope != "once":
-            where = EVERYWHERE if scope == "everywhere" else device.key
-            own = {choice_key(device.key, item): None for item in items}
-            await self._store.commit(own | {choice_key(where, item): choice for item in items})
+async def _to_erase(lab: LabParts, lease: Lease, device: Device) -> tuple[str, ...]:
+    """The claim's commit has brought this replica's view up to date."""
+    if lab.view.leftovers.kept_for(device) - {lease.owner}:
+        raise PhoneKept
+    left = await _under_own_key(lab, device)
+    if left is None or left.owner == lease.owner:
+        return ()
+    plan = lab.view.leftovers.plan(left, device)
+    await _rewrite(lab, left, left.without(set(left.items) - set(plan.erase)))
+    return plan.erase
 
-    @asynccontextmanager
-    async def _out_of_the_pool(self, device: Device) -> AsyncIterator[Lease]:
-        ticket = self._replica.ticket()
-        with self._replica.working_on(ticket):
-            if (lease := await self._leases.take_for_upkeep(device, ticket)) is None:
-                raise CallError(
-                    ErrorCode.DEVICE_BUSY,
-                    f"'{device.name}' is in use, or is being reset or checked. Clean it once it is "
-                    "free or kept, or release it first.",
-                    retryable=True,
-                    retry_after_ms=2000,
-                )
-            try:
-                yield lease
-            except OutcomeUnknown as error:
-                reason = f"Erasing it got no answer: {error.message}"
-                await self._leases.quarantine(lease, reason, check_in=_CHECK_AFTER_SECONDS)
-                raise
-            except LeaseLost:
-                message = "This server stalled, and the device is being checked. Try again."
-                raise CallError(ErrorCode.UNAVAILABLE, message, retryable=True) from None
-            finally:
-                await self._leases.release(lease)
 
-    @asynccontextmanager
-    async def _own_session(
-        self, lease: Lease, device: Device, holders: Requested
-    ) -> AsyncIterator[Session]:
-        fence = self._leases.fence(lease)
-        opened = await self._drivers.open(lease, device, for_check(holders.passed_on), fence)
+async def _erase_for_next_holder(lab: LabParts, session: Session, items: tuple[str, ...]) -> None:
+    if not items:
+        return
+    await erase(session, items)
+    left = await session.leftovers.get()
+    if lab.view.leftovers.plan(left, session.device).keeping:
+        log.warning("device kept", device=left.device, stuck=len(left.stuck))
+        raise PhoneKept
+    await session.leftovers.forget(*left.items)
+
+
+async def _items_on(lab: LabParts, device: Device) -> tuple[list[str], list[str]]:
+    """Those that can be erased through this device, and those that keep it."""
+    left, table = await _under_own_key(lab, device), lab.view.leftovers
+    keeping = [i for each in table.maybe_on(device) for i in table.plan(each, device).keeping]
+    shared = {i for i in (left.items if left else ()) if table.choice_of(device)(i) == "share"}
+    return [i for i in (*left.files, *left.apps) if i not in shared] if left else [], keeping
+
+
+async def _under_own_key(lab: LabParts, device: Device) -> Leftovers | None:
+    """Leftovers follow a phone that an edit or a cable has given another key."""
+    for moved in lab.view.leftovers.on(device):
+        if moved.device_key != device.key:
+            here = moved.model_copy(update={"device_key": device.key})
+            if own := lab.view.leftovers.by_key.get(device.key):
+                here = here.adding(apps=own.apps, files=own.files, lasting=own.lasting)
+            await lab.store.commit({moved.key: None, here.key: here.model_dump_json()})
+    return lab.view.leftovers.by_key.get(device.key)
+
+
+async def _rewrite(lab: LabParts, left: Leftovers, to: Leftovers) -> None:
+    stored = await lab.store.get(left.key)
+    if to != left and stored and Leftovers.model_validate_json(stored) == left:
+        text = to.model_dump_json() if to.items else None
+        await lab.store.commit({left.key: text}, expect={left.key: stored})
+
+
+async def _remember(
+    lab: LabParts, device: Device, items: Iterable[str], choice: Choice, scope: Scope
+) -> None:
+    if scope != "once":
+        where = EVERYWHERE if scope == "everywhere" else device.key
+        own = {choice_key(device.key, item): None for item in items}
+        await lab.store.commit(own | {choice_key(where, item): choice for item in items})
+
+
+@asynccontextmanager
+async def _out_of_the_pool(lab: LabParts, device: Device) -> AsyncIterator[Lease]:
+    ticket = lab.replica.ticket()
+    with lab.replica.working_on(ticket):
+        if (lease := await lab.leases.take_for_upkeep(device, ticket)) is None:
+            raise CallError(
+                ErrorCode.DEVICE_BUSY,
+                f"'{device.name}' is in use, or is being reset or checked. Clean it once it is "
+                "free or kept, or release it first.",
+                retryable=True,
+                retry_after_ms=2000,
+            )
         try:
-            yield self._session(lease, device, opened)
-        except (OutcomeUnknown, LeaseLost, StoreUnavailable):
-            raise  # The check that follows ends the session.
-        except Exception:
-            await self._quit(device, opened, fence)
+            yield lease
+        except OutcomeUnknown as error:
+            reason = f"Erasing it got no answer: {error.message}"
+            await lab.leases.quarantine(lease, reason, check_in=_CHECK_AFTER_SECONDS)
             raise
-        await self._quit(device, opened, fence)
+        except LeaseLost:
+            message = "This server stalled, and the device is being checked. Try again."
+            raise CallError(ErrorCode.UNAVAILABLE, message, retryable=True) from None
+        finally:
+            await lab.leases.release(lease)
 
-    async def _quit(self, device: Device, opened: Opened, fence: Guard) -> None:
-        """Whatever goes wrong here must lead to a check, since the phone may have been changed."""
-        try:
-            await self._drivers.quit(device, opened.driver_id, fence)
-        except (NotSent, Refused) as error:
-            raise OutcomeUnknown(error.code, error.message, read=True) from error
 
-    def _session(self, lease: Lease, device: Device, opened: Opened) -> Session:
-        record = record_of(lease, opened, self._clock())
-        return self._drivers.session(record, device, self._leases.fence(lease))
+@asynccontextmanager
+async def _opened_for_cleaning(
+    lab: LabParts, lease: Lease, device: Device, holders: Requested
+) -> AsyncIterator[Session]:
+    fence = lab.leases.fence(lease)
+    opened = await lab.drivers.open(lease, device, for_check(holders.passed_on), fence)
+    try:
+        yield lab.own_session(lease, device, opened)
+    except (OutcomeUnknown, LeaseLost, StoreUnavailable):
+        raise  # The check that follows ends the session.
+    except Exception:
+        await _quit(lab, device, opened, fence)
+        raise
+    await _quit(lab, device, opened, fence)
+
+
+async def _quit(lab: LabParts, device: Device, opened: Opened, fence: Guard) -> None:
+    """Whatever goes wrong here must lead to a check, since the phone may have been changed."""
+    try:
+        await lab.drivers.quit(device, opened.driver_id, fence)
+    except (NotSent, Refused) as error:
+        raise OutcomeUnknown(error.code, error.message, read=True) from error

@@ -44,6 +44,8 @@ class OwnershipRegistry:
         self._store = store
         self._enforce = enforce
         self._parsed: WeakValueDictionary[str, SessionRecord] = WeakValueDictionary()
+        self._latest: dict[str, SessionRecord] = {}
+        """By device. While a record is referred to, it need not be parsed again."""
 
     async def find(self, session_id: str) -> SessionRecord | None:
         """Whoever holds it. For what a caller asks, use `resolve`."""
@@ -55,6 +57,7 @@ class OwnershipRegistry:
         record = self._parsed.get(stored)
         if record is None:
             record = self._parsed[stored] = SessionRecord.model_validate_json(stored)
+            self._latest[record.device_key] = record
         return record
 
     async def sessions_of(self, owner_id: str) -> list[SessionRecord]:
