@@ -1,17 +1,16 @@
 """Asking an Appium server how it is, and telling its ways of failing apart."""
 
+import socket
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import aiohttp
-
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.inventory.entries import AppiumServer
-from appium_mcp_devices.webdriver import AppiumConnection, Timeouts
-from appium_mcp_devices.webdriver.connection import open_http
-from appium_mcp_devices.webdriver.endpoint import Response
+from appium_mcp_devices.webdriver import AppiumConnection, NotSent, Timeouts
+from appium_mcp_devices.webdriver.http_client import HttpClient, ProxyRefused, Stream
 from appium_mcp_devices.webdriver.proxies import proxy_for
 
 TIMEOUT_SECONDS = 3
@@ -33,14 +32,14 @@ class _NotingStatus(AppiumConnection):
     status: int | None = None
 
     @asynccontextmanager
-    async def request(self, *arguments: Any, **options: Any) -> AsyncIterator[Response]:
+    async def request(self, *arguments: Any, **options: Any) -> AsyncIterator[Stream]:
         async with super().request(*arguments, **options) as response:
             self.status = response.status
             yield response
 
 
 async def ask_status(server: AppiumServer) -> AppiumStatus:
-    async with open_http() as http:
+    async with HttpClient() as http:
         connection = _NotingStatus(server, http, Timeouts())
         try:
             return AppiumStatus(listening=True, version=await _version(connection))
@@ -73,7 +72,7 @@ async def _version(connection: AppiumConnection) -> str | None:
     return None
 
 
-async def _other_path(server: AppiumServer, http: aiohttp.ClientSession) -> str | None:
+async def _other_path(server: AppiumServer, http: HttpClient) -> str | None:
     """Appium 1 and Selenium Grid serve /wd/hub; later Appiums serve the root."""
     path = "" if server.url.path.strip("/") else _GRID_PATH
     other = AppiumServer(server.name, server.url.with_path(path), ca_file=server.ca_file)
@@ -87,29 +86,28 @@ async def _other_path(server: AppiumServer, http: aiohttp.ClientSession) -> str 
 def _silent(server: AppiumServer, error: CallError) -> AppiumStatus:
     where = server.address
     match error.__cause__:
-        case aiohttp.ClientConnectorCertificateError() as cause:
-            why = getattr(cause.certificate_error, "verify_message", "it does not verify")
-            problem = f"The certificate of {where} is not trusted ({why})."
+        case ssl.SSLCertVerificationError() as cause:
+            problem = f"The certificate of {where} is not trusted ({cause.verify_message})."
             return AppiumStatus(True, problem, "Name its authority with ca_file in the inventory.")
-        case aiohttp.ClientHttpProxyError() as cause:
+        case ProxyRefused() as cause:
             problem = f"The proxy refuses to connect to {where} (HTTP {cause.status})."
             return AppiumStatus(False, problem, _MEND_PROXY)
-        case aiohttp.ClientConnectorError() if proxy_for(server.url):
+        case _ if isinstance(error, NotSent) and proxy_for(server.url):
             return AppiumStatus(False, f"{where} cannot be reached through the proxy.", _MEND_PROXY)
-        case aiohttp.ClientSSLError():
+        case ssl.SSLError():
             return AppiumStatus(True, f"{where} does not speak TLS.", "Use http:// in its URL.")
-        case aiohttp.ClientConnectorDNSError():
+        case socket.gaierror():
             problem = f"The name {server.url.host} does not resolve."
             return AppiumStatus(False, problem, "Correct the host in its URL.")
-        case aiohttp.ClientConnectorError():
+        case TimeoutError():
+            problem = f"{where} gave no answer in {TIMEOUT_SECONDS} s."
+            return AppiumStatus(True, problem, "Restart Appium, and check any firewall between.")
+        case _ if isinstance(error, NotSent):
             remedy = (
                 "Start Appium, or let `appium-mcp-auth up` run one for the attached phones."
                 if server.is_on_this_host
                 else "Start Appium there, on an --address that this host can reach."
             )
             return AppiumStatus(False, f"Nothing listens at {where}.", remedy)
-        case TimeoutError():
-            problem = f"{where} gave no answer in {TIMEOUT_SECONDS} s."
-            return AppiumStatus(True, problem, "Restart Appium, and check any firewall between.")
     problem = f"{where} closed the connection without an answer."
     return AppiumStatus(True, problem, "Check that it is Appium, and whether it needs https://.")

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import aiohttp
 from yarl import URL
 
 from appium_mcp.cli.join.app_cache import serving_apps
@@ -23,7 +24,7 @@ from appium_mcp_base.http.host_link import until_one_ends
 from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.entries import HOST_NAME, AppiumServer, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory, InventorySource
-from appium_mcp_devices.webdriver.connection import open_http
+from appium_mcp_devices.webdriver.http_client import HttpClient
 
 
 @asynccontextmanager
@@ -32,7 +33,7 @@ async def lending(
 ) -> AsyncIterator[asyncio.Future[None]]:
     environment = read_environment()
     lab, name = LabAddress.read(url, environment), _host_name(name)
-    async with open_http() as http:
+    async with _open_http() as http:
         await lab.require_a_lab(http)  # Before Appium takes a minute to install.
     if not simulated and not settings.inventory:
         await _wait_for_a_phone(lab, name, settings, environment)
@@ -48,15 +49,25 @@ async def linked(
     lab: LabAddress, name: str, source: InventorySource, home: Path, environment: Mapping[str, str]
 ) -> AsyncIterator[asyncio.Future[None]]:
     """What it gives is done, with CallFailed, once the lab has refused this host for good."""
-    async with open_http() as http, serving_apps(http, lab, home / "apps") as port:
+    async with (
+        _open_http() as http,
+        HttpClient() as appium,
+        serving_apps(http, lab, home / "apps") as port,
+    ):
         reporter = Reporter(name, source, port, environment)
-        service = HostService(http, reporter, Xcode(home, environment))
+        service = HostService(appium, reporter, Xcode(home, environment))
         linking = asyncio.create_task(Link(http, lab, reporter, service.server).keep_up())
         try:
             yield asyncio.shield(linking)
         finally:
             linking.cancel()
             await asyncio.wait([linking])
+
+
+def _open_http() -> aiohttp.ClientSession:
+    """With no limit on connections, since each stream to the lab holds one."""
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=4)
+    return aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(sock_connect=5))
 
 
 async def _wait_for_a_phone(

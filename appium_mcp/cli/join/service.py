@@ -4,11 +4,11 @@ It listens on no port. Its connections are the streams of the link.
 """
 
 import re
+from contextlib import closing
 from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
-import aiohttp
 import orjson
 from aiohttp import web
 from yarl import URL
@@ -29,7 +29,8 @@ from appium_mcp_devices.webdriver import (
     Timeouts,
     WebDriver,
 )
-from appium_mcp_devices.webdriver.connection import APPIUM_IS_DOWN
+from appium_mcp_devices.webdriver.connection import APPIUM_IS_DOWN, read_whole
+from appium_mcp_devices.webdriver.http_client import Endpoint, HttpClient, Stream
 
 MAX_BODY_BYTES = 128 * 2**20
 LONGEST_SECONDS = 3600
@@ -42,11 +43,12 @@ _APPIUM = re.compile(
 _VIDEO = re.compile(r"/appium/(\d{1,3})/video/([\w:-]+)", re.ASCII)
 _JOB = re.compile(r"/appium/\d{1,3}/(hook|boot|profiles|signing)")
 _HOOK_VALUE = re.compile(r"[A-Za-z0-9][A-Za-z0-9.:-]{0,260}")
+_MJPEG = "multipart/x-mixed-replace"
 _WHOLE_REPLY_BYTES = 64 * 1024
 
 
 class HostService:
-    def __init__(self, http: aiohttp.ClientSession, reporter: Reporter, xcode: Xcode) -> None:
+    def __init__(self, http: HttpClient, reporter: Reporter, xcode: Xcode) -> None:
         self.server = web.Server(self._handle, access_log=None, handler_cancellation=True)
         self._http, self._reporter, self._xcode = http, reporter, xcode
         self._connection = lru_cache(64)(lambda server: AppiumConnection(server, http, Timeouts()))
@@ -107,11 +109,11 @@ class HostService:
         async with sending as answer:
             length = answer.content_length
             if length is not None and length <= _WHOLE_REPLY_BYTES:
-                whole = await answer.content.read()
+                whole = await read_whole(answer)
                 return web.Response(status=answer.status, body=whole, headers=JSON_HEADERS)
             response = web.StreamResponse(status=answer.status, headers=JSON_HEADERS)
             response.content_length = length
-            return await _streamed(request, response, answer.content)
+            return await _streamed(request, response, answer)
 
     async def _video(
         self, request: web.BaseRequest, server: AppiumServer, session_id: str
@@ -119,13 +121,15 @@ class HostService:
         """The port is the one that Appium names for that session, and must give MJPEG."""
         capabilities = await WebDriver(self._connection(server), session_id).capabilities()
         port = int(flatten(capabilities)["mjpegServerPort"])
-        url = URL.build(scheme="http", host=server.url.host or "", port=port)
+        endpoint = Endpoint(
+            self._http, URL.build(scheme="http", host=server.url.host or "", port=port)
+        )
         try:
-            async with self._http.get(url, allow_redirects=False) as video:
-                if video.content_type == "multipart/x-mixed-replace":
-                    response = web.StreamResponse(headers={"Content-Type": video.content_type})
-                    return await _streamed(request, response, video.content)
-        except aiohttp.ClientError:
+            with closing(await endpoint.send("GET", "/")) as video:
+                if video.content_type == _MJPEG:
+                    response = web.StreamResponse(headers={"Content-Type": _MJPEG})
+                    return await _streamed(request, response, video)
+        except OSError:
             raise OutcomeUnknown(
                 ErrorCode.DEVICE_ERROR, "The video broke off.", read=True
             ) from None
@@ -151,9 +155,9 @@ class HostService:
 
 
 async def _streamed(
-    request: web.BaseRequest, response: web.StreamResponse, content: aiohttp.StreamReader
+    request: web.BaseRequest, response: web.StreamResponse, content: Stream
 ) -> web.StreamResponse:
     await response.prepare(request)
-    while piece := await content.readany():
+    while piece := await content.read():
         await response.write(piece)
     return response

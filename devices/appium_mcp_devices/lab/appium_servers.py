@@ -3,16 +3,13 @@ one replica's probe serves them all."""
 
 import asyncio
 from collections.abc import Callable, Iterable
-from functools import cached_property
 
-import aiohttp
 import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.entries import AppiumServer
-from appium_mcp_devices.joining.connector import Dial, JoinedConnector
 from appium_mcp_devices.webdriver import AppiumConnection, NotSent, Timeouts
-from appium_mcp_devices.webdriver.connection import open_http
+from appium_mcp_devices.webdriver.http_client import Dial, HttpClient
 from appium_mcp_store import Store
 
 PROBE_TIMEOUT_SECONDS = 3
@@ -22,7 +19,7 @@ log = structlog.get_logger()
 
 class AppiumServers:
     def __init__(self, store: Store, list_folder: str, timeouts: Timeouts, dial: Dial) -> None:
-        self._dial = dial
+        self.http = HttpClient(dial)
         self.timeouts = timeouts
         self.on_change: Callable[[str], None] = lambda address: None
         self._store = store
@@ -30,24 +27,12 @@ class AppiumServers:
         self._connections: dict[AppiumServer | str, AppiumConnection] = {}
         self._answers: dict[str, bool] = {}
 
-    @cached_property
-    def _http(self) -> aiohttp.ClientSession:
-        return open_http()
-
-    @cached_property
-    def _http_to_joined(self) -> aiohttp.ClientSession:
-        connector, no_limit = JoinedConnector(self._dial), aiohttp.ClientTimeout()
-        cookies = aiohttp.DummyCookieJar()
-        return aiohttp.ClientSession(connector=connector, timeout=no_limit, cookie_jar=cookies)
-
     def connection(self, server: AppiumServer) -> AppiumConnection:
         # A joined host's server is another at each of its restarts, or as often as it likes.
         key = server.address if server.is_joined else server
         connection = self._connections.get(key)
         if connection is None or (server.is_joined and connection.server != server):
-            connection = self._connections[key] = AppiumConnection(
-                server, self._http_to_joined if server.is_joined else self._http, self.timeouts
-            )
+            connection = self._connections[key] = AppiumConnection(server, self.http, self.timeouts)
         return connection
 
     def answers(self, server: AppiumServer) -> bool | None:
@@ -93,7 +78,3 @@ class AppiumServers:
                 ErrorCode.APPIUM_UNREACHABLE,
             )
         await self.mark(server, answers=not silent)
-
-    async def close(self) -> None:
-        await self._http.close()
-        await self._http_to_joined.close()

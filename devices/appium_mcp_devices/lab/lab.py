@@ -67,7 +67,7 @@ class Lab(LabParts):
         with suppress(StoreUnavailable):
             await self.activity.flush_all()
             await self.replica.leave()
-        await self.servers.close()
+        await self.servers.http.close()
 
     def _apply_to_list(self, key: str, value: str | None) -> None:
         self.device_list.apply(key, value)

@@ -1,14 +1,12 @@
 """HTTP to one Appium server."""
 
 import asyncio
-import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import aiohttp
 import orjson
 from appium.webdriver.client_config import AppiumClientConfig
 from selenium.webdriver.common.proxy import Proxy, ProxyType
@@ -16,8 +14,8 @@ from selenium.webdriver.common.proxy import Proxy, ProxyType
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.workers import by_size
 from appium_mcp_devices.inventory.entries import AppiumServer
-from appium_mcp_devices.webdriver.endpoint import Endpoint, Response
 from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown, Refused
+from appium_mcp_devices.webdriver.http_client import Endpoint, HttpClient, NotConnected, Stream
 from appium_mcp_devices.webdriver.masking import Mask
 from appium_mcp_devices.webdriver.proxies import proxy_for
 from appium_mcp_devices.webdriver.replies import body_of, error_in
@@ -28,11 +26,6 @@ APPIUM_IS_DOWN = 523
 LONG_REPLY_BYTES = 64 * 1024
 PassOn = Callable[[bytes, int | None], Awaitable[None]]
 """Takes a piece of a reply, and the length of the whole where that is known."""
-_NOT_CONNECTED = (
-    aiohttp.ClientConnectorError,
-    aiohttp.ConnectionTimeoutError,
-    aiohttp.ClientHttpProxyError,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,31 +41,16 @@ class Timeouts:
     """How long an app may take to react to an action."""
 
 
-def open_http() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        # No limit, so that hung devices cannot use up the pool. An idle connection is dropped
-        # before Node's default of 5 s, because a write on one that just closed cannot be retried.
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=5),
-    )
-
-
 class AppiumConnection:
-    def __init__(
-        self, server: AppiumServer, http: aiohttp.ClientSession, timeouts: Timeouts
-    ) -> None:
+    def __init__(self, server: AppiumServer, http: HttpClient, timeouts: Timeouts) -> None:
         self.server = server
         self.timeouts = timeouts
-        self._base = str(server.url.with_user(None)).rstrip("/")
-        self._proxy = None if server.is_joined else proxy_for(server.url)
         self.http = http
-        tls = ssl.create_default_context(cafile=server.ca_file) if server.ca_file else True
+        self._proxy = None if server.is_joined else proxy_for(server.url)
         # Appium then logs no bodies. Any command may hold a password, as text or in a selector,
         # and any answer may repeat one, so none goes without it.
-        headers = {"Accept-Encoding": "identity", "X-Appium-Is-Sensitive": "true"}
-        if login := server.url.user:
-            headers["Authorization"] = aiohttp.encode_basic_auth(login, server.url.password or "")
-        self._endpoint = Endpoint(http, server.url.with_user(None), headers, tls, self._proxy)
+        headers = {"X-Appium-Is-Sensitive": "true"}
+        self._endpoint = Endpoint(http, server.url, headers, server.ca_file, self._proxy)
 
     def official_config(self) -> AppiumClientConfig:
         if self.server.is_joined:
@@ -83,7 +61,7 @@ class AppiumConnection:
         if via := self._proxy and str(self._proxy):
             proxy = Proxy({"proxyType": ProxyType.MANUAL, "httpProxy": via, "sslProxy": via})
         return AppiumClientConfig(
-            self._base,
+            str(self.server.url.with_user(None)).rstrip("/"),
             proxy=proxy,
             username=self.server.url.user,
             password=self.server.url.password,
@@ -140,8 +118,8 @@ class AppiumConnection:
     @asynccontextmanager
     async def request(
         self, method: str, path: str, data: bytes | None = None, *, timeout: float, read: bool
-    ) -> AsyncIterator[Response]:
-        """Send JSON once, and yield the reply as soon as it has a `status`; `content` streams it.
+    ) -> AsyncIterator[Stream]:
+        """Send JSON once, and yield the reply as soon as it has a `status`; `read` streams it.
 
         The timeout covers the block. A timeout or a broken connection within the block is told
         as Appium's, by NotSent or OutcomeUnknown.
@@ -154,13 +132,13 @@ class AppiumConnection:
                         raise NotSent(self.server.name)
                     yield response
                 finally:
-                    response.release()
-        except _NOT_CONNECTED as error:
-            raise NotSent(self.server.name) from error
+                    self._endpoint.release(response)
+        except NotConnected as error:
+            raise NotSent(self.server.name) from error.__cause__
         except TimeoutError as error:
             silence = f"Appium did not answer within {timeout:g} s."
             raise OutcomeUnknown(ErrorCode.TIMEOUT, silence, read=read) from error
-        except aiohttp.ClientError as error:
+        except ConnectionError as error:
             broken = f"The connection to the Appium server '{self.server.name}' broke."
             raise OutcomeUnknown(ErrorCode.APPIUM_UNREACHABLE, broken, read=read) from error
 
@@ -176,10 +154,10 @@ class AppiumConnection:
         async with self.request(method, path, data, timeout=timeout, read=read) as response:
             length = response.content_length
             if long and response.status == 200 and (length is None or length > LONG_REPLY_BYTES):
-                while piece := await response.content.readany():
+                while piece := await response.read():
                     await long(piece, length)
                 return response.status, bytearray()
-            return response.status, await _read_bounded(response)
+            return response.status, await read_whole(response)
 
     def _not_webdriver(self, status: int, read: bool) -> CallError:
         answer = f"The server '{self.server.name}' answered HTTP {status}, and not in WebDriver."
@@ -197,10 +175,10 @@ def _rewritten(payload: bytearray, mask: Mask) -> bytearray:
     return bytearray(orjson.dumps(_read(payload, mask)))
 
 
-async def _read_bounded(response: Response) -> bytearray:
+async def read_whole(response: Stream) -> bytearray:
     payload = bytearray()
-    while not response.content.at_eof():
-        payload += await response.content.readany()
+    while piece := await response.read():
+        payload += piece
         if max(len(payload), response.content_length or 0) > MAX_REPLY_BYTES:
             raise CallError(
                 ErrorCode.TOO_LARGE,

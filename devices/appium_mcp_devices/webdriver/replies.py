@@ -3,12 +3,9 @@
 import json
 import re
 import sys
-from contextlib import suppress
 from typing import Any
 
-import orjson
-
-from appium_mcp_base.bounded_json import MAX_VALUES, has_more_values
+from appium_mcp_base.bounded_json import has_more_values
 from appium_mcp_base.errors import CallError, ErrorCode
 
 MAX_REPLY_VALUES = 4_000_000
@@ -42,19 +39,12 @@ _SAYS_SESSION_GONE = re.compile(
 
 def body_of(payload: bytearray) -> Any:
     """The JSON, or None if it is none."""
+    # A screenshot is one long plain string; cutting it out holds the event loop a tenth as long.
     start = len(_STRING_VALUE)
-    # A screenshot is one long plain string; cutting it out is ten times quicker than parsing.
-    if (
-        payload.startswith(_STRING_VALUE)
-        and payload.endswith(b'"}')
-        and payload.find(b'"', start) == len(payload) - 2
-        and b"\\" not in payload
-    ):
+    is_one_string = payload.startswith(_STRING_VALUE) and payload.endswith(b'"}')
+    if is_one_string and payload.find(b'"', start) == len(payload) - 2 and b"\\" not in payload:
         return {"value": str(memoryview(payload)[start:-2], "utf-8", "replace")}
-    if not has_more_values(payload, MAX_VALUES):
-        with suppress(ValueError):
-            return orjson.loads(payload)
-    elif has_more_values(payload, MAX_REPLY_VALUES):
+    if has_more_values(payload, MAX_REPLY_VALUES):
         message = f"Appium's reply has over {MAX_REPLY_VALUES:,} values. Ask for less at a time."
         raise CallError(ErrorCode.TOO_LARGE, message)
     try:

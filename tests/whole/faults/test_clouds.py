@@ -12,7 +12,7 @@ from yarl import URL
 from appium_mcp.cli.appium_status import ask_status
 from appium_mcp_devices.inventory.entries import AppiumServer
 from appium_mcp_devices.webdriver import AppiumConnection, Timeouts, WebDriver
-from appium_mcp_devices.webdriver.connection import open_http
+from appium_mcp_devices.webdriver.http_client import HttpClient
 from appium_mcp_devices.webdriver.proxies import proxy_for
 from tests.support.faults import answer_with, ends_with
 from tests.support.lab import running_lab, simulated_appium
@@ -109,7 +109,7 @@ async def test_a_cloud_is_reached_through_the_proxy(tmp_path, monkeypatch):
 async def test_loopback_never_goes_through_the_proxy(tmp_path, monkeypatch):
     async with simulated_appium() as appium, mock_proxy(appium.url) as (proxy, seen):
         monkeypatch.setenv("HTTP_PROXY", proxy)
-        async with running_lab(tmp_path, appium=appium) as lab, open_http() as http:
+        async with running_lab(tmp_path, appium=appium) as lab, HttpClient() as http:
             session_id = await lab.caller().create()
             connection = AppiumConnection(AppiumServer("lab", URL(appium.url)), http, Timeouts())
             await asyncio.to_thread(WebDriver(connection, session_id).blocking().get_window_size)

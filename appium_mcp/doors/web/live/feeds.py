@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
-import aiohttp
-
 from appium_mcp.doors.web.live.inspector import layout_of
 from appium_mcp.doors.web.live.sources import Frame, Pace, Screenshots, mjpeg_frames, mjpeg_url
 from appium_mcp.rules.link_grants.live_view import Watched
@@ -82,20 +80,18 @@ class FrameFeed:
         self._wake()
 
     async def _pump(self) -> None:
-        async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as http:
-            while True:
-                try:
-                    async for frame in self._frames(http):
-                        self._publish(frame)
-                except Exception as error:
-                    self._publish(as_call_error(error, request_id()))
-                    await asyncio.sleep(RETRY_SECONDS)
+        while True:
+            try:
+                async for frame in self._frames():
+                    self._publish(frame)
+            except Exception as error:
+                self._publish(as_call_error(error, request_id()))
+                await asyncio.sleep(RETRY_SECONDS)
 
-    async def _frames(self, http: aiohttp.ClientSession) -> AsyncIterator[Frame]:
+    async def _frames(self) -> AsyncIterator[Frame]:
         # Nothing says which app a frame of the video shows, so a fenced caller gets screenshots.
         if self._fence is None and (url := mjpeg_url(session := await self._session())):
-            http = session.wire.connection.http if session.device.server.is_joined else http
-            async for frame in mjpeg_frames(http, url):
+            async for frame in mjpeg_frames(session.wire.connection.http, url):
                 self._on_video = True
                 yield frame
         self._on_video = False

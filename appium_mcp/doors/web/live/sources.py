@@ -1,21 +1,21 @@
 """The two places that frames come from: the driver's MJPEG stream, and screenshots."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from typing import Literal
 
-import aiohttp
-from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from appium_mcp_devices.commands.pictures import ImageWorkers
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver.http_client import Endpoint, HttpClient, Stream
 
 MAX_FRAME_BYTES = 8 * 2**20
-MAX_PART_HEADER_LINES = 20
+MAX_PART_HEAD_BYTES = 2048
 MJPEG_CONNECT_SECONDS = 1
 MJPEG_SILENCE_SECONDS = 3
 SCREENSHOT_SECONDS = 0.25
@@ -25,6 +25,7 @@ BUSY_REST_FACTOR = 4
 MAX_REST_SECONDS = 10
 STALL_SECONDS = 4
 
+_PART_HEAD = re.compile(rb"(?im)^content-length: *(\d{1,12}) *\r?\n(?:[^\r\n]+\r?\n)*\r?\n")
 _JPEG_START = b"\xff\xd8"
 
 
@@ -45,32 +46,34 @@ def mjpeg_url(session: Session) -> URL | None:
     return URL.build(scheme="http", host=device.server.url.host or "", port=port)
 
 
-async def mjpeg_frames(http: aiohttp.ClientSession, url: URL) -> AsyncIterator[Frame]:
+async def mjpeg_frames(http: HttpClient, url: URL) -> AsyncIterator[Frame]:
     """Ends quietly when the stream is not there, breaks, falls silent or is not MJPEG."""
-    limits = aiohttp.ClientTimeout(
-        sock_connect=MJPEG_CONNECT_SECONDS, sock_read=MJPEG_SILENCE_SECONDS
-    )
-    try:
-        async with http.get(url, timeout=limits, allow_redirects=False) as response:
-            if response.content_type != "multipart/x-mixed-replace":
-                return
-            while data := await _next_picture(response.content):
+    with suppress(OSError):
+        asking = Endpoint(http, url).send("GET", "")
+        with closing(
+            await asyncio.wait_for(asking, MJPEG_CONNECT_SECONDS + MJPEG_SILENCE_SECONDS)
+        ) as video:
+            is_mjpeg, unread = video.content_type == "multipart/x-mixed-replace", bytearray()
+            while is_mjpeg and (data := await _next_picture(video, unread)):
                 yield Frame(data, "image/jpeg", "mjpeg")
-    except (aiohttp.ClientError, HttpProcessingError, EOFError, TimeoutError, ValueError):
-        return
 
 
-async def _next_picture(stream: aiohttp.StreamReader) -> bytes | None:
+async def _next_picture(video: Stream, unread: bytearray) -> bytes | None:
     """Parts are told apart by length, as the drivers do not write the boundary they declare."""
-    length = 0
-    for _ in range(MAX_PART_HEADER_LINES):
-        line = (await stream.readline()).strip().lower()
-        if line.startswith(b"content-length:"):
-            length = int(line.partition(b":")[2])
-        elif length and not line:
-            data = await stream.readexactly(length) if 0 < length <= MAX_FRAME_BYTES else b""
-            return data if data.startswith(_JPEG_START) else None
-    return None
+    while True:
+        if head := _PART_HEAD.search(unread, 0, MAX_PART_HEAD_BYTES):
+            start, length = head.end(), int(head[1])
+            if length > MAX_FRAME_BYTES:
+                return None
+            if len(unread) >= start + length:
+                data = bytes(unread[start : start + length])
+                del unread[: start + length]
+                return data if data.startswith(_JPEG_START) else None
+        elif len(unread) > MAX_PART_HEAD_BYTES:
+            return None
+        if not (piece := await asyncio.wait_for(video.read(), MJPEG_SILENCE_SECONDS)):
+            return None
+        unread += piece
 
 
 class Pace:

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.inventory.sources import InventorySource
-from appium_mcp_devices.joining.connector import Dial
 from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
 from appium_mcp_devices.lab.pool.leases import Leases
@@ -21,6 +20,7 @@ from appium_mcp_devices.lab.usage import Usage
 from appium_mcp_devices.session import Opened, Session
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import Timeouts
+from appium_mcp_devices.webdriver.http_client import Dial
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Changes
 

@@ -10,7 +10,7 @@ from yarl import URL
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.inventory.entries import AppiumServer
 from appium_mcp_devices.webdriver import AppiumConnection, NotSent, OutcomeUnknown, Timeouts
-from appium_mcp_devices.webdriver.connection import open_http
+from appium_mcp_devices.webdriver.http_client import HttpClient
 
 BODY = b'{"value":7}'
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -39,7 +39,7 @@ async def answering(*replies, tls=None):
 
 @pytest.fixture
 async def connect():
-    async with open_http() as http:
+    async with HttpClient() as http:
         yield lambda url, **more: AppiumConnection(AppiumServer("a", url, **more), http, Timeouts())
 
 
@@ -117,3 +117,56 @@ async def test_tls_is_checked(connect, certificate, self_signed):
             await send(connect(url))
         assert heads == []
         assert await send(connect(url, ca_file=certificate[0])) == 7
+
+
+async def test_tls_goes_through_a_proxys_tunnel(connect, certificate, self_signed, monkeypatch):
+    asked = []
+
+    async def copy(reader, writer):
+        with suppress(ConnectionError):
+            while piece := await reader.read(65536):
+                writer.write(piece)
+        writer.close()
+
+    async def tunnel(reader, writer):
+        asked.append((await reader.readuntil(b"\r\n\r\n")).decode())
+        far_reader, far_writer = await asyncio.open_connection(url.host, url.port)
+        writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+    async with (
+        answering(PLAIN, PLAIN, tls=self_signed) as (url, heads),
+        await asyncio.start_server(tunnel, "127.0.0.1", 0) as proxy,
+    ):
+        via = URL(f"http://p:q@127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        monkeypatch.setattr("appium_mcp_devices.webdriver.connection.proxy_for", lambda _: via)
+        connection = connect(url, ca_file=certificate[0])
+        assert [await send(connection), await send(connection)] == [7, 7]
+        await connection.http.close()
+    [request] = asked
+    assert request.startswith(f"CONNECT 127.0.0.1:{url.port} ")
+    assert "\nProxy-Authorization: Basic cDpx\r" in request
+    assert not any("Proxy-Authorization" in head for _, head in heads)
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+async def test_a_long_reply_is_read_whole_and_its_connection_serves_again(connect, zipped):
+    body = b'{"value":"' + b"x" * 3_000_000 + b'"}'
+    head, body = (OK + b"Content-Encoding: gzip\r\n", gzip.compress(body)) if zipped else (OK, body)
+    reply = head + b"Content-Length: %d\r\n\r\n" % len(body) + body
+    async with answering(reply, PLAIN) as (url, heads):
+        connection = connect(url)
+        assert [await send(connection), await send(connection)] == ["x" * 3_000_000, 7]
+    assert heads[0][0] is heads[1][0]
+
+
+async def test_a_reply_to_no_request_is_never_taken_for_the_next(connect):
+    async with answering(PLAIN + PLAIN.replace(b"7}", b"8}"), PLAIN) as (url, _):
+        connection = connect(url)
+        assert [await send(connection), await send(connection)] == [7, 7]
+
+
+async def test_a_head_without_end_is_given_up(connect):
+    async with answering(OK + b"X: " + b"x" * 3_000_000, PLAIN) as (url, _):
+        with pytest.raises(OutcomeUnknown, match="broke"):
+            await send(connect(url), "POST")
