@@ -5,25 +5,14 @@ from typing import TYPE_CHECKING
 from appium_mcp_base.lazy_exports import lazy_exports
 
 if TYPE_CHECKING:
-    from appium_mcp.server.server import Server, build_authenticated_server, create_server
-    from appium_mcp.toolkit import (
-        Arguments,
-        Context,
-        Image,
-        Plugin,
-        Result,
-        Tool,
-        on_session,
-        standalone,
-    )
+    from appium_mcp.server.server import build_authenticated_server, create_server
+    from appium_mcp.toolkit import Arguments, Context, Plugin, Result, Tool, on_session, standalone
 
 __all__ = [
     "Arguments",
     "Context",
-    "Image",
     "Plugin",
     "Result",
-    "Server",
     "Tool",
     "build_authenticated_server",
     "create_server",
@@ -31,6 +20,6 @@ __all__ = [
     "standalone",
 ]
 
-if not TYPE_CHECKING:
-    _OF_SERVER = ("Server", "build_authenticated_server", "create_server")
+if not TYPE_CHECKING:  # Every command imports this package, and most need no server.
+    _OF_SERVER = ("build_authenticated_server", "create_server")
     __getattr__ = lazy_exports(__name__, {".toolkit": __all__, ".server.server": _OF_SERVER})

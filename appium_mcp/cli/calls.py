@@ -11,11 +11,13 @@ from cyclopts import Parameter
 
 from appium_mcp.cli.flags import AsJson, Words
 from appium_mcp.client.arguments import gather_texts, typed_arguments
+from appium_mcp.client.blocking import blocking
 from appium_mcp.client.connection import McpClient, Reply
-from appium_mcp.client.errors import CallFailed, UsageError
+from appium_mcp.client.errors import UsageError
 from appium_mcp.client.results import Outcome, save_image
 from appium_mcp.client.terminal import inert, note, print_table
 from appium_mcp_base.environment import read_environment
+from appium_mcp_base.errors import CallError
 
 
 def call(
@@ -68,10 +70,10 @@ def call(
         if output and (output.is_dir() or not output.parent.is_dir()):
             raise UsageError(f"--output: {output} is not a file in a folder that exists.")
         connection, session = McpClient(environment, url), environment.get("APPIUM_MCP_SESSION")
-        listed = connection.tools() if texts or session else []
+        listed = blocking(connection.tools()) if texts or session else []
         properties = {each["name"]: each["inputSchema"]["properties"] for each in listed}
         typed = typed_arguments(tool, texts, properties.get(tool, {}), session)
-        reply = connection.call(tool, typed, note)
+        reply = blocking(connection.call(tool, typed, note))
         outcome = Outcome(reply, save_image(reply, output))
         if output and not outcome.image:
             note(f"{output} was not written: the result has no image.")
@@ -93,7 +95,7 @@ def tools(tool: str | None = None, /, *, as_json: AsJson = False, url: str | Non
         The server's URL, in place of APPIUM_MCP_URL.
     """
     with reporting_errors(as_json):
-        offered = McpClient(read_environment(), url).tools()
+        offered = blocking(McpClient(read_environment(), url).tools())
         listed = [each for each in offered if tool in (None, each["name"])]
         if tool and not listed:
             raise UsageError(f"You are offered no tool {tool}. Leave the name out for a list.")
@@ -141,7 +143,7 @@ def upload(
     from appium_mcp.client.uploads import upload_file
 
     with reporting_errors(as_json):
-        stored = upload_file(McpClient(read_environment(), url), file, name or file.name)
+        stored = blocking(upload_file(McpClient(read_environment(), url), file, name or file.name))
         Outcome(Reply(stored["artifactId"], stored)).show(as_json=as_json, field=None)
 
 
@@ -152,8 +154,8 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
     except UsageError as error:
         note(str(error))
         raise SystemExit(2) from None
-    except CallFailed as failed:
+    except CallError as failed:
         if as_json:
-            print(json.dumps({"error": failed.error}, indent=2))
-        note(str(failed))
+            print(json.dumps({"error": failed.to_json()}, indent=2))
+        note(f"{failed.code}: {failed.message}")
         raise SystemExit(1) from None

@@ -5,18 +5,10 @@ from typing import TYPE_CHECKING
 from appium_mcp_base.lazy_exports import lazy_exports
 
 if TYPE_CHECKING:
-    from appium_mcp.client.connection import Reply
-    from appium_mcp.client.errors import CallFailed, UsageError
-    from appium_mcp.client.lab import Lab
-    from appium_mcp.client.phone import Phone
+    from appium_mcp.client.errors import CallFailed
+    from appium_mcp.client.lab import Lab, Phone
 
-__all__ = ["CallFailed", "Lab", "Phone", "Reply", "UsageError"]
+__all__ = ["CallFailed", "Lab", "Phone"]
 
-if not TYPE_CHECKING:
-    _HOMES = {
-        ".connection": ("Reply",),
-        ".errors": ("CallFailed", "UsageError"),
-        ".lab": ("Lab",),
-        ".phone": ("Phone",),
-    }
-    __getattr__ = lazy_exports(__name__, _HOMES)
+if not TYPE_CHECKING:  # pytest imports this package in every run, for the plugin.
+    __getattr__ = lazy_exports(__name__, {".errors": ("CallFailed",), ".lab": ("Lab", "Phone")})

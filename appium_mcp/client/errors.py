@@ -2,24 +2,19 @@
 
 from typing import Any
 
+from appium_mcp_base.errors import CallError
+
 
 class UsageError(Exception):
     """What was asked for is wrong, and no tool was called."""
 
 
-class CallFailed(Exception):
-    """`error` has the form of a tool's error, even where it is the network that failed."""
-
-    def __init__(self, error: dict[str, Any], cause: str = "") -> None:
-        super().__init__(error)
-        self.error = error
-        self.cause = cause or error.get("message", "")
-        """The message, less its next step."""
-        self.code = str(error["code"])
+class CallFailed(CallError):
+    """A tool's error, or one of the same form where it is the network that failed."""
 
     def __str__(self) -> str:
-        return f"{self.code}: {self.error.get('message', '')}"
+        return f"{self.code}: {self.message}"
 
-    @classmethod
-    def of(cls, code: str, message: str, *, retryable: bool = False) -> "CallFailed":
-        return cls({"code": code, "message": message, "retryable": retryable})
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It may be raised in a worker process."""
+        return type(self), (self.code, self.message), vars(self)

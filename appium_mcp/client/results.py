@@ -43,7 +43,7 @@ class Outcome:
             try:
                 value = value[int(step)] if isinstance(value, list) else value[step]
             except (LookupError, TypeError, ValueError):
-                raise CallFailed.of(
+                raise CallFailed(
                     "no_such_field",
                     f"The call succeeded, but its result has no field {path}: "
                     f"{json.dumps(self.to_json())[:2000]}",
@@ -65,7 +65,7 @@ def save_image(reply: Reply, chosen: Path | None) -> Path | None:
             continue
         except OSError as error:
             message = f"The call succeeded, but {path} cannot be written: {error.strerror}."
-            raise CallFailed.of("not_saved", f"{message} Choose another with --output.") from None
+            raise CallFailed("not_saved", f"{message} Choose another with --output.") from None
         return path
 
 

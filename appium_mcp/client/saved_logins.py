@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from appium_mcp.client.blocking import blocking
 from appium_mcp.client.errors import CallFailed, UsageError
 
 if TYPE_CHECKING:
@@ -44,18 +45,14 @@ class Login:
         )
 
     def at_provider(self, work: Callable[["Provider"], Awaitable[_T]]) -> _T:
-        """In a thread, since the caller's may run an event loop. Raises SignInFailed."""
-        import asyncio
-        from concurrent.futures import ThreadPoolExecutor
-
+        """Raises SignInFailed."""
         from appium_mcp_auth.sign_in.provider import Provider, Registration
 
         async def run() -> _T:
             client = Registration(self.issuer, self.client_id, (), self.parameters)
             return await work(await Provider.discover(client))
 
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, run()).result()
+        return blocking(run())
 
 
 class SavedLogins:
@@ -135,8 +132,8 @@ def _renewed(login: Login) -> Login:
     except SignInFailed as failed:
         if not failed.outage:
             message = f"Your sign-in has ended. {failed} Run `appium-mcp-auth login`."
-            raise CallFailed.of("invalid_credential", message) from None
+            raise CallFailed("invalid_credential", message) from None
         if (now := time.time()) < login.expires_at:  # Each call would otherwise wait for it.
             return replace(login, renew_at=min(now + RETRY_SECONDS, login.expires_at))
         message = f"Your sign-in cannot be renewed now. {failed}"
-        raise CallFailed.of("unavailable", message, retryable=True) from None
+        raise CallFailed("unavailable", message, retryable=True) from None

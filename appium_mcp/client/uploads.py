@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
@@ -13,22 +14,26 @@ from appium_mcp.client.errors import CallFailed, UsageError
 CHUNK_BYTES = 2**20
 
 
-def upload_file(connection: McpClient, path: Path, name: str) -> Json:
+def _opened(path: Path) -> tuple[BinaryIO, int]:
     if not path.is_file():
         advice = "Zip it first." if path.is_dir() else "Check the path."
         raise UsageError(f"{path} is not a file. {advice}")
     if not (size := path.stat().st_size):
         raise UsageError(f"{path} is empty. Check the step that made it.")
     try:
-        file = path.open("rb")
+        return path.open("rb"), size
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+async def upload_file(connection: McpClient, path: Path, name: str) -> Json:
+    file, size = _opened(path)
     digest, console = hashlib.sha256(), Console(stderr=True)
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn()
     with file, Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-        link = connection.call("appium_artifacts", {"action": "upload", "name": name}).data
+        link = (await connection.call("appium_artifacts", {"action": "upload", "name": name})).data
         if size > link["maxBytes"]:
-            raise CallFailed.of(
+            raise CallFailed(
                 "too_large",
                 f"{path} has {size:,} bytes, and the server takes {link['maxBytes']:,}. "
                 "Ask its operator to raise APPIUM_MCP_ARTIFACT_MAX_MB.",
@@ -41,8 +46,8 @@ def upload_file(connection: McpClient, path: Path, name: str) -> Json:
                 yield chunk
                 progress.advance(task, len(chunk))
 
-        stored = connection.put(link["uploadUrl"], chunks(), size)
+        stored = await connection.put(link["uploadUrl"], chunks(), size)
     if stored["sha256"] != digest.hexdigest():
         message = "What the server stored differs from what was sent. Upload it again."
-        raise CallFailed.of("unavailable", message, retryable=True)
+        raise CallFailed("unavailable", message, retryable=True)
     return {"artifactId": stored["id"], "name": name, "size": size, "sha256": stored["sha256"]}

@@ -1,14 +1,26 @@
 """Settings as variables: the process environment over `./.env`."""
 
 import os
+import re
 from io import StringIO
 from pathlib import Path
 
-from dotenv.parser import Original, parse_stream
+from dotenv import dotenv_values
 
 from appium_mcp_base.errors import ConfigError
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
+
+# dotenv only logs a line that it cannot parse, and carries on without it.
+_STATEMENT = re.compile(
+    r"""^[ \t]*+(?:
+        (?:\#.*)?$
+        | (?:export[ \t]+)? [^=\#\s]+ [ \t]*=[ \t]*+
+          (?: (?: '(?:\\.|[^'])*+' | "(?:\\.|[^"])*+" ) [ \t]*(?:\#.*)?$ | (?!['"]).* )
+        | (?P<wrong>.+)
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def read_environment() -> dict[str, str]:
@@ -20,19 +32,13 @@ def read_environment() -> dict[str, str]:
 
 
 def _read_file(path: Path) -> dict[str, str]:
-    values, problems = {}, []
-    # dotenv's own loaders log a line that they cannot parse and carry on without it.
-    for binding in parse_stream(StringIO(_read_text(path), newline=None)):
-        if binding.error or (binding.key and binding.value is None):
-            problems.append(
-                f"{path}, line {_first_line(binding.original)}: expected NAME=value. "
-                "Put a value that holds JSON or quotes in single quotes."
-            )
-        elif binding.key and binding.value is not None:
-            values[binding.key] = binding.value
-    if problems:
-        raise ConfigError(problems)
-    return values
+    text = StringIO(_read_text(path), newline=None).read()
+    wrong = [each.start() for each in _STATEMENT.finditer(text) if each["wrong"]]
+    if lines := [text.count("\n", 0, start) + 1 for start in wrong]:
+        advice = "expected NAME=value. Put a value that holds JSON or quotes in single quotes."
+        raise ConfigError([f"{path}, line {line}: {advice}" for line in lines])
+    values = dotenv_values(stream=StringIO(text), interpolate=False)
+    return {name: value or "" for name, value in values.items()}
 
 
 def _read_text(path: Path) -> str:
@@ -50,9 +56,3 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ConfigError([f"{path}, line {line}: not UTF-8. Save the file as UTF-8."]) from None
-
-
-def _first_line(original: Original) -> int:
-    """dotenv counts from the blank lines that come before a statement."""
-    blank = original.string.removesuffix(original.string.lstrip())
-    return original.line + blank.count("\n")

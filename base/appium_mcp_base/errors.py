@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum, auto
-from typing import Any
+from typing import Any, Self
 
 
 class ErrorCode(StrEnum):
@@ -81,10 +81,10 @@ class CallError(Exception):
         self.retry_after_ms = retry_after_ms
         self.details = details or {}
 
-    @staticmethod
-    def from_json(error: Mapping[str, Any]) -> "CallError":
+    @classmethod
+    def from_json(cls, error: Mapping[str, Any]) -> Self:
         details = dict(error)
-        return CallError(
+        return cls(
             details.pop("code"),
             details.pop("message", ""),
             retryable=details.pop("retryable", False),

@@ -11,6 +11,9 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from PIL import Image
 
+from appium_mcp.client import transport
+from appium_mcp.client.connection import McpClient
+from tests.cli.join.hosts import Wire
 from tests.cli.shell import finish, run, start
 from tests.standins.apps import app_file
 from tests.support.lab import running_lab, token, until
@@ -184,3 +187,28 @@ async def test_the_example_script(lab):
     with Image.open("signed-in.png") as picture:
         assert picture.height > picture.width
     assert not lab.appium.sessions
+
+
+async def test_https_goes_through_the_proxy(self_signed, certificate, monkeypatch):
+    tunnels = []
+
+    class Proxy(Wire):
+        async def _connect(self, reader, writer):
+            tunnels.append((await reader.readuntil(b"\r\n\r\n")).decode())
+            writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            await super()._connect(reader, writer)
+
+    async def listing(_):
+        return web.json_response({"result": {"tools": ["one"]}})
+
+    server = RawTestServer(listing)
+    await server.start_server(ssl=self_signed)
+    async with server, Proxy(server.port) as proxy:
+        # Loopback is never sent through a proxy, and this test has no other address.
+        monkeypatch.setattr(transport, "is_loopback", lambda host: False)
+        monkeypatch.setenv("https_proxy", proxy.origin.replace("//", "//me:p%40ss@"))
+        monkeypatch.setenv("no_proxy", "example.com")
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
+        assert await McpClient({}, str(server.make_url("/"))).tools() == ["one"]
+    assert tunnels[0].startswith(f"CONNECT 127.0.0.1:{server.port} ")
+    assert "Basic bWU6cEBzcw==" in tunnels[0]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from appium_mcp.client import CallFailed, Lab, UsageError
+from appium_mcp.client import CallFailed, Lab
+from appium_mcp.client.errors import UsageError
 from tests.gateway.front import running_front
 from tests.rules.history.reading import rows
 from tests.support import processes

@@ -77,5 +77,5 @@ def _write_record(path: Path, certification: Certification) -> None:
     try:
         path.write_text(json.dumps(content, indent=1) + "\n")
     except OSError as error:
-        raise CallFailed.of("not_saved", f"{path} cannot be written: {error.strerror}.") from None
+        raise CallFailed("not_saved", f"{path} cannot be written: {error.strerror}.") from None
     note(f"Saved {path}. Look through it before you share it.")

@@ -84,9 +84,9 @@ class Certification:
             self._progress("Taking a device. A first start on an iPhone can take minutes.")
             created = phone.data(SESSIONS, "create", **{k: v for k, v in wanted.items() if v})
         except StepEnded as ended:
-            raise CallFailed.of("not_allowed", f"{ended} Use a key that has appium:use.") from None
+            raise CallFailed("not_allowed", f"{ended} Use a key that has appium:use.") from None
         if "sessionId" not in created:
-            raise CallFailed.of("unavailable", f"The create named no session: {created!s:.300}")
+            raise CallFailed("unavailable", f"The create named no session: {created!s:.300}")
         phone.session_id, phone.device = created["sessionId"], created["device"]
         phone.platform = created["platform"]
         self._progress(f"Holding {phone.device}. Keep it unlocked, and do not touch it.")

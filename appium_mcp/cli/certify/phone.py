@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Any
 
 from appium_mcp.client.arguments import typed_arguments
+from appium_mcp.client.blocking import blocking
 from appium_mcp.client.connection import Json, McpClient, Reply
 from appium_mcp.client.errors import CallFailed
 
@@ -14,8 +15,8 @@ _POLL_SECONDS = 0.25
 
 
 class ToolFailed(CallFailed):
-    def __init__(self, name: str, error: Json) -> None:
-        super().__init__(error)
+    def __init__(self, name: str, failed: CallFailed) -> None:
+        super().__init__(failed.code, failed.message)
         self.operation = name
 
 
@@ -30,7 +31,7 @@ class Phone:
         """The reply to the latest call that was to have an effect."""
         self.undoings: list[Callable[[], object]] = []
         self._patience = patience
-        self._schemas = {each["name"]: each["inputSchema"] for each in connection.tools()}
+        self._schemas = {each["name"]: each["inputSchema"] for each in blocking(connection.tools())}
         self.offered = [
             (tool, action)
             for tool, schema in self._schemas.items()
@@ -50,9 +51,9 @@ class Phone:
         named = {"action": action} if action else {}
         sent = typed_arguments(tool, named, self._schemas[tool]["properties"], self.session_id)
         try:
-            return self.connection.call_within_rate(tool, sent | arguments)
+            return blocking(self.connection.call_within_rate(tool, sent | arguments))
         except CallFailed as failed:
-            raise ToolFailed(name, failed.error) from None
+            raise ToolFailed(name, failed) from None
 
     def text(self, tool: str, action: str | None = None, /, **arguments: Any) -> str:
         return self.result(tool, action, **arguments).text

@@ -41,4 +41,4 @@ def join(
     except UsageError as error:
         fail(str(error), 2)
     except CallFailed as failed:
-        sys.exit(failed.error["message"])
+        sys.exit(failed.message)

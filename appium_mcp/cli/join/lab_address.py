@@ -40,11 +40,11 @@ class LabAddress:
             ) as response:
                 status = response.status
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise CallFailed.of("unavailable", self.explain(error)) from None
+            raise CallFailed("unavailable", self.explain(error)) from None
         if status != 200:
             advice = "Give the origin that the lab's clients use, with its https:// if it has one."
             message = f"{self.origin} answered HTTP {status}, and not as a lab does. {advice}"
-            raise CallFailed.of("unavailable", message)
+            raise CallFailed("unavailable", message)
 
     def explain(self, error: BaseException) -> str:
         match error:

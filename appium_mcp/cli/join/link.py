@@ -53,13 +53,13 @@ class Link:
                 await self._hold()
             except CallFailed as refused:
                 waited = refused.code == "device_busy" and loop.time() - began > NAME_WAIT_SECONDS
-                if not refused.error.get("retryable") or (waited and not self._has_joined):
+                if not refused.retryable or (waited and not self._has_joined):
                     raise
-                cause = refused.error["message"]
+                cause = refused.message
             except (aiohttp.ClientError, OSError, ValueError) as error:
                 cause = self._lab.explain(error)
                 if not self._has_joined and 0 < getattr(error, "status", 0) < 500:
-                    raise CallFailed.of("unavailable", cause) from None
+                    raise CallFailed("unavailable", cause) from None
             log.warning("there is no link; dialling again", cause=cause)
             # Spread out, or a restarted lab would have all its hosts at once.
             await asyncio.sleep(self._pause * random.uniform(0.5, 1))
@@ -94,7 +94,7 @@ class Link:
                     self._streams.add(stream := asyncio.create_task(self._open_stream(ticket)))
                     stream.add_done_callback(self._streams.discard)
                 case {"refused": dict(error)}:
-                    raise CallFailed(error)
+                    raise CallFailed.from_json(error)
                 case {"joined": str(name)}:
                     patience.reschedule(None)
                     self._has_joined, self._pause = True, FIRST_PAUSE_SECONDS

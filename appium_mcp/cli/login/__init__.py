@@ -59,24 +59,12 @@ def login(
         if device_code and browser:
             raise UsageError("Give --device-code or --browser, not both.")
         lab = McpClient(environment, url)
-        client = _client_of(lab, provider)
         try:
-            tokens = asyncio.run(_sign_in(client, device_code, browser))
+            who, tokens = asyncio.run(_log_in(lab, environment, provider, device_code, browser))
         except SignInFailed as failed:
             code = "unavailable" if failed.outage else "invalid_credential"
-            raise CallFailed.of(code, f"You are not signed in. {failed}") from None
-        if tokens.id_token:
-            with suppress(CallFailed):  # The lab then shows the subject in place of a name.
-                lab.post(
-                    SIGN_IN_PATH + "name",
-                    {"accessToken": tokens.access, "idToken": tokens.id_token},
-                )
-        # Nothing is kept until the lab has accepted it.
-        signed_in = McpClient(environment | {"APPIUM_MCP_TOKEN": tokens.access}, lab.url)
-        who = signed_in.call("auth_whoami", {}).data
-        kept = Login(lab.url, client.issuer, client.client_id, client.parameters).holding(tokens)
-        SavedLogins(environment).save(lab.origin, kept)
-    print(inert(f"Signed in to {lab.origin} as {who.get('name', who['subject'])}."))
+            raise CallFailed(code, f"You are not signed in. {failed}") from None
+    print(inert(f"Signed in to {lab.origin} as {who}."))
     if not tokens.refresh:
         note(f"The provider gave no refresh token, so this ends in {tokens.seconds / 60:.0f} min.")
     if given_token:
@@ -104,9 +92,31 @@ def logout(url: str | None = None) -> None:
             note(f"The token is deleted here, but was not revoked. {failed}")
 
 
-def _client_of(lab: McpClient, wanted: str | None) -> _ShellClient:
+async def _log_in(
+    lab: McpClient,
+    environment: dict[str, str],
+    provider: str | None,
+    device_code: bool,
+    browser: bool | None,
+) -> tuple[str, Tokens]:
+    """With the name that the lab knows the person by."""
+    client = await _client_of(lab, provider)
+    tokens = await _sign_in(client, device_code, browser)
+    if tokens.id_token:
+        proof = {"accessToken": tokens.access, "idToken": tokens.id_token}
+        with suppress(CallFailed):  # The lab then shows the subject in place of a name.
+            await lab.post(SIGN_IN_PATH + "name", proof)
+    # Nothing is kept until the lab has accepted it.
+    signed_in = McpClient(environment | {"APPIUM_MCP_TOKEN": tokens.access}, lab.url)
+    who = (await signed_in.call("auth_whoami", {})).data
+    kept = Login(lab.url, client.issuer, client.client_id, client.parameters).holding(tokens)
+    SavedLogins(environment).save(lab.origin, kept)
+    return str(who.get("name", who["subject"])), tokens
+
+
+async def _client_of(lab: McpClient, wanted: str | None) -> _ShellClient:
     try:
-        offered = json.loads(lab.get(SIGN_IN_PATH + "providers"))["providers"]
+        offered = json.loads(await lab.get(SIGN_IN_PATH + "providers"))["providers"]
         clients = {
             str(each["name"]): _ShellClient.model_validate(each["shell"])
             for each in offered
@@ -117,9 +127,9 @@ def _client_of(lab: McpClient, wanted: str | None) -> _ShellClient:
             raise
         clients = {}
     except (ValueError, LookupError, TypeError, ValidationError):
-        raise CallFailed.of("unavailable", f"{lab.origin} did not answer as a lab does.") from None
+        raise CallFailed("unavailable", f"{lab.origin} did not answer as a lab does.") from None
     if not clients:
-        raise CallFailed.of(
+        raise CallFailed(
             "not_supported",
             f"{lab.origin} has no single sign-on for the shell. Set APPIUM_MCP_TOKEN to a key, or "
             "ask its operator for `signIn.shellClientId` in APPIUM_MCP_AUTH_OAUTH.",

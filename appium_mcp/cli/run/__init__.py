@@ -21,10 +21,9 @@ from appium_mcp.cli.run.lab_client import LabClient
 from appium_mcp.cli.run.lanes import PhoneChoice, plan_lanes
 from appium_mcp.cli.run.passwords import hide_passwords
 from appium_mcp.cli.run.progress import RunProgress
-from appium_mcp.cli.run.report import report_html
 from appium_mcp.cli.run.results import RunResults
 from appium_mcp.cli.run.scheduler import LaneRun
-from appium_mcp.client.errors import CallFailed, UsageError
+from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import inert, note
 from appium_mcp.flows import javascript
 from appium_mcp.flows.flow import Flow
@@ -134,13 +133,11 @@ def run(
         results = RunResults()
         try:
             asyncio.run(_run_lanes(lab, choice, builds, workspace, settings, results))
-        except CallError as error:
-            raise CallFailed(error.to_json()) from None
         except asyncio.CancelledError:
             raise KeyboardInterrupt from None
         finally:
             _report(results, junit, page)
-            lab.connection.sign_out()
+            asyncio.run(lab.connection.sign_out())
         if not results.is_green:
             raise SystemExit(1)
 
@@ -237,6 +234,8 @@ def _report(results: RunResults, junit: Path | None, page: Path | None) -> None:
     if junit:
         _write(junit, junit_xml(results))
     if page:
+        from appium_mcp.cli.run.report import report_html  # Jinja is slow to import.
+
         _write(page, report_html(results))
     for build in results.builds:
         print(inert(f"Build {build}"))

@@ -2,15 +2,12 @@
 
 import asyncio
 import math
-import subprocess
-import threading
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
 
 from appium_mcp.client.connection import McpClient
-from appium_mcp.client.errors import CallFailed, UsageError
+from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import note
 from appium_mcp_base.errors import CallError, ErrorCode
 
@@ -26,7 +23,7 @@ class LastingConnection:
     ) -> None:
         self._environment, self._url, self._token_command = environment, url, token_command
         self._client = McpClient(environment, url)
-        self._token_due, self._token_lock = 0.0, threading.Lock()
+        self._token_due, self._token_lock = 0.0, asyncio.Lock()
         self._has_answered = self._is_stopping = False
         self._told_of_outage = False
 
@@ -38,13 +35,16 @@ class LastingConnection:
         """A run that is told to stop sits out no outage."""
         self._is_stopping = True
 
-    async def send(self, work: Callable[[McpClient], _T], *, repeatable: bool) -> _T:
+    async def send(self, work: Callable[[McpClient], Awaitable[_T]], *, repeatable: bool) -> _T:
         """Raises CallError. While the lab is away, it is tried again if it cannot have run, or if
         running twice does no harm."""
         away_since, pause = None, _FIRST_PAUSE_SECONDS
         while True:
             try:
-                answer = await self._in_thread(work)
+                # A slow --token-command outlasts the call that happened to start it.
+                answer = await work(await asyncio.shield(self._signed_in()))
+            except UsageError as error:
+                raise CallError(ErrorCode.INVALID_ARGUMENTS, str(error)) from None
             except CallError as error:
                 if error.code != ErrorCode.UNAVAILABLE or not (repeatable or error.retryable):
                     raise
@@ -62,41 +62,23 @@ class LastingConnection:
                 self._has_answered, self._told_of_outage = True, False
                 return answer
 
-    def sign_out(self) -> None:
-        self._client.end_job_token()
+    async def sign_out(self) -> None:
+        await self._client.end_job_token()
 
-    async def _in_thread(self, work: Callable[[McpClient], _T]) -> _T:
-        """In a daemon thread, so that a call that is still waiting does not hold up the exit."""
-        future: Future[_T] = Future()
-
-        def run() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(work(self._signed_in()))
-                except CallFailed as failed:
-                    refusal = CallError.from_json(failed.error)
-                    refusal.cause = failed.cause
-                    future.set_exception(refusal)
-                except UsageError as error:
-                    future.set_exception(CallError(ErrorCode.INVALID_ARGUMENTS, str(error)))
-                except Exception as error:
-                    future.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        return await asyncio.wrap_future(future)
-
-    def _signed_in(self) -> McpClient:
-        with self._token_lock:
+    async def _signed_in(self) -> McpClient:
+        async with self._token_lock:
             if time.monotonic() >= self._token_due:
-                client = self._with_new_token() if self._token_command else self._client
-                lasts = client.exchange_job_token() or 0
-                renew_in = max(_TOKEN_SECONDS, lasts / 2) if self._token_command else math.inf
+                command = self._token_command
+                client = await self._with_token_from(command) if command else self._client
+                lasts = await client.exchange_job_token() or 0
+                renew_in = max(_TOKEN_SECONDS, lasts / 2) if command else math.inf
                 self._client, self._token_due = client, time.monotonic() + renew_in
             return self._client
 
-    def _with_new_token(self) -> McpClient:
-        ran = subprocess.run(str(self._token_command), shell=True, stdout=subprocess.PIPE)
-        if ran.returncode or not (token := ran.stdout.decode(errors="replace").strip()):
+    async def _with_token_from(self, command: str) -> McpClient:
+        process = await asyncio.create_subprocess_shell(command, stdout=asyncio.subprocess.PIPE)
+        printed, _ = await process.communicate()
+        if process.returncode or not (token := printed.decode(errors="replace").strip()):
             message = "--token-command failed, or printed no token. Try it by itself."
-            raise CallFailed.of(ErrorCode.MISSING_CREDENTIAL, message)
+            raise CallError(ErrorCode.MISSING_CREDENTIAL, message)
         return McpClient({**self._environment, "APPIUM_MCP_TOKEN": token}, self._url)

@@ -1,11 +1,11 @@
 """A run as JUnit XML: a suite for each lane, and Surefire's elements for attempts that failed."""
 
 from datetime import UTC, datetime
+from typing import Any
+from xml.etree.ElementTree import Element, indent, tostring
 
-from lxml import etree
-
-from appium_mcp.cli.run.markup import Tag, tag
 from appium_mcp.cli.run.results import Case, RunResults, describe
+from appium_mcp.client.terminal import inert
 
 
 def junit_xml(results: RunResults) -> bytes:
@@ -16,10 +16,11 @@ def junit_xml(results: RunResults) -> bytes:
         totals = _totals(cases, sum(case.seconds for case in cases))
         suites.append(tag("testsuite", *map(_case, cases), name=lane, timestamp=began, **totals))
     root = tag("testsuites", *suites, name="flows", **_totals(results.cases, results.seconds))
-    return etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
+    indent(root)
+    return bytes(tostring(root, encoding="UTF-8", xml_declaration=True))
 
 
-def _totals(cases: list[Case], seconds: float) -> dict[str, object]:
+def _totals(cases: list[Case], seconds: float) -> dict[str, Any]:
     verdicts = [case.verdict for case in cases]
     counts = {"failures": verdicts.count("failed"), "errors": verdicts.count("not run")}
     return {
@@ -30,7 +31,7 @@ def _totals(cases: list[Case], seconds: float) -> dict[str, object]:
     }
 
 
-def _case(case: Case) -> Tag:
+def _case(case: Case) -> Element:
     build = case.attempts[-1].build if case.attempts else None
     tested = {f"build.{name}": fact for name, fact in build.facts.items()} if build else {}
     facts = {**case.flow.properties, **tested, "device": case.device, "verdict": case.verdict}
@@ -43,12 +44,20 @@ def _case(case: Case) -> Tag:
         told = "\n".join([describe(failure), *attempt.evidence.crashes])
         about = {"message": describe(failure).replace("\n", ". ", 1), "type": failure.error.code}
         if case.verdict == "failed" and not number:
-            parts.append(tag("failure", f"{told}\n\n{attempt.evidence.snapshot}", **about))
+            parts.append(tag("failure", text=f"{told}\n\n{attempt.evidence.snapshot}", **about))
         else:
             kind = "flakyFailure" if case.verdict == "flaky" else "rerunFailure"
-            parts.append(tag(kind, tag("stackTrace", told), **about))
+            parts.append(tag(kind, tag("stackTrace", text=told), **about))
     steps = case.attempts[-1].result.steps if case.attempts else []
     lines = (f"{each.status:<8}{'  ' * each.depth}{each.step.title}" for each in steps)
-    parts.append(tag("system-out", "\n".join([*lines, *case.warnings])))
+    parts.append(tag("system-out", text="\n".join([*lines, *case.warnings])))
     names = {"name": case.flow.name, "classname": case.lane, "file": case.flow.file}
     return tag("testcase", *parts, **names, time=f"{case.seconds:.3f}")
+
+
+def tag(name: str, /, *children: Element, text: str = "", **attributes: object) -> Element:
+    """An app's text can only ever be text in it."""
+    element = Element(name, {key: inert(str(value)) for key, value in attributes.items()})
+    element.text = inert(text)
+    element.extend(children)
+    return element

@@ -6,7 +6,7 @@ import math
 import time
 import uuid
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,10 +64,10 @@ class LabClient:
         return await self._call(tool, {**arguments, "confirmationId": request_id})
 
     async def _call(self, tool: str, arguments: Json) -> Result:
-        return await self.connection.send(
-            lambda client: _result(client.call_within_rate(tool, arguments)),
-            repeatable=tool in _REPEATABLE,
+        reply = await self.connection.send(
+            lambda client: client.call_within_rate(tool, arguments), repeatable=tool in _REPEATABLE
         )
+        return _result(reply)
 
     async def _wait_for_approval(self, request_id: str, held: CallError) -> None:
         """Asking after the request is no refusal, and keeps the phone from idling out."""
@@ -122,10 +122,10 @@ class LabClient:
     async def mark_not_run(self, held: HeldPhone, flows: Sequence[str], *, hurried: bool) -> None:
         """For the lab's history. `hurried` leaves out those that would keep the phone for long."""
 
-        def send(client: McpClient) -> None:
+        async def send(client: McpClient) -> None:
             deadline = math.inf
             while untold and not (hurried and time.monotonic() > deadline):
-                client.mark_result(held.session_id, "not run", "", untold[0])
+                await client.mark_result(held.session_id, "not run", "", untold[0])
                 untold.popleft()
                 # The first waits for the step that was cut short, as giving the phone back would.
                 deadline = min(deadline, time.monotonic() + _PARTING_SECONDS)
@@ -232,7 +232,7 @@ class LabClient:
                 note(f"Session {session_id} could not be given back. The lab will take it back.")
 
 
-async def _to_the_end(work: Any) -> None:
+async def _to_the_end(work: Awaitable[None]) -> None:
     """Cancellation waits for it."""
     task = asyncio.ensure_future(work)
     try:

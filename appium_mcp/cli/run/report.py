@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from appium_mcp.cli.run.markup import plain
 from appium_mcp.cli.run.results import VERDICTS, Case, RunResults, duration
+from appium_mcp.client.terminal import inert
 
 
 def report_html(results: RunResults) -> bytes:
@@ -35,4 +35,4 @@ def report_html(results: RunResults) -> bytes:
 
 def _printable(value: object) -> object:
     """Escaping leaves control characters as they are. What a macro made is clean already."""
-    return value if hasattr(value, "__html__") else plain(str(value))
+    return value if hasattr(value, "__html__") else inert(str(value))

@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from appium_mcp.client import CallFailed, Lab, Reply
+from appium_mcp.client import CallFailed, Lab
+from appium_mcp.client.connection import Reply
 from tests.support.lab import token
 
 
@@ -25,7 +26,7 @@ async def test_a_failure_tells_its_cause_apart_from_its_next_step(lab):
     client = Lab(lab.url, token("first"))
     with pytest.raises(CallFailed) as failed:
         await asyncio.to_thread(client.call, "appium_snapshot", sessionId="nobodys")
-    cause, message = failed.value.cause, failed.value.error["message"]
+    cause, message = failed.value.cause, failed.value.message
     assert message == f"{cause} List yours with appium_session_management."
 
 

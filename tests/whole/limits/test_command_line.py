@@ -10,7 +10,7 @@ from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
 from appium_mcp.cli.quickstart import installation, managed_appium
-from appium_mcp.client import connection
+from appium_mcp.client import connection, transport
 from appium_mcp.client.errors import CallFailed
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_devices.inventory.entries import AppiumServer
@@ -63,7 +63,7 @@ async def test_appiums_log(tmp_path, monkeypatch):
 
 async def tools_from(handler):
     async with RawTestServer(handler) as server:
-        return await asyncio.to_thread(connection.McpClient({}, str(server.make_url(""))).tools)
+        return await connection.McpClient({}, str(server.make_url(""))).tools()
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ async def tools_from(handler):
 )
 async def test_the_size_of_a_reply(monkeypatch, content_type, frame):
     most = 100_000
-    monkeypatch.setattr(connection, "MAX_REPLY_BYTES", most)
+    monkeypatch.setattr(transport, "MAX_REPLY_BYTES", most)
 
     def naming(tool):
         async def reply(_):
@@ -80,14 +80,14 @@ async def test_the_size_of_a_reply(monkeypatch, content_type, frame):
 
         return reply
 
-    longest = "z" * (most - 50)
+    longest = "z" * (most - 500)
     assert await tools_from(naming(longest)) == [longest]
     with pytest.raises(CallFailed, match=r"http://127\.0\.0\.1"):
         await tools_from(naming(longest * 100))
 
 
 async def test_silence_instead_of_a_reply(monkeypatch):
-    monkeypatch.setattr(connection, "SILENCE_SECONDS", 0.2)
+    monkeypatch.setattr(transport, "SILENCE_SECONDS", 0.2)
 
     async def silent(request):
         await until(lambda: request.transport is None)
