@@ -1,11 +1,13 @@
-"""`call`, `tools` and `upload`: a client for shell scripts."""
+"""`call`, `tools` and `upload`: a client for shell scripts, and how it shows a result."""
 
+import itertools
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -13,9 +15,8 @@ from appium_mcp.cli.flags import AsJson, Words
 from appium_mcp.client.arguments import gather_texts, typed_arguments
 from appium_mcp.client.blocking import blocking
 from appium_mcp.client.connection import McpClient, Reply
-from appium_mcp.client.errors import UsageError
-from appium_mcp.client.results import Outcome, save_image
-from appium_mcp.client.terminal import inert, note, print_table
+from appium_mcp.client.errors import CallFailed, UsageError
+from appium_mcp.client.terminal import inert, note, print_data, print_table
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import CallError
 
@@ -43,24 +44,16 @@ def call(
     appium-mcp-auth call appium_screenshot -o home.png
     ```
 
-    Parameters
-    ----------
-    tool
-        `appium-mcp-auth tools` lists them.
-    arguments
-        Each takes the type that the tool declares. Write an object or a list as JSON.
-    as_json
-        Print the result, or the error, as JSON.
-    field
-        Print one field of that JSON, such as sessionId or devices.0.name.
-    output
-        Where to save an image. By default, a new screenshot-N file here.
-    from_env
-        name=VARIABLE takes a value from the environment, which keeps a secret out of `ps`.
-    from_file
-        name=PATH takes a value from a file, or with name=- from stdin.
-    url
-        The server's URL, in place of APPIUM_MCP_URL.
+    Args:
+        tool: `appium-mcp-auth tools` lists them.
+        arguments: Each takes the type that the tool declares. Write an object or a list as JSON.
+        as_json: Print the result, or the error, as JSON.
+        field: Print one field of that JSON, such as sessionId or devices.0.name.
+        output: Where to save an image. By default, a new screenshot-N file here.
+        from_env: name=VARIABLE takes a value from the environment, which keeps a secret out of
+            `ps`.
+        from_file: name=PATH takes a value from a file, or with name=- from stdin.
+        url: The server's URL, in place of APPIUM_MCP_URL.
     """
     with reporting_errors(as_json):
         environment = read_environment()
@@ -85,14 +78,10 @@ def tools(tool: str | None = None, /, *, as_json: AsJson = False, url: str | Non
 
     Example: `appium-mcp-auth tools appium_gesture`
 
-    Parameters
-    ----------
-    tool
-        The tool to describe.
-    as_json
-        Print the schemas.
-    url
-        The server's URL, in place of APPIUM_MCP_URL.
+    Args:
+        tool: The tool to describe.
+        as_json: Print the schemas.
+        url: The server's URL, in place of APPIUM_MCP_URL.
     """
     with reporting_errors(as_json):
         offered = blocking(McpClient(read_environment(), url).tools())
@@ -129,16 +118,12 @@ def upload(
     appium-mcp-auth call appium_session_management action=create platform=android app=$app
     ```
 
-    Parameters
-    ----------
-    file
-        An app, or a file to push to a device.
-    name
-        Its name on the server, whose extension tells Appium what it is. By default, the file's.
-    as_json
-        Print {"artifactId", "name", "size", "sha256"}.
-    url
-        The server's URL, in place of APPIUM_MCP_URL.
+    Args:
+        file: An app, or a file to push to a device.
+        name: Its name on the server, whose extension tells Appium what it is. By default, the
+            file's.
+        as_json: Print {"artifactId", "name", "size", "sha256"}.
+        url: The server's URL, in place of APPIUM_MCP_URL.
     """
     from appium_mcp.client.uploads import upload_file
 
@@ -159,3 +144,61 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
             print(json.dumps({"error": failed.to_json()}, indent=2))
         note(f"{failed.code}: {failed.message}")
         raise SystemExit(1) from None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    reply: Reply
+    image: Path | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        fields = self.reply.data or {"text": self.reply.text}
+        if not self.reply.data and (element := (self.reply.told_facts or {}).get("element_id")):
+            fields["elementId"] = element
+        return {**fields, "image": str(self.image)} if self.image else fields
+
+    def show(self, *, as_json: bool, field: str | None) -> None:
+        if field:
+            value = self._field(field)
+            print(inert(value) if isinstance(value, str) and not as_json else json.dumps(value))
+        elif as_json:
+            print(json.dumps(self.to_json(), indent=2))
+        else:
+            if self.reply.data and self.reply.text.startswith("{"):
+                print_data(self.reply.data)
+            elif self.reply.text:
+                print(inert(self.reply.text))
+            if self.image:
+                print(f"Saved {self.image}")
+
+    def _field(self, path: str) -> object:
+        value: Any = self.to_json()
+        for step in path.split("."):
+            try:
+                value = value[int(step)] if isinstance(value, list) else value[step]
+            except (LookupError, TypeError, ValueError):
+                raise CallFailed(
+                    "no_such_field",
+                    f"The call succeeded, but its result has no field {path}: "
+                    f"{json.dumps(self.to_json())[:2000]}",
+                ) from None
+        return value
+
+
+def save_image(reply: Reply, chosen: Path | None) -> Path | None:
+    if reply.image is None:
+        return None
+    suffix = ".jpg" if reply.image_type == "image/jpeg" else ".png"
+    for number in itertools.count(1):
+        path = chosen or Path(f"screenshot-{number}{suffix}")
+        try:
+            # Only a file that the user named is ever replaced.
+            with path.open("wb" if chosen else "xb") as file:
+                file.write(reply.image)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            message = f"The call succeeded, but {path} cannot be written: {error.strerror}."
+            raise CallFailed("not_saved", f"{message} Choose another with --output.") from None
+        break
+    return path

@@ -13,10 +13,8 @@ def discover(*, as_json: AsJson = False) -> None:
 
     Example: `appium-mcp-auth discover > inventory.toml`
 
-    Parameters
-    ----------
-    as_json
-        Print an array of devices in place of TOML.
+    Args:
+        as_json: Print an array of devices in place of TOML.
     """
     from yarl import URL
 
@@ -57,12 +55,9 @@ def doctor(
 
     Example: `appium-mcp-auth doctor --inventory inventory.toml`
 
-    Parameters
-    ----------
-    as_json
-        Print an array of {"check", "status", "message", "remedy"}.
-    offline
-        Contact no Appium server and no issuer.
+    Args:
+        as_json: Print an array of {"check", "status", "message", "remedy"}.
+        offline: Contact no Appium server and no issuer.
     """
     from appium_mcp.cli.doctor.examination import examine
     from appium_mcp.server.hosting.logs import configure_logging

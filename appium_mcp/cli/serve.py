@@ -25,18 +25,14 @@ def serve(
 
     Example: `appium-mcp-auth serve --gateway --inventory devices/inventory.toml`
 
-    Parameters
-    ----------
-    http_stream
-        Serve HTTP, which is the default.
-    stdio
-        Serve one client on stdin and stdout. APPIUM_MCP_TOKEN is its default credential.
-    gateway
-        Take credentials from a header: the gateway listens on --port, with the server behind it.
-    upstream_port
-        Where the server listens behind the gateway, on 127.0.0.1.
-    allow_argument_auth
-        Let the gateway pass on requests that carry the credential as an argument.
+    Args:
+        http_stream: Serve HTTP, which is the default.
+        stdio: Serve one client on stdin and stdout. APPIUM_MCP_TOKEN is its default credential.
+        gateway: Take credentials from a header: the gateway listens on --port, with the server
+            behind it.
+        upstream_port: Where the server listens behind the gateway, on 127.0.0.1.
+        allow_argument_auth: Let the gateway pass on requests that carry the credential as an
+            argument.
     """
     if stdio and (http_stream or gateway):
         raise ConfigError(["--stdio cannot be combined with --httpStream or --gateway."])
@@ -65,12 +61,9 @@ def gateway(
 
     Example: `appium-mcp-auth gateway --upstream http://127.0.0.1:8790`
 
-    Parameters
-    ----------
-    upstream
-        The server's URL. Start that server with --trust-proxy and this gateway's address.
-    allow_argument_auth
-        Pass on requests that carry the credential as an argument.
+    Args:
+        upstream: The server's URL. Start that server with --trust-proxy and this gateway's address.
+        allow_argument_auth: Pass on requests that carry the credential as an argument.
     """
     from appium_mcp.server.hosting.process import run_until_stopped
     from appium_mcp.server.modes import serve_gateway

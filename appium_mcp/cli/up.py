@@ -17,10 +17,9 @@ def up(
 
     Example: `appium-mcp-auth up --port 9000`
 
-    Parameters
-    ----------
-    simulated
-        Use a simulated Android and a simulated iOS phone, even if real ones are attached.
+    Args:
+        simulated: Use a simulated Android and a simulated iOS phone, even if real ones are
+            attached.
     """
     from appium_mcp.cli.quickstart.lab import quick_lab
     from appium_mcp.server.hosting.process import run_until_stopped

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.saved_logins import SavedLogins
 from appium_mcp.client.transport import Exchange, Transport
-from appium_mcp_base.result import FACTS_KEY, Facts
+from appium_mcp_base.result import FACTS_KEY, Facts, Image, Result
 
 DEFAULT_ORIGIN = "http://127.0.0.1:8080"
 REVISION = "2026-07-28"
@@ -56,6 +56,11 @@ class Reply:
             message = "The lab is older than this client. Upgrade it, or install its version here."
             raise CallFailed("not_supported", message)
         return self.told_facts
+
+    def as_result(self) -> Result:
+        """As the server's own flows get it."""
+        image = self.image and Image(base64.b64encode(self.image).decode(), self.image_type)
+        return Result(self.text, self.data, image or None, facts=self.facts)
 
 
 class McpClient:

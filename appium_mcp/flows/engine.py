@@ -12,10 +12,11 @@ from pydantic import ValidationError
 from appium_mcp.flows.checking import explain
 from appium_mcp.flows.commands import COMMANDS, control, files, screen, text
 from appium_mcp.flows.commands.command import FlowContext, Options
-from appium_mcp.flows.flow import Flow, Step
-from appium_mcp.flows.outcomes import (
+from appium_mcp.flows.flow import (
+    Flow,
     FlowResult,
     LimitReached,
+    Step,
     StepFailed,
     StepResult,
     Unconfirmed,

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from appium_mcp.flows.outcomes import check_failed
+from appium_mcp.flows.flow import check_failed
 from appium_mcp_base.extras import missing_extra
 
 SCRIPT_SECONDS = 60

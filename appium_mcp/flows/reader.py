@@ -12,12 +12,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from appium_mcp.flows import checking
+from appium_mcp.flows.checking import HOOKS, Header, mistaken_header_keys
 from appium_mcp.flows.commands import COMMANDS
 from appium_mcp.flows.commands.apps import OnApp
 from appium_mcp.flows.commands.files import AddMedia
 from appium_mcp.flows.fake_data import unknown_calls
 from appium_mcp.flows.flow import Flow, Step, title_of
-from appium_mcp.flows.headers import HOOKS, Header, mistaken_header_keys
 from appium_mcp.flows.yaml_tree import MAX_SIZE, FlowError, YamlList, YamlMapping, read_documents
 from appium_mcp_devices.screen.flow_patterns import PatternBudget
 
@@ -112,8 +112,7 @@ class _Reader:
                 f"{source.file}:1: A flow is a line such as `appId: com.example.shop`, then a "
                 "line `---`, then a list of commands such as `- launchApp`."
             )
-        for name in [name for name, value in given.items() if value is None]:
-            del given[name]
+        given.drop_blanks()
         if "onFlowEnd" in given and "onFlowComplete" not in given:  # A common slip, of one meaning.
             given["onFlowComplete"] = given.pop("onFlowEnd")
             given.lines["onFlowComplete"] = given.lines["onFlowEnd"]
@@ -165,15 +164,8 @@ class _Reader:
         name, given = _command_of(item)
         command = COMMANDS[name]
         options = _options_of(name, given, source.app_id)
-        step = Step(
-            name,
-            options,
-            title_of(name, given),
-            source.file,
-            line,
-            source.folder,
-            app_id=source.app_id,
-        )
+        title = title_of(name, given)
+        step = Step(name, options, title, source.file, line, source.folder, app_id=source.app_id)
         if source.folder is None and (command.needs_files or "file" in options):
             raise ValueError(f"{name} needs files, which only `appium-mcp-auth run` has.")
         is_valid = self._accepts(command.options, options, name, source, line)

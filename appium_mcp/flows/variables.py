@@ -1,5 +1,6 @@
-"""A flow's variables, and putting their values in place of `${…}`."""
+"""What a flow writes as `${…}` (a variable, a named secret or JavaScript), and filling it in."""
 
+import re
 from collections import ChainMap
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
@@ -7,24 +8,51 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from appium_mcp.flows.checking import NO_JAVASCRIPT
-from appium_mcp.flows.expressions import (
-    EXPRESSION,
-    SECRET,
-    VARIABLE,
-    expressions_in,
-    has_dollar_inside,
-    is_javascript,
-)
-from appium_mcp.flows.flow import Flow
+from appium_mcp.flows.flow import Flow, bad_value
 from appium_mcp.flows.javascript import JavaScript
-from appium_mcp.flows.outcomes import bad_value
 
+EXPRESSION = re.compile(r"(\\?)\$\{([^$]*)\}")
+"""It ends at the last brace before the next dollar, as in Maestro. A backslash makes it text."""
+VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+SECRET = re.compile(r"\$\{\s*secrets\.([\w.-]+)\s*\}", re.ASCII)
+_PLAIN_VALUE = re.compile(r"|true|false|null|undefined|-?[\d.]+", re.IGNORECASE)
 AI_OUTPUT = "aiOutput"
+NO_JAVASCRIPT = "JavaScript runs only in `appium-mcp-auth run`. Here ${…} takes a variable's name."
 MAX_TEXT_CHARACTERS = 100_000
 _LITERALS = ("true", "false", "null", "undefined")
 _MAY_BE_UNDEFINED = ("true", "condition", "script")
 _EVALUATED_LATER = ("env", "when", "while", "label")
+
+
+def expressions_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from (code.strip() for escaped, code in EXPRESSION.findall(value) if not escaped)
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from expressions_in(each)
+
+
+def is_javascript(expression: str) -> bool:
+    is_plain = VARIABLE.fullmatch(expression) or SECRET.fullmatch(f"${{{expression}}}")
+    return bool(expression) and not is_plain
+
+
+def has_dollar_inside(text: str) -> bool:
+    """It is one `${…}` as a whole, which Maestro's rule does not see."""
+    return text.startswith("${") and text.rstrip().endswith("}") and not EXPRESSION.match(text)
+
+
+def is_always_true(condition: str) -> bool:
+    """What stands outside `${…}` is text, and any text counts as true."""
+    written = condition.strip()
+    if has_dollar_inside(condition) or _PLAIN_VALUE.fullmatch(written):
+        return False
+    return not ((whole := EXPRESSION.fullmatch(written)) and not whole[1])
+
+
+def as_text(text: str) -> str:
+    """How a flow writes this text so that none of it is evaluated."""
+    return EXPRESSION.sub(lambda found: f"{found[1]}\\${{{found[2]}}}", text)
 
 
 @dataclass(frozen=True)

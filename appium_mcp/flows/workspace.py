@@ -10,9 +10,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from appium_mcp.flows.checking import option_problems, suggestion
+from appium_mcp.flows.checking import (
+    Config,
+    keys_of,
+    mistaken_config_keys,
+    option_problems,
+    suggestion,
+)
 from appium_mcp.flows.flow import Flow
-from appium_mcp.flows.headers import Config, keys_of, mistaken_config_keys
 from appium_mcp.flows.reader import file_content, read_flow_file
 from appium_mcp.flows.values import split_tags
 from appium_mcp.flows.yaml_tree import FlowError, YamlList, YamlMapping, read_documents
@@ -120,7 +125,7 @@ def read_workspace(
             unknown = (tag for tag in given if _plain(tag) not in all_tags)
             workspace.unreadable += (FlowError(_no_such_tag(flag, t, all_tags)) for t in unknown)
         workspace.remarks += _on_flows_that_nothing_runs(not_chosen, included)
-    workspace.sequences = _with_namesakes_told_apart(workspace)
+    workspace.sequences = _with_unique_names(workspace)
     return workspace
 
 
@@ -140,7 +145,7 @@ def _on_flows_that_nothing_runs(files: list[Path], included: set[str]) -> Iterat
         )
 
 
-def _with_namesakes_told_apart(workspace: Workspace) -> list[FlowSequence]:
+def _with_unique_names(workspace: Workspace) -> list[FlowSequence]:
     """CI systems and the history know a test by its name, so one would hide the other's failure."""
     uses = Counter(flow.name for flow in workspace.flows)
 
@@ -250,8 +255,7 @@ def _read_config(path: Path) -> _ConfigFile:
     if not isinstance(written, YamlMapping) or any(more):
         raise FlowError(f"{path}:1: It must be one set of keys such as `flows:`, with no `---`.")
     problems = list(mistaken_config_keys(written))
-    for key in [key for key, value in written.items() if value is None]:
-        del written[key]
+    written.drop_blanks()
     if problems := problems + list(option_problems(Config, written, 1)):
         raise FlowError(*(f"{path}:{line}: {problem}" for line, problem in problems))
     try:

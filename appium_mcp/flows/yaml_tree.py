@@ -37,6 +37,10 @@ class YamlMapping(dict[str, Any]):
         self.unquoted: set[str] = set()
         """The keys whose values YAML would give a type, such as `true` but not `"true"`."""
 
+    def drop_blanks(self) -> None:
+        for key in [key for key, value in self.items() if value is None]:
+            del self[key]
+
 
 def read_documents(content: bytes, file: str, max_size: int = MAX_SIZE) -> list[Any]:
     """Those that are not empty. A key with no value has None."""

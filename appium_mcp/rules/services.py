@@ -15,7 +15,7 @@ from appium_mcp.rules.history import History
 from appium_mcp.rules.history.screens import FailureScreens
 from appium_mcp.rules.hosts.links import HostLinks
 from appium_mcp.rules.hosts.streams import HostStreams
-from appium_mcp.rules.record import Traces
+from appium_mcp.rules.record.recorder import Traces
 from appium_mcp.rules.secrets.service import Secrets, Vault
 from appium_mcp.rules.secrets.stored import StoredSecrets
 from appium_mcp.rules.tasks.runner import Tasks

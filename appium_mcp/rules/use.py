@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from appium_mcp.rules.admit.admission import Admission, identity_of
 from appium_mcp.rules.history.screens import FailureScreens
-from appium_mcp.rules.record import BY_NAME_ONLY, Recorded, Traces
+from appium_mcp.rules.record import BY_NAME_ONLY, Recorded
+from appium_mcp.rules.record.recorder import Traces
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, Denial, ErrorCode
 from appium_mcp_base.failures import as_call_error

@@ -25,7 +25,7 @@ class Facts(TypedDict, total=False):
 
     element_id: str
     text: str
-    """Of an element, or of the clipboard."""
+    """Of an element, one of its attributes, the clipboard or the orientation."""
     is_cut: bool
     is_unchecked: bool
     """The effect could not be read back."""
@@ -36,6 +36,7 @@ class Facts(TypedDict, total=False):
     had_no_field: bool
     width: int
     height: int
+    latitude: float
     screenshot_url: str
     contexts: list[str]
     context: str

@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from appium_mcp.artifacts import builds
-from appium_mcp.artifacts.builds import read_identity
+from appium_mcp import app_files
+from appium_mcp.app_files import read_identity
 from tests.support import programs
 
 INFO = {
@@ -55,5 +55,5 @@ def test_a_real_android_package_and_a_bundle_of_it(tmp_path):
     ],
 )
 def test_a_file_that_is_no_app_names_none(tmp_path, entries, monkeypatch):
-    monkeypatch.setattr(builds, "MAX_ENTRIES", 50)
+    monkeypatch.setattr(app_files, "MAX_ENTRIES", 50)
     assert read_identity(zipped(tmp_path / "app", entries)) == (None, None)

@@ -1,6 +1,7 @@
 """Commands that run no server must not pay for importing one."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +37,14 @@ async def test_no_server_code_is_imported(arguments, shown, also_absent, lab):
     modules = set(ran.err.split())
     assert "appium_mcp.cli" in modules
     assert not modules & (SERVER_CODE | also_absent)
+
+
+@pytest.mark.slow
+async def test_run_imports_only_what_playing_a_flow_needs():
+    Path("flow.yaml").write_text("appId: com.example.demo\n---\n- launchApp\n")
+    ran = await run("run", "--check", "flow.yaml", command=SHOWING_MODULES)
+    assert ran.status == 0
+    assert not set(ran.err.split()) & (SERVER_CODE - {"appium_mcp_devices", "lxml"} | {"jinja2"})
 
 
 @pytest.mark.parametrize("command", ["up", "call", "tools", "upload", "discover", "doctor"])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from appium_mcp.cli.certify.certification import STEPS
+from appium_mcp.cli.certify import STEPS
 from appium_mcp.cli.certify.phone import Verdict
 from tests.cli.certify.runs import certify, with_verdict
 from tests.support.lab import inventory_for, running_lab

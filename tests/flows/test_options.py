@@ -11,9 +11,9 @@ from aiohttp.test_utils import RawTestServer
 
 import appium_mcp.flows
 import appium_mcp_devices.screen
-from appium_mcp.flows import headers
+from appium_mcp.flows import checking
 from appium_mcp.flows.commands import COMMANDS, control
-from appium_mcp.flows.web_views import WebViews
+from appium_mcp.flows.phone import WebViews
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
@@ -41,13 +41,13 @@ def test_no_field_of_any_model_is_read_and_then_ignored():
     used = {
         node.attr
         for source in sources
-        if source.name != "headers.py"
+        if source.name != "checking.py"
         for part in ast.parse(source.read_text()).body
         if source.parent.name != "commands" or not isinstance(part, ast.ClassDef)
         for node in ast.walk(part)
         if isinstance(node, ast.Attribute)
     }
-    models = [FlowSelector, control.Condition, *vars(headers).values()]
+    models = [FlowSelector, control.Condition, *vars(checking).values()]
     models += [command.options for command in COMMANDS.values()]
     fields = {name for each in models for name in getattr(each, "model_fields", ())}
     assert {"visibility_percentage", "test_output_dir", "css"} <= fields

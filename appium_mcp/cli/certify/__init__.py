@@ -1,19 +1,172 @@
-"""`certify`: tries every tool on one device, through the running server."""
+"""`certify`: take a device, try every tool on it, put things back, and give the device back."""
 
 import json
 import signal
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
 from appium_mcp.cli.calls import reporting_errors
-from appium_mcp.cli.certify.certification import Certification
-from appium_mcp.cli.certify.phone import Finding, Verdict
+from appium_mcp.cli.certify import device_steps, screen_steps, server_steps
+from appium_mcp.cli.certify.phone import (
+    APPS,
+    Finding,
+    Phone,
+    Step,
+    StepEnded,
+    ToolFailed,
+    Verdict,
+    operation,
+    require,
+    settings_id,
+)
+from appium_mcp.cli.certify.server_steps import SESSIONS, why_not_tried
 from appium_mcp.client.connection import McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.terminal import note, print_table
 from appium_mcp.version import VERSION
 from appium_mcp_base.environment import read_environment
+from appium_mcp_base.errors import ErrorCode
+
+STEPS = (*device_steps.APP_STEPS, *screen_steps.STEPS, *device_steps.STEPS, *server_steps.STEPS)
+PATIENCE_SECONDS = 8
+_CREATE, _DELETE = f"{SESSIONS} create", f"{SESSIONS} delete"
+_ACTIONS_IN_A_ROW = 3  # The longest row sets the width of the table's first column.
+_OUT_OF_REACH = frozenset(
+    {ErrorCode.SESSION_ENDED, ErrorCode.UNAVAILABLE, ErrorCode.APPIUM_UNREACHABLE}
+)
+
+
+def has_step(tool: str, action: str | None) -> bool:
+    name = operation(tool, action)
+    return name in (_CREATE, _DELETE) or any(name in step.operations for step in STEPS)
+
+
+class Certification:
+    def __init__(
+        self,
+        connection: McpClient,
+        progress: Callable[[str], None],
+        patience: float = PATIENCE_SECONDS,
+    ) -> None:
+        self.findings: list[Finding] = []
+        self._phone = Phone(connection, patience)
+        self._progress = progress
+        self._lost = False
+
+    @property
+    def platform(self) -> str:
+        return self._phone.platform
+
+    def run(self, device: str | None, platform: str | None, steps: Sequence[Step] = STEPS) -> None:
+        """Raises CallFailed if it gets no device. Whatever happens later is in `findings`."""
+        waiting = list(steps)
+        self._take(device, platform)
+        try:
+            if self.platform not in {"android", "ios"}:
+                raise UsageError(
+                    f"{self._phone.device} is no phone. Name an Android or iOS device."
+                )
+            self._add(_CREATE, Verdict.WORKS)
+            while waiting and not self._lost:
+                self._progress(f"Trying {waiting[0].name}")
+                self._try(waiting[0])
+                del waiting[0]
+        finally:
+            try:
+                self._put_back()
+                self._close_settings()
+            finally:
+                self._give_back()
+                self._list_untried(waiting)
+
+    def _take(self, device: str | None, platform: str | None) -> None:
+        phone = self._phone
+        try:
+            if not (device or platform):
+                listed = phone.data("appium_devices", "list")["devices"]
+                phones = [each for each in listed if each["platform"] in {"android", "ios"}]
+                free = [each for each in phones if each["state"] == "free"]
+                platform = next((each["platform"] for each in free or phones), "android")
+            wanted = {"device": device, "platform": platform, "label": "certify"}
+            self._progress("Taking a device. A first start on an iPhone can take minutes.")
+            created = phone.data(SESSIONS, "create", **{k: v for k, v in wanted.items() if v})
+        except StepEnded as ended:
+            raise CallFailed("not_allowed", f"{ended} Use a key that has appium:use.") from None
+        if "sessionId" not in created:
+            raise CallFailed("unavailable", f"The create named no session: {created!s:.300}")
+        phone.session_id, phone.device = created["sessionId"], created["device"]
+        phone.platform = created["platform"]
+        self._progress(f"Holding {phone.device}. Keep it unlocked, and do not touch it.")
+
+    def _try(self, step: Step) -> None:
+        verdict, detail = self._outcome(step.run, step.operations)
+        self._add(step.name, verdict, detail)
+        self._put_back(after_failure=verdict in {Verdict.FAILS, Verdict.UNSUPPORTED})
+        if verdict is Verdict.FAILS:
+            self._phone.failed.update(step.operations)
+
+    def _outcome(self, run: Callable[[Phone], object], own: Sequence[str]) -> tuple[Verdict, str]:
+        try:
+            run(self._phone)
+        except StepEnded as ended:
+            return ended.verdict, str(ended)
+        except ToolFailed as failed:
+            self._lost = failed.code in _OUT_OF_REACH
+            source = "" if [failed.operation] == own else f"{failed.operation} answered "
+            verdict: dict[str, Verdict] = {
+                ErrorCode.NOT_SUPPORTED: Verdict.UNSUPPORTED,
+                ErrorCode.NOT_ALLOWED: Verdict.NOT_TRIED,
+            }
+            return verdict.get(failed.code, Verdict.FAILS), source + str(failed)
+        return Verdict.WORKS, ""
+
+    def _put_back(self, *, after_failure: bool = False) -> None:
+        """Undoing a change that the phone refused may be refused too, which is no new failure."""
+        undoings, failed = self._phone.undoings, self._phone.failed
+        self._phone.failed = set()  # A tool that has failed may still be the only way back.
+        while undoings:
+            verdict, detail = self._outcome(lambda phone: undoings[-1](), ())
+            undoings.pop()
+            if verdict is not Verdict.WORKS:
+                verdict = Verdict.UNCHECKED if after_failure else Verdict.FAILS
+                self._add("putting it back", verdict, f"Check the phone: {detail}")
+        self._phone.failed = failed
+
+    def _close_settings(self) -> None:
+        if self.findings and not self._lost:
+            self._outcome(lambda phone: phone.text(APPS, "terminate", id=settings_id(phone)), ())
+
+    def _give_back(self) -> None:
+        def delete(phone: Phone) -> None:
+            reply = phone.result(SESSIONS, "delete")
+            require(not reply.facts["is_unchecked"], "a device that is free again", reply.text)
+
+        outcome = self._outcome(delete, [_DELETE])
+        if self.findings:
+            self._add(_DELETE, *outcome)
+
+    def _list_untried(self, steps: Sequence[Step]) -> None:
+        if not self.findings:
+            return
+        for step in steps:
+            self._add(step.name, Verdict.NOT_TRIED, "The run ended before it was judged.")
+        grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for tool, action in self._phone.offered:
+            if not has_step(tool, action):
+                reason = (
+                    why_not_tried(tool, action) or "This version of certify has no step for it."
+                )
+                grouped[tool, reason].append(action or "")
+        for (tool, reason), actions in grouped.items():
+            for start in range(0, len(actions), _ACTIONS_IN_A_ROW):
+                named = ", ".join(actions[start : start + _ACTIONS_IN_A_ROW])
+                self._add(operation(tool, named), Verdict.NOT_TRIED, reason)
+
+    def _add(self, name: str, verdict: Verdict, detail: str = "") -> None:
+        exchanges = self._phone.connection.take_exchanges()
+        self.findings.append(Finding(name, verdict, " ".join(detail.split()), exchanges))
 
 
 def certify(
@@ -31,16 +184,11 @@ def certify(
 
     Example: `appium-mcp-auth certify pixel-8-04f2 --record certify.json`
 
-    Parameters
-    ----------
-    device
-        A name, udid or tag. By default, the first free phone.
-    platform
-        Take a phone of this platform.
-    record
-        Write the exchanges with Appium to this file, with serials and text masked.
-    url
-        The server's URL, in place of APPIUM_MCP_URL.
+    Args:
+        device: A name, udid or tag. By default, the first free phone.
+        platform: Take a phone of this platform.
+        record: Write the exchanges with Appium to this file, with serials and text masked.
+        url: The server's URL, in place of APPIUM_MCP_URL.
     """
     # A CI job that is stopped gets the same tidying as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

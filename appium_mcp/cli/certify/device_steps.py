@@ -1,20 +1,22 @@
 """The steps that concern apps, the device itself and its files."""
 
 import base64
-import json
 import re
 
 from appium_mcp.cli.certify.phone import (
+    APPS,
     Phone,
     StepEnded,
     ToolFailed,
     Verdict,
+    app_state,
+    open_settings,
     require,
+    settings_id,
     step,
     unchecked,
 )
 from appium_mcp.cli.certify.screen_steps import window_size
-from appium_mcp.cli.certify.settings_app import APPS, app_state, open_settings, settings_id
 from appium_mcp_base.errors import ErrorCode
 
 CLIPBOARD, CONTROL = "appium_mobile_clipboard", "appium_mobile_device_control"
@@ -55,12 +57,12 @@ def press_key(phone: Phone) -> None:
 
 @step(APPS, "is_installed", "list")
 def installed(phone: Phone) -> None:
-    listed = phone.result(APPS, "list").facts["app_ids"]
-    for app_id in (settings_id(phone), *listed[:1]):
-        reply = phone.text(APPS, "is_installed", id=app_id)
-        require(reply.endswith(" is installed."), f"{app_id} to be installed", reply)
-    reply = phone.text(APPS, "is_installed", id="invalid.certify.absent")
-    require(reply.endswith(" is not installed."), "a made-up app to be absent", reply)
+    listed = phone.facts(APPS, "list")["app_ids"]
+    expected = dict.fromkeys((settings_id(phone), *listed[:1]), True)
+    for app_id, is_there in (expected | {"invalid.certify.absent": False}).items():
+        reply = phone.result(APPS, "is_installed", id=app_id)
+        wanted = f"{app_id} to be installed" if is_there else "a made-up app to be absent"
+        require(reply.facts["is_installed"] == is_there, wanted, reply.text)
 
 
 @step(ORIENTATION, "get", "set")
@@ -72,8 +74,8 @@ def orientation(phone: Phone) -> None:
     open_settings(phone)
     was_wide = is_wide()
     first, other = ("LANDSCAPE", "PORTRAIT") if was_wide else ("PORTRAIT", "LANDSCAPE")
-    reply = phone.text(ORIENTATION, "get")
-    require(first in reply, f"{first}, as the window's size says", reply)
+    reply = phone.result(ORIENTATION, "get")
+    require(reply.facts["text"] == first, f"{first}, as the window's size says", reply.text)
     phone.afterwards(ORIENTATION, "set", orientation=first)
     try:
         phone.do(ORIENTATION, "set", orientation=other)
@@ -87,20 +89,20 @@ def orientation(phone: Phone) -> None:
 
 @step(CLIPBOARD, "get", "set")
 def clipboard(phone: Phone) -> None:
-    before = phone.result(CLIPBOARD, "get").facts
+    before = phone.facts(CLIPBOARD, "get")
     held = before["text"]
     if before["is_cut"]:
         raise StepEnded(Verdict.NOT_TRIED, "The clipboard holds more than could be put back.")
     phone.afterwards(CLIPBOARD, "set", content=held)
     text = f"certify {len(held)} é"  # Never what it holds already.
     phone.do(CLIPBOARD, "set", content=text)
-    phone.expect(lambda: phone.text(CLIPBOARD, "get").endswith(text), "it reads something else")
+    phone.expect(lambda: phone.facts(CLIPBOARD, "get")["text"] == text, "it reads something else")
 
 
 @step(LOCATION, "get", "set", "reset")
 def location(phone: Phone) -> None:
     def has_moved() -> bool:
-        return "latitude=12.34" in phone.text(LOCATION, "get")
+        return abs(phone.facts(LOCATION, "get").get("latitude", 0) - 12.3456) < 0.005
 
     phone.afterwards(LOCATION, "reset")
     phone.do(LOCATION, "set", latitude=12.3456, longitude=65.4321)
@@ -134,8 +136,8 @@ def facts(phone: Phone) -> None:
 
 @step("appium_context", "list")
 def contexts(phone: Phone) -> None:
-    reply = phone.text("appium_context", "list")
-    require(reply.endswith("Current context: NATIVE_APP"), "the native context", reply)
+    reply = phone.result("appium_context", "list")
+    require(reply.facts["context"] == "NATIVE_APP", "the native context", reply.text)
 
 
 @step("appium_alert", "get_text")
@@ -171,7 +173,7 @@ def shake(phone: Phone) -> None:
 @step("appium_logs")
 def logs(phone: Phone) -> None:
     open_settings(phone)
-    if not phone.result("appium_logs", level="debug", maxLines=1).facts["new_lines"]:
+    if not phone.facts("appium_logs", level="debug", maxLines=1)["new_lines"]:
         raise unchecked("The device logged nothing.")
 
 
@@ -196,8 +198,8 @@ def recording(phone: Phone) -> None:
 def pull_file(phone: Phone) -> None:
     if not phone.is_android:
         raise StepEnded(Verdict.NOT_TRIED, "No file is known to be on every iPhone.")
-    reply = phone.text("appium_mobile_file", "pull", remotePath="/system/etc/hosts")
-    content = json.loads(reply).get("contentBase64", "")
+    reply = phone.data("appium_mobile_file", "pull", remotePath="/system/etc/hosts")
+    content = reply.get("contentBase64", "")
     require(b"localhost" in base64.b64decode(content), "the hosts file", reply)
 
 

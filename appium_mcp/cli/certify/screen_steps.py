@@ -5,16 +5,22 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from appium_mcp.cli.certify.phone import Phone, Step, StepEnded, Verdict, require, step, unchecked
-from appium_mcp.cli.certify.settings_app import (
+from appium_mcp.cli.certify.phone import (
     GESTURE,
     Line,
+    Phone,
+    Step,
+    StepEnded,
+    Verdict,
     first_topic,
     lines,
     open_settings,
+    require,
     search_field,
     shown,
+    step,
     topics,
+    unchecked,
 )
 
 KEYBOARD = "appium_mobile_keyboard"
@@ -72,8 +78,8 @@ def screenshot(phone: Phone) -> None:
 
 @step("appium_find_element")
 def find_element(phone: Phone) -> None:
-    reply = phone.text("appium_find_element", **_by_text(first_topic(phone)))
-    require(reply.startswith("elementId '"), "an element's id", reply)
+    reply = phone.result("appium_find_element", **_by_text(first_topic(phone)))
+    require(reply.facts.get("element_id"), "an element's id", reply.text)
     absent = phone.refuses("element_not_found", "appium_find_element", **_ABSENT)
     require(absent, "nothing for a text that is not shown", "an element")
 
@@ -81,15 +87,15 @@ def find_element(phone: Phone) -> None:
 @step("appium_get_text")
 def get_text(phone: Phone) -> None:
     row = first_topic(phone)
-    reply = phone.text("appium_get_text", **_by_text(row))
+    reply = phone.facts("appium_get_text", **_by_text(row))["text"]
     require(row.title in reply, f"'{row.title}'", reply)
 
 
 @step("appium_get_element_attribute")
 def get_attribute(phone: Phone) -> None:
     ref = first_topic(phone).ref
-    reply = phone.text("appium_get_element_attribute", elementUUID=ref, attribute="enabled")
-    require(reply.endswith("true"), "an enabled row", reply)
+    reply = phone.result("appium_get_element_attribute", elementUUID=ref, attribute="enabled")
+    require(reply.facts.get("text") == "true", "an enabled row", reply.text)
 
 
 @step("generate_locators")
@@ -211,9 +217,9 @@ def set_value(phone: Phone) -> None:
 
 @step("appium_get_active_element")
 def active_element(phone: Phone) -> None:
-    field = phone.text("appium_get_text", elementUUID=search_field(phone)).partition("\n")[0]
-    reply = phone.text("appium_get_active_element")
-    require(reply.partition("\n")[0] == field, f"the search field, {field}", reply)
+    field = phone.facts("appium_get_text", elementUUID=search_field(phone))["element_id"]
+    reply = phone.result("appium_get_active_element")
+    require(reply.facts["element_id"] == field, f"the search field, {field}", reply.text)
 
 
 @step(KEYBOARD, "is_shown", "hide")

@@ -1,9 +1,6 @@
 """The steps for what the server knows of the session, and the reasons for all that has no step."""
 
-from types import MappingProxyType
-
-from appium_mcp.cli.certify.phone import Phone, operation, require, step
-from appium_mcp.cli.certify.settings_app import settings_id
+from appium_mcp.cli.certify.phone import APPS, Phone, operation, require, settings_id, step
 
 SESSIONS = "appium_session_management"
 
@@ -36,50 +33,35 @@ def history(phone: Phone) -> None:
 
 STEPS = devices, sessions, generate_tests, history
 
-_SERVERS_ALONE = "It does not reach the device."
-_NOT_TRIED = MappingProxyType(
-    {
-        **dict.fromkeys(
-            ("appium_app_lifecycle install", "appium_app_lifecycle uninstall"),
-            "It needs an app of yours.",
-        ),
-        "appium_app_lifecycle clear": "An app's data cannot be put back.",
-        "appium_app_lifecycle deep_link": "No link opens the same page on every phone.",
-        "appium_alert": "Settings opens no alert that is safe to answer.",
-        "appium_context switch": "Settings has no web view.",
-        "appium_mobile_permissions": "A permission cannot always be put back.",
-        "appium_mobile_device_control": "A phone with a passcode would stay locked.",
-        **dict.fromkeys(
-            (
-                "appium_mobile_device_control set_dark_mode",
-                "appium_mobile_device_control set_airplane_mode",
-                "appium_mobile_device_info dark_mode",
-                "appium_mobile_device_info airplane_mode",
-            ),
-            "Changing a mode would disturb the other steps.",
-        ),
-        "appium_mobile_device_control clear_keychain": "A keychain cannot be put back.",
-        "appium_flow": "It only calls the other tools.",
-        "appium_mobile_file push": "No tool could remove the file again.",
-        "appium_devices": "It is for running the lab, or for a person to watch.",
-        "appium_approvals": _SERVERS_ALONE,
-        "appium_ai": "It would send the screen to a vision model.",
-        **dict.fromkeys(("appium_documentation_query", "appium_skills"), _SERVERS_ALONE),
-        **dict.fromkeys(
-            ("appium_hosts", "prepare_ios_simulator", "appium_prepare_ios_real_device"),
-            "It is for running the lab.",
-        ),
-        **dict.fromkeys(("auth_personal_keys", "auth_keys", "auth_callers"), _SERVERS_ALONE),
-        f"{SESSIONS} select": _SERVERS_ALONE,
-        **dict.fromkeys(
-            (f"{SESSIONS} attach", f"{SESSIONS} detach"), "It needs a session started elsewhere."
-        ),
-        **dict.fromkeys(("select_device", "appium_task", "appium_artifacts"), _SERVERS_ALONE),
-        **dict.fromkeys(("auth_login", "auth_whoami", "auth_logout"), _SERVERS_ALONE),
-    }
-)
-"""A tool's name stands for those of its actions that have no step."""
+_CONTROL, _INFO = "appium_mobile_device_control", "appium_mobile_device_info"
+_NOT_TRIED = {
+    "It needs an app of yours.": (f"{APPS} install", f"{APPS} uninstall"),
+    "An app's data cannot be put back.": (f"{APPS} clear",),
+    "No link opens the same page on every phone.": (f"{APPS} deep_link",),
+    "Settings opens no alert that is safe to answer.": ("appium_alert",),
+    "Settings has no web view.": ("appium_context switch",),
+    "A permission cannot always be put back.": ("appium_mobile_permissions",),
+    "A phone with a passcode would stay locked.": (f"{_CONTROL} lock", f"{_CONTROL} unlock"),
+    "A keychain cannot be put back.": (f"{_CONTROL} clear_keychain",),
+    "Changing a mode would disturb the other steps.": (_CONTROL, _INFO),
+    "It only calls the other tools.": ("appium_flow",),
+    "No tool could remove the file again.": ("appium_mobile_file push",),
+    "It is for running the lab, or for a person to watch.": ("appium_devices",),
+    "It would send the screen to a vision model.": ("appium_ai",),
+    "It is for running the lab.": (
+        *("appium_hosts", "prepare_ios_simulator", "appium_prepare_ios_real_device"),
+    ),
+    "It needs a session started elsewhere.": (f"{SESSIONS} attach", f"{SESSIONS} detach"),
+    "It does not reach the device.": (
+        *(f"{SESSIONS} select", "select_device", "appium_task", "appium_artifacts"),
+        *("appium_approvals", "appium_documentation_query", "appium_skills"),
+        *("auth_personal_keys", "auth_keys", "auth_callers"),
+        *("auth_login", "auth_whoami", "auth_logout"),
+    ),
+}
+"""A tool's name stands for those of its actions that have no step and are not named."""
 
 
 def why_not_tried(tool: str, action: str | None) -> str | None:
-    return _NOT_TRIED.get(operation(tool, action)) or _NOT_TRIED.get(tool)
+    reasons = {name: reason for reason, names in _NOT_TRIED.items() for name in names}
+    return reasons.get(operation(tool, action)) or reasons.get(tool)

@@ -16,13 +16,11 @@ from appium_mcp.cli.calls import reporting_errors
 from appium_mcp.cli.flags import Flag, Words
 from appium_mcp.cli.run.attempts import OWN_VARIABLES, RunSettings
 from appium_mcp.cli.run.builds import Build, builds_by_platform
-from appium_mcp.cli.run.junit import junit_xml
 from appium_mcp.cli.run.lab_client import LabClient
-from appium_mcp.cli.run.lanes import PhoneChoice, plan_lanes
-from appium_mcp.cli.run.passwords import hide_passwords
+from appium_mcp.cli.run.lanes import LaneRun, PhoneChoice, plan_lanes
 from appium_mcp.cli.run.progress import RunProgress
-from appium_mcp.cli.run.results import RunResults
-from appium_mcp.cli.run.scheduler import LaneRun
+from appium_mcp.cli.run.reports import junit_xml, report_html
+from appium_mcp.cli.run.results import RunResults, hide_passwords
 from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import inert, note
 from appium_mcp.flows import javascript
@@ -68,48 +66,29 @@ def run(
     appium-mcp-auth run flows/ --app shop.apk --all-devices --junit junit.xml --report report/
     ```
 
-    Parameters
-    ----------
-    flows
-        Files in Maestro's YAML, or folders of them.
-    check
-        Only read the flows. It needs no server, and no values for variables.
-    platform
-        Use only phones of this platform.
-    device
-        A phone's name, udid or tag. Repeat it to run every flow on each.
-    all_devices
-        Run every flow on every phone, or on all with the tags in --device.
-    allow_missing_devices
-        Skip the flows of a phone that is out of service, and do not fail the run for them.
-    shards
-        Run each flow once, sharing the flows among this many phones.
-    app
-        An app to upload once and install on each phone. Repeat it for the other platform.
-    env
-        NAME=VALUE sets a variable.
-    config
-        A file to use in place of the folder's config.yaml.
-    include_tags
-        Run only flows with one of these tags, with commas between.
-    exclude_tags
-        Leave out flows with one of these tags.
-    retries
-        How often to try a failed flow again. One that then passes is called flaky.
-    junit
-        A file to write JUnit XML to.
-    report
-        A folder for index.html, and for the flows' screenshots and recordings.
-    find_seconds
-        How long a step waits for its element.
-    wait_seconds
-        How long to queue for each phone.
-    label
-        What the lab shows beside the phones that this run holds.
-    token_command
-        A shell command that prints a token, for those that expire. It runs again when needed.
-    url
-        The server's URL, in place of APPIUM_MCP_URL.
+    Args:
+        flows: Files in Maestro's YAML, or folders of them.
+        check: Only read the flows. It needs no server, and no values for variables.
+        platform: Use only phones of this platform.
+        device: A phone's name, udid or tag. Repeat it to run every flow on each.
+        all_devices: Run every flow on every phone, or on all with the tags in --device.
+        allow_missing_devices: Skip the flows of a phone that is out of service, and do not fail the
+            run for them.
+        shards: Run each flow once, sharing the flows among this many phones.
+        app: An app to upload once and install on each phone. Repeat it for the other platform.
+        env: NAME=VALUE sets a variable.
+        config: A file to use in place of the folder's config.yaml.
+        include_tags: Run only flows with one of these tags, with commas between.
+        exclude_tags: Leave out flows with one of these tags.
+        retries: How often to try a failed flow again. One that then passes is called flaky.
+        junit: A file to write JUnit XML to.
+        report: A folder for index.html, and for the flows' screenshots and recordings.
+        find_seconds: How long a step waits for its element.
+        wait_seconds: How long to queue for each phone.
+        label: What the lab shows beside the phones that this run holds.
+        token_command: A shell command that prints a token, for those that expire. It runs again
+            when needed.
+        url: The server's URL, in place of APPIUM_MCP_URL.
     """
     with reporting_errors(as_json=False):
         workspace = _read(flows, _tags(include_tags), _tags(exclude_tags), config)
@@ -234,8 +213,6 @@ def _report(results: RunResults, junit: Path | None, page: Path | None) -> None:
     if junit:
         _write(junit, junit_xml(results))
     if page:
-        from appium_mcp.cli.run.report import report_html  # Jinja is slow to import.
-
         _write(page, report_html(results))
     for build in results.builds:
         print(inert(f"Build {build}"))

@@ -9,14 +9,12 @@ from pathlib import Path
 
 from appium_mcp.cli.run.builds import Build, why_not_for, why_not_tested
 from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
-from appium_mcp.cli.run.passwords import hide_passwords
-from appium_mcp.cli.run.results import LAB_AWAY, Attempt, Case, Evidence
+from appium_mcp.cli.run.results import LAB_AWAY, Attempt, Case, Evidence, hide_passwords
 from appium_mcp.client.connection import Json
 from appium_mcp.flows.commands.command import FlowContext, FlowFiles
 from appium_mcp.flows.engine import Engine
-from appium_mcp.flows.flow import Step
+from appium_mcp.flows.flow import PHONE_LOST, Step, StepFailed, StepResult, check_failed
 from appium_mcp.flows.javascript import JavaScript
-from appium_mcp.flows.outcomes import PHONE_LOST, StepFailed, StepResult, check_failed
 from appium_mcp.flows.phone import FlowPhone
 from appium_mcp.flows.variables import Variables
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -59,10 +57,10 @@ async def attempt_flow(
     """It is among the case's attempts from the start, so that an interrupted one is reported."""
 
     async def call(tool: str, arguments: Json) -> Result:
-        result = await lab.call(tool, arguments | {"sessionId": held.session_id})
+        reply = await lab.call(tool, arguments | {"sessionId": held.session_id})
         if (tool, arguments.get("action")) == ("appium_app_lifecycle", "activate"):
             launched.add(arguments["id"])
-        return result
+        return reply.as_result()
 
     async def gather(failed: StepFailed) -> None:
         """The verdict is settled here, since the run may be stopped during the flow's last hook."""
@@ -91,16 +89,8 @@ async def attempt_flow(
     engine = Engine(
         context, max_steps=MAX_STEPS, max_seconds=MAX_SECONDS, on_step=on_step, on_failure=gather
     )
-    attempt, began = (
-        Attempt(
-            held.device,
-            engine.result,
-            build,
-            pictures=context.pictures,
-            passwords=context.passwords,
-        ),
-        time.monotonic(),
-    )
+    attempt = Attempt(held.device, engine.result, context.pictures, context.passwords, build)
+    began = time.monotonic()
     case.attempts.append(attempt)
     try:
         await lab.mark(held, "running", flow.name)

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from appium_mcp.artifacts.builds import read_identity
+from appium_mcp.app_files import read_identity
 from appium_mcp.client.errors import UsageError
-from appium_mcp.flows.expressions import EXPRESSION
 from appium_mcp.flows.flow import Flow
+from appium_mcp.flows.variables import EXPRESSION
 from appium_mcp_devices.capabilities.allowed import APP_ID
 
 _PLATFORM_OF = dict.fromkeys((".apk", ".apks", ".aab"), "android") | {".ipa": "ios", ".zip": "ios"}

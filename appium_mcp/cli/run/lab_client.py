@@ -1,7 +1,6 @@
 """The lab as a run uses it: tool calls, verdicts, and taking and giving back phones."""
 
 import asyncio
-import base64
 import math
 import time
 import uuid
@@ -9,16 +8,22 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
-from appium_mcp.cli.run.connection import LastingConnection
 from appium_mcp.client.connection import Json, McpClient, Reply
+from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import note
 from appium_mcp.client.uploads import upload_file
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.result import Image, Result
+from appium_mcp_base.waiting import in_seconds, poll, retry
 
+_T = TypeVar("_T")
+OUTAGE_SECONDS = 120
+_TOKEN_SECONDS = 120
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 3
 _SESSIONS, _TASKS = "appium_session_management", "appium_task"
 _LONGEST_QUEUE_SECONDS = 3600
 _LAPSE_SECONDS = 20
@@ -34,6 +39,73 @@ _REPEATABLE = (
     *("appium_screenshot", "appium_snapshot", "appium_wait"),
 )
 """As a run calls them, these do no harm if they run twice."""
+
+
+class LastingConnection:
+    def __init__(
+        self, environment: Mapping[str, str], url: str | None, token_command: str | None
+    ) -> None:
+        self._environment, self._url, self._token_command = environment, url, token_command
+        self._client = McpClient(environment, url)
+        self._token_due, self._token_lock = 0.0, asyncio.Lock()
+        self._has_answered = self._is_stopping = False
+        self._told_of_outage = False
+
+    @property
+    def can_renew_token(self) -> bool:
+        return bool(self._token_command)
+
+    def stop_waiting(self) -> None:
+        """A run that is told to stop sits out no outage."""
+        self._is_stopping = True
+
+    async def send(self, work: Callable[[McpClient], Awaitable[_T]], *, repeatable: bool) -> _T:
+        """Raises CallError. While the lab is away, it is tried again if it cannot have run, or if
+        running twice does no harm."""
+        away_since, pause = None, _FIRST_PAUSE_SECONDS
+        while True:
+            try:
+                # A slow --token-command outlasts the call that happened to start it.
+                answer = await work(await asyncio.shield(self._signed_in()))
+            except UsageError as error:
+                raise CallError(ErrorCode.INVALID_ARGUMENTS, str(error)) from None
+            except CallError as error:
+                if error.code != ErrorCode.UNAVAILABLE or not (repeatable or error.retryable):
+                    raise
+                away_since = away_since or time.monotonic()
+                is_too_long = time.monotonic() - away_since > OUTAGE_SECONDS
+                if is_too_long or self._is_stopping or not self._has_answered:
+                    self._has_answered = False  # The calls that follow need not wait as long again.
+                    raise
+                if not self._told_of_outage:
+                    self._told_of_outage = True
+                    note(f"The lab is unavailable. The run waits up to {OUTAGE_SECONDS} s for it.")
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+            else:
+                self._has_answered, self._told_of_outage = True, False
+                return answer
+
+    async def sign_out(self) -> None:
+        await self._client.end_job_token()
+
+    async def _signed_in(self) -> McpClient:
+        async with self._token_lock:
+            if time.monotonic() >= self._token_due:
+                command = self._token_command
+                client = await self._with_token_from(command) if command else self._client
+                lasts = await client.exchange_job_token() or 0
+                renew_in = max(_TOKEN_SECONDS, lasts / 2) if command else math.inf
+                self._client, self._token_due = client, time.monotonic() + renew_in
+            return self._client
+
+    async def _with_token_from(self, command: str) -> McpClient:
+        process = await asyncio.create_subprocess_shell(command, stdout=asyncio.subprocess.PIPE)
+        printed, _ = await process.communicate()
+        if process.returncode or not (token := printed.decode(errors="replace").strip()):
+            message = "--token-command failed, or printed no token. Try it by itself."
+            raise CallError(ErrorCode.MISSING_CREDENTIAL, message)
+        return McpClient({**self._environment, "APPIUM_MCP_TOKEN": token}, self._url)
 
 
 @dataclass(frozen=True)
@@ -53,7 +125,7 @@ class LabClient:
         self.udids: dict[str, str] = {}
         """Of the devices that have been listed, by name."""
 
-    async def call(self, tool: str, arguments: Json) -> Result:
+    async def call(self, tool: str, arguments: Json) -> Reply:
         """Raises CallError. A call that is held waits until it is decided, or expires."""
         try:
             return await self._call(tool, arguments)
@@ -63,20 +135,17 @@ class LabClient:
             await self._wait_for_approval(request_id, error)
         return await self._call(tool, {**arguments, "confirmationId": request_id})
 
-    async def _call(self, tool: str, arguments: Json) -> Result:
-        reply = await self.connection.send(
+    async def _call(self, tool: str, arguments: Json) -> Reply:
+        return await self.connection.send(
             lambda client: client.call_within_rate(tool, arguments), repeatable=tool in _REPEATABLE
         )
-        return _result(reply)
 
     async def _wait_for_approval(self, request_id: str, held: CallError) -> None:
         """Asking after the request is no refusal, and keeps the phone from idling out."""
         note(f"Waiting at request {request_id}. {held.cause}")
         try:
-            request = await self._task("get", request_id)
-            while not request["terminal"]:
-                await asyncio.sleep(_APPROVAL_POLL_SECONDS)
-                request = await self._task("get", request_id)
+            ask = partial(self._task, "get", request_id)
+            await poll(ask, itemgetter("terminal"), pause=_APPROVAL_POLL_SECONDS)
         except CallError as error:
             if error.code != ErrorCode.TASK_NOT_FOUND:
                 raise
@@ -84,7 +153,7 @@ class LabClient:
 
     async def devices(self, filters: Json) -> list[Json]:
         reply = await self.call("appium_devices", {"action": "list", **filters})
-        listed = list((reply.data or {})["devices"])
+        listed = list(reply.data["devices"])
         self.udids |= {each["name"]: each["udid"] for each in listed if each.get("udid")}
         return listed
 
@@ -147,20 +216,11 @@ class LabClient:
         self, wanted: Json, seconds: float, on_queued: Callable[[int], None]
     ) -> AsyncIterator[HeldPhone]:
         """Through the queue. The phone or the place in the queue is given back, however it ends."""
-        deadline = time.monotonic() + seconds
-        while True:
-            try:
-                held, renewing = await self._take(wanted, deadline - time.monotonic(), on_queued)
-                break
-            except CallError as error:
-                renewed = (
-                    self.connection.can_renew_token and error.code == ErrorCode.INVALID_CREDENTIAL
-                )
-                may_pass = error.retryable or error.code in _MAY_PASS or renewed
-                needs_an_admin = "kept" in error.details
-                if needs_an_admin or not may_pass or time.monotonic() + 1 >= deadline:
-                    raise
-                await asyncio.sleep(1)
+        deadline = in_seconds(seconds)
+        take = partial(self._take, wanted, deadline, on_queued)
+        held, renewing = await retry(
+            take, CallError, self._may_pass, pause=1, deadline=deadline - 1
+        )
         try:
             yield held
         except asyncio.CancelledError:  # Or the flows that had passed would speak for the run.
@@ -170,13 +230,18 @@ class LabClient:
             renewing.cancel()
             await _to_the_end(self._give_back(held.session_id))
 
+    def _may_pass(self, error: CallError) -> bool:
+        renewed = self.connection.can_renew_token and error.code == ErrorCode.INVALID_CREDENTIAL
+        needs_an_admin = "kept" in error.details
+        return not needs_an_admin and (error.retryable or error.code in _MAY_PASS or renewed)
+
     async def _take(
-        self, wanted: Json, seconds: float, on_queued: Callable[[int], None]
+        self, wanted: Json, deadline: float, on_queued: Callable[[int], None]
     ) -> tuple[HeldPhone, asyncio.Task[None]]:
         """The phone, and the task that keeps it until that is cancelled."""
         create = {
             "action": "create",
-            "waitSeconds": min(max(seconds, 0), _LONGEST_QUEUE_SECONDS),
+            "waitSeconds": min(max(deadline - time.monotonic(), 0), _LONGEST_QUEUE_SECONDS),
             "async": True,
             "idempotencyKey": uuid.uuid4().hex,
             "lapseSeconds": _LAPSE_SECONDS,
@@ -184,7 +249,7 @@ class LabClient:
         asking = asyncio.create_task(self.call(_SESSIONS, create | wanted))
         renewing = asyncio.create_task(self._keep_renewing(asking))
         try:
-            task, pause, position = (await asyncio.shield(asking)).data or {}, 0.05, None
+            task, pause, position = (await asyncio.shield(asking)).data, 0.05, None
             while not task["terminal"]:
                 if task.get("queuePosition") not in (None, position):
                     on_queued(position := task["queuePosition"])
@@ -199,29 +264,29 @@ class LabClient:
         if "error" in result:
             renewing.cancel()
             raise CallError.from_json(result["error"])
-        session_id, device, platform = (
-            result[name] for name in ("sessionId", "device", "platform")
+        held = HeldPhone(
+            result["sessionId"], result["device"], result["platform"], result.get("appId")
         )
-        return HeldPhone(session_id, device, platform, result.get("appId")), renewing
+        return held, renewing
 
-    async def _keep_renewing(self, asking: "asyncio.Task[Result]") -> None:
+    async def _keep_renewing(self, asking: asyncio.Task[Reply]) -> None:
         with suppress(CallError):  # Whoever asked is told.
-            task_id = ((await asyncio.shield(asking)).data or {})["taskId"]
+            task_id = (await asyncio.shield(asking)).data["taskId"]
             while True:
                 await asyncio.sleep(_RENEW_SECONDS)
                 with suppress(CallError, TimeoutError):  # The next one may get through.
                     await asyncio.wait_for(self._task("renew", task_id), _RENEW_SECONDS)
 
-    async def _withdraw(self, asking: "asyncio.Task[Result]") -> None:
+    async def _withdraw(self, asking: asyncio.Task[Reply]) -> None:
         """A create that is not answered soon, as when it awaits approval, is left to lapse."""
         with suppress(CallError, TimeoutError):
             asked = await asyncio.wait_for(asking, _RENEW_SECONDS)
-            task = await self._task("cancel", (asked.data or {})["taskId"])
+            task = await self._task("cancel", asked.data["taskId"])
             if session_id := task.get("result", {}).get("sessionId"):  # It came in the meantime.
                 await self._give_back(session_id)
 
-    async def _task(self, action: str, task_id: str) -> Mapping[str, Any]:
-        return (await self.call(_TASKS, {"action": action, "taskId": task_id})).data or {}
+    async def _task(self, action: str, task_id: str) -> Json:
+        return (await self.call(_TASKS, {"action": action, "taskId": task_id})).data
 
     async def _give_back(self, session_id: str) -> None:
         """It waits for no approval, since a session that is not renewed lapses."""
@@ -241,9 +306,3 @@ async def _to_the_end(work: Awaitable[None]) -> None:
         with suppress(CallError):
             await task
         raise
-
-
-def _result(reply: Reply) -> Result:
-    """As the server's own flows get it."""
-    image = Image(base64.b64encode(reply.image).decode(), reply.image_type) if reply.image else None
-    return Result(reply.text, reply.data, image, facts=reply.facts)

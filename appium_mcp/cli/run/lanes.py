@@ -1,14 +1,32 @@
-"""From the flags that choose phones to lanes, each of which runs every flow once."""
+"""Lanes, each of which runs every flow once: choosing their phones, and sharing the flows out.
 
+A lane tries a failed flow again, and outlives a phone that drops out.
+"""
+
+import asyncio
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from appium_mcp.cli.run.builds import Build
-from appium_mcp.cli.run.lab_client import LabClient
+from appium_mcp.cli.run.attempts import RunSettings, attempt_flow
+from appium_mcp.cli.run.builds import Build, apps_under_test
+from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
+from appium_mcp.cli.run.progress import RunProgress
+from appium_mcp.cli.run.results import Case
 from appium_mcp.client.connection import Json
 from appium_mcp.client.errors import UsageError
+from appium_mcp.flows.flow import Flow
+from appium_mcp.flows.workspace import FlowSequence
+from appium_mcp_base.errors import CallError, ErrorCode
 
 _OUT_OF_SERVICE = ("quarantined", "drained", "unavailable")
+MAX_LOSSES = 3
+"""Of one flow, which may itself be what brings the phones down."""
+_COMEBACK_SECONDS = 120
+_MOST_APP_IDS = 100
+_SHARE = Flow([], "share")
+"""Stands in the reports for whichever flows a missing phone would have taken."""
 
 
 @dataclass(frozen=True)
@@ -112,3 +130,161 @@ def _why_out_of_service(device: Json) -> str | None:
         return None
     reason = device.get("reason", "").rstrip(".")
     return f"{name} is {state}{f' ({reason})' if reason else ''}."
+
+
+@dataclass(frozen=True)
+class _Job:
+    cases: deque[Case]
+    continue_on_failure: bool
+
+
+class LaneRun:
+    def __init__(
+        self,
+        lab: LabClient,
+        lane: Lane,
+        sequences: Sequence[FlowSequence],
+        settings: RunSettings,
+        progress: RunProgress,
+    ) -> None:
+        self._lab, self._lane, self._settings, self._progress = lab, lane, settings, progress
+        self._jobs = deque(
+            _Job(
+                deque(Case(flow, lane.name, settings.retries) for flow in each.flows),
+                each.continue_on_failure,
+            )
+            for each in sequences
+        )
+        self.cases = [case for job in self._jobs for case in job.cases]
+        self._every_job = list(self._jobs)
+        self._unfinished = len(self._jobs)
+        self._queueing: set[asyncio.Task[None]] = set()
+        self._no_phone = ""
+        self._missing = {each: str(each.missing) for each in lane.left_out}
+        self._marked_not_run: set[str] = set()
+        self._served: set[Wanted] = set()
+
+    async def run(self, builds: Mapping[str, Build]) -> None:
+        """`builds` are by platform, and have been uploaded."""
+        if missing := self._lane.missing:
+            for case in self.cases:
+                case.is_skipped = self._lane.may_be_skipped
+            self.leave_out_the_rest(missing)
+            return
+        async with asyncio.TaskGroup() as group:
+            for shard, wanted in enumerate(self._lane.phones[: len(self._jobs)]):
+                group.create_task(self._shard(shard, wanted, builds.get(wanted.platform)))
+        self.leave_out_the_rest(f"No phone could be had. {self._no_phone}")
+
+    def leave_out_the_rest(self, why: str) -> None:
+        for job in self._every_job:
+            self._leave_out(job, why)
+
+    def missed_shares(self) -> list[Case]:
+        """One for each phone that was to share the flows, and could not be had."""
+        cases = [
+            Case(_SHARE, str(wanted), why_not_run=why, is_skipped=self._lane.may_be_skipped)
+            for wanted, why in self._missing.items()
+            if self._served and wanted not in self._served
+        ]
+        self._progress.add(cases)
+        return cases
+
+    def _create_arguments(self, wanted: Wanted, build: Build | None) -> Json:
+        """Naming the flows' apps lets the lab erase what they type, and so lend the phone on."""
+        apps = apps_under_test([case.flow for case in self.cases], self._settings.env)
+        arguments = {
+            "platform": wanted.platform,
+            "device": wanted.device,
+            "app": build and build.artifact_id,
+            "appIds": apps[:_MOST_APP_IDS],
+            "label": self._settings.label,
+            "capabilities": dict(self._settings.capabilities),
+        }
+        return {name: value for name, value in arguments.items() if value}
+
+    async def _shard(self, shard: int, wanted: Wanted, build: Build | None) -> None:
+        task, seconds = asyncio.current_task(), self._settings.queue_seconds
+        assert task
+        on_queued = partial(self._progress.queued, str(wanted))
+        arguments = self._create_arguments(wanted, build)
+        while self._jobs:
+            self._queueing.add(task)
+            try:
+                async with self._lab.phone(arguments, seconds, on_queued) as held:
+                    self._queueing.discard(task)
+                    _require_the_one_named(wanted, held)
+                    self._served.add(wanted)
+                    if build:
+                        build.app_id = build.app_id or held.app_id
+                    await self._work_on(held, shard, build)
+            except CallError as error:
+                self._no_phone = self._missing[wanted] = error.message
+                self._progress.say(f"{self._lane.name}: no phone could be had. {error.message}")
+                return
+            finally:
+                self._queueing.discard(task)
+            if wanted.is_name:  # No other phone can take its place.
+                seconds = min(seconds, _COMEBACK_SECONDS)
+
+    async def _work_on(self, held: HeldPhone, shard: int, build: Build | None) -> None:
+        try:
+            while self._jobs and await self._job(self._jobs.popleft(), held, shard, build):
+                pass
+        except asyncio.CancelledError:
+            left = (case for job in self._every_job for case in job.cases)
+            its_own = [case for case in left if not case.attempts or case.device == held.device]
+            await self._mark_not_run(held, its_own, hurried=True)
+            raise
+
+    async def _mark_not_run(self, held: HeldPhone, cases: list[Case], *, hurried: bool) -> None:
+        """Each only once, though every shard that is stopped sees those that none had begun."""
+        names = [case.flow.name for case in cases if case.verdict == "not run"]
+        if untold := [name for name in names if name not in self._marked_not_run]:
+            self._marked_not_run.update(untold)
+            await self._lab.mark_not_run(held, untold, hurried=hurried)
+
+    async def _job(self, job: _Job, held: HeldPhone, shard: int, build: Build | None) -> bool:
+        """False if the phone was lost."""
+        has_phone = True
+        while job.cases and has_phone:
+            case, on_step = job.cases[0], partial(self._progress.step, held.device, job.cases[0])
+            attempt = await attempt_flow(
+                self._lab, held, case, build, self._settings, shard, on_step
+            )
+            self._progress.attempted(case)
+            if attempt.ending == "lost":
+                has_phone = False
+                if case.count("lost") < MAX_LOSSES:
+                    if attempt.met_an_outage and await self._lab.still_holds(held):
+                        has_phone = True
+                        continue
+                    self._jobs.appendleft(job)
+                    return False
+                case.why_not_run = f"The phone dropped out on each of {MAX_LOSSES} attempts."
+            elif attempt.ending == "failed" and case.count("failed") <= self._settings.retries:
+                continue
+            self._progress.finished(job.cases.popleft())
+            if attempt.ending != "passed" and not job.continue_on_failure:
+                later = list(job.cases)
+                self._leave_out(job, f"It comes after {case.flow.name}, which did not pass.")
+                await self._mark_not_run(held, later, hurried=False)
+        if job.cases:
+            self._jobs.appendleft(job)
+            return False
+        self._unfinished -= 1
+        if not self._unfinished:
+            for waiter in self._queueing:
+                waiter.cancel()
+        return has_phone
+
+    def _leave_out(self, job: _Job, why: str) -> None:
+        while job.cases:
+            job.cases[0].why_not_run = why
+            self._progress.finished(job.cases.popleft())
+
+
+def _require_the_one_named(wanted: Wanted, held: HeldPhone) -> None:
+    """Once a phone has left the lab, its name may be taken for another's udid or tag."""
+    if wanted.is_name and held.device.casefold() != str(wanted).casefold():
+        raise CallError(ErrorCode.NO_MATCHING_DEVICE, f"{wanted} has left the lab.")

@@ -7,8 +7,7 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from appium_mcp.cli.run.passwords import title_without_text
-from appium_mcp.cli.run.results import Case, duration
+from appium_mcp.cli.run.results import Case, duration, title_without_text
 from appium_mcp.client.terminal import inert
 from appium_mcp.flows.flow import Step
 

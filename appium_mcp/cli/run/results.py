@@ -1,19 +1,22 @@
-"""What came of a run: each flow on each phone, with every attempt."""
+"""What came of a run: each flow on each phone, with every attempt, and with no password in it."""
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from appium_mcp.cli.run.builds import Build
-from appium_mcp.flows.flow import Flow
-from appium_mcp.flows.outcomes import FlowResult, StepFailed
+from appium_mcp.flows.flow import Flow, FlowResult, Step, StepFailed
 from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.record_mask import BULLET, RecordMask, digests_of_password
 from appium_mcp_base.result import Image
+from appium_mcp_devices.screen.wording import is_word_for_password
 
 Verdict = Literal["passed", "flaky", "failed", "not run", "skipped"]
 VERDICTS: tuple[Verdict, ...] = ("failed", "not run", "skipped", "flaky", "passed")
 LAB_AWAY = (ErrorCode.UNAVAILABLE, ErrorCode.CANCELLED)
+_TAKE_TEXT = ("inputText", "setClipboard")
 
 
 @dataclass
@@ -30,12 +33,12 @@ class Evidence:
 class Attempt:
     device: str
     result: FlowResult
+    pictures: list[tuple[str, Image]]
+    passwords: set[str] = field(repr=False)
     build: Build | None = None
     ending: Literal["passed", "failed", "lost", "interrupted"] = "interrupted"
     seconds: float = 0
     evidence: Evidence = field(default_factory=Evidence)
-    pictures: list[tuple[str, Image]] = field(default_factory=list)
-    passwords: set[str] = field(default_factory=set, repr=False)
 
     @property
     def met_an_outage(self) -> bool:
@@ -141,3 +144,46 @@ def duration(seconds: float) -> str:
         return f"{seconds * 1000:.0f} ms"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
+
+
+def title_without_text(step: Step) -> str:
+    """For as long as nobody knows which field the text is for."""
+    is_written_out = step.command in _TAKE_TEXT and "${" not in str(step.options.get("text"))
+    return f"{step.command} {BULLET * 3}" if is_written_out else step.title
+
+
+def hide_passwords(attempts: Collection[Attempt]) -> None:
+    """Each attempt loses the passwords of all, since one flow may repeat what another typed."""
+    passwords = {text for attempt in attempts for text in attempt.passwords}
+    telling = (text for text in passwords if not is_word_for_password(text))
+    mask = RecordMask("", (each for text in telling for each in digests_of_password("", text)))
+    for attempt in attempts:
+        _hide_in_steps(attempt, passwords, mask)
+        _hide_in_evidence(attempt, mask)
+
+
+def _hide_in_steps(attempt: Attempt, passwords: set[str], mask: RecordMask) -> None:
+    for result in attempt.result.steps:
+        step = result.step
+        was_done = result.status in ("passed", "warned")
+        is_plain = was_done and str(step.options.get("text")) not in passwords
+        title = step.title if is_plain else title_without_text(step)
+        result.step = replace(step, title=mask.text(title))
+        result.message = mask.text(result.message)
+    if failure := attempt.result.failure:
+        error = failure.error
+        error.message = mask.text(error.message)
+        failure.args = (error.message,)
+        error.details = {**error.details, "nearest": _masked(error.details.get("nearest"), mask)}
+
+
+def _hide_in_evidence(attempt: Attempt, mask: RecordMask) -> None:
+    evidence = attempt.evidence
+    if (snapshot := mask.text(evidence.snapshot)) != evidence.snapshot:
+        evidence.snapshot, evidence.picture = snapshot, None
+    evidence.log = mask.text(evidence.log)
+    evidence.crashes = _masked(evidence.crashes, mask)
+
+
+def _masked(texts: Iterable[str] | None, mask: RecordMask) -> list[str]:
+    return [mask.text(each) for each in texts or ()]

@@ -6,15 +6,9 @@ from collections.abc import Iterator, Mapping
 from pydantic import StrictBool, StrictFloat, StrictInt
 
 from appium_mcp.flows import values
-from appium_mcp.flows.commands.command import (
-    Command,
-    FlowContext,
-    Options,
-    Written,
-)
+from appium_mcp.flows.commands.command import Command, FlowContext, Options, Written
 from appium_mcp.flows.commands.screen import TAP
-from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import PHONE_LOST, REFUSALS, Unconfirmed, not_done, together
+from appium_mcp.flows.flow import PHONE_LOST, REFUSALS, Step, Unconfirmed, not_done, together
 from appium_mcp.flows.phone import FlowPhone
 from appium_mcp.flows.values import ANDROID_PERMISSIONS
 from appium_mcp_base.errors import CallError, ErrorCode

@@ -6,15 +6,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from appium_mcp.flows import values
-from appium_mcp.flows.commands.command import (
-    Command,
-    FlowContext,
-    Options,
-)
-from appium_mcp.flows.expressions import is_always_true
-from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import bad_value, check_failed
+from appium_mcp.flows.commands.command import Command, FlowContext, Options
+from appium_mcp.flows.flow import Step, bad_value, check_failed
 from appium_mcp.flows.values import Count
+from appium_mcp.flows.variables import is_always_true
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
 

@@ -9,13 +9,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from appium_mcp.flows import values
-from appium_mcp.flows.commands.command import (
-    Command,
-    FlowContext,
-    Options,
-)
-from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import Unconfirmed, check_failed, not_done, together
+from appium_mcp.flows.commands.command import Command, FlowContext, Options
+from appium_mcp.flows.flow import Step, Unconfirmed, check_failed, not_done, together
 from appium_mcp.rules.record import typed_steps as typed
 
 _CONTROL = "appium_mobile_device_control"

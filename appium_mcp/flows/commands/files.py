@@ -6,20 +6,16 @@ import io
 import re
 from itertools import chain, count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from PIL import Image, ImageChops, ImageMath
-
-from appium_mcp.flows.commands.command import (
-    Command,
-    FlowContext,
-    FlowFiles,
-    Options,
-)
+from appium_mcp.flows.commands.command import Command, FlowContext, FlowFiles, Options
 from appium_mcp.flows.commands.screen import bounds_of
-from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import bad_value, check_failed
+from appium_mcp.flows.flow import Step, bad_value, check_failed
 from appium_mcp.flows.values import Percentage, Texts
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
+
+if TYPE_CHECKING:  # Pillow is slow to import, and most flows take no picture.
+    from PIL import Image
 
 _RECORDING = "appium_screen_recording"
 _SAME_COLOUR = 0.1**2 * 3 * 255**2
@@ -53,6 +49,8 @@ class AssertScreenshot(TakeScreenshot):
 
 
 async def assert_screenshot(context: FlowContext, options: AssertScreenshot, step: Step) -> str:
+    from PIL import Image
+
     assert context.files and step.folder
     is_named_in_full = Path(options.path).suffix.lower() in Image.registered_extensions()
     name = options.path if is_named_in_full else f"{options.path}.png"
@@ -75,8 +73,10 @@ async def assert_screenshot(context: FlowContext, options: AssertScreenshot, ste
     return told
 
 
-async def _picture(context: FlowContext, options: TakeScreenshot) -> Image.Image | None:
+async def _picture(context: FlowContext, options: TakeScreenshot) -> "Image.Image | None":
     """At its full size, where the flow has files."""
+    from PIL import Image
+
     phone, files, box = context.phone, context.files, None
     await phone.settle(_PICTURE_WAIT_MS)
     if options.crop_on and files:
@@ -97,7 +97,9 @@ async def _picture(context: FlowContext, options: TakeScreenshot) -> Image.Image
     return picture.crop((left, top, right, bottom))
 
 
-def _percent_alike(one: Image.Image, other: Image.Image) -> float:
+def _percent_alike(one: "Image.Image", other: "Image.Image") -> float:
+    from PIL import ImageChops, ImageMath
+
     red, green, blue = ImageChops.difference(one, other).split()
     differs = ImageMath.lambda_eval(
         lambda c: c["r"] * c["r"] + c["g"] * c["g"] + c["b"] * c["b"] > int(_SAME_COLOUR),

@@ -6,14 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from appium_mcp.flows.commands.command import (
-    Command,
-    FlowContext,
-    OnElement,
-    Options,
-)
-from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import check_failed
+from appium_mcp.flows.commands.command import Command, FlowContext, OnElement, Options
+from appium_mcp.flows.flow import Step, check_failed
 from appium_mcp.flows.phone import FlowPhone, is_absence
 from appium_mcp.flows.values import Count, Direction, FlowPoint, Percentage, Point
 from appium_mcp_base.errors import CallError, ErrorCode

@@ -7,16 +7,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from appium_mcp.flows import values
-from appium_mcp.flows.commands.command import (
-    Command,
-    FlowContext,
-    OnElement,
-    Options,
-    Written,
-)
+from appium_mcp.flows.commands.command import Command, FlowContext, OnElement, Options, Written
 from appium_mcp.flows.commands.screen import BACK, TAP
-from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import Unconfirmed, check_failed
+from appium_mcp.flows.flow import Step, Unconfirmed, check_failed
 from appium_mcp.flows.values import KEYS
 from appium_mcp_devices.screen.flow_selectors import FlowSelector, Pattern
 

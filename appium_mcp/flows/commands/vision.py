@@ -1,8 +1,7 @@
 """The commands that ask the operator's vision model about the screen."""
 
 from appium_mcp.flows.commands.command import Command, FlowContext, Options
-from appium_mcp.flows.flow import Step
-from appium_mcp.flows.outcomes import check_failed
+from appium_mcp.flows.flow import Step, check_failed
 from appium_mcp.flows.variables import AI_OUTPUT
 from appium_mcp_base.errors import CallError, ErrorCode
 

@@ -30,7 +30,8 @@ async def window_size(context: Context, session: Session, args: Arguments) -> Re
 
 
 async def get_orientation(context: Context, session: Session, args: OrientationArguments) -> Result:
-    return Result(f"Successfully got orientation: {await session.phone.orientation()}")
+    way = await session.phone.orientation()
+    return Result(f"Successfully got orientation: {way}", facts=Facts(text=way))
 
 
 def _rotation(step: Step) -> typed.Rotate:

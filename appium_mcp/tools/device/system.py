@@ -115,8 +115,9 @@ async def time(context: Context, session: Session, args: InfoArguments) -> Resul
 
 
 async def get_place(context: Context, session: Session, args: PlaceArguments) -> Result:
-    place = await session.phone.position()
-    return Result(f"Geolocation: {_pairs(place)}." if place else "No simulated location is set.")
+    if (place := await session.phone.position()) is None:
+        return Result("No simulated location is set.")
+    return Result(f"Geolocation: {_pairs(place)}.", facts={"latitude": place.latitude})
 
 
 async def set_place(context: Context, session: Session, args: PlaceArguments) -> Result:

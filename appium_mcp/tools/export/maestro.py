@@ -9,9 +9,9 @@ import yaml
 from selenium.webdriver.common.keys import Keys
 
 from appium_mcp.flows.commands import COMMANDS
-from appium_mcp.flows.expressions import as_text
 from appium_mcp.flows.phone import FIND_SECONDS
 from appium_mcp.flows.values import KEYS
+from appium_mcp.flows.variables import as_text
 from appium_mcp.rules.record import Step, Trace
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.tools.export.beginning import Beginning

@@ -94,7 +94,7 @@ async def _give_back(context: Context, record: SessionRecord, done: str, *, deta
     was_recording = await is_under_way(Notes(services.store, record.lease_id))
     earlier = await saved() if was_recording else set()
     clean = await services.lab.give_back(context.owner, record, detach=detach)
-    result = Result(done if clean else done + _CHECKING)
+    result = Result(done if clean else done + _CHECKING, facts={"is_unchecked": not clean})
     if not was_recording:
         return result
     return await with_recording(
@@ -172,9 +172,9 @@ async def with_recording(
 ) -> Result:
     if artifact_id is None:
         lost = "The recording that was under way could not be saved."
-        return Result(f"{result.text}\n{lost}", verified=result.verified)
+        return replace(result, text=f"{result.text}\n{lost}")
     artifacts = context.services.artifacts
     url = await artifacts.link_to(context.identity, await artifacts.find(owner_id, artifact_id))
     text = f"{result.text}\nScreen recording saved to: {url}\nIt is {artifact_id}."
     data = {"text": text, "url": url, "artifactId": artifact_id}
-    return Result(text, data, verified=result.verified)
+    return replace(result, text=text, data=data)

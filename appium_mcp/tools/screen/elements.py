@@ -79,7 +79,7 @@ async def get_attribute(context: Context, session: Session, args: Attribute) -> 
     if value is None:
         return about(found, f"{subject} is not set.")
     shown = str(value).lower() if isinstance(value, bool) else _bounded(value)
-    return about(found, f"{subject}: {shown}")
+    return about(found, f"{subject}: {shown}", text=shown)
 
 
 async def _is_content(driver: Driver, found: Found, name: str, value: object) -> bool:

@@ -10,8 +10,7 @@ from pydantic import Field, WithJsonSchema
 from appium_mcp.flows.commands import planned_calls
 from appium_mcp.flows.commands.command import FlowContext
 from appium_mcp.flows.engine import Engine
-from appium_mcp.flows.flow import Flow
-from appium_mcp.flows.outcomes import FlowResult, StepFailed
+from appium_mcp.flows.flow import Flow, FlowResult, StepFailed
 from appium_mcp.flows.phone import FlowPhone
 from appium_mcp.flows.reader import read_flow_text
 from appium_mcp.flows.variables import Variables, unset_variables

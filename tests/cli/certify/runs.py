@@ -2,7 +2,7 @@
 
 import asyncio
 
-from appium_mcp.cli.certify.certification import PATIENCE_SECONDS, STEPS, Certification
+from appium_mcp.cli.certify import PATIENCE_SECONDS, STEPS, Certification
 from appium_mcp.cli.certify.phone import Verdict
 from appium_mcp.client.connection import McpClient
 from tests.support.lab import token

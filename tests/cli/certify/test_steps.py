@@ -2,10 +2,9 @@
 
 import pytest
 
-from appium_mcp.cli.certify.certification import STEPS, has_step
-from appium_mcp.cli.certify.phone import Verdict, operation
+from appium_mcp.cli.certify import STEPS, has_step
+from appium_mcp.cli.certify.phone import Verdict, lines_of, operation, topics
 from appium_mcp.cli.certify.server_steps import why_not_tried
-from appium_mcp.cli.certify.settings_app import lines_of, topics
 from appium_mcp_devices.simulated.faults import FAULTY_KEYBOARDS
 from tests.cli.certify.runs import certify, with_verdict
 from tests.support.lab import running_lab

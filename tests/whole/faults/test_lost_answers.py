@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from appium_mcp.rules.record import Traces
+from appium_mcp.rules.record.recorder import Traces
 from appium_mcp_auth import Access
 from appium_mcp_devices.lab.replica import HEARTBEAT_SECONDS
 from appium_mcp_devices.simulated.session import SimulatedSession

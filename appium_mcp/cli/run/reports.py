@@ -1,14 +1,15 @@
-"""A run as JUnit XML: a suite for each lane, and Surefire's elements for attempts that failed."""
+"""A run as JUnit XML, and as an HTML page."""
 
 from datetime import UTC, datetime
 from typing import Any
 from xml.etree.ElementTree import Element, indent, tostring
 
-from appium_mcp.cli.run.results import Case, RunResults, describe
+from appium_mcp.cli.run.results import VERDICTS, Case, RunResults, describe, duration
 from appium_mcp.client.terminal import inert
 
 
 def junit_xml(results: RunResults) -> bytes:
+    """A suite for each lane, and Surefire's elements for attempts that failed."""
     began = datetime.fromtimestamp(results.started_at, UTC).strftime("%Y-%m-%dT%H:%M:%S")
     suites = []
     for lane in results.lanes:
@@ -61,3 +62,36 @@ def tag(name: str, /, *children: Element, text: str = "", **attributes: object) 
     element.text = inert(text)
     element.extend(children)
     return element
+
+
+def report_html(results: RunResults) -> bytes:
+    """One page, with its pictures and styles inside it and no script."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # Slow to import.
+
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        finalize=_printable,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["duration"] = duration
+    numbered = list(enumerate(results.cases, 1))
+    by_flow: dict[str, list[tuple[int, Case]]] = {}
+    for number, case in numbered:
+        by_flow.setdefault(case.flow.file, []).append((number, case))
+    page = environment.get_template("report.html.jinja").render(
+        results=results,
+        verdicts=VERDICTS,
+        began=datetime.fromtimestamp(results.started_at, UTC),
+        phones={attempt.device for case in results.cases for attempt in case.attempts},
+        by_flow=by_flow,
+        worst_first=sorted(numbered, key=lambda each: VERDICTS.index(each[1].verdict)),
+    )
+    return page.encode()
+
+
+def _printable(value: object) -> object:
+    """Escaping leaves control characters as they are. What a macro made is clean already."""
+    return value if hasattr(value, "__html__") else inert(str(value))
