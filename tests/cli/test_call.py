@@ -210,5 +210,5 @@ async def test_https_goes_through_the_proxy(self_signed, certificate, monkeypatc
         monkeypatch.setenv("no_proxy", "example.com")
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
         assert await McpClient({}, str(server.make_url("/"))).tools() == ["one"]
-    assert tunnels[0].startswith(f"CONNECT 127.0.0.1:{server.port} ")
+    assert tunnels[0].startswith(f"CONNECT 127.0.0.1:{proxy.port} ")
     assert "Basic bWU6cEBzcw==" in tunnels[0]
