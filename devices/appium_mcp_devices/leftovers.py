@@ -135,7 +135,7 @@ def choice_key(scope: str, item: str) -> str:
 
 
 def choices_on(device_key: str, stored: Callable[[str], str | None]) -> ChoiceOf:
-    def choice_of(item: str) -> Choice | None:
+    def choice_of(item: str) -> "Choice | None":  # Unquoted, it would be worked out at every call.
         found = stored(choice_key(device_key, item)) or stored(choice_key(EVERYWHERE, item))
         return "erase" if found == "erase" else "share" if found else None
 

@@ -11,6 +11,7 @@ MAX_COPIES = 50_000
 MAX_COPY_LENGTH = 16 * 1024
 
 MISSING: Any = object()
+_NO_COPY = MISSING, math.inf
 
 
 class Copies:
@@ -21,8 +22,8 @@ class Copies:
         self._copies: dict[str, tuple[Any, float]] = {}
 
     def get(self, key: str) -> Any:
-        value, expires = self._copies.get(key, (MISSING, math.inf))
-        return value if expires > self._clock() else MISSING
+        value, expires = self._copies.get(key, _NO_COPY)
+        return value if expires == math.inf or expires > self._clock() else MISSING
 
     def put(self, key: str, value: Any, life_ms: float) -> None:
         """A negative life is endless."""

@@ -80,7 +80,7 @@ async def test_a_lock_is_taken_over_only_from_a_process_that_has_stopped_sweepin
     here, there = stores
 
     def let_it_age():
-        (file,) = tmp_path.glob("*-lock-*")
+        (file,) = set(tmp_path.glob("*-lock-*")) - set(tmp_path.glob("*-lock-holder-*"))
         os.utime(file, (0, 0))
 
     async def take_over(lock):
@@ -95,4 +95,6 @@ async def test_a_lock_is_taken_over_only_from_a_process_that_has_stopped_sweepin
         assert not waiting.done()
         let_it_age()
         assert await waiting == (False, True)
+    await here.sweep()
+    await there.sweep()
     assert not list(tmp_path.glob("*-lock-*"))

@@ -42,7 +42,7 @@ class Reply:
 
 def as_id(value: object) -> RequestId | None:
     """Request ids and progress tokens are strings or integers."""
-    return value if isinstance(value, str | int) and not isinstance(value, bool) else None
+    return value if type(value) is str or type(value) is int else None
 
 
 def id_of(raw: object) -> RequestId | None:

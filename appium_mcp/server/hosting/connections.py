@@ -7,9 +7,12 @@ import ssl
 import sys
 from collections import defaultdict
 from contextlib import suppress
+from typing import Any
+from weakref import ref
 
 import structlog
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 RESERVED_FILES = 128
 FILES_PER_CONNECTION = 3
@@ -53,8 +56,30 @@ def max_connections() -> int:
     return max(16, (_file_limit() - RESERVED_FILES) // FILES_PER_CONNECTION)
 
 
+class Requests:
+    """The latest on each connection, as its task, which ends once the reply has been written."""
+
+    def __init__(self, app: web.Application) -> None:
+        self.latest: dict[object, ref[asyncio.Task[Any]]] = {}
+        """Weakly, since a task that has ended holds its reply."""
+        app.middlewares.append(self._note)
+
+    @web.middleware
+    async def _note(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        connection, task = request.protocol, asyncio.current_task()
+        assert task is not None
+        if connection not in self.latest:
+            request.task.add_done_callback(lambda _: self.latest.pop(connection, None))
+        self.latest[connection] = ref(task)
+        return await handler(request)
+
+    def is_idle(self, connection: object) -> bool:
+        task = self.latest[connection]() if connection in self.latest else None
+        return task is None or task.done()
+
+
 async def accept_forever(
-    listener: socket.socket, server: web.Server, tls: ssl.SSLContext | None
+    listener: socket.socket, server: web.Server, requests: Requests, tls: ssl.SSLContext | None
 ) -> None:
     """At the limit, newcomers wait in the listener's backlog while room is made for them."""
     loop, limit = asyncio.get_running_loop(), max_connections()
@@ -78,7 +103,9 @@ async def accept_forever(
                     patient_until = loop.time() + PATIENCE_SECONDS
                 last_crowded = loop.time()
                 if is_crowded():
-                    _make_room(server, list(opening), patient=last_crowded < patient_until)
+                    _make_room(
+                        server, requests, list(opening), patient=last_crowded < patient_until
+                    )
                     await asyncio.sleep(0.01)
             try:
                 accepted, _ = await loop.sock_accept(listener)
@@ -94,13 +121,14 @@ async def accept_forever(
             handshake.cancel()
 
 
-def _make_room(server: web.Server, handshakes: list[asyncio.Task[None]], *, patient: bool) -> None:
+def _make_room(
+    server: web.Server, requests: Requests, handshakes: list[asyncio.Task[None]], *, patient: bool
+) -> None:
     """Idle connections go, or else the newer half of those from the address that has most."""
     connections = [each for each in server.connections if each.transport]
-    # aiohttp has no public way to tell that a connection is waiting for a request, or has had one.
-    closing = [each for each in connections if each._waiter is not None]
+    closing = list(filter(requests.is_idle, connections))
     if patient:
-        closing = [each for each in closing if each._request_count]
+        closing = [each for each in closing if each in requests.latest]
     elif handshakes:
         for handshake in handshakes:
             handshake.cancel()

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from appium_mcp.server.hosting.connections import accept_forever
+from appium_mcp.server.hosting.connections import Requests, accept_forever
 from appium_mcp.settings import Settings
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_base.http.bodies import NO_INFLATING
@@ -58,6 +58,7 @@ async def serving(
     grace_seconds: float = 2,
 ) -> AsyncIterator[None]:
     """The short default grace is for last writes: a server's own shutdown waits for its calls."""
+    requests = Requests(app)
     # No access log: the audit line says more, and a link's path is its secret.
     runner = web.AppRunner(
         app,
@@ -69,7 +70,7 @@ async def serving(
     with listener:
         await runner.setup()
         assert runner.server is not None
-        accepting = asyncio.create_task(accept_forever(listener, runner.server, tls))
+        accepting = asyncio.create_task(accept_forever(listener, runner.server, requests, tls))
         try:
             yield
         finally:

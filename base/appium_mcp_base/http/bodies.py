@@ -2,9 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import AsyncIterator
+from typing import Any, Self
 
 from aiohttp import web
 
@@ -55,16 +54,12 @@ class HeldBodies:
         self._by_sender: Counter[str] = Counter()
         self._total = 0
 
-    @contextmanager
-    def of(self, request: web.BaseRequest) -> Iterator["Body"]:
-        """Whatever is read of it counts until the block ends."""
-        body = Body(request, self)
-        try:
-            yield body
-        finally:
-            if body.held:
-                self._total -= body.held
-                self._by_sender -= Counter({body.sender: body.held})
+    def of(self, request: web.BaseRequest) -> "Body":
+        return Body(request, self)
+
+    def remove(self, sender: str, size: int) -> None:
+        self._total -= size
+        self._by_sender -= Counter({sender: size})
 
     def add(self, sender: str, size: int) -> None:
         if (
@@ -78,11 +73,18 @@ class HeldBodies:
 
 
 class Body:
-    """Each method raises BadBody."""
+    """Whatever is read of it counts until its block ends. Each method raises BadBody."""
 
     def __init__(self, request: web.BaseRequest, bodies: HeldBodies) -> None:
         self._request, self._bodies = request, bodies
         self.sender, self.held = "", 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.held:
+            self._bodies.remove(self.sender, self.held)
 
     async def json_rpc(self, sender: str) -> Any:
         return parse_json(b"".join(await self.chunks(sender, MAX_BODY_BYTES)))

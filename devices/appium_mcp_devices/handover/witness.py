@@ -2,8 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Mapping
-from functools import partial
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -39,11 +39,15 @@ _SETTINGS_APPS = ("com.android.settings*", "com.*.settings.intelligence", "com.a
 
 
 class ChangeWitness:
-    def __init__(self, session: Session) -> None:
-        """`session` has a wire of its own, whose replies are neither fenced nor masked."""
-        self._session = session
+    def __init__(self, own_session: Callable[[], Session]) -> None:
+        self._own_session = own_session
         self._in_front: str | None = None
         self.used_app: str | None = None
+
+    @cached_property
+    def _session(self) -> Session:
+        """It has a wire of its own, whose replies are neither fenced nor masked."""
+        return self._own_session()
 
     def saw(self, app_id: str | None) -> None:
         self._in_front = app_id if app_id and APP_ID.fullmatch(app_id) else None

@@ -1,15 +1,17 @@
-"""Locks among the processes that share a SQLite file. Each is a file, there while it is held.
+"""Locks among the processes that share a SQLite file.
 
-A holder touches its files as it sweeps. One that has been left alone belongs to a process that is
-dead or paused, so it is taken over, and its holder finds that out before it sends anything more.
+Each is a hard link to a file of its holder's, which costs a call far less than a new file would.
+A holder touches that file as it sweeps. One that has been left alone belongs to a process that is
+dead or paused, so its lock is taken over, and it finds that out before it sends anything more.
 """
 
 import asyncio
 import hashlib
 import os
+import secrets
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from appium_mcp_store.interface import HeldLock, StoreUnavailable
@@ -18,68 +20,82 @@ from appium_mcp_store.local_locks import LocalLocks
 LOCK_SECONDS = 5
 POLL_SECONDS = 0.01
 
-
-class _Hold:
-    def __init__(self, path: str, catch_up: Callable[[], None]) -> None:
-        """Raises FileExistsError while another process has it."""
-        self._path = path
-        self._catch_up = catch_up
-        self._file: int | None = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
-
-    async def still_held(self) -> bool:
-        self._catch_up()
-        return self._is_mine()
-
-    def renew(self) -> None:
-        if self._is_mine():
-            with suppress(OSError):
-                os.utime(self._path)
-
-    def release(self) -> None:
-        if self._file is not None:
-            was_mine = self._is_mine()
-            os.close(self._file)
-            self._file = None
-            if was_mine:
-                with suppress(OSError):  # It will be taken over.
-                    os.remove(self._path)  # noqa: PTH107 (a Path would cost more than the call)
-
-    def _is_mine(self) -> bool:
-        return self._file is not None and os.fstat(self._file).st_nlink > 0
+# ruff: noqa: PTH108, PTH116 (a Path would cost more than the call)
 
 
 class FileLocks:
     def __init__(self, database: Path, catch_up: Callable[[], None]) -> None:
+        self.catch_up = catch_up
+        self.holds = 0
         self._prefix = f"{database}-lock-"
-        self._catch_up = catch_up
         self._local = LocalLocks()
-        self._held: set[_Hold] = set()
+        self._own_file = f"{self._prefix}holder-{secrets.token_hex(8)}"
+        self._inode = 0
+        self._touched_at = 0.0
 
-    @asynccontextmanager
-    async def hold(self, name: str) -> AsyncIterator[HeldLock]:
-        path = self._prefix + hashlib.blake2s(name.encode(), digest_size=12).hexdigest()
-        async with self._local[name]:
-            while (hold := self._take(path)) is None:  # noqa: ASYNC110 (no event spans processes)
-                await asyncio.sleep(POLL_SECONDS)
-            self._held.add(hold)
-            try:
-                yield hold
-            finally:
-                self._held.discard(hold)
-                hold.release()
+    def hold(self, name: str) -> "_Hold":
+        digest = hashlib.blake2s(name.encode(), digest_size=12).hexdigest()
+        return _Hold(self, self._local[name], self._prefix + digest)
 
     def renew(self) -> None:
-        for hold in self._held:
-            hold.renew()
+        """A process that holds none leaves no file behind."""
+        with suppress(OSError):
+            if self.holds:
+                self._touch()
+            elif self._inode:
+                self._inode = self._touched_at = 0
+                os.unlink(self._own_file)
 
-    def _take(self, path: str) -> _Hold | None:
+    def take(self, path: str) -> bool:
         try:
-            return _Hold(path, self._catch_up)
+            if abs(time.time() - self._touched_at) > LOCK_SECONDS / 5:
+                self._touch()
+            os.link(self._own_file, path)
+            return True
         except FileExistsError:
-            theirs = Path(path)
             with suppress(OSError):  # It has just been released.
-                if abs(time.time() - theirs.stat().st_mtime) > LOCK_SECONDS:
-                    theirs.unlink()
-            return None
+                if abs(time.time() - os.stat(path).st_mtime) > LOCK_SECONDS:
+                    os.unlink(path)
+            return self.is_mine(path)  # It is, if it could not be removed the last time.
         except OSError as error:
             raise StoreUnavailable(f"SQLite: {path} cannot be made: {error.strerror}") from error
+
+    def is_mine(self, path: str) -> bool:
+        try:
+            return os.stat(path).st_ino == self._inode
+        except OSError:
+            return False
+
+    def _touch(self) -> None:
+        now = time.time()
+        Path(self._own_file).touch(mode=0o600)
+        self._inode, self._touched_at = os.stat(self._own_file).st_ino, now
+
+
+class _Hold:
+    def __init__(self, locks: FileLocks, local: asyncio.Lock, path: str) -> None:
+        self._locks, self._local, self._path = locks, local, path
+        self._is_over = False
+
+    async def __aenter__(self) -> HeldLock:
+        await self._local.acquire()
+        try:
+            while not self._locks.take(self._path):  # noqa: ASYNC110 (no event spans processes)
+                await asyncio.sleep(POLL_SECONDS)
+        except BaseException:
+            self._local.release()
+            raise
+        self._locks.holds += 1
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._is_over = True
+        self._locks.holds -= 1
+        self._local.release()
+        if self._locks.is_mine(self._path):
+            with suppress(OSError):  # It will be taken over.
+                os.unlink(self._path)
+
+    async def still_held(self) -> bool:
+        self._locks.catch_up()
+        return not self._is_over and self._locks.is_mine(self._path)

@@ -117,6 +117,7 @@ class SqliteStore:
     async def close(self) -> None:
         with suppress(StoreUnavailable):  # The registration also ends by itself.
             self._log.leave()
+        self._locks.renew()
         self._copies.clear()
         self._database.close()
 

@@ -107,11 +107,16 @@ class Drivers:
 
     def session(self, record: SessionRecord, device: Device, guard: Guard) -> Session:
         """For the lab's own work."""
-        empty = partial(_no_leftovers, record, device)
-        leftovers = LeftoverRecord(self._store, empty, device.key, guard, self._choice_of(device))
         wire = self.wire(device, record.driver_id, guard)
-        notes = Notes(self._store, record.lease_id)
+        notes, leftovers = (
+            Notes(self._store, record.lease_id),
+            self._leftovers(record, device, guard),
+        )
         return Session(record, device, wire, notes, leftovers, self._sight_of(record))
+
+    def _leftovers(self, record: SessionRecord, device: Device, guard: Guard) -> LeftoverRecord:
+        empty = partial(_no_leftovers, record, device)
+        return LeftoverRecord(self._store, empty, device.key, guard, self._choice_of(device))
 
     def _sight_of(self, record: SessionRecord) -> Sight:
         driver_id, sight = self._sights.get(record.device_key, (None, None))
@@ -133,14 +138,15 @@ class Drivers:
         is_patient: bool = True,
     ) -> Session:
         """Its replies are masked, and what its commands leave is noted."""
-        own = self.session(record, device, guard)
-        hidden = partial(typed_secrets, own.notes) if typed_secrets else None
-        wire = WebDriver(own.wire.connection, record.driver_id, guard, hidden)
+        notes, sight = Notes(self._store, record.lease_id), self._sight_of(record)
+        hidden = partial(typed_secrets, notes) if typed_secrets else None
+        wire = WebDriver(self._servers.connection(device.server), record.driver_id, guard, hidden)
         # The far end cleans a slot's phone, and a browser starts with a new profile.
         if not device.is_slot and record.platform is not Platform.GENERAL:
-            wire.witness = ChangeWitness(own)
-        wire.after_change = partial(note_action, own.sight, own.notes)
-        return Session(record, device, wire, own.notes, own.leftovers, own.sight, pause, is_patient)
+            wire.witness = ChangeWitness(partial(self.session, record, device, guard))
+        wire.after_change = partial(note_action, sight, notes)
+        leftovers = self._leftovers(record, device, guard)
+        return Session(record, device, wire, notes, leftovers, sight, pause, is_patient)
 
 
 def _no_leftovers(record: SessionRecord, device: Device) -> Leftovers:
