@@ -12,7 +12,7 @@ from appium_mcp.rules.record.recorder import Traces
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, Denial, ErrorCode
 from appium_mcp_base.failures import as_call_error
-from appium_mcp_devices.fence.guard import OutsideFence, fenced
+from appium_mcp_devices.fence import OutsideFence, fenced
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord

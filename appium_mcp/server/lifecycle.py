@@ -13,7 +13,7 @@ from appium_mcp.rules.secrets.stored import KEY_REMEDY, StoredSecrets
 from appium_mcp.rules.services import Services
 from appium_mcp.server.hosting.sockets import GRACE_SECONDS
 from appium_mcp_base.hooks import Hooks, Host
-from appium_mcp_devices.lab.format_2 import KNOWN_PHONES_MIGRATION
+from appium_mcp_devices.lab.migrations import KNOWN_PHONES_MIGRATION
 from appium_mcp_store import StoreUnavailable
 from appium_mcp_store.migration import MigrationStep, migrate
 

@@ -17,7 +17,7 @@ from appium_mcp.toolkit.schema import SESSION_ID
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
-from appium_mcp_devices.fence.guard import note_of_leaving
+from appium_mcp_devices.fence import note_of_leaving
 from appium_mcp_devices.interaction import what_changed
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
 from appium_mcp_devices.screen.rendering import NO_CHANGE

@@ -37,13 +37,14 @@ def details(phone, kind):
 
 def test_no_field_of_any_model_is_read_and_then_ignored():
     sources = [*Path(appium_mcp.flows.__file__).parent.rglob("*.py")]
-    sources += Path(appium_mcp_devices.screen.__file__).parent.glob("flow_matching.py")
+    sources += Path(appium_mcp_devices.screen.__file__).parent.glob("flow_selectors.py")
     used = {
         node.attr
         for source in sources
         if source.name != "checking.py"
         for part in ast.parse(source.read_text()).body
         if source.parent.name != "commands" or not isinstance(part, ast.ClassDef)
+        if getattr(part, "name", None) != "FlowSelector"
         for node in ast.walk(part)
         if isinstance(node, ast.Attribute)
     }

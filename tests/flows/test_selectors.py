@@ -7,9 +7,8 @@ from appium_mcp.tools.export.maestro_selectors import selector_of
 from appium_mcp.tools.screen.targeting import traced
 from appium_mcp_devices.interaction.targets import Found
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.screen.flow_matching import match_flow_selector
 from appium_mcp_devices.screen.flow_patterns import compile_pattern
-from appium_mcp_devices.screen.flow_selectors import FlowSelector
+from appium_mcp_devices.screen.flow_selectors import FlowSelector, match_flow_selector
 from appium_mcp_devices.screen.reading import read_screen
 
 

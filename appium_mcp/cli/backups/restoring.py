@@ -11,8 +11,7 @@ from appium_mcp.cli.backups.file import Manifest, refusal
 from appium_mcp.rules.secrets.stored import KEY_FILE
 from appium_mcp.settings import Settings
 from appium_mcp_base.times import iso_time
-from appium_mcp_devices.lab.device_list.entry import DeviceEntry
-from appium_mcp_devices.lab.device_list.stored import LISTS
+from appium_mcp_devices.lab.device_list.stored import LISTS, DeviceEntry
 from appium_mcp_devices.leftovers import AFTER_BACKUP, LEFTOVERS, UNKNOWN_HOLDER, Leftovers
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_store.interface import Row, StoreNotEmpty

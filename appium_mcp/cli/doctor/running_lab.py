@@ -5,8 +5,7 @@ from appium_mcp.cli.doctor.finding import Finding
 from appium_mcp.version import VERSION
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.joining.hosts import JoinedHost, stored_hosts
-from appium_mcp_devices.lab.device_list.entry import DeviceEntry
-from appium_mcp_devices.lab.device_list.stored import LISTS
+from appium_mcp_devices.lab.device_list.stored import LISTS, DeviceEntry
 from appium_mcp_devices.lab.pool.records import LEASES
 from appium_mcp_devices.leftovers import CHOICES, LEFTOVERS, Leftovers, choices_on, plan_for
 from appium_mcp_store import Store

@@ -11,7 +11,7 @@ from typing import Any
 from xml.parsers.expat import ExpatError
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.inventory.discovery.apple import Simctl, find_xcrun
+from appium_mcp_devices.inventory.discovery.apple import booted_simulators, find_xcrun
 from appium_mcp_devices.inventory.discovery.programs import ProgramFailed, output_of
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.joining.report import BOOT_SECONDS, Profile
@@ -71,7 +71,7 @@ class Xcode:
         return dict(json.loads(self._chosen.read_bytes())) if self._chosen.exists() else {}
 
     async def _is_booted(self, device: Device) -> bool:
-        booted = await Simctl(self._environment).phones()
+        booted = await booted_simulators(self._environment)
         return any(phone.udid.casefold() in device.udids for phone in booted)
 
     def _read_profiles(self) -> list[Profile]:

@@ -9,7 +9,7 @@ from typing import Literal
 from appium_mcp.cli.run.builds import Build
 from appium_mcp.flows.flow import Flow, FlowResult, Step, StepFailed
 from appium_mcp_base.errors import ErrorCode
-from appium_mcp_base.record_mask import BULLET, RecordMask, digests_of_password
+from appium_mcp_base.masking import BULLET, RecordMask, digests_of_password
 from appium_mcp_base.result import Image
 from appium_mcp_devices.screen.wording import is_word_for_password
 

@@ -16,7 +16,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.hooks import Hooks
 from appium_mcp_base.identity import Identity
-from appium_mcp_devices.fence.allowed_apps import AllowedApps
+from appium_mcp_devices.fence import AllowedApps
 from appium_mcp_devices.owner import Owner
 
 _T = TypeVar("_T")

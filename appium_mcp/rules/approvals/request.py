@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationInfo, model_validator
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
-from appium_mcp_base.record_mask import BULLET
+from appium_mcp_base.masking import BULLET
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.screen.wording import names_a_password
 from appium_mcp_devices.session_record import SessionRecord

@@ -10,7 +10,7 @@ from appium_mcp.rules.link_grants.credentials import held_credential, hold_crede
 from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.fence.allowed_apps import AllowedApps
+from appium_mcp_devices.fence import AllowedApps
 from appium_mcp_devices.session_record import SessionRecord
 
 LINK_SECONDS = 15 * 60

@@ -8,20 +8,20 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import orjson
 
 from appium_mcp.rules.record.trace import Step
 from appium_mcp.rules.record.typed_steps import Expect, OpenLink, Unrepeatable
 from appium_mcp_base.errors import CallError
-from appium_mcp_base.record_mask import (
+from appium_mcp_base.masking import (
     BULLET,
     SHORTEST,
     Digest,
     RecordMask,
     digests_of_password,
     digests_of_typing,
+    mask_strings,
 )
 from appium_mcp_devices.drivers.touches import COMMAND_KEY
 from appium_mcp_devices.screen.model import Element
@@ -159,7 +159,8 @@ class SessionMask:
         """A caller's own tap on a "5" is no guest's code, and a test needs it."""
         may_show_a_box = step.read or step.error or step.role == Role.FIELD
         whole = step.model_dump()
-        if (masked := _within(whole, self.text if may_show_a_box else self._mask.text)) == whole:
+        mask = self.text if may_show_a_box else self._mask.text
+        if (masked := mask_strings(whole, mask, _NOT_FROM_THE_SCREEN)) == whole:
             return step
         hidden = Step.model_validate(masked)
         if masked.get("typed") != whole.get("typed"):
@@ -178,17 +179,6 @@ def _repair_export(step: Step, hidden: Step) -> None:
         hidden.typed.url = None
     else:
         hidden.typed = Unrepeatable()
-
-
-def _within(value: Any, mask: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {
-            name: each if name in _NOT_FROM_THE_SCREEN else _within(each, mask)
-            for name, each in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return type(value)(_within(each, mask) for each in value)
-    return mask(value) if isinstance(value, str) else value
 
 
 def _of_passwords(record: SessionRecord, texts: Iterable[str]) -> list[Digest]:

@@ -23,7 +23,7 @@ from appium_mcp.server.hosting.sockets import listen, serving
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.hooks import Hooks, Host
-from appium_mcp_devices.lab.devices import State
+from appium_mcp_devices.lab.pool.view import State
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300)
 

@@ -22,7 +22,7 @@ from appium_mcp.toolkit import (
 from appium_mcp.tools.device.replies import checked_below
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.interaction.settling import let_settle
-from appium_mcp_devices.screen.alert_buttons import usual_button
+from appium_mcp_devices.screen.controls import alert_button
 from appium_mcp_devices.screen.sources.parsing import parse_source
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Verdict, read_back
@@ -44,7 +44,7 @@ async def answer(context: Context, session: Session, args: AlertArguments, accep
     before = await _open_alert(session)
     if args.button_label is None:  # A flow has no command for an alert, and taps the button.
         with suppress(CallError):
-            if usual := usual_button(parse_source(await session.driver.source()), accept=accept):
+            if usual := alert_button(parse_source(await session.driver.source()), accept=accept):
                 label = usual.text or usual.description
                 context.step.update(label=label or None, identifier=usual.identifier or None)
     try:

@@ -8,8 +8,7 @@ from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, To
 from appium_mcp_base.result import Facts
 from appium_mcp_base.workers import by_size
 from appium_mcp_devices.commands.installs import brought_apps
-from appium_mcp_devices.commands.logs.lines import LEVELS, Crash, Level
-from appium_mcp_devices.commands.logs.reading import LINES, new_log
+from appium_mcp_devices.commands.logs import LEVELS, LINES, Crash, Level, new_log
 from appium_mcp_devices.session import Session
 
 MAX_LINES = 1000

@@ -10,7 +10,7 @@ from pydantic import Field
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
 from appium_mcp.tools.device.replies import checked, checked_below, platform_name, unchecked
-from appium_mcp_devices.capabilities.settings import check_settings
+from appium_mcp_devices.capabilities.allowed import check_settings
 from appium_mcp_devices.drivers.answers import where_supported
 from appium_mcp_devices.drivers.phone import Place
 from appium_mcp_devices.handover.settings import restore_position

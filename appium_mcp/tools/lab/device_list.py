@@ -13,8 +13,8 @@ from appium_mcp.tools.lab.session_arguments import Name
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.paging import page
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.devices import State
 from appium_mcp_devices.lab.pool.records import Lease
+from appium_mcp_devices.lab.pool.view import State
 from appium_mcp_devices.lab.sessions.power_and_proxy import PowerChange
 from appium_mcp_devices.platforms import Platform
 

@@ -8,7 +8,8 @@ from appium_mcp.toolkit import CallError, Context
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.devices import DeviceStatus, State
+from appium_mcp_devices.lab.devices import DeviceStatus
+from appium_mcp_devices.lab.pool.view import State
 
 MAX_WAITERS_SHOWN = 100
 MAX_LEFTOVERS_SHOWN = 50

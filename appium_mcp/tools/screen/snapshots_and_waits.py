@@ -40,7 +40,7 @@ from appium_mcp_devices.interaction.targets import Found, Query, Ref, named_targ
 from appium_mcp_devices.interaction.waiting import Condition, require_alive, wait_for
 from appium_mcp_devices.screen import rendering
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
-from appium_mcp_devices.screen.interactables import interactable_elements
+from appium_mcp_devices.screen.locators import interactable_elements
 from appium_mcp_devices.screen.sources.nodes import Role, State
 from appium_mcp_devices.screen.sources.parsing import FailedCapture, without_passwords
 from appium_mcp_devices.session import Session

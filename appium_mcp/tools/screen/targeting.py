@@ -11,8 +11,8 @@ from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.drivers.touches import Stroke, press
 from appium_mcp_devices.interaction.targets import Found, Query, Target, named_target
-from appium_mcp_devices.screen.flow_matching import place_among_namesakes, view_with_label
 from appium_mcp_devices.screen.geometry import Point
+from appium_mcp_devices.screen.matching import index_among_alike, view_with_label
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.wording import cut, quoted
@@ -133,7 +133,7 @@ def traced(found: Found) -> dict[str, Any]:
     if found.screen and element:
         if (label := known.get("label")) and not view_with_label(element, label):
             known["borrowed"], label = True, None
-        known["namesake"] = place_among_namesakes(found.screen, element, label)
+        known["namesake"] = index_among_alike(found.screen, element, label)
     return {name: fact for name, fact in known.items() if fact is not None}
 
 

@@ -13,10 +13,12 @@ from appium_mcp_devices.capabilities.allowed import (
     CHOOSING,
     DROPPED,
     OVERRIDDEN,
+    SETTINGS,
+    check_settings,
 )
 from appium_mcp_devices.capabilities.rules import FLAG, refuse
-from appium_mcp_devices.capabilities.settings import SETTINGS, check_settings
 
+BROWSERS = {"chrome": "com.android.chrome", "safari": "com.apple.mobilesafari"}
 _SETTING = re.compile(r"settings\[(.*)\]", re.DOTALL)
 _NAMING = frozenset((*CHOOSING, "appActivity", "appPackage", "bundleId"))
 
@@ -30,6 +32,13 @@ def flatten(capabilities: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(flat.get("settings"), dict):
         flat |= {f"settings[{name}]": value for name, value in flat.pop("settings").items()}
     return flat
+
+
+def named_apps(capabilities: Mapping[str, Any]) -> list[str]:
+    """The ids of those that a driver launches as such a session starts."""
+    browser = BROWSERS.get(str(capabilities.get("browserName")).lower())
+    named = (capabilities.get("appPackage"), capabilities.get("bundleId"), browser)
+    return list(filter(None, named))
 
 
 def is_known(name: str) -> bool:

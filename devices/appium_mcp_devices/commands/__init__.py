@@ -1,1 +1,1 @@
-"""What can be done to a device, by topic. Where Android and iOS differ, they differ here."""
+"""What takes more than one of a driver's verbs, by topic."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent, spare_agents
+from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect
 from appium_mcp_devices.webdriver import Refused
@@ -59,11 +60,15 @@ class Installed:
 
 def check_may_install(session: Session) -> None:
     if not session.phone.device.may_install_on(session.platform):
-        raise CallError(
-            ErrorCode.NOT_ALLOWED,
-            f"Apps may not be installed on '{session.device.name}'. "
-            "Ask the operator to set allow_install = true for it in the inventory.",
-        )
+        raise needs_allow_install("Apps may not be installed", session.device)
+
+
+def needs_allow_install(problem: str, device: Device) -> CallError:
+    return CallError(
+        ErrorCode.NOT_ALLOWED,
+        f"{problem} on '{device.name}'. "
+        "Ask the operator to set allow_install = true for it in the inventory.",
+    )
 
 
 async def install(session: Session, build: Build, app_id: str | None) -> Installed:

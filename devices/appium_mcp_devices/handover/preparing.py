@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.capabilities.requested import named_apps
 from appium_mcp_devices.commands import apps, installs
 from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.handover import settings
@@ -32,7 +33,6 @@ _OUTLASTING = {
     Platform.ANDROID: {"gpsEnabled", "language", "locale", "timeZone"},
     Platform.IOS: {"language", "locale", *_ON_A_NEW_SIMULATOR},
 }
-_BROWSERS = {"chrome": "com.android.chrome", "safari": "com.apple.mobilesafari"}
 _CARRYING_TEXT = ("optionalIntentArguments", "processArguments", "safariInitialUrl")
 
 
@@ -113,8 +113,7 @@ def _may_uninstall(session: Session, app_id: str, asked: Mapping[str, Any]) -> b
 
 async def note_named_apps(session: Session, asked: Mapping[str, Any]) -> None:
     """Before the driver starts the app, which may already hand it the holder's text."""
-    browser = _BROWSERS.get(str(asked.get("browserName")).lower())
-    for app_id in filter(None, (asked.get("appPackage"), asked.get("bundleId"), browser)):
+    for app_id in named_apps(asked):
         await apps.note_opened(session, app_id)
         is_own = session.device.dedicated
         if is_own:

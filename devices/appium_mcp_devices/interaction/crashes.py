@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from appium_mcp_devices.appium_apps import is_agent
 from appium_mcp_devices.commands import apps
 from appium_mcp_devices.commands.apps import PERMISSION_DIALOGS
-from appium_mcp_devices.commands.logs.reading import new_crashes
+from appium_mcp_devices.commands.logs import new_crashes
 from appium_mcp_devices.drivers.phone import AppState
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.model import Screen

@@ -9,8 +9,7 @@ from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.interaction.capture import ask_page
 from appium_mcp_devices.interaction.targets import Found, Query
-from appium_mcp_devices.screen.flow_matching import match_flow_selector
-from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
+from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector, match_flow_selector
 from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.screen.sources.live_page import frames_around, number_of
 from appium_mcp_devices.screen.sources.nodes import Node

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers.touches import Stroke
-from appium_mcp_devices.screen.flow_matching import FlowMatch
+from appium_mcp_devices.screen.flow_selectors import FlowMatch
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.locators import Locator
 from appium_mcp_devices.screen.model import Element, Screen

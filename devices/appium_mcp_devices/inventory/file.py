@@ -4,15 +4,14 @@ import re
 import ssl
 import tomllib
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from pydantic import (
-    BaseModel,
-    ValidationError,
-)
+from pydantic import BaseModel, ValidationError
 from yarl import URL
 
 from appium_mcp_base.errors import ConfigError
@@ -32,13 +31,14 @@ from appium_mcp_devices.inventory.tables import (
     ServerTable,
     Table,
 )
-from appium_mcp_devices.inventory.unchanged import Unchanged
 from appium_mcp_devices.platforms import Platform
 
 MAX_FILE_BYTES = 4 * 2**20
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_all_fields = attrgetter(*(each.name for each in fields(Device)))
+_OFTEN_ALIKE = ("tags", "allow", "capabilities", "hooks")
 
 Entry = TypeVar("Entry", bound=BaseModel)
 
@@ -67,31 +67,31 @@ def parse_inventory(
         raise ConfigError([f"{path} is not UTF-8. Save it as UTF-8."]) from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError([f"{path} is not valid TOML: {error}."]) from None
-    reader = _Reader(path, environment, Unchanged(before or Inventory()))
+    reader = _Reader(
+        path, environment, {each.name: each for each in before.devices} if before else {}
+    )
     inventory = reader.read(tables)
     if reader.problems:
         raise ConfigError(reader.problems)
     return inventory
 
 
+@dataclass
 class _Reader:
-    def __init__(self, path: Path, environment: Mapping[str, str], unchanged: Unchanged) -> None:
-        self.problems: list[str] = []
-        self._path = path
-        self._environment = environment
-        self._unchanged = unchanged
+    path: Path
+    environment: Mapping[str, str]
+    before: Mapping[str, Device]
+    problems: list[str] = field(default_factory=list)
+    _values: dict[str, Any] = field(default_factory=dict)
 
     def read(self, tables: dict[str, Any]) -> Inventory:
         for name in tables.keys() - {"servers", "devices", "webdriver", "joined"}:
             known = "[servers.NAME], [devices.NAME], [webdriver.NAME] and [joined.NAME]"
             self._note(name, f"is unknown; the tables are {known}")
         entries = dict(self._entries(tables, "servers", ServerTable))
-        servers = {
-            name: self._unchanged.server(self._server(name, entry))
-            for name, entry in entries.items()
-        }
+        servers = {name: self._server(name, entry) for name, entry in entries.items()}
         devices = [
-            self._unchanged.device(_slot(servers[name], entry, number + 1))
+            self._reused(_slot(servers[name], entry, number + 1))
             for name, entry in entries.items()
             for number in range(entry.slots)
         ]
@@ -99,7 +99,7 @@ class _Reader:
             self._check_device(f"devices.{name}", entry, tables.get("servers"))
             if entry.server in servers:
                 device = _device(name, entry, servers[entry.server], entries[entry.server])
-                devices.append(self._unchanged.device(device))
+                devices.append(self._reused(device))
         first_at: dict[tuple[str, str], Device] = {}
         for device in devices:
             if device.clear_data and device.platform is Platform.GENERAL:
@@ -113,27 +113,28 @@ class _Reader:
                 opens = f"is missing, which would open '{other}', the same phone, to every caller"
                 self._note(f"devices.{device.name}.allow", opens)
         joined = tuple(
-            JoinedRule(
-                frozenset(entry.allow),
-                frozenset(entry.devices),
-                frozenset(entry.hosts),
-                frozenset(entry.tags),
-            )
+            JoinedRule(**_as_sets(entry))
             for _, entry in self._entries(tables, "joined", JoinedTable)
         )
         if not (devices or joined or self.problems):
             self._note("devices", "is empty; add a [devices.NAME] table, or slots to a server")
         allowances = tuple(
-            Allowance(
-                frozenset(entry.allow),
-                frozenset(entry.commands),
-                frozenset(name.removeprefix("appium:") for name in entry.capabilities),
-            )
+            Allowance(**_as_sets(entry))
             for _, entry in self._entries(tables, "webdriver", AllowanceTable)
         )
         return Inventory(
             tuple(servers.values()), tuple(devices), webdriver=allowances, joined=joined
         )
+
+    def _reused(self, read: Device) -> Device:
+        """An unchanged device stays the same object. New ones share their equal values."""
+        old = self.before.get(read.name)
+        # Python takes 0 for false, and Appium does not.
+        same_types = old and repr(old.capabilities) == repr(read.capabilities)
+        if old and same_types and _all_fields(old) == _all_fields(read):
+            return old
+        values = {name: getattr(read, name) for name in _OFTEN_ALIKE}
+        return replace(read, **{n: self._values.setdefault(repr(v), v) for n, v in values.items()})
 
     def _entries(
         self, tables: dict[str, Any], section: str, model: type[Entry]
@@ -165,9 +166,9 @@ class _Reader:
             return value
 
         def variable(found: re.Match[str]) -> str:
-            if found[1] not in self._environment:
+            if found[1] not in self.environment:
                 self._note(where, f"uses ${{{found[1]}}}, which is not set")
-            text = self._environment.get(found[1], "unset")
+            text = self.environment.get(found[1], "unset")
             # A password may hold characters that would end the login part of a URL.
             in_login = where.endswith(".url") and "@" in value[found.end() :]
             return quote(text, safe="") if in_login else text
@@ -175,7 +176,7 @@ class _Reader:
         return _VARIABLE.sub(variable, value)
 
     def _server(self, name: str, entry: ServerTable) -> AppiumServer:
-        ca_file = entry.ca_file and self._path.parent / entry.ca_file.expanduser()
+        ca_file = entry.ca_file and self.path.parent / entry.ca_file.expanduser()
         if ca_file:
             try:
                 ssl.create_default_context(cafile=ca_file)
@@ -207,7 +208,11 @@ class _Reader:
             self._note(f"{where}.capabilities", "sets the udid; use the device's own `udid` key")
 
     def _note(self, where: str, problem: str) -> None:
-        self.problems.append(f"{self._path}: {where}: {problem}.")
+        self.problems.append(f"{self.path}: {where}: {problem}.")
+
+
+def _as_sets(entry: BaseModel) -> dict[str, frozenset[str]]:
+    return {name: frozenset(values) for name, values in entry}
 
 
 def _slot(server: AppiumServer, entry: ServerTable, number: int) -> Device:

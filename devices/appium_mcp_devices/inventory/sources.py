@@ -12,7 +12,7 @@ import structlog
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_devices.inventory.discovery.adb_names import is_over_network
 from appium_mcp_devices.inventory.discovery.android import Adb
-from appium_mcp_devices.inventory.discovery.source import Watch
+from appium_mcp_devices.inventory.discovery.source import ADB_SECONDS, Watch
 from appium_mcp_devices.inventory.entries import Device, Inventory
 from appium_mcp_devices.inventory.file import parse_inventory, read_bytes
 from appium_mcp_devices.platforms import Platform
@@ -42,7 +42,7 @@ class InventoryFile:
         self._content = read_bytes(path)
         self._inventory = parse_inventory(self._content, path, environment)
         self._reported: list[str] = []
-        self._doubles: Doubles | None = None
+        self._twice: PhonesListedTwice | None = None
 
     async def current(self) -> Inventory:
         try:
@@ -58,10 +58,10 @@ class InventoryFile:
             if error.problems != self._reported:
                 self._reported = error.problems
                 log.error("inventory is broken; the last good one stays", problems=error.problems)
-        if self._doubles is None or self._doubles.listed is not self._inventory:
-            self._doubles = Doubles(self._inventory, self._environment)
+        if self._twice is None or self._twice.listed is not self._inventory:
+            self._twice = PhonesListedTwice(self._inventory, self._environment)
             _note_phones_listed_twice(self._inventory)
-        return await self._doubles.checked()
+        return await self._twice.checked()
 
 
 def _note_phones_listed_twice(inventory: Inventory) -> None:
@@ -75,12 +75,12 @@ def _note_phones_listed_twice(inventory: Inventory) -> None:
             )
 
 
-class Doubles:
+class PhonesListedTwice:
     """Takes the second entry out of service. adb is asked only where there can be one."""
 
     def __init__(self, listed: Inventory, environment: Mapping[str, str]) -> None:
         self.listed = self._checked = listed
-        self._watch = Watch(Adb(environment), time.monotonic)
+        self._watch = Watch("adb", Adb(environment).phones, ADB_SECONDS)
         self._problems: dict[str, str] = {}
         here = [
             each

@@ -98,7 +98,7 @@ class DeviceTable(Table):
 class AllowanceTable(BaseModel, extra="forbid", str_strip_whitespace=True):
     allow: Annotated[Labels, Field(min_length=1)]
     commands: list[Annotated[str, AfterValidator(command_name)]] = []
-    capabilities: list[str] = []
+    capabilities: list[Annotated[str, AfterValidator(lambda it: it.removeprefix("appium:"))]] = []
 
 
 class JoinedTable(BaseModel, extra="forbid", str_strip_whitespace=True):

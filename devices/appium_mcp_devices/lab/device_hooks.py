@@ -1,18 +1,15 @@
 """The operator's programs for what Appium has no command for."""
 
-import asyncio
 import os
 import re
-import signal
-import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers.answers import parse_answer
+from appium_mcp_devices.inventory.discovery.programs import run_to_end
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.joining.report import DEVICE_CAPABILITY
 from appium_mcp_devices.session import Session
@@ -36,11 +33,11 @@ class HookRun:
     output: str
 
 
+@dataclass(frozen=True)
 class DeviceHooks:
-    def __init__(self, device: Device, guard: Guard, connection: AppiumConnection) -> None:
-        self._connection = connection
-        self._device = device
-        self._guard = guard
+    device: Device
+    guard: Guard
+    connection: AppiumConnection
 
     @classmethod
     def of(cls, session: Session) -> "DeviceHooks":
@@ -48,10 +45,10 @@ class DeviceHooks:
         return cls(session.device, session.wire.guard, session.wire.connection)
 
     def require(self, hook: str) -> None:
-        if hook not in self._device.hooks:
+        if hook not in self.device.hooks:
             raise CallError(
                 ErrorCode.NOT_SUPPORTED,
-                f"'{self._device.name}' has no {hook} hook. "
+                f"'{self.device.name}' has no {hook} hook. "
                 "Ask the operator to add one to the inventory.",
             )
 
@@ -64,7 +61,7 @@ class DeviceHooks:
 
     async def is_on(self, timeout: float) -> bool | None:
         """What the `is_on` hook says, or None without one. A hook that cannot run says nothing."""
-        if "is_on" not in self._device.hooks:
+        if "is_on" not in self.device.hooks:
             return None
         run = await self._try("is_on", timeout)
         if run.status < 0 or run.status in _NOT_RUN:
@@ -73,7 +70,7 @@ class DeviceHooks:
 
     async def check_proxy(self, proxy: str, timeout: float, *, is_set: bool) -> Outcome[str]:
         """Read back, with the `get_proxy` hook, whether this host and port is in force."""
-        if "get_proxy" not in self._device.hooks:
+        if "get_proxy" not in self.device.hooks:
             return Outcome(Verdict.UNCHECKED)
         whole = re.compile(rf"(?<![\w.-]){re.escape(proxy)}(?!\d)", re.IGNORECASE)
 
@@ -90,22 +87,22 @@ class DeviceHooks:
 
     def _failure(self, hook: str, run: HookRun) -> CallError:
         log.error(
-            "hook failed", device=self._device.name, hook=hook, status=run.status, output=run.output
+            "hook failed", device=self.device.name, hook=hook, status=run.status, output=run.output
         )
         return CallError(
             ErrorCode.DEVICE_ERROR,
-            f"The {hook} hook of '{self._device.name}' exited with status {run.status}. "
+            f"The {hook} hook of '{self.device.name}' exited with status {run.status}. "
             "The operator's log has its output.",
         )
 
     async def _try(self, hook: str, timeout: float, **values: str) -> HookRun:
         self.require(hook)
-        await self._guard()
-        if not self._device.server.is_joined:
-            return await run_program(self._device, hook, timeout, values)
-        name = self._device.capabilities[DEVICE_CAPABILITY]
+        await self.guard()
+        if not self.device.server.is_joined:
+            return await run_program(self.device, hook, timeout, values)
+        name = self.device.capabilities[DEVICE_CAPABILITY]
         asked = {"device": name, "hook": hook, "timeout": timeout, "values": values}
-        answer = await self._connection.send(
+        answer = await self.connection.send(
             "POST", "/hook", asked, timeout=timeout + _LINK_SECONDS, read=False
         )
         run = parse_answer(answer, HookRun)
@@ -116,40 +113,17 @@ async def run_program(device: Device, hook: str, timeout: float, values: dict[st
     """No shell is involved, and a value never becomes more than part of one argument."""
     values = values | {"udid": device.udid or "", "name": device.name}
     command = [_PLACEHOLDER.sub(lambda name: values[name[1]], word) for word in device.hooks[hook]]
-    with ExitStack() as stack:
-        try:
-            # Not a pipe, which a daemon that the hook starts (adb's, say) would hold open.
-            output = stack.enter_context(tempfile.TemporaryFile())
-            process = await asyncio.create_subprocess_exec(
-                *command,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                env={k: v for k, v in os.environ.items() if not k.startswith("APPIUM_MCP_")},
-                start_new_session=True,
-            )
-        except OSError as error:
-            return HookRun(127, f"{command[0]}: {error.strerror}")
-        try:
-            async with asyncio.timeout(timeout):
-                status = await process.wait()
-        except TimeoutError:
-            raise CallError(
-                ErrorCode.TIMEOUT,
-                f"The {hook} hook of '{device.name}' was ended after {timeout:g} s. "
-                "Check the device before you try again.",
-            ) from None
-        finally:
-            if process.returncode is None:
-                _kill_group(process)
-                await process.wait()
-        output.seek(0)
-        return HookRun(status, output.read(MAX_OUTPUT_BYTES).decode(errors="replace").strip())
-
-
-def _kill_group(process: asyncio.subprocess.Process) -> None:
-    with suppress(ProcessLookupError):
-        if os.name == "posix":
-            os.killpg(process.pid, signal.SIGKILL)
-        else:
-            process.kill()
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("APPIUM_MCP_")}
+    try:
+        with tempfile.TemporaryFile() as output:
+            status = await run_to_end(command, environment, timeout, output, output)
+            output.seek(0)
+            return HookRun(status, output.read(MAX_OUTPUT_BYTES).decode(errors="replace").strip())
+    except TimeoutError:
+        raise CallError(
+            ErrorCode.TIMEOUT,
+            f"The {hook} hook of '{device.name}' was ended after {timeout:g} s. "
+            "Check the device before you try again.",
+        ) from None
+    except OSError as error:
+        return HookRun(127, f"{command[0]}: {error.strerror}")

@@ -18,8 +18,6 @@ from appium_mcp_devices.leftovers import Leftovers, Plan
 from appium_mcp_devices.owner import Owner
 from appium_mcp_store import key_part
 
-__all__ = ["DeviceStatus", "Devices", "State"]
-
 
 @dataclass(frozen=True, slots=True)
 class DeviceStatus:

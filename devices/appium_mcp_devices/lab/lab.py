@@ -6,7 +6,7 @@ from functools import cached_property
 
 from appium_mcp_devices.lab.device_list.stored import drop_unused_lists
 from appium_mcp_devices.lab.devices import Devices
-from appium_mcp_devices.lab.format_1 import PoolMigration
+from appium_mcp_devices.lab.migrations import PoolMigration
 from appium_mcp_devices.lab.sessions import attaching, endings, starting, turns
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.lab.store_keys import POOL

@@ -1,6 +1,7 @@
 """How long each caller held devices, and waited for them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
@@ -26,13 +27,13 @@ class Totals(BaseModel, frozen=True):
         )
 
 
+@dataclass(frozen=True)
 class Usage:
-    def __init__(self, store: Store, clock: Callable[[], float]) -> None:
-        self._store = store
-        self._clock = clock
+    store: Store
+    clock: Callable[[], float]
 
     async def add(self, record: SessionRecord, reason: str) -> None:
-        now = self._clock()
+        now = self.clock()
         key = f"usage/{int(now // DAY_SECONDS)}/{key_part(record.owner)}"
         this = Totals(
             owner=record.owner,
@@ -41,9 +42,9 @@ class Usage:
             waited_seconds=record.waited_seconds,
         )
         while True:
-            before = await self._store.get(key)
+            before = await self.store.get(key)
             after = this.plus(Totals.model_validate_json(before)) if before else this
-            if await self._store.commit(
+            if await self.store.commit(
                 {key: after.model_dump_json()}, expect={key: before}, ttl=DAYS_KEPT * DAY_SECONDS
             ):
                 return
@@ -51,7 +52,7 @@ class Usage:
     async def by_owner(self) -> list[Totals]:
         """Over the days that are kept, heaviest user first."""
         totals: dict[str, Totals] = {}
-        for stored in (await self._store.scan("usage/")).values():
+        for stored in (await self.store.scan("usage/")).values():
             day = Totals.model_validate_json(stored)
             totals[day.owner] = day.plus(totals.get(day.owner, Totals(owner=day.owner)))
         return sorted(totals.values(), key=lambda each: -each.held_seconds)

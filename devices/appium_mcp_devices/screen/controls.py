@@ -1,19 +1,20 @@
-"""From whatever a caller named to the control that it stands for, and controls of several parts."""
+"""Finding a control by what it is: the one behind a label, a code's boxes, an alert's, Back."""
 
 import re
 from collections.abc import Collection
 
-from appium_mcp_devices.screen.covers import Shown
 from appium_mcp_devices.screen.geometry import Rect
-from appium_mcp_devices.screen.model import Element, Place, Screen
-from appium_mcp_devices.screen.reading import place_of
-from appium_mcp_devices.screen.sources.nodes import INPUTS, TOGGLES, Node, Role
+from appium_mcp_devices.screen.model import Element, Screen
+from appium_mcp_devices.screen.sources.nodes import INPUTS, TOGGLES, Node, Role, Tree
 
 _FEWEST_CODE_BOXES = 4
 _WIDEST_CODE_BOX = 1.4  # Times its height. The groups of a card number are wider.
 _BACK_IDENTIFIER = re.compile(r"(?:^|[^a-zA-Z])(?:back|Back)(?![a-z])|[a-z]Back(?![a-z])")
 # UIKit's back button starts at the very edge of its bar, and every other bar item inside a margin.
 _BAR_MARGIN = 4
+_DIALOG_BUTTON = re.compile(r"button\d+")
+_PERMISSION_BUTTON = re.compile(r"permission_\w+_button")
+_IOS_ALERTS = ("XCUIElementTypeAlert", "XCUIElementTypeSheet")
 
 
 def owners_of(screen: Screen, bounds: Rect) -> dict[Element, list[Node]]:
@@ -25,8 +26,7 @@ def owners_of(screen: Screen, bounds: Rect) -> dict[Element, list[Node]]:
     }
     wrappers = (node for node in screen.tree.nodes if bounds.is_about(node.bounds))
     if not owners and (wrapper := next(wrappers, None)):
-        place = place_of(Shown(wrapper, Role.ITEM, ()), screen.layout, screen.covers)
-        return {Element.unlisted(wrapper, place): [wrapper]}
+        return {screen.unlisted(wrapper): [wrapper]}
     return owners
 
 
@@ -72,6 +72,32 @@ def code_boxes(screen: Screen, field: Element) -> list[Element]:
     return row if len(row) >= _FEWEST_CODE_BOXES else []
 
 
+def alert_button(tree: Tree, *, accept: bool) -> Node | None:
+    """The one that the on-device agents press to accept or dismiss an alert."""
+    return _alert_button_on_ios(tree, accept) or _alert_button_on_android(tree, accept)
+
+
+def _alert_button_on_ios(tree: Tree, accept: bool) -> Node | None:
+    """As FBAlert.m: an alert is accepted with its last button, and a sheet with its first."""
+    for kind in _IOS_ALERTS:
+        if alert := next((node for node in tree.nodes if node.xml.tag == kind), None):
+            within = tree.nodes[alert.index : alert.end]
+            buttons = [node for node in within if node.xml.tag == "XCUIElementTypeButton"]
+            is_last = accept == (kind == _IOS_ALERTS[0])
+            return buttons[-1 if is_last else 0] if buttons else None
+    return None
+
+
+def _alert_button_on_android(tree: Tree, accept: bool) -> Node | None:
+    """As AlertHelpers.java, which goes by the buttons' resource ids."""
+    if buttons := [node for node in tree.nodes if _DIALOG_BUTTON.fullmatch(node.identifier)]:
+        buttons.sort(key=lambda node: node.identifier)
+        return buttons[0] if accept else buttons[:2][-1]
+    buttons = [node for node in tree.nodes if _PERMISSION_BUTTON.fullmatch(node.identifier)]
+    word = "_allow_" if accept else "_deny_"
+    return next((node for node in buttons if word in node.identifier), None)
+
+
 def back_button(screen: Screen) -> Element | None:
     """iOS's. It is named for the page before, in any language, so mostly its place tells it."""
     bars = [bar for bar in screen.layout.bars if bar.xml.tag.endswith("NavigationBar")]
@@ -81,7 +107,7 @@ def back_button(screen: Screen) -> Element | None:
         for bar in bars
         if element.role is Role.BUTTON and bar.holds(element.node) and _leads_back(element, bar)
     ]
-    return min(found, key=lambda element: element.place is not Place.ON_SCREEN, default=None)
+    return min(found, key=lambda element: not element.is_on_screen, default=None)
 
 
 def _leads_back(button: Element, bar: Node) -> bool:

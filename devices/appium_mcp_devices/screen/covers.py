@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
-from appium_mcp_devices.screen.geometry import Rect
+from appium_mcp_devices.screen.geometry import NOWHERE, Rect
 from appium_mcp_devices.screen.layout import Layout
 from appium_mcp_devices.screen.sources.nodes import CONTROLS, Node, Role
 
@@ -45,7 +45,7 @@ class Covered:
 class Covers:
     def __init__(self, layout: Layout, listed: Sequence[Shown]) -> None:
         self._layout = layout
-        self._window = layout.tree.window or Rect(0, 0, 0, 0)
+        self._window = layout.tree.window or NOWHERE
         self._thinnest = min(self._window.width, self._window.height) * _THINNEST_TARGET
         self._depths = _drawing_order(layout.tree.nodes)
         self._bands: defaultdict[int, list[tuple[Shown, Rect]]] = defaultdict(list)

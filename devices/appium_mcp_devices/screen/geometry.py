@@ -77,3 +77,6 @@ class Rect(NamedTuple):
             self._replace(left=other.right),
             key=lambda side: side.area,
         )
+
+
+NOWHERE = Rect(0, 0, 0, 0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from appium_mcp_devices.screen.geometry import Rect
-from appium_mcp_devices.screen.model import Element, Place, Screen
+from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.sources.nodes import Role, State
 
 _CLOCK = re.compile(r"\d+(?::\d\d)+(?:[.,]\d+)?")
@@ -54,7 +54,7 @@ class Glance:
         own = [each for each in screen.elements if not screen.layout.is_on_keyboard(each.node)]
         keyboard = [each for each in screen.elements if each.role is Role.KEYBOARD]
         said = [(saying(each), each) for each in own]
-        in_view = [(says, each) for says, each in said if each.place is Place.ON_SCREEN]
+        in_view = [(says, each) for says, each in said if each.is_on_screen]
         solid = (each for each in own if each.role not in (Role.PROGRESS, Role.TOAST))
         # Spinners seldom have names, so a second one is told from one that always turns by count.
         turning = Counter(says for says, each in in_view if _is_spinner(each))

@@ -6,10 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from appium.webdriver.common.appiumby import AppiumBy
 
-from appium_mcp_devices.screen.sources.nodes import INPUTS, Dialect, Node, Role, Tree
+from appium_mcp_devices.screen.model import Screen
+from appium_mcp_devices.screen.sources.nodes import INPUTS, Dialect, Node, Role, State, Tree
+from appium_mcp_devices.screen.wording import cut
 
 # The attributes that name a node, the steadiest first.
 _NAMING = {
@@ -24,6 +27,8 @@ _UNQUOTABLE = re.compile("[\x00-\x1f\ufffd]")
 _LONGEST_VALUE = 200
 _LARGEST_NEIGHBOURHOOD = 60
 _NOT_HTML = ("svg", "math", "other")
+MAX_INTERACTABLES = 500
+_LONGEST_TEXT = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,3 +200,31 @@ def _ios(
         test = f"{name} == {_quoted(value)}"
         yield Locator(AppiumBy.IOS_PREDICATE, f"type == {_quoted(tag)} AND {test}")
         yield Locator(AppiumBy.IOS_CLASS_CHAIN, f"**/{tag}[`{test.replace('`', '``')}`]")
+
+
+def interactable_elements(screen: Screen) -> dict[str, Any]:
+    """The answer of `generate_locators`, in the shape that appium-mcp gives it."""
+    locators = Locators(screen.tree)
+    controls = [element for element in screen.elements if element.is_control]
+    controls.sort(key=lambda element: not element.is_on_screen)
+    listed = [
+        {
+            "tagName": element.node.xml.get("class", element.node.xml.tag),
+            "locators": locators.by_strategy(element.node),
+            "text": cut(" | ".join(element.shown_labels) or element.caption, _LONGEST_TEXT),
+            "contentDesc": cut(element.node.description, _LONGEST_TEXT),
+            "resourceId": element.node.xml.get("resource-id", element.node.identifier),
+            "clickable": True,
+            "enabled": State.DISABLED not in element.states,
+            "displayed": element.is_on_screen,
+        }
+        for element in controls[:MAX_INTERACTABLES]
+    ]
+    message = f"Found {len(controls)} interactable elements."
+    if len(controls) > len(listed):
+        message += f" The first {len(listed)} are listed; appium_snapshot finds the rest by text."
+    return {
+        "interactableElements": listed,
+        "message": message,
+        "instruction": "Each locator matches one element on this screen; the first is the best.",
+    }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from appium_mcp_devices.screen.covers import Covers
+from appium_mcp_devices.screen.covers import Covered, Covers, Shown
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.layout import Layout
 from appium_mcp_devices.screen.sources.nodes import CONTROLS, Node, Role, State, Tree
@@ -31,10 +31,9 @@ class Element:
     label_beside: Node | None = None  # The text that stands next to an input, or above it.
     inferred_hint: str = ""  # No part of its name, since typing takes it away and a ref must last.
 
-    @classmethod
-    def unlisted(cls, node: Node, place: Place) -> "Element":
-        """A wrapper that no snapshot shows, but that a caller's own selector found."""
-        return cls(node, Role.ITEM, (), (), "", "", node.states, place, None, 0, "")
+    @property
+    def is_on_screen(self) -> bool:
+        return self.place is Place.ON_SCREEN
 
     @property
     def is_unlisted(self) -> bool:
@@ -78,6 +77,11 @@ class Screen:
     layout: Layout
     covers: Covers
 
+    def unlisted(self, node: Node) -> Element:
+        """A wrapper that no snapshot shows, but that a caller's own selector found."""
+        place = place_of(Shown(node, Role.ITEM, ()), self.layout, self.covers)
+        return Element(node, Role.ITEM, (), (), "", "", node.states, place, None, 0, "")
+
     @property
     def keyboard_shown(self) -> bool:
         return self.tree.keyboard_area is not None
@@ -86,3 +90,11 @@ class Screen:
     def unread(self) -> str:
         """What may be on the screen without being among the elements."""
         return self.tree.unread or ("" if self.elements else "whatever the app draws by itself")
+
+
+def place_of(shown: Shown, layout: Layout, covers: Covers) -> Place:
+    if (area := layout.area(shown.node)) is None:
+        return Place.COVERED if covers.is_behind_alert(shown.node) else Place.ON_SCREEN
+    if area.empty:
+        return Place.OFF_SCREEN
+    return Place.COVERED if isinstance(covers.free_area(shown, area), Covered) else Place.ON_SCREEN

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import takewhile
 
-from appium_mcp_devices.screen.covers import Covered, Covers, Shown
+from appium_mcp_devices.screen.covers import Covers, Shown
 from appium_mcp_devices.screen.layout import Layout
-from appium_mcp_devices.screen.model import Element, Place, Screen
+from appium_mcp_devices.screen.model import Element, Place, Screen, place_of
 from appium_mcp_devices.screen.outline import Entry, outline
 from appium_mcp_devices.screen.sources.hints import asks_for_a_password
 from appium_mcp_devices.screen.sources.nodes import CONTROLS, INPUTS, MASK, Node, Role, State, Tree
@@ -34,9 +34,9 @@ def screen_of(tree: Tree) -> Screen:
             continue
         entry, beside = siblings[position], label_beside(siblings, position)
         unnamed = entry.role in CONTROLS and not entry.labels
-        borrowed = caption(entry, beside, parent) if unnamed else ""
+        its_caption = caption(entry, beside, parent) if unnamed else ""
         if entry.role is Role.FIELD:
-            _mask_revealed_password(entry, borrowed)
+            _mask_revealed_password(entry, its_caption)
         shown = Shown(entry.node, entry.role, entry.labels)
         place = Place.OFF_SCREEN if entry.off_screen else place_of(shown, layout, covers)
         if place is Place.ON_SCREEN and layout.visible[entry.node.index] is False:
@@ -46,7 +46,7 @@ def screen_of(tree: Tree) -> Screen:
             role=entry.role,
             labels=tuple(entry.labels),
             label_nodes=tuple(entry.label_nodes),
-            caption=borrowed,
+            caption=its_caption,
             value=entry.value,
             states=_states(entry),
             place=place,
@@ -70,14 +70,6 @@ def _in_window(top: list[Entry]) -> Iterator[Shown]:
         pending += entry.children
         if not entry.off_screen:
             yield Shown(entry.node, entry.role, entry.labels)
-
-
-def place_of(shown: Shown, layout: Layout, covers: Covers) -> Place:
-    if (area := layout.area(shown.node)) is None:
-        return Place.COVERED if covers.is_behind_alert(shown.node) else Place.ON_SCREEN
-    if area.empty:
-        return Place.OFF_SCREEN
-    return Place.COVERED if isinstance(covers.free_area(shown, area), Covered) else Place.ON_SCREEN
 
 
 def _mask_revealed_password(field: Entry, caption: str) -> None:

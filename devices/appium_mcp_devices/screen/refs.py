@@ -54,10 +54,10 @@ class Page(BaseModel):
         return {_end(self.content, gone, kept), _end(now.content, new, kept)} != {"top", "bottom"}
 
     def lasting_refs(self, present: set[str]) -> dict[str, int]:
-        """If one thing alone is left of what scrolls, it is a namesake under another tab."""
+        """If one thing alone is left of what scrolls, it is a look-alike under another tab."""
         left = [landmark for landmark in self.content if landmark in present]
-        namesake = left[0] if len(left) == 1 and len(self.content) > 2 else None
-        return {known: number for known, number in self.refs.items() if known != namesake}
+        look_alike = left[0] if len(left) == 1 and len(self.content) > 2 else None
+        return {known: number for known, number in self.refs.items() if known != look_alike}
 
 
 class RefTable(BaseModel):

@@ -4,9 +4,9 @@ import unicodedata
 from dataclasses import dataclass
 
 from appium_mcp_devices.screen.covers import ALERT, Covered, Shown
-from appium_mcp_devices.screen.geometry import Point, Rect
+from appium_mcp_devices.screen.geometry import NOWHERE, Point, Rect
 from appium_mcp_devices.screen.layout import Direction
-from appium_mcp_devices.screen.model import Element, Place, Screen
+from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.sources.nodes import Node, Role, State
 
 _SIDEWAYS_CLASSES = ("HorizontalScrollView", "ViewPager", "HorizontalGridView", "Gallery")
@@ -25,7 +25,7 @@ class OffScreen:
 def scroll_areas(screen: Screen, direction: Direction) -> list[Rect]:
     """Where a finger can scroll that way, the likeliest first. It is never on the keyboard."""
     window = screen.tree.window
-    lists = [e.node for e in screen.elements if e.role is Role.LIST and e.place is Place.ON_SCREEN]
+    lists = [e.node for e in screen.elements if e.role is Role.LIST and e.is_on_screen]
     sideways = direction in ("left", "right")
     fitting = [node for node in lists if _scrolls_sideways(screen, node) is sideways]
     areas = [area for node in fitting or lists if (area := _drag_area(screen, node))]
@@ -38,7 +38,7 @@ def scroll_areas(screen: Screen, direction: Direction) -> list[Rect]:
 
 
 def way_to(screen: Screen, node: Node) -> OffScreen:
-    layout, window = screen.layout, screen.tree.window or Rect(0, 0, 0, 0)
+    layout, window = screen.layout, screen.tree.window or NOWHERE
     box, scroller = node.bounds or window, layout.scrollers[node.index]
     # A list that is itself scrolled away has to come into view first.
     while scroller and layout.is_off_screen(scroller):
@@ -47,7 +47,7 @@ def way_to(screen: Screen, node: Node) -> OffScreen:
         return OffScreen("down", None, None)
     view = _drag_area(screen, scroller) or window
     if box.empty:  # Android gives no position to what is outside; the order tells the side.
-        seen = (e.node for e in screen.elements if e.place is Place.ON_SCREEN)
+        seen = (e.node for e in screen.elements if e.is_on_screen)
         passed = any(n.index < node.index and layout.scrollers[n.index] is scroller for n in seen)
         if scroller and _scrolls_sideways(screen, scroller):
             return OffScreen("right" if passed else "left", view, None)
@@ -139,7 +139,7 @@ def element_at(screen: Screen, point: Point) -> Element | None:
     for element in screen.elements:
         area, keys = screen.layout.area(element.node), screen.layout.keys_over(element.node)
         under_keys = keys is not None and keys.holds(point)
-        if element.place is Place.ON_SCREEN and area and area.holds(point) and not under_keys:
+        if element.is_on_screen and area and area.holds(point) and not under_keys:
             hits.append((area.area, -element.node.index, element))
     return min(hits, key=lambda hit: hit[:2])[2] if hits else None
 

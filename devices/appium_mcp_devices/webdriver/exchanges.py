@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from appium_mcp_base.errors import CallError
+from appium_mcp_base.masking import BULLET
 from appium_mcp_devices.webdriver.connection import AppiumConnection
 from appium_mcp_devices.webdriver.failures import Refused
 
@@ -56,11 +57,11 @@ class RecordingConnection(AppiumConnection):
                 outcome["message"] = self._masked_message(error.said, body)
             raise
         else:
-            outcome = {"answer": masked(value)}
+            outcome = {"answer": anonymised(value)}
             return value
         finally:
             route = re.sub(r"^/session/[^/]+", "", path)
-            sent = "(withheld)" if options.get("hide") else masked(body)
+            sent = "(withheld)" if options.get("hide") else anonymised(body)
             spent = round((time.monotonic() - began) * 1000)
             self._keep({"request": f"{method} {route}", "sent": sent, "ms": spent, **outcome})
 
@@ -79,20 +80,20 @@ class RecordingConnection(AppiumConnection):
         return _PRIVATE_IN_MESSAGE.sub("…", message)
 
 
-def masked(value: object, key: str = "", depth: int = 0) -> Any:
+def anonymised(value: object, key: str = "", depth: int = 0) -> Any:
     match value:
         case _ if key in _POSITION or depth > _DEEPEST:
             return "(withheld)"
         case dict():
             pairs = list(value.items())[: _LONGEST_LIST * 2]
             return {
-                name if _PLAIN_KEY.fullmatch(name) else f"key {place}": masked(
+                name if _PLAIN_KEY.fullmatch(name) else f"key {place}": anonymised(
                     each, name, depth + 1
                 )
                 for place, (name, each) in enumerate(pairs)
             }
         case list() | tuple():
-            return [masked(each, key, depth + 1) for each in value[:_LONGEST_LIST]]
+            return [anonymised(each, key, depth + 1) for each in value[:_LONGEST_LIST]]
         case str() if key in _PROTOCOL_WORDS or _PLAIN_ANSWER.fullmatch(value):
             return value[:_LONGEST_TEXT]
         case str() if value.startswith("<?xml") and len(value) <= _LONGEST_SOURCE:
@@ -111,6 +112,6 @@ def _masked_xml_part(part: re.Match[str]) -> str:
 
 def _masked_text(text: str) -> str:
     """Its length and its spaces stay, so that a lost letter can still be seen."""
-    if "•" in text:
+    if BULLET in text:
         return "(password)"
     return re.sub(r"\S", "x", text) if len(text) <= _LONGEST_TEXT else f"({len(text)} characters)"

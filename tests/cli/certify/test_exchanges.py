@@ -5,7 +5,7 @@ import json
 import pytest
 from aiohttp import web
 
-from appium_mcp_devices.webdriver.exchanges import MAX_EXCHANGES, masked
+from appium_mcp_devices.webdriver.exchanges import MAX_EXCHANGES, anonymised
 
 
 async def exchanges(caller, tool, *, asked=True, **arguments):
@@ -69,4 +69,4 @@ async def test_a_long_call_is_cut_short(driving):
     ],
 )
 def test_masking_keeps_the_shape(value, left):
-    assert masked(value) == left
+    assert anonymised(value) == left

@@ -6,8 +6,12 @@ from hypothesis import strategies as st
 
 from appium_mcp_devices.screen.covers import Covered
 from appium_mcp_devices.screen.geometry import Point, Rect
-from appium_mcp_devices.screen.interactables import MAX_INTERACTABLES, interactable_elements
-from appium_mcp_devices.screen.locators import Locator, Locators
+from appium_mcp_devices.screen.locators import (
+    MAX_INTERACTABLES,
+    Locator,
+    Locators,
+    interactable_elements,
+)
 from appium_mcp_devices.screen.matching import match_text, nearest_labels
 from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.sources.nodes import Role

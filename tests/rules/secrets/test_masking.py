@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from appium_mcp_devices.webdriver.masking import Mask
+from appium_mcp_base.masking import Mask
 
 SECRETS = st.text(st.sampled_from("ab1 &<>\"'\\%+é🔑"), min_size=3, max_size=12).map("Z".__add__)
 

@@ -9,7 +9,7 @@ import pytest
 from appium_mcp.cli.backups.restoring import restore_lab
 from appium_mcp.cli.backups.saving import save_lab
 from appium_mcp.settings import Settings
-from appium_mcp_devices.lab.format_2 import KNOWN_PHONES_MIGRATION
+from appium_mcp_devices.lab.migrations import KNOWN_PHONES_MIGRATION
 from appium_mcp_store import StoreUnavailable, StoreUnusable, open_store
 from appium_mcp_store.interface import FORMAT_VERSION
 from appium_mcp_store.migration import migrate

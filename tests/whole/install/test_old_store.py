@@ -7,7 +7,7 @@ import pytest
 
 from appium_mcp.artifacts.ledger import by_content, by_name
 from appium_mcp_devices.inventory.entries import Inventory
-from appium_mcp_devices.lab.format_1 import PoolMigration
+from appium_mcp_devices.lab.migrations import PoolMigration
 from appium_mcp_store import StoreUnavailable, key_part, open_store
 from appium_mcp_store.migration import migrate
 from tests.devices.lab.steps import SESSIONS, create_error, states, task_ending

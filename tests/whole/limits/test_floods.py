@@ -19,7 +19,7 @@ from appium_mcp.rules.record.trace import Trace
 from appium_mcp_base.bounded_json import MAX_FIELDS, MAX_VALUES
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.http import bodies
-from appium_mcp_devices.commands.logs import reading
+from appium_mcp_devices.commands import logs
 from appium_mcp_devices.webdriver import connection, replies
 from tests.doors.webdriver import conftest as webdriver_fixtures
 from tests.doors.webdriver.client import Suite
@@ -213,7 +213,7 @@ async def test_a_long_log_is_read_off_the_event_loop_and_whole(driving, monkeypa
     )
     log = {"value": [{"timestamp": 0, "level": "ALL", "message": text} for text in texts]}
     answer_with(driving.lab.appium, ends_with("/log"), lambda: web.json_response(log))
-    spied = [(connection, "body_of"), (reading, "parse_answer"), (reading, "crashes_in")]
+    spied = [(connection, "body_of"), (logs, "parse_answer"), (logs, "crashes_in")]
     threads = [threads_of(monkeypatch, *each) for each in spied]
     crash, summary, *_ = (await driving.caller.call("appium_logs")).text.splitlines()
     assert all(each and threading.current_thread() not in each for each in threads)

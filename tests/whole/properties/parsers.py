@@ -17,14 +17,14 @@ from appium_mcp_auth.key_record import split_key
 from appium_mcp_base.errors import CallError, ConfigError
 from appium_mcp_base.http.bodies import BadBody, parse_json
 from appium_mcp_devices.capabilities.requested import Requested
-from appium_mcp_devices.commands.logs.lines import (
+from appium_mcp_devices.commands.logs import (
     crashes_in,
     crashes_reported,
     read_lines,
     without_replay,
 )
 from appium_mcp_devices.inventory.file import parse_inventory
-from appium_mcp_devices.screen.interactables import interactable_elements
+from appium_mcp_devices.screen.locators import interactable_elements
 from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.refs import Refs, RefTable
 from appium_mcp_devices.screen.rendering import View, snapshot

@@ -15,8 +15,7 @@ from appium_mcp.toolkit import CallError
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.http.edge import request_id
-from appium_mcp_devices.fence.allowed_apps import AllowedApps
-from appium_mcp_devices.fence.guard import fenced
+from appium_mcp_devices.fence import AllowedApps, fenced
 from appium_mcp_devices.session import Session
 
 MAX_WATCHERS_PER_SESSION = 10

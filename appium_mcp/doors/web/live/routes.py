@@ -34,7 +34,7 @@ from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.http.edge import TrustedProxies, request_id
 from appium_mcp_base.result import Result
 from appium_mcp_base.times import iso_time
-from appium_mcp_devices.fence.guard import fenced
+from appium_mcp_devices.fence import fenced
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import StoreUnavailable
 

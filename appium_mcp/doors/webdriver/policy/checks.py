@@ -11,7 +11,7 @@ from appium_mcp.artifacts.builds import build_for
 from appium_mcp.doors.webdriver.policy.decision import Command
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import spare_agents
-from appium_mcp_devices.capabilities.settings import check_settings
+from appium_mcp_devices.capabilities.allowed import check_settings
 from appium_mcp_devices.commands import apps, installs, recording
 from appium_mcp_devices.drivers.android.phone import shell_link, shell_word
 from appium_mcp_devices.drivers.phone import NATIVE, checked_id

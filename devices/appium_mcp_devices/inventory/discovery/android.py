@@ -110,9 +110,6 @@ class _Facts(NamedTuple):
 
 
 class Adb:
-    name = "adb"
-    interval_seconds = 2.0
-
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self._facts: dict[str, _Facts] = {}

@@ -97,34 +97,20 @@ async def find_xcrun(environment: Mapping[str, str]) -> Path | None:
     return Path(xcrun) if xcrun else None
 
 
-class Simctl:
-    name = "simctl"
-    interval_seconds = 5.0
-
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
-
-    async def phones(self) -> list[Phone]:
-        if not (xcrun := await find_xcrun(self._environment)):
-            return []
-        command = ("simctl", "list", "devices", "--json")
-        return parse_simctl(await output_of(xcrun, *command, environment=self._environment))
+async def booted_simulators(environment: Mapping[str, str]) -> list[Phone]:
+    if not (xcrun := await find_xcrun(environment)):
+        return []
+    command = ("simctl", "list", "devices", "--json")
+    return parse_simctl(await output_of(xcrun, *command, environment=environment))
 
 
-class Devicectl:
-    name = "devicectl"
-    interval_seconds = 10.0
-
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
-
-    async def phones(self) -> list[Phone]:
-        if not (xcrun := await find_xcrun(self._environment)):
-            return []
-        # Its JSON goes to a file; what it prints is for people.
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "devices.json")
-            command = ("devicectl", "list", "devices", "--quiet", "--json-output", str(file))
-            await output_of(xcrun, *command, environment=self._environment)
-            with _reading("devicectl"):
-                return parse_devicectl(await asyncio.to_thread(file.read_bytes))
+async def attached_iphones(environment: Mapping[str, str]) -> list[Phone]:
+    if not (xcrun := await find_xcrun(environment)):
+        return []
+    # Its JSON goes to a file; what it prints is for people.
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "devices.json")
+        command = ("devicectl", "list", "devices", "--quiet", "--json-output", str(file))
+        await output_of(xcrun, *command, environment=environment)
+        with _reading("devicectl"):
+            return parse_devicectl(await asyncio.to_thread(file.read_bytes))

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from appium_mcp_devices.inventory.entries import AppiumServer, Device
 from appium_mcp_devices.platforms import Platform
@@ -26,16 +26,6 @@ class Phone:
     def identity(self) -> str:
         """The same however the phone is connected."""
         return self.hardware_serial or self.udid
-
-
-class Lister(Protocol):
-    """One program's view of the phones."""
-
-    name: str
-    interval_seconds: float
-
-    async def phones(self) -> list[Phone]:
-        """Empty where the program is not installed. Raises ProgramFailed."""
 
 
 def as_devices(phones: Sequence[Phone], server: AppiumServer) -> tuple[Device, ...]:

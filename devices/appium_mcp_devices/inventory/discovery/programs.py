@@ -1,11 +1,14 @@
 """Running the programs of the Android SDK and of Xcode."""
 
 import asyncio
+import os
+import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 TIMEOUT_SECONDS = 15
 MAX_OUTPUT_BYTES = 8 * 2**20
@@ -31,32 +34,51 @@ def toolchain_environment(environment: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+async def run_to_end(
+    command: Sequence[str | Path],
+    environment: Mapping[str, str],
+    timeout: float,
+    stdout: IO[bytes],
+    stderr: IO[bytes],
+) -> int:
+    """Its status. Raises TimeoutError, and OSError if it cannot be run.
+
+    It writes to files, since a daemon that it leaves behind, as adb does, would hold a pipe open.
+    """
+    process = await asyncio.create_subprocess_exec(
+        *command,
+        stdin=subprocess.DEVNULL,
+        stdout=stdout,
+        stderr=stderr,
+        env=environment,
+        start_new_session=True,
+    )
+    try:
+        return await asyncio.wait_for(process.wait(), timeout)
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                if os.name == "posix":
+                    os.killpg(process.pid, signal.SIGKILL)
+                else:
+                    process.kill()
+            await process.wait()
+
+
 async def output_of(
     program: Path, *arguments: str, environment: Mapping[str, str], timeout: float = TIMEOUT_SECONDS
 ) -> str:
-    said = f"`{' '.join((program.name, *arguments[:3]))}`"
-    # Files and not pipes, which the daemon that adb leaves behind would hold open.
+    said, passed_on = (
+        f"`{' '.join((program.name, *arguments[:3]))}`",
+        toolchain_environment(environment),
+    )
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
-            process = await asyncio.create_subprocess_exec(
-                program,
-                *arguments,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                env=toolchain_environment(environment),
-            )
-        except OSError as error:
-            raise ProgramFailed(f"{program} cannot be run ({error.strerror})") from None
-        try:
-            status = await asyncio.wait_for(process.wait(), timeout)
+            status = await run_to_end((program, *arguments), passed_on, timeout, stdout, stderr)
         except TimeoutError:
             raise ProgramFailed(f"{said} gave no answer in {timeout:g} s") from None
-        finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    process.kill()
-                await process.wait()
+        except OSError as error:
+            raise ProgramFailed(f"{program} cannot be run ({error.strerror})") from None
         stream = stderr if status else stdout
         stream.seek(0)
         output = stream.read(MAX_OUTPUT_BYTES + 1)

@@ -3,39 +3,44 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import structlog
 
 from appium_mcp_devices.inventory.discovery.android import Adb
-from appium_mcp_devices.inventory.discovery.apple import Devicectl, Simctl
-from appium_mcp_devices.inventory.discovery.phones import Lister, Phone, as_devices
+from appium_mcp_devices.inventory.discovery.apple import attached_iphones, booted_simulators
+from appium_mcp_devices.inventory.discovery.phones import Phone, as_devices
 from appium_mcp_devices.inventory.discovery.programs import ProgramFailed
 from appium_mcp_devices.inventory.entries import AppiumServer, Inventory
 
+ADB_SECONDS = 2
 FAILURES_FORGIVEN = 2
 FAILING_INTERVAL_SECONDS = 30
 
 log = structlog.get_logger()
 
 
+@dataclass
 class Watch:
     """What one program last listed, and when to run it again."""
 
-    def __init__(self, lister: Lister, clock: Callable[[], float]) -> None:
-        self.phones: list[Phone] = []
-        self.failure: str | None = None
-        self.due_at = -math.inf
-        self._lister = lister
-        self._clock = clock
-        self._last_listed: list[Phone] = []
-        self._failures = 0
+    program: str
+    list_phones: Callable[[], Awaitable[list[Phone]]]
+    """Empty where the program is not installed. Raises ProgramFailed."""
+    interval_seconds: float
+    clock: Callable[[], float] = time.monotonic
+    phones: list[Phone] = field(default_factory=list)
+    failure: str | None = None
+    due_at: float = -math.inf
+    _last_listed: list[Phone] = field(default_factory=list)
+    _failures: int = 0
 
     async def refresh(self) -> None:
-        wait = self._lister.interval_seconds
+        wait = self.interval_seconds
         try:
-            listed = await self._lister.phones()
+            listed = await self.list_phones()
         except ProgramFailed as error:
             self._failures += 1
             self.failure = str(error)
@@ -43,7 +48,7 @@ class Watch:
                 log.warning("phones cannot be listed", cause=self.failure)
             if self._failures > FAILURES_FORGIVEN:
                 # Callers read this, so it leaves out what the program said of the host.
-                problem = f"{self._lister.name} keeps failing. Run `appium-mcp-auth doctor`."
+                problem = f"{self.program} keeps failing. Run `appium-mcp-auth doctor`."
                 self.phones = [replace(phone, problem=problem) for phone in self.phones]
                 wait = FAILING_INTERVAL_SECONDS
         else:
@@ -55,7 +60,7 @@ class Watch:
                 each for each in self._last_listed if names.isdisjoint((each.identity, each.udid))
             ]
             self._last_listed, self._failures, self.failure = listed, 0, None
-        self.due_at = self._clock() + wait
+        self.due_at = self.clock() + wait
 
 
 class DiscoveredInventory:
@@ -68,12 +73,12 @@ class DiscoveredInventory:
         *,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        listers: tuple[Lister, ...] = (
-            Adb(environment),
-            Simctl(environment),
-            Devicectl(environment),
-        )
-        self._watches = [Watch(each, clock) for each in listers if server.is_on_this_host]
+        watches = [
+            Watch("adb", Adb(environment).phones, ADB_SECONDS, clock),
+            Watch("simctl", partial(booted_simulators, environment), 5, clock),
+            Watch("devicectl", partial(attached_iphones, environment), 10, clock),
+        ]
+        self._watches = watches if server.is_on_this_host else []
         self._server = server
         self._clock = clock
         self._phones: frozenset[Phone] = frozenset()

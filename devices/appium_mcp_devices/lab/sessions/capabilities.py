@@ -7,11 +7,10 @@ from appium.options.android import UiAutomator2Options
 from appium.options.common import AppiumOptions
 from appium.options.ios import XCUITestOptions
 
-from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.capabilities.allowed import OVERRIDDEN
+from appium_mcp_devices.capabilities.allowed import OVERRIDDEN, SETTINGS
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
-from appium_mcp_devices.capabilities.settings import SETTINGS
+from appium_mcp_devices.commands.installs import needs_allow_install
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.pool.records import FIRST_AGENT_PORT, FIRST_MJPEG_PORT
 from appium_mcp_devices.platforms import Platform
@@ -114,16 +113,9 @@ def _require_no_code(device: Device, asked: Mapping[str, Any]) -> None:
     """On a simulator an app is a process of the Mac, and its environment can load a library."""
     launch = asked.get("processArguments")
     if "app" in asked:
-        problem = "Apps may not be installed"
-    elif isinstance(launch, dict) and launch.get("env"):
-        problem = "'processArguments.env' may not be set"
-    else:
-        return
-    raise CallError(
-        ErrorCode.NOT_ALLOWED,
-        f"{problem} on '{device.name}'. "
-        "Ask the operator to set allow_install = true for it in the inventory.",
-    )
+        raise needs_allow_install("Apps may not be installed", device)
+    if isinstance(launch, dict) and launch.get("env"):
+        raise needs_allow_install("'processArguments.env' may not be set", device)
 
 
 def _keeping_app_data(capabilities: dict[str, Any], platform: Platform) -> dict[str, Any]:

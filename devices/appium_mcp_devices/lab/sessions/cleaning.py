@@ -10,7 +10,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.handover import preparing
-from appium_mcp_devices.handover.erasing import erase
+from appium_mcp_devices.handover.reset import erase
 from appium_mcp_devices.handover.witness import note_holders_own
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.filters import same_release

@@ -1,24 +1,37 @@
-"""Using a session: one call at a time, each in its turn."""
+"""Using a session: one call at a time, each in its turn.
+
+A call that waits for the screen keeps its turn, so that no other call overtakes it, and lends it
+for one input of a person's. The two may be on different replicas, so they agree through one key:
+the input asks, the call lends, and the input deletes the key when it is done.
+"""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.waiting import poll
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.sessions import endings
 from appium_mcp_devices.lab.sessions.ownership import ended
 from appium_mcp_devices.lab.sessions.parts import LabParts
-from appium_mcp_devices.lab.sessions.turn_lending import pause_and_lend, turn_or_loan
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver.driver import Guard
+from appium_mcp_store import Store, StoreUnavailable, key_part
 from appium_mcp_store.interface import HeldLock
 
 MAX_CALLS_WAITING = 100
+ASKING_SECONDS = 10
+LOAN_SECONDS = 60
+"""After this a call goes on, as when the input's replica has died."""
+POLL_SECONDS = 0.02
+_ASKED, _LENT = "asked:", "lent:"
 
 
 @asynccontextmanager
@@ -41,11 +54,11 @@ async def use(
         )
     lab.activity.begin(session_id)
     try:
-        async with turn_or_loan(store, session_id) if cut_in else store.lock(session_id) as turn:
+        async with _turn_or_loan(store, session_id) if cut_in else store.lock(session_id) as turn:
             # It may have ended while this call waited.
             record = await lab.ownership.resolve(owner, session_id)
             guard = partial(_require_turn, lab, turn, record)
-            lend = partial(pause_and_lend, store, session_id, guard)
+            lend = partial(_pause_and_lend, store, session_id, guard)
             pause = asyncio.sleep if cut_in else lend  # It would lend to itself, and wait.
             try:
                 device = await _device_of(lab, record)
@@ -125,3 +138,79 @@ async def _require_lease(lab: LabParts, record: SessionRecord) -> None:
 async def _ended(lab: LabParts, record: SessionRecord) -> CallError:
     past = await lab.ownership.ending_of(record.id)
     return ended(past.reason if past else "its device was taken back")
+
+
+class _Borrower:
+    """It also queues for the turn in the usual way, and takes whichever comes first."""
+
+    def __init__(self, store: Store, session_id: str) -> None:
+        self._store = store
+        self._key, token = _key_of(session_id), secrets.token_hex(8)
+        self._asked, self._lent = _ASKED + token, _LENT + token
+        self._has_asked = False
+        self._turn: asyncio.Future[HeldLock] = asyncio.get_running_loop().create_future()
+        self._queueing = asyncio.create_task(self._queue(session_id))
+
+    async def get_in(self) -> None:
+        while True:
+            either: list[asyncio.Future[HeldLock] | asyncio.Task[None]]
+            either = [self._turn, self._queueing]
+            await asyncio.wait(either, timeout=POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if self._queueing.done():
+                self._queueing.result()
+            if self._turn.done() or (state := await self._store.get(self._key)) == self._lent:
+                return
+            if state is None:
+                self._has_asked = True
+                asking = {self._key: self._asked}
+                await self._store.commit(asking, expect={self._key: None}, ttl=ASKING_SECONDS)
+
+    async def still_held(self) -> bool:
+        if self._turn.done():
+            return await self._turn.result().still_held()
+        return await self._store.get(self._key) == self._lent
+
+    async def leave(self) -> None:
+        self._queueing.cancel()
+        await asyncio.gather(self._queueing, return_exceptions=True)
+        with suppress(StoreUnavailable):  # The key expires.
+            for mine in (self._asked, self._lent) if self._has_asked else ():
+                await self._store.commit({self._key: None}, expect={self._key: mine})
+
+    async def _queue(self, session_id: str) -> None:
+        async with self._store.lock(session_id) as turn:
+            self._turn.set_result(turn)
+            await asyncio.Event().wait()
+
+
+@asynccontextmanager
+async def _turn_or_loan(store: Store, session_id: str) -> AsyncIterator[HeldLock]:
+    borrower = _Borrower(store, session_id)
+    try:
+        await borrower.get_in()
+        yield borrower
+    finally:
+        await asyncio.shield(borrower.leave())
+
+
+async def _pause_and_lend(store: Store, session_id: str, guard: Guard, seconds: float) -> None:
+    """For the holder of the turn. While nobody asks, it costs no trip to the store."""
+    await asyncio.sleep(seconds)
+    key = _key_of(session_id)
+    asked = await store.get(key, cached=True)
+    if asked is None or not asked.startswith(_ASKED):
+        return
+    await guard()
+    lent = _LENT + asked.removeprefix(_ASKED)
+    try:
+        await store.commit({key: lent}, expect={key: asked}, ttl=LOAN_SECONDS)
+        # An expiry wakes no watcher.
+        await poll(partial(store.get, key), lambda loan: loan != lent, pause=POLL_SECONDS)
+    except asyncio.CancelledError:  # The turn is about to pass on, so the loan must end.
+        with suppress(StoreUnavailable):
+            await store.commit({key: None}, expect={key: lent})
+        raise
+
+
+def _key_of(session_id: str) -> str:
+    return "cutting-in/" + key_part(session_id)

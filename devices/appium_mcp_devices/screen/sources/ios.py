@@ -2,7 +2,7 @@
 
 import re
 
-from appium_mcp_devices.screen.geometry import Rect
+from appium_mcp_devices.screen.geometry import NOWHERE, Rect
 from appium_mcp_devices.screen.sources.hints import take_text_as_hint
 from appium_mcp_devices.screen.sources.nodes import (
     BEHIND_A_PROMPT,
@@ -47,7 +47,6 @@ _ROLES = {
 _FRAMES = frozenset({"Application", "Window", "AppiumAUT"})
 _PERCENTAGE = re.compile(r"%?\s?\d+\s?[%\u066a]?")
 _SCROLL_BAR_THICKNESS = 36
-_NO_SIZE = Rect(0, 0, 0, 0)
 
 
 class IosReader:
@@ -83,14 +82,14 @@ class IosReader:
         return node
 
     def tree(self, nodes: list[Node]) -> Tree:
-        window = next((n.bounds for n in nodes if n.bounds and not n.bounds.empty), _NO_SIZE)
+        window = next((n.bounds for n in nodes if n.bounds and not n.bounds.empty), NOWHERE)
         keyboard = area = None
         titles = []
         for node in nodes:
             if node.role is Role.LIST and _scrolls(node, nodes):
                 node.states += (State.SCROLLABLE,)
             elif node.role is Role.KEYBOARD:
-                if node.visible is False or window.overlap(node.bounds or _NO_SIZE).empty:
+                if node.visible is False or window.overlap(node.bounds or NOWHERE).empty:
                     node.role = Role.DECORATION
                 else:
                     keyboard, area = node, _tidy_keyboard(node, nodes, window)
@@ -118,11 +117,11 @@ def _bounds(xml: XmlElement) -> Rect:
     try:
         return Rect.sized(*(float(xml.get(side, "0")) for side in ("x", "y", "width", "height")))
     except (ValueError, OverflowError):  # WebDriverAgent writes "inf" for a view with no frame.
-        return _NO_SIZE
+        return NOWHERE
 
 
 def _role_of_other(node: Node, traits: str, parent: Node | None) -> Role:
-    box = node.bounds or _NO_SIZE
+    box = node.bounds or NOWHERE
     # A scroll bar's label is in the phone's language, so it is known by its shape and value.
     if (
         parent is not None
@@ -172,14 +171,14 @@ def _read_value(node: Node, kind: str) -> None:
 
 def _scrolls(node: Node, nodes: list[Node]) -> bool:
     """A table may have rows that it has not made yet; a scroll view shows all that it has."""
-    frame = node.bounds or _NO_SIZE
+    frame = node.bounds or NOWHERE
     if node.recycles:
         return True
     slack = Rect(frame.left - 2, frame.top - 2, frame.right + 2, frame.bottom + 2)
     index = node.index + 1
     while index < node.end:
         inner = nodes[index]
-        box = inner.bounds or _NO_SIZE
+        box = inner.bounds or NOWHERE
         if inner.role is not Role.DECORATION and not box.empty and not slack.encloses(box):
             return True
         index = inner.end if inner.role in (Role.DECORATION, Role.LIST) else index + 1
@@ -193,8 +192,8 @@ def _tidy_keyboard(keyboard: Node, nodes: list[Node], window: Rect) -> Rect | No
         panel = panel.parent
     keys = nodes[keyboard.index + 1 : keyboard.end]
     buttons = [key for key in keys if key.xml.tag == f"{_PREFIX}Button"]
-    enter = max(buttons, key=lambda key: (key.bounds or _NO_SIZE).width, default=None)
-    top = (keyboard.bounds or _NO_SIZE).top
+    enter = max(buttons, key=lambda key: (key.bounds or NOWHERE).width, default=None)
+    top = (keyboard.bounds or NOWHERE).top
     for node in nodes[panel.index : panel.end]:
         below_top = node.bounds is not None and node.bounds.top >= top
         if below_top and node is not enter and node is not keyboard:

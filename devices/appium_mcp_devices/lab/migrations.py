@@ -1,12 +1,15 @@
-"""Migrating the pool from store format 1, where a device's key was its Appium URL and its udid."""
+"""Bringing the lab's keys in an older store up to date."""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 from urllib.parse import unquote
 
 from appium_mcp_devices.inventory.entries import Inventory, device_key, plain_host
+from appium_mcp_devices.lab.device_list.known_phones import acceptance_of
+from appium_mcp_devices.lab.device_list.stored import LISTS
 from appium_mcp_devices.lab.pool.records import LEASES, WAITERS, Lease, port_key
 from appium_mcp_devices.lab.sessions.ownership import record_key
 from appium_mcp_devices.lab.store_keys import DRAINS
@@ -21,6 +24,8 @@ _OLD_KEY = re.compile(
 
 
 class PoolMigration:
+    """From format 1, where a device's key was its Appium URL and its udid."""
+
     def __init__(self, store: Store, inventory: Inventory, device_list: str) -> None:
         self._store = store
         self._device_list = device_list
@@ -90,3 +95,29 @@ class PoolMigration:
     def _by_udid(self) -> dict[tuple[str, str], str]:
         """Discovery keys a phone by its serial number, which may not be the stored udid."""
         return {(each.server.host, udid): each.key for each in self._devices for udid in each.udids}
+
+
+async def _listed(key: str, text: str) -> Changes:
+    return _accepted([json.loads(text)] if key.split("/")[2] == "device" else [])
+
+
+async def _reported(key: str, text: str) -> Changes:
+    return _accepted(json.loads(text)["report"].get("devices", []))
+
+
+async def _drained(key: str, reason: str) -> Changes:
+    """Its phone may be away for repair, and comes back to the admin's drain and no other."""
+    return acceptance_of([unquote(key.rpartition("/")[2])])
+
+
+def _accepted(phones: Iterable[Mapping[str, Any]]) -> Changes:
+    physical = (each for each in phones if "physical" in each.get("tags", ()) and "udid" in each)
+    return acceptance_of(each.get("hardware_serial") or each["udid"] for each in physical)
+
+
+# From format 2, which lent every discovered phone. Those that it knew stay lent.
+KNOWN_PHONES_MIGRATION = (
+    MigrationStep("listed-phones-accepted", LISTS, _listed),
+    MigrationStep("joined-phones-accepted", "hosts/", _reported),
+    MigrationStep("drained-phones-accepted", DRAINS, _drained),
+)

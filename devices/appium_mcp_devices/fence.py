@@ -1,4 +1,7 @@
-"""The fence on one session's driver. Every door's commands pass it, whatever tool sends them."""
+"""The app fence, which keeps a caller inside the apps that the operator names for it.
+
+It stands on one session's wire, so every door's commands pass it, whatever tool sends them.
+"""
 
 import asyncio
 import copy
@@ -6,16 +9,17 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent
+from appium_mcp_devices.capabilities.requested import BROWSERS, Requested, named_apps
 from appium_mcp_devices.commands.apps import PERMISSION_DIALOGS
 from appium_mcp_devices.drivers import sent_commands as sent
 from appium_mcp_devices.drivers.phone import NATIVE
 from appium_mcp_devices.drivers.sent_commands import SentCommand
-from appium_mcp_devices.fence.allowed_apps import AllowedApps
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Refused
@@ -30,6 +34,37 @@ _ANDROIDS_DIALOGS = ("android", "com.android.intentresolver")
 _SPRINGBOARD = "com.apple.springboard"
 # Android still calls the app under the shade the one in front.
 _SHADE = re.compile(r'resource-id="com\.android\.systemui:id/notification_stack_scroller"')
+
+
+@dataclass(frozen=True, slots=True)
+class AllowedApps:
+    patterns: tuple[str, ...]
+
+    def __contains__(self, app_id: object) -> bool:
+        return isinstance(app_id, str) and any(fnmatchcase(app_id, p) for p in self.patterns)
+
+    def refusal(self, problem: str) -> CallError:
+        yours = f"only in {', '.join(self.patterns)}" if self.patterns else "in no app"
+        return CallError(ErrorCode.NOT_ALLOWED, f"{problem} The operator lets you act {yours}.")
+
+    def require(self, app_id: str) -> None:
+        if app_id not in self:
+            raise self.refusal(f"{app_id[:255]} is outside your app fence.")
+
+    def require_phone(self, platform: Platform | None) -> None:
+        if platform is Platform.GENERAL:
+            raise self.refusal("A general session has no app to be kept in. Take a phone.")
+
+    def check_create(self, platform: Platform | None, requested: Requested) -> None:
+        """A driver launches the app that a session names, and may clear its data."""
+        self.require_phone(platform)
+        asked = requested.passed_on
+        for app_id in named_apps(asked):
+            self.require(app_id)
+        if asked.get("includeSafariInWebviews"):
+            self.require(BROWSERS["safari"])
+        if "intentAction" in asked and "appActivity" not in asked:
+            raise self.refusal("'intentAction' alone may start any app. Give 'appActivity' too.")
 
 
 class OutsideFence(CallError):
@@ -161,7 +196,7 @@ class Fence:
         if context != NATIVE and self._session.platform is Platform.ANDROID:
             process = context.removeprefix("WEBVIEW_").partition(":")[0]
             is_chrome = process in ("chrome", "CHROMIUM")
-            self._apps.require("com.android.chrome" if is_chrome else process)
+            self._apps.require(BROWSERS["chrome"] if is_chrome else process)
 
     async def _require_link_stays_inside(self) -> None:
         """Android's driver gives it to the session's app, and a web view loads it in place."""

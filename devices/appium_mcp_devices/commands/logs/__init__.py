@@ -1,1 +1,0 @@
-"""The device's log since it was last read."""

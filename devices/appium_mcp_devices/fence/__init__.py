@@ -1,1 +1,0 @@
-"""The app fence, which keeps a caller inside the apps that the operator names for it."""
