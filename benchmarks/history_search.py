@@ -20,7 +20,7 @@ from appium_mcp.server.hosting.logs import configure_logging
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
 from appium_mcp_base.times import iso_time
-from appium_mcp_devices.lab.sessions.endings import DELETED
+from appium_mcp_devices.lab.sessions.ownership import DELETED
 from appium_mcp_devices.session_record import SessionRecord
 from benchmarks.rig import Rig, ratios, row
 from tests.support.lab import RunningLab, running_lab, token

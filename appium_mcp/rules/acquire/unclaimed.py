@@ -73,7 +73,7 @@ class Unclaimed:
         record = task.data and await self._lab.ownership.find(task.data["sessionId"])
         # Its owner may have found it in the list of sessions and begun to use it.
         if record and not await self._lab.activity.last_use(record.id):
-            await self._lab.end(record, "its create was given up, and nobody came for it")
+            await self._lab.end(record, "its start was given up, and nobody came for it")
 
     async def _still_good(self, task: Task) -> bool:
         if not task.data:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from appium_mcp.rules.history import keys
 from appium_mcp.rules.record.counts import StepCounts
 from appium_mcp_auth.callers.directory import subject_of
-from appium_mcp_devices.lab.sessions.endings import GIVEN_BACK
+from appium_mcp_devices.lab.sessions.ownership import GIVEN_BACK
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import key_part
 

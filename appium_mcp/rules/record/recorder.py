@@ -28,7 +28,7 @@ _LONGEST_VALUE = 300
 class _Call:
     """All that the call path does is make one of these, or count it again."""
 
-    what: tuple[str, str | None, dict[str, Any], dict[str, Any], tuple[str, str] | None]
+    what: tuple[str, str | None, dict[str, Any], dict[str, Any], Failure | None]
     declared: Recorded
     read: bool
     at: float
@@ -47,7 +47,7 @@ class _Call:
             },
             "read": self.read,
             "count": self.count,
-            "error": error and Failure(code=error[0], message=error[1][:_LONGEST_VALUE]),
+            "error": error,
         }
         try:
             step = Step.model_validate(facts | known)
@@ -97,8 +97,7 @@ class Traces:
         lease, sent, call.in_trace = record.lease_id, call.arguments, True
         buffer = self._buffers.get(lease) or self._buffers.setdefault(lease, _Buffer(record))
         arguments = {name: sent[name] for name in declared.arguments if name in sent}
-        failure = (error.code, error.message) if error else None
-        what = (call.tool, call.action, arguments, facts, failure)
+        what = (call.tool, call.action, arguments, facts, _failure(error) if error else None)
         read, calls = call.access is Access.READ, buffer.calls
         if (
             (read or "refused" in facts)
@@ -173,3 +172,11 @@ class Traces:
             if not buffer.calls and self._buffers.get(record.lease_id) is buffer:
                 del self._buffers[record.lease_id]
             return ended
+
+
+def _failure(error: CallError) -> Failure:
+    """A cause that a door has taken out of the message may quote typed text, and stays out."""
+    failure = Failure(code=error.code, message=error.message[:_LONGEST_VALUE])
+    if error.for_people != error.message and error.cause in error.message:
+        failure.for_people = error.for_people[:_LONGEST_VALUE]
+    return failure

@@ -21,6 +21,8 @@ def exceeds_limits(steps: int, characters: int) -> bool:
 class Failure(Wire):
     code: str
     message: str
+    for_people: str | None = None
+    """What a page says, where the message has advice for an agent."""
 
 
 class Step(Wire):

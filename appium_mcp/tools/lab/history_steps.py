@@ -10,7 +10,7 @@ from appium_mcp.rules.record.counts import StepCounts
 from appium_mcp.toolkit import CallError, Context, Image, Result
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.times import iso_time
-from appium_mcp_devices.lab.sessions.endings import GIVEN_BACK
+from appium_mcp_devices.lab.sessions.ownership import GIVEN_BACK
 
 MAX_LINKS = 100
 _FOR_ADMINS = {"at", "tool", "action", "read", "count", "result", "refused", "inner"}

@@ -127,7 +127,7 @@ async def _end_if_expired(lab: LabParts, session_id: str, lease: Lease) -> None:
     if now - lease.since > limits.session:
         reason = f"it expired at the age limit of {_span(limits.session)}"
     elif now - lease.since > limits.idle and await lab.activity.is_idle(session_id):
-        reason = f"it expired after {_span(limits.idle)} without a call"
+        reason = f"it expired after {_span(limits.idle)} without use"
     else:
         return
     if record := await lab.ownership.find(session_id):

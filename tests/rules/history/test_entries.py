@@ -44,7 +44,7 @@ async def test_a_failure_shows_at_once_and_outlasts_the_trace_and_the_server(tmp
     assert past["files"] == []
 
 
-@pytest.mark.parametrize("ending", ["an admin released", "without a call", "Appium no longer"])
+@pytest.mark.parametrize("ending", ["an admin released", "without use", "Appium no longer"])
 async def test_a_session_that_was_not_given_back_is_interrupted(lab, ending):
     caller = lab.caller()
     await caller.create("ios")

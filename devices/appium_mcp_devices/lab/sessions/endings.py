@@ -9,7 +9,7 @@ import structlog
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.sessions import resetting
-from appium_mcp_devices.lab.sessions.ownership import ended, entries
+from appium_mcp_devices.lab.sessions.ownership import DELETED, DETACHED, ended, entries
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.session_record import SessionRecord
@@ -22,7 +22,6 @@ LOST = (
     "phone straight on Appium"
 )
 TAKEN_OVER = "its device was taken over by a session that was opened straight on Appium"
-GIVEN_BACK = DELETED, DETACHED = "you deleted it", "you detached from it"
 STRAY_POLL_SECONDS = 0.1
 
 log = structlog.get_logger()

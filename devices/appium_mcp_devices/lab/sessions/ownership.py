@@ -13,6 +13,7 @@ from appium_mcp_store.interface import Changes
 REMEMBER_ENDED_SECONDS = 24 * 3600
 MAX_SESSION_ID_LENGTH = 256
 MAX_SESSIONS_NAMED = 20
+GIVEN_BACK = DELETED, DETACHED = "you deleted it", "you detached from it"
 
 
 class Ended(BaseModel, frozen=True):
@@ -31,11 +32,13 @@ def not_owner() -> CallError:
 
 
 def ended(reason: str) -> CallError:
+    is_given_back = reason in GIVEN_BACK
     return CallError(
         ErrorCode.SESSION_ENDED,
         f"The session has ended: {reason}.",
         for_agents="Create a new one.",
-        details={"reason": reason},
+        for_people="The session has ended: you gave it back." if reason == DELETED else "",
+        details={"reason": reason, **({"givenBack": True} if is_given_back else {})},
     )
 
 

@@ -36,7 +36,7 @@ LATE_START_SECONDS = 5
 """A start whose outcome is unknown may still be under way; the check gives it this long."""
 REFUSALS_BEFORE_CHECK = 3
 MAX_SERVERS_ASKED = 20
-_UNFINISHED = "its create did not finish"
+_UNFINISHED = "its start did not finish"
 
 log = structlog.get_logger()
 

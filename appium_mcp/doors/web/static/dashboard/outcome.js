@@ -2,7 +2,6 @@
 
 import { counted } from "../shared/format.js";
 import { badge } from "../shared/parts.js";
-import { endingInWords } from "../shared/wording.js";
 
 const OUTCOMES = {
   running: ["Running", "accent"],
@@ -14,7 +13,7 @@ const OUTCOMES = {
 
 export const outcomeBadge = ({ outcome }) => badge(...OUTCOMES[outcome]);
 
-export const endingOf = ({ ended }) => ended && `Ended because ${endingInWords(ended)}`;
+export const endingOf = ({ ended }) => ended && `Ended because ${ended}`;
 
 export function stepsOf({ steps, failures, refused }) {
   const parts = [

@@ -3,7 +3,6 @@
 import { span } from "../shared/format.js";
 import { button } from "../shared/parts.js";
 import { announce } from "../shared/toasts.js";
-import { endingInWords } from "../shared/wording.js";
 import { call, may } from "./account.js";
 import { DASHBOARD_LABEL } from "./device-requests.js";
 import { confirm } from "./dialog.js";
@@ -81,11 +80,10 @@ export class OwnSessions {
     );
     if (!failure || failure.retryable || failure.code === "signed_out" || !known[sessionId]) return;
     delete known[sessionId];
-    const { reason } = failure.details ?? {};
-    const byChoice = /^you (deleted|detached)/.test(reason);
-    if (byChoice && label !== DASHBOARD_LABEL) return; // An agent or a job has finished.
-    const why = byChoice ? "it was given back from another tab or client" : reason;
-    this.#notices.add(`Your session on ${name} has ended${why ? `: ${endingInWords(why)}` : ""}.`);
+    const { reason, givenBack } = failure.details ?? {};
+    if (givenBack && label !== DASHBOARD_LABEL) return; // An agent or a job has finished.
+    const why = givenBack ? "it was given back from another tab or client" : reason;
+    this.#notices.add(`Your session on ${name} has ended${why ? `: ${why}` : ""}.`);
   }
 }
 

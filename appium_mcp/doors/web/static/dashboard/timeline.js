@@ -144,19 +144,9 @@ function row(step, startedAt, produced) {
   );
 }
 
-const FOR_AGENTS =
-  /\b(appium|auth)_[a-z]|\w=true|\b(sessionId|elementUUID|w3cActions)|a snapshot|your user/;
-
-/** A trace keeps only the whole message. Its first sentence is the cause, and always stays. */
-const withoutAdvice = (message) =>
-  message
-    .split(/(?<=\.) /)
-    .filter((sentence, index) => index === 0 || !FOR_AGENTS.test(sentence))
-    .join(" ");
-
 /** The tooltip has the message as the caller got it. An admin is given only the code. */
-const failure = ({ code, message = "" }) =>
-  h("p.step-error", { title: message }, h("code", null, code), withoutAdvice(message));
+const failure = ({ code, message = "", forPeople = message }) =>
+  h("p.step-error", { title: message }, h("code", null, code), forPeople);
 
 function title({ tool, action, command, result }) {
   if (result) return result === "running" ? "Test began" : `Test ${result}`;

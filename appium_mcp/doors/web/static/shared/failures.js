@@ -1,15 +1,12 @@
 // Whatever goes wrong, as the server's kind of error: a code and a sentence.
 
-import { endingInWords } from "./wording.js";
-
 /** After this long without a word from the server, a page says that what it shows is old. */
 export const SILENCE_MS = 3000;
 const GIVE_UP_MS = 30000;
 
 export class Failure extends Error {
   constructor({ code, message, retryable = false, retryAfterMs = 0, ...details }) {
-    const hasEnded = code === "session_ended" && details.reason;
-    super(hasEnded ? `The session has ended: ${endingInWords(details.reason)}.` : message);
+    super(message);
     Object.assign(this, { code, retryable, retryAfterMs, details });
   }
 }
