@@ -10,7 +10,7 @@ from appium_mcp.rules.hosts.links import HostLinks
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.http import host_link
-from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies, request_id
+from appium_mcp_base.http.edge import Edge, request_id
 from appium_mcp_base.http.host_link import (
     LINK_PATH,
     PASSED_ON_HEADER,
@@ -24,22 +24,19 @@ log = structlog.get_logger()
 
 
 class Joining:
-    def __init__(self, links: HostLinks, origins: OriginPolicy, proxies: TrustedProxies) -> None:
-        self._links, self._origins, self._proxies = links, origins, proxies
+    def __init__(self, links: HostLinks, edge: Edge) -> None:
+        self._links, self._edge = links, edge
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.get(LINK_PATH, self._link), web.get(STREAM_PATH, self._stream)]
+        link = self._edge.guarded(self._link)
+        return [web.get(LINK_PATH, link), web.get(STREAM_PATH, self._stream)]
 
     async def _link(self, request: web.Request) -> web.StreamResponse:
         """A refusal goes down the link, since a client is not shown a failed handshake's body."""
-        if why := self._origins.refusal(request.headers):
-            return web.Response(status=403, text=why + "\n")
         socket = accepting(heartbeat=host_link.HEARTBEAT_SECONDS)
         await socket.prepare(request)
-        credential, address = (
-            webdriver_credential(request.headers),
-            self._proxies.client_address(request),
-        )
+        credential = webdriver_credential(request.headers)
+        address = self._edge.client_address(request)
         call = Call("join", None, Access.ANY_CALLER, {}, credential, address, request_id())
         with suppress(ConnectionError):
             try:
@@ -56,12 +53,8 @@ class Joining:
             await socket.prepare(request)
             await streams.carry(ticket, socket)
             return socket
-        url = (
-            None
-            if PASSED_ON_HEADER in request.headers
-            else await streams.replica_that_wants(ticket)
-        )
-        if url is None:
+        was_passed_on = PASSED_ON_HEADER in request.headers
+        if was_passed_on or (url := await streams.replica_that_wants(ticket)) is None:
             return web.Response(status=404, text="Nobody waits for that stream.\n")
         headers = {TICKET_HEADER: ticket, PASSED_ON_HEADER: "1"}
         try:

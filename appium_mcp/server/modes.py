@@ -18,7 +18,7 @@ from appium_mcp.server.routes import create_links_app
 from appium_mcp.server.server import Server
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import AuthConfig
-from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
+from appium_mcp_base.http.edge import Edge
 from appium_mcp_gateway import GatewayConfig, create_gateway
 
 LOOPBACK = "127.0.0.1"
@@ -83,18 +83,15 @@ async def serve_gateway(
 def _gateway(
     settings: Settings, auth: AuthConfig, upstream: str, allow_argument_auth: bool
 ) -> web.Application:
-    gateway = create_gateway(
-        GatewayConfig(
-            upstream=upstream,
-            auth=auth,
-            endpoint=settings.endpoint,
-            public_url=lambda: settings.origin,
-            origins=OriginPolicy(settings.host, settings.public_url, settings.allow_origin),
-            proxies=TrustedProxies(settings.trust_proxy),
-            allow_argument_auth=allow_argument_auth,
-        )
+    config = GatewayConfig(
+        upstream=upstream,
+        auth=auth,
+        endpoint=settings.endpoint,
+        public_url=lambda: settings.origin,
+        edge=Edge(settings.host, settings.public_url, settings.allow_origin, settings.trust_proxy),
+        allow_argument_auth=allow_argument_auth,
     )
-    return share_with(gateway, settings.allow_origin)
+    return share_with(create_gateway(config), settings.allow_origin)
 
 
 def _ways(allow_argument_auth: bool) -> str:

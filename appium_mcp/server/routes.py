@@ -18,7 +18,7 @@ from appium_mcp.doors.webdriver.routes import WebDriverEndpoint
 from appium_mcp.rules.services import Services
 from appium_mcp.server.hosting.sockets import BEFORE_CLOSING, GRACE_SECONDS
 from appium_mcp.server.readiness import Readiness
-from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
+from appium_mcp_base.http.edge import Edge
 
 
 def create_app(
@@ -28,29 +28,26 @@ def create_app(
     keep_alive: float,
 ) -> web.Application:
     settings = services.settings
-    origins = OriginPolicy(settings.host, settings.public_url, settings.allow_origin)
-    proxies = TrustedProxies(settings.trust_proxy)
-    transport = HttpTransport(methods, origins, proxies, keep_alive)
-    pages = Pages(origins, services.auth.config.argument)
-    live_views = LiveViews(services, methods.dispatcher, pages, proxies)
-    webdriver = WebDriverEndpoint(
-        services, methods.dispatcher.permission, origins, proxies, keep_alive
-    )
+    edge = Edge(settings.host, settings.public_url, settings.allow_origin, settings.trust_proxy)
+    transport = HttpTransport(methods, edge, keep_alive)
+    pages = Pages(edge, services.auth.config.argument)
+    webdriver = WebDriverEndpoint(services, methods.dispatcher.permission, edge, keep_alive)
 
     async def lifetime(_: web.Application) -> AsyncIterator[None]:
         async with started():
             yield
 
-    async def shut_down(_: web.Application) -> None:
+    async def finish_calls() -> None:
         services.lab.queue.close()
-        live_views.close()
         await asyncio.gather(transport.drain(GRACE_SECONDS), webdriver.drain(GRACE_SECONDS))
+
+    async def shut_down(_: web.Application) -> None:
+        await finish_calls()
         services.hosts.close()
 
     async def finish_on_joined_hosts() -> None:
         if any(host.link for host in services.hosts.joined.by_name.values()):
-            services.lab.queue.close()
-            await asyncio.gather(transport.drain(GRACE_SECONDS), webdriver.drain(GRACE_SECONDS))
+            await finish_calls()
             await services.lab.finish_work(GRACE_SECONDS)
 
     async def health(_: web.Request) -> web.Response:
@@ -60,21 +57,18 @@ def create_app(
         error = {"code": "not_found", "message": f"MCP is served at {settings.endpoint}."}
         return web.json_response({"error": error}, status=404)
 
-    app = web.Application()
+    app = _app_with_links(services, methods, pages, webdriver)
     app[BEFORE_CLOSING] = finish_on_joined_hosts
     app.cleanup_ctx.append(lifetime)
     app.on_shutdown.append(shut_down)
-    app.on_response_prepare.append(share_embedded)
     app.add_routes(
         [
             *(web.route("*", path, transport.handle) for path in {settings.endpoint, "/mcp"}),
             web.get("/health", health),
             web.get("/ready", Readiness(services).answer),
             *webdriver.routes(),
-            *Joining(services.hosts, origins, proxies).routes(),
-            *link_routes(services.links, services.artifacts.files, pages.with_dead_link_page),
-            *live_views.routes(),
-            *SignInRoutes(services, pages, proxies).routes(),
+            *Joining(services.hosts, edge).routes(),
+            *SignInRoutes(services, pages).routes(),
             *pages.routes(),
             web.route("*", "/{anything:.*}", not_found),
         ]
@@ -84,25 +78,18 @@ def create_app(
 
 def create_links_app(services: Services, methods: Methods) -> web.Application:
     """What links lead to, and no MCP: for a server whose calls come over stdio."""
-    origins, proxies = OriginPolicy(services.settings.host, None), TrustedProxies(())
-    pages = Pages(origins, services.auth.config.argument)
-    live_views = LiveViews(services, methods.dispatcher, pages, proxies)
-    webdriver = WebDriverEndpoint(
-        services, methods.dispatcher.permission, origins, proxies, KEEP_ALIVE_SECONDS
-    )
+    edge = Edge(services.settings.host)
+    pages = Pages(edge, services.auth.config.argument)
+    webdriver = WebDriverEndpoint(services, methods.dispatcher.permission, edge, KEEP_ALIVE_SECONDS)
+    return _app_with_links(services, methods, pages, webdriver)
 
-    async def shut_down(_: web.Application) -> None:
-        live_views.close()
 
-    app = web.Application()
-    app.on_shutdown.append(shut_down)
+def _app_with_links(
+    services: Services, methods: Methods, pages: Pages, webdriver: WebDriverEndpoint
+) -> web.Application:
+    app, live_views = web.Application(), LiveViews(services, methods.dispatcher, pages)
+    app.on_shutdown.append(live_views.close)
     app.on_response_prepare.append(share_embedded)
-    app.add_routes(
-        [
-            *link_routes(services.links, services.artifacts.files, pages.with_dead_link_page),
-            *live_views.routes(),
-            webdriver.link_route(),
-            pages.static_route(),
-        ]
-    )
+    app.add_routes(link_routes(services.links, services.artifacts.files, pages.with_dead_link_page))
+    app.add_routes([*live_views.routes(), webdriver.link_route(), pages.static_route()])
     return app

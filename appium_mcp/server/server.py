@@ -2,8 +2,8 @@
 
 import socket
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -34,7 +34,7 @@ from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_base.hooks import Hooks, ServerOutline
 from appium_mcp_base.urls import is_loopback
-from appium_mcp_devices.capabilities.defaults import Defaults, read_defaults
+from appium_mcp_devices.capabilities.defaults import read_defaults
 from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.entries import AppiumServer
 from appium_mcp_devices.inventory.sources import InventoryFile, InventorySource
@@ -66,27 +66,18 @@ class Server:
         self._clock = clock
         self._keep_alive = keep_alive
         added = [tool for each in plugins if isinstance(each, Plugin) for tool in each.tools]
-        try:
+        found = list(problems)
+        with _adding_problems_to(found):
             added += optional_tools(settings, environment)
-        except ConfigError as error:
-            problems = [*problems, *error.problems]
         self.catalogue = Catalogue([*TOOLS, *added], settings.toolsets, settings.read_only)
-
-        found = [*problems, *self.catalogue.problems(), *self._problems_with(settings)]
-        try:
+        found += [*self.catalogue.problems(), *self._problems_with(settings)]
+        with _adding_problems_to(found):
             self._plugins[:0] = telemetry_for(settings, environment, lambda: self.services)
-        except ConfigError as error:
-            found += error.problems
-        self._defaults: Defaults = {}
-        try:
+        with _adding_problems_to(found):
             self._inventory = inventory or _inventory_source(settings, environment)
-        except ConfigError as error:
-            found += error.problems
-        try:
-            if settings.capabilities_config:
-                self._defaults = read_defaults(settings.capabilities_config)
-        except ConfigError as error:
-            found += error.problems
+        with _adding_problems_to(found):
+            path = settings.capabilities_config
+            self._defaults = read_defaults(path) if path else {}
         if found:
             raise ConfigError(found)
 
@@ -154,11 +145,17 @@ class Server:
         loopback = is_loopback(settings.host) and is_loopback(URL(settings.origin).host)
         outline = ServerOutline(self.catalogue.outlines() | OUTLINES, loopback_only=loopback)
         problems = [problem for plugin in self._plugins for problem in plugin.check(outline)]
-        try:
+        with _adding_problems_to(problems):
             tls_context(settings)
-        except ConfigError as error:
-            problems += error.problems
         return problems
+
+
+@contextmanager
+def _adding_problems_to(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        problems += error.problems
 
 
 def _inventory_source(settings: Settings, environment: Mapping[str, str]) -> InventorySource:

@@ -1,5 +1,6 @@
 """The error that ends a call, its codes, and the error that stops start-up."""
 
+import math
 from collections.abc import Mapping
 from enum import StrEnum, auto
 from typing import Any, Self
@@ -97,6 +98,10 @@ class CallError(Exception):
         if self.retry_after_ms is not None:
             error["retryAfterMs"] = self.retry_after_ms
         return {**error, **self.details}
+
+    def retry_header(self) -> dict[str, str]:
+        wait = self.retry_after_ms
+        return {} if wait is None else {"Retry-After": str(max(1, math.ceil(wait / 1000)))}
 
     def to_page(self) -> dict[str, Any]:
         return self.to_json() | {"message": self.for_people}

@@ -2,12 +2,11 @@
 
 from functools import partial
 
-import aiohttp
 from aiohttp import web
 
 from appium_mcp_auth.authenticator import MAX_CREDENTIAL_LENGTH
 from appium_mcp_base.http.bodies import NO_INFLATING
-from appium_mcp_base.http.host_link import LINK_PATH, PASSED_ON_HEADER, STREAM_PATH, TICKET_HEADER
+from appium_mcp_base.http.host_link import LINK_PATH, STREAM_PATH
 from appium_mcp_base.http.sign_in import SIGN_IN_PATH, is_sign_in_cookie
 from appium_mcp_base.http.webdriver import (
     NOT_RESENT,
@@ -26,29 +25,26 @@ from appium_mcp_gateway.upstream import Upstream, UpstreamFailed
 
 def create_gateway(config: GatewayConfig) -> web.Application:
     """Run it with `handler_cancellation=True`, so that a client who leaves ends its request."""
-    upstream = Upstream(config)
-    discovery = Discovery(config)
+    upstream, discovery, guarded = Upstream(config), Discovery(config), config.edge.guarded
     mcp = McpRoute(config, upstream, discovery)
 
-    async def pass_on(request: web.Request) -> web.StreamResponse:
-        return await _pass_on(upstream, request, {})
-
-    async def pass_page_on(request: web.Request) -> web.StreamResponse:
-        """The server never sees the browser's Origin and Host, so they are checked here."""
-        if why := config.origins.refusal(request.headers):
-            return web.Response(status=403, text=why + "\n")
-        if request.path == "/static/credential.json":
-            way = {"header": config.auth.gateway_header}
-            return web.json_response(way, headers={"Cache-Control": "no-store"})
-        return await pass_on(request)
+    async def pass_on(request: web.Request, **added: str) -> web.StreamResponse:
+        if ".." in request.path.split("/"):
+            return await not_found(request)
+        try:
+            return await upstream.pass_on(request, added)
+        except UpstreamFailed as failed:
+            return refusal(failed.status, failed)
 
     async def pass_sign_in_on(request: web.Request) -> web.StreamResponse:
         """The only requests whose cookies the server is shown."""
-        if why := config.origins.refusal(request.headers):
-            return web.Response(status=403, text=why + "\n")
         cookies = [each.strip() for each in request.headers.get("Cookie", "").split(";")]
         ours = [each for each in cookies if is_sign_in_cookie(each) and each.isascii()]
-        return await _pass_on(upstream, request, {"Cookie": "; ".join(ours)} if ours else {})
+        return await (pass_on(request, Cookie="; ".join(ours)) if ours else pass_on(request))
+
+    async def how_to_send_credentials(_: web.Request) -> web.Response:
+        way = {"header": config.auth.gateway_header}
+        return web.json_response(way, headers={"Cache-Control": "no-store"})
 
     # aiohttp's own limit on a header, 8 KB, is less than a JWT with many groups.
     app = web.Application(
@@ -61,20 +57,22 @@ def create_gateway(config: GatewayConfig) -> web.Application:
     for path in {"", *(path.rstrip("/") for path in config.mcp_paths)}:
         app.router.add_get(METADATA_PATH + path, discovery.metadata)
     app.router.add_get("/health", _health)
+    # The server never sees a browser's Origin and Host, so they are checked here.
     for path, handler in (
         ("/ready", pass_on),
-        ("/", pass_page_on),
-        ("/static/{rest:.*}", pass_page_on),
+        ("/", guarded(pass_on)),
+        ("/static/credential.json", guarded(how_to_send_credentials)),
+        ("/static/{rest:.*}", guarded(pass_on)),
     ):
         if path not in config.mcp_paths:
             app.router.add_get(path, handler)
     for path in (*WEBDRIVER_PATHS, WEBDRIVER_LINK_PATH + "{rest:(?s:.*)}"):
         if path not in config.mcp_paths:
             app.router.add_route("*", path, partial(pass_command_on, config, upstream))
-    for path in (LINK_PATH, STREAM_PATH):
-        app.router.add_get(path, partial(pass_host_on, config, upstream))
-    app.router.add_route("*", SIGN_IN_PATH + "{rest:.*}", pass_sign_in_on)
-    app.router.add_route("*", "/links/live/{rest:.*}", pass_page_on)
+    app.router.add_get(LINK_PATH, guarded(upstream.pass_socket_on))
+    app.router.add_get(STREAM_PATH, upstream.pass_socket_on)
+    app.router.add_route("*", SIGN_IN_PATH + "{rest:.*}", guarded(pass_sign_in_on))
+    app.router.add_route("*", "/links/live/{rest:.*}", guarded(pass_on))
     # Appium hosts fetch apps under other names, so these have no Host check.
     app.router.add_route("*", "/links/{rest:.*}", pass_on)
     app.router.add_route("*", "/{rest:.*}", not_found)
@@ -86,38 +84,10 @@ async def _health(_: web.Request) -> web.Response:
     return web.json_response({"status": "ok"})
 
 
-async def _pass_on(
-    upstream: Upstream, request: web.Request, added: dict[str, str]
-) -> web.StreamResponse:
-    if ".." in request.path.split("/"):
-        return await not_found(request)
-    try:
-        return await upstream.pass_on(request, added)
-    except UpstreamFailed as failed:
-        return refusal(failed.status, failed.error)
-
-
-async def pass_host_on(
-    config: GatewayConfig, upstream: Upstream, request: web.Request
-) -> web.StreamResponse:
-    if request.path == LINK_PATH and (why := config.origins.refusal(request.headers)):
-        return web.Response(status=403, text=why + "\n")
-    headers = {"X-Forwarded-For": config.proxies.client_address(request)}
-    for name in ("Authorization", TICKET_HEADER, PASSED_ON_HEADER):
-        if (value := request.headers.get(name)) and value.isascii():
-            headers[name] = value
-    try:
-        return await upstream.pass_socket_on(request, headers)
-    except aiohttp.WSServerHandshakeError as refused:
-        return web.Response(status=refused.status, text="The server refused the WebSocket.\n")
-    except aiohttp.ClientError:
-        return web.Response(status=503, text="The gateway cannot reach the server.\n")
-
-
 async def pass_command_on(
     config: GatewayConfig, upstream: Upstream, request: web.Request
 ) -> web.StreamResponse:
-    if why := config.origins.refusal(request.headers):
+    if why := config.edge.refusal(request.headers):
         return w3c_failure(403, "unknown error", why)
     if ".." in request.path.split("/"):
         return w3c_failure(400, "invalid argument", "A command's path may not have '..' in it.")
@@ -129,5 +99,5 @@ async def pass_command_on(
     try:
         return await upstream.pass_on(request, added)
     except UpstreamFailed as failed:
-        name = "unknown error" if failed.error.retryable else NOT_RESENT
-        return w3c_failure(failed.status, name, failed.error.message)
+        name = "unknown error" if failed.retryable else NOT_RESENT
+        return w3c_failure(failed.status, name, failed.message)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from appium_mcp_auth.config import AuthConfig
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
+from appium_mcp_base.http.edge import Edge
 from appium_mcp_base.urls import parse_http_url
 
 
@@ -17,8 +17,7 @@ class GatewayConfig:
     endpoint: str = "/sse"
     public_url: Callable[[], str]
     """The origin that clients use. A function, since port 0 is not known until it is bound."""
-    origins: OriginPolicy
-    proxies: TrustedProxies
+    edge: Edge
     allow_argument_auth: bool = False
 
     def __post_init__(self) -> None:

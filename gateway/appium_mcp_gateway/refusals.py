@@ -1,6 +1,5 @@
 """The gateway's own answers. Each has a JSON-RPC body, the only kind that MCP clients show."""
 
-import math
 from typing import Any
 
 import orjson
@@ -25,17 +24,11 @@ def refusal(
 ) -> web.Response:
     """The status is the JSON-RPC code too, and `data` is what a tool's error would say."""
     request_id = body.get("id") if isinstance(body, dict) else None
-    response = rpc_error(
-        status,
-        status,
-        error.message,
-        request_id=request_id if type(request_id) in (str, int) else None,
-        data=error.to_json(),
-    )
+    request_id = request_id if type(request_id) in (str, int) else None
+    response = rpc_error(status, status, error.message, request_id=request_id, data=error.to_json())
     if challenge:
         response.headers["WWW-Authenticate"] = challenge
-    if error.retry_after_ms is not None:
-        response.headers["Retry-After"] = str(max(1, math.ceil(error.retry_after_ms / 1000)))
+    response.headers.update(error.retry_header())
     return response
 
 

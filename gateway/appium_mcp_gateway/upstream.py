@@ -11,7 +11,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.host_link import pass_socket_on
+from appium_mcp_base.http.host_link import PASSED_ON_HEADER, TICKET_HEADER, pass_socket_on
 from appium_mcp_gateway.config import GatewayConfig
 from appium_mcp_gateway.credentials import KEY_HEADER, SECRET_HEADER
 
@@ -48,10 +48,10 @@ _OURS_TO_SET = frozenset(
 log = structlog.get_logger(__name__)
 
 
-class UpstreamFailed(Exception):
-    def __init__(self, status: int, error: CallError) -> None:
-        super().__init__(error.message)
-        self.status, self.error = status, error
+class UpstreamFailed(CallError):
+    def __init__(self, status: int, message: str, retry_after_ms: int | None = None) -> None:
+        super().__init__(ErrorCode.UNAVAILABLE, message, retry_after_ms=retry_after_ms)
+        self.status, self.retryable = status, retry_after_ms is not None
 
 
 class Upstream:
@@ -59,7 +59,7 @@ class Upstream:
 
     def __init__(self, config: GatewayConfig) -> None:
         self.origin = URL(config.upstream).origin()
-        self._proxies = config.proxies
+        self._edge = config.edge
         credentials = ("authorization", config.auth.gateway_header, KEY_HEADER, SECRET_HEADER)
         self._withheld = _HOP_BY_HOP | _OURS_TO_SET | {name.lower() for name in credentials}
         self._reachable = True
@@ -85,7 +85,7 @@ class Upstream:
                 if name.lower() not in withheld and value.isascii()
             ]
         )
-        headers["X-Forwarded-For"] = self._proxies.client_address(request)
+        headers["X-Forwarded-For"] = self._edge.client_address(request)
         return headers
 
     async def pass_on(self, request: web.Request, added: dict[str, str]) -> web.StreamResponse:
@@ -99,10 +99,19 @@ class Upstream:
         async with await self.send(request.method, url, headers, data) as response:
             return await stream(request, response, headers_of(response))
 
-    async def pass_socket_on(
-        self, request: web.Request, headers: dict[str, str]
-    ) -> web.StreamResponse:
-        return await pass_socket_on(request, self._client, f"{self.origin}{request.path}", headers)
+    async def pass_socket_on(self, request: web.Request) -> web.StreamResponse:
+        """A joined host's link, or one of its streams."""
+        headers = {"X-Forwarded-For": self._edge.client_address(request)}
+        for name in ("Authorization", TICKET_HEADER, PASSED_ON_HEADER):
+            if (value := request.headers.get(name)) and value.isascii():
+                headers[name] = value
+        url = f"{self.origin}{request.path}"
+        try:
+            return await pass_socket_on(request, self._client, url, headers)
+        except aiohttp.WSServerHandshakeError as refused:
+            return web.Response(status=refused.status, text="The server refused the WebSocket.\n")
+        except aiohttp.ClientError:
+            return web.Response(status=503, text="The gateway cannot reach the server.\n")
 
     async def send(
         self, method: str, url: URL, headers: CIMultiDict[str], data: Any = None
@@ -116,15 +125,8 @@ class Upstream:
             if self._reachable:  # Once for each outage, however many calls it meets.
                 log.warning("The server cannot be reached", cause=str(error))
             self._reachable = False
-            raise UpstreamFailed(
-                503,
-                CallError(
-                    ErrorCode.UNAVAILABLE,
-                    "The gateway cannot reach the server, so nothing was done. Try again shortly.",
-                    retryable=True,
-                    retry_after_ms=RETRY_AFTER_MS,
-                ),
-            ) from None
+            message = "The gateway cannot reach the server, so nothing was done. Try again shortly."
+            raise UpstreamFailed(503, message, retry_after_ms=RETRY_AFTER_MS) from None
         except aiohttp.ClientError:
             raise cut_off() from None
         self._reachable = True
@@ -181,4 +183,4 @@ def cut_off() -> UpstreamFailed:
         "The server went away before it had answered, so the call may or may not have taken "
         "effect. Check before you repeat it."
     )
-    return UpstreamFailed(502, CallError(ErrorCode.UNAVAILABLE, message))
+    return UpstreamFailed(502, message)

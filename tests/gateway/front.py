@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass
 
 from appium_mcp.server.hosting.sockets import listen, serving
-from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
+from appium_mcp_base.http.edge import Edge
 from appium_mcp_gateway import GatewayConfig, create_gateway
 from tests.support.callers import Caller, Reply, modern_request
 from tests.support.lab import RunningLab, running_lab
@@ -50,8 +50,7 @@ async def running_front(
                 upstream=lab.origin,
                 auth=lab.server.auth.config,
                 public_url=lambda: origin,
-                origins=OriginPolicy("127.0.0.1", None),
-                proxies=TrustedProxies(trust),
+                edge=Edge("127.0.0.1", None, trusted_proxies=trust),
                 allow_argument_auth=allow_argument_auth,
             )
             async with serving(create_gateway(config), listener):

@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from appium_mcp_auth import AuthConfig
 from appium_mcp_base.http.bodies import MAX_BODY_BYTES
-from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
+from appium_mcp_base.http.edge import Edge
 from appium_mcp_gateway import GatewayConfig, create_gateway
 
 PUBLIC_URL = "https://phones.example.com"
@@ -47,8 +47,7 @@ def gateway_to(upstream, *, trust=(), allow_argument_auth=False, **auth):
         upstream=upstream,
         auth=AuthConfig(**auth),
         public_url=lambda: PUBLIC_URL,
-        origins=OriginPolicy("127.0.0.1", PUBLIC_URL),
-        proxies=TrustedProxies(trust),
+        edge=Edge("127.0.0.1", PUBLIC_URL, trusted_proxies=trust),
         allow_argument_auth=allow_argument_auth,
     )
     return create_gateway(config)

@@ -11,50 +11,39 @@ from mcp_types import INVALID_REQUEST
 
 from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS, EventStream
 from appium_mcp.doors.mcp.legacy_sse import STREAM_PARAMETER, LegacySse
-from appium_mcp.doors.mcp.messages import (
-    ProtocolError,
-    Reply,
-    error_reply,
-    failure_reply,
-    id_of,
-)
-from appium_mcp.doors.mcp.methods import Methods
+from appium_mcp.doors.mcp.messages import ProtocolError, Reply, error_reply, failure_reply, id_of
+from appium_mcp.doors.mcp.methods import Answering, Methods
 from appium_mcp.doors.mcp.peer import ASKS_ITS_USER, Peer, greeted_with
 from appium_mcp.doors.mcp.revisions import VERSION_HEADER, WITH_BATCHES, is_modern
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.bodies import BadBody, HeldBodies
-from appium_mcp_base.http.denials import DENIAL_HEADER, DenialMark
-from appium_mcp_base.http.edge import REQUEST_ID_HEADER, OriginPolicy, TrustedProxies, request_id
+from appium_mcp_base.http.denials import DENIAL_HEADER, denial_header
+from appium_mcp_base.http.edge import REQUEST_ID_HEADER, Edge, request_id
 
 SESSION_HEADER = "Mcp-Session-Id"
 
 _LABEL = re.compile(r"[0-9a-f]{32}(?:-[a-z]{4}){0,2}")
 """A random name, and then the client's abilities."""
+_UNNAMED = None, frozenset[str]()
 
 
 class HttpTransport:
     def __init__(
-        self,
-        methods: Methods,
-        origins: OriginPolicy,
-        proxies: TrustedProxies,
-        keep_alive: float = KEEP_ALIVE_SECONDS,
+        self, methods: Methods, edge: Edge, keep_alive: float = KEEP_ALIVE_SECONDS
     ) -> None:
         self._methods = methods
-        self._origins = origins
-        self._proxies = proxies
+        self._edge = edge
         self._keep_alive = keep_alive
         self._legacy = LegacySse(methods, keep_alive)
-        self._in_flight = self._legacy.in_flight
         self._bodies = HeldBodies()
         self._stopped = False
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         headers = {REQUEST_ID_HEADER: request_id(request.headers.get(REQUEST_ID_HEADER))}
         try:
-            if refusal := self._origins.refusal(request.headers):
+            if refusal := self._edge.refusal(request.headers):
                 raise ProtocolError(INVALID_REQUEST, refusal, status=403)
-            address = self._proxies.client_address(request)
+            address = self._edge.client_address(request)
             if request.method == "POST":
                 with self._bodies.of(request) as body:
                     return await self._post(request, await body.json_rpc(address), address, headers)
@@ -72,11 +61,8 @@ class HttpTransport:
 
     async def drain(self, grace_seconds: float) -> None:
         """Let the calls in flight finish, and then end the streams."""
-        if self._in_flight:
-            await asyncio.wait(self._in_flight, timeout=grace_seconds)
+        await self._methods.drain(grace_seconds)
         self._stopped = True
-        for call in self._in_flight:
-            call.cancel()
         self._legacy.close()
 
     async def _post(
@@ -95,50 +81,29 @@ class HttpTransport:
             # Not stored, and no credential: it marks the client's GET and scopes its request ids.
             headers[SESSION_HEADER] = "-".join([secrets.token_hex(16), *sorted(greeted_with(raw))])
         named = _LABEL.fullmatch(request.headers.get(SESSION_HEADER, ""))
-        abilities = frozenset(named[0].split("-")[1:] if named else ())
-        if not _takes_events(request):  # A question could not reach it.
+        label, abilities = (named[0], frozenset(named[0].split("-")[1:])) if named else _UNNAMED
+        if abilities and not _takes_events(request):  # A question could not reach it.
             abilities -= {ASKS_ITS_USER}
-        events = EventStream(self._keep_alive)
-        peer = Peer(
-            address,
-            headers[REQUEST_ID_HEADER],
-            events.send,
-            named[0] if named else None,
-            request.headers,
-            abilities=abilities,
-        )
-        call = asyncio.create_task(self._methods.answer(raw, peer, version))
-        try:
-            return await self._deliver(request, raw, call, events, headers)
-        finally:
-            if not call.done() and (modern or peer.wants_cancelling_on_disconnect):
-                call.cancel()
+        events, streaming = EventStream(self._keep_alive), False
+        peer = Peer(address, headers[REQUEST_ID_HEADER], events.send, label, abilities)
+        peer.headers = request.headers
 
-    async def _deliver(
-        self,
-        request: web.Request,
-        raw: object,
-        call: asyncio.Task[Reply | None],
-        events: EventStream,
-        headers: dict[str, str],
-    ) -> web.StreamResponse:
-        """Answer in JSON, unless there is progress or a long silence first."""
-        streaming = False
-
-        def finished(_: object) -> None:
-            self._in_flight.discard(call)
+        def finished(call: Answering) -> None:
             if streaming and (reply := self._reply_of(call, raw)):
                 events.send(reply.body)
             events.close()
 
-        self._in_flight.add(call)
-        call.add_done_callback(finished)
-        await events.activity()
-        if not call.done() and not _takes_events(request):
-            await asyncio.wait([call])
-        if not call.done():
-            streaming = True
-            return await events.serve(request, headers)
+        call = self._methods.begin(raw, peer, finished, modern)
+        try:
+            # The answer is JSON, unless there is progress or a long silence first.
+            await events.activity()
+            if not call.done() and not _takes_events(request):
+                await asyncio.wait([call])
+            if streaming := not call.done():
+                return await events.serve(request, headers)
+        finally:
+            if not call.done() and (modern or peer.wants_cancelling_on_disconnect):
+                call.cancel()
         if reply := self._reply_of(call, raw):
             return _respond(reply, headers)
         if call.cancelled():
@@ -146,7 +111,7 @@ class HttpTransport:
             return web.Response(content_type="text/event-stream", headers=headers)
         return web.Response(status=202, headers=headers)
 
-    def _reply_of(self, call: asyncio.Task[Reply | None], raw: object) -> Reply | None:
+    def _reply_of(self, call: Answering, raw: object) -> Reply | None:
         """A client that cancelled expects nothing, but one that did not would wait for ever."""
         if not call.cancelled():
             return call.result()
@@ -165,6 +130,6 @@ def _takes_events(request: web.Request) -> bool:
 
 def _respond(reply: Reply, headers: dict[str, str]) -> web.Response:
     if reply.denial:
-        headers[DENIAL_HEADER] = DenialMark.of(reply.denial).to_header()
+        headers[DENIAL_HEADER] = denial_header(reply.denial)
     headers["Content-Type"] = "application/json"
     return web.Response(body=orjson.dumps(reply.body), status=reply.status, headers=headers)

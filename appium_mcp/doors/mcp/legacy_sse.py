@@ -1,6 +1,5 @@
 """HTTP+SSE, the transport of revision 2024-11-05: answers come back on a stream opened before."""
 
-import asyncio
 import secrets
 from collections import Counter
 from contextlib import suppress
@@ -10,9 +9,10 @@ from aiohttp import web
 from mcp_types import INVALID_REQUEST
 
 from appium_mcp.doors.mcp.event_stream import EventStream
-from appium_mcp.doors.mcp.messages import ProtocolError, Reply, read_message
-from appium_mcp.doors.mcp.methods import Methods
+from appium_mcp.doors.mcp.messages import ProtocolError, read_message
+from appium_mcp.doors.mcp.methods import Answering, Methods
 from appium_mcp.doors.mcp.peer import Abilities, Peer, greeted_with
+from appium_mcp.doors.mcp.revisions import is_modern
 from appium_mcp_base.errors import CallError
 from appium_mcp_store import StoreUnavailable
 
@@ -28,7 +28,7 @@ class _Stream:
     owner: str | None = None
     """The first caller to send a credential. No other may post to the stream."""
     abilities: Abilities = frozenset()
-    calls: dict[asyncio.Task[Reply | None], Peer] = field(default_factory=dict)
+    calls: dict[Answering, Peer] = field(default_factory=dict)
 
 
 class LegacySse:
@@ -37,7 +37,6 @@ class LegacySse:
         self._keep_alive = keep_alive
         self._streams: dict[str, _Stream] = {}
         self._by_address: Counter[str] = Counter()
-        self.in_flight: set[asyncio.Task[Reply | None]] = set()
 
     async def open(self, request: web.Request, address: str) -> web.StreamResponse:
         if (
@@ -67,23 +66,15 @@ class LegacySse:
         if stream is None:
             raise _no_such_stream()
         stream.abilities |= greeted_with(raw)
-        peer = Peer(address, request_id, stream.events.send, label, abilities=stream.abilities)
+        peer = Peer(address, request_id, stream.events.send, label, stream.abilities)
         for each in raw if isinstance(raw, list) else [raw]:
             await self._bind(stream, each, peer)
         if len(stream.calls) >= MAX_CALLS_PER_STREAM:
             problem = f"{MAX_CALLS_PER_STREAM} calls are running on this stream. Let some finish."
             raise ProtocolError(INVALID_REQUEST, problem, status=429)
-
-        def deliver(call: asyncio.Task[Reply | None]) -> None:
-            del stream.calls[call]
-            self.in_flight.discard(call)
-            if not call.cancelled() and (reply := call.result()):
-                stream.events.send(reply.body)
-
-        call = asyncio.create_task(self._methods.answer(raw, peer))
+        call = self._methods.begin(raw, peer, peer.deliver, is_modern(raw, None))
         stream.calls[call] = peer
-        self.in_flight.add(call)
-        call.add_done_callback(deliver)
+        call.add_done_callback(stream.calls.pop)
 
     def close(self) -> None:
         for stream in self._streams.values():

@@ -42,6 +42,8 @@ from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.result import FACTS_KEY, Facts
 
+Answering = asyncio.Task[Reply | None]
+
 _EXCHANGES = "appiumExchanges"
 _AUDITED_BY_NAME = (
     "initialize",
@@ -62,19 +64,38 @@ class Methods:
         self.dispatcher = dispatcher
         self._apps = Apps(dispatcher, services)
         self._services = services
-        self._auth = services.auth
         self._admission = services.admission
         self._argument = services.auth.config.argument
+        self.in_flight: set[Answering] = set()
 
     async def start(self) -> None:
         await self.cancellations.start()
         await self._elicitation.start()
 
-    async def answer(self, raw: object, peer: Peer, version: str | None = None) -> Reply | None:
-        """None when nothing is owed. Run it as a task of its own, which a cancellation ends."""
+    def begin(
+        self, raw: object, peer: Peer, when_done: Callable[[Answering], None], modern: bool
+    ) -> Answering:
+        """As a task of its own, which a cancellation ends. It gives None when nothing is owed."""
+
+        def finished(call: Answering) -> None:
+            self.in_flight.discard(call)
+            when_done(call)
+
+        call = asyncio.create_task(self._answer(raw, peer, modern))
+        self.in_flight.add(call)
+        call.add_done_callback(finished)
+        return call
+
+    async def drain(self, grace_seconds: float) -> None:
+        """Let the calls in flight finish, and cancel those that do not."""
+        if self.in_flight:
+            await asyncio.wait(self.in_flight, timeout=grace_seconds)
+        for call in self.in_flight:
+            call.cancel()
+
+    async def _answer(self, raw: object, peer: Peer, modern: bool = False) -> Reply | None:
         if isinstance(raw, list):
             return await self._answer_batch(raw, peer)
-        modern = is_modern(raw, version)
         try:
             message = read_message(raw)
             if message is None:
@@ -114,7 +135,7 @@ class Methods:
         if any(is_modern(each, None) or _method(each) == "initialize" for each in messages):
             problem = "A batch cannot hold `initialize`, nor messages of revision 2026-07-28."
             return error_reply(None, ProtocolError(INVALID_REQUEST, problem, status=400))
-        answers = (self.answer(each if isinstance(each, dict) else None, peer) for each in messages)
+        answers = (self._answer(each if type(each) is dict else None, peer) for each in messages)
         outcomes = await asyncio.gather(*answers, return_exceptions=True)
         replies = [
             outcome
@@ -167,7 +188,7 @@ class Methods:
         tools = catalogue.listing(
             lambda *call: (
                 call[0] not in of_no_use
-                and (identity is None or self._auth.may_call(identity, *call))
+                and (identity is None or self._services.auth.may_call(identity, *call))
             ),
             None if identity else self._argument,
         )
@@ -256,7 +277,8 @@ def _refusal(raw: object, peer: Peer, reply: Reply) -> Reply | None:
 
 
 def _abilities(message: Message, peer: Peer) -> Abilities:
-    return peer.abilities | abilities_in(message.meta.get(CLIENT_CAPABILITIES_META_KEY))
+    declared = message.meta.get(CLIENT_CAPABILITIES_META_KEY)
+    return peer.abilities | abilities_in(declared) if declared else peer.abilities
 
 
 def _method(raw: object) -> object:

@@ -1,9 +1,10 @@
 """What a transport knows of the client behind a message, and what that client can do."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
+from appium_mcp.doors.mcp.messages import Reply
 from appium_mcp.toolkit.context import Channel
 
 APP_TYPE = "text/html;profile=mcp-app"
@@ -36,16 +37,21 @@ def greeted_with(raw: object) -> Abilities:
 class Peer:
     address: str
     request_id: str
-    notify: Callable[[dict[str, Any]], None]
+    notify: Callable[[object], None]
     label: str | None = None
     """An unguessable name for the client's connection, which scopes its request ids."""
+    abilities: Abilities = frozenset()
+    """As its `initialize` said. A transport remembers that from one message to the next."""
     headers: Mapping[str, str] | None = None
     """Of Streamable HTTP, where they must agree with the body."""
     credential: str | None = field(default=None, repr=False)
     """For messages that carry none."""
-    abilities: Abilities = frozenset()
-    """As its `initialize` said. A transport remembers that from one message to the next."""
     channels: list[Channel] = field(default_factory=list)
+
+    def deliver(self, call: "asyncio.Task[Reply | None]") -> None:
+        """For a transport whose replies go the way of its notifications."""
+        if not call.cancelled() and (reply := call.result()):
+            self.notify(reply.body)
 
     @property
     def wants_cancelling_on_disconnect(self) -> bool:

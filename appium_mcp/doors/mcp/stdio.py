@@ -11,9 +11,10 @@ from typing import BinaryIO
 
 import orjson
 
-from appium_mcp.doors.mcp.messages import ProtocolError, Reply, error_reply
+from appium_mcp.doors.mcp.messages import ProtocolError, error_reply
 from appium_mcp.doors.mcp.methods import Methods
 from appium_mcp.doors.mcp.peer import Abilities, Peer, greeted_with
+from appium_mcp.doors.mcp.revisions import is_modern
 from appium_mcp_base.http.bodies import MAX_BODY_BYTES, BadBody, parse_json, too_large
 from appium_mcp_base.http.edge import request_id
 
@@ -28,7 +29,6 @@ class StdioTransport:
         self._abilities: Abilities = frozenset()
         self._credential = credential
         self._label = secrets.token_hex(16)
-        self._calls: set[asyncio.Task[Reply | None]] = set()
         self._writer = ThreadPoolExecutor(max_workers=1)
         # From here on a stray print, of a plugin's or a library's, goes to stderr.
         sys.stdout.flush()
@@ -41,17 +41,14 @@ class StdioTransport:
         reading = (os.fdopen(os.dup(0), "rb"), lines, asyncio.get_running_loop())
         threading.Thread(target=_read_lines, args=reading, daemon=True).start()
         while (line := await lines.get()) is not None:
-            if len(self._calls) >= MAX_CALLS_AT_ONCE:
-                await asyncio.wait(self._calls, return_when=asyncio.FIRST_COMPLETED)
+            if len(self._methods.in_flight) >= MAX_CALLS_AT_ONCE:
+                await asyncio.wait(self._methods.in_flight, return_when=asyncio.FIRST_COMPLETED)
             if line.strip():
                 self._accept(line)
 
     async def drain(self, grace_seconds: float) -> None:
         """Answer the calls in flight."""
-        if self._calls:
-            await asyncio.wait(self._calls, timeout=grace_seconds)
-        for call in self._calls:
-            call.cancel()
+        await self._methods.drain(grace_seconds)
         await asyncio.to_thread(self._writer.shutdown)
 
     def _accept(self, line: bytes) -> None:
@@ -63,22 +60,9 @@ class StdioTransport:
             self._send(error_reply(None, ProtocolError(bad.code, bad.message)).body)
             return
         self._abilities |= greeted_with(raw)
-        peer = Peer(
-            "stdio",
-            request_id(),
-            self._send,
-            self._label,
-            credential=self._credential,
-            abilities=self._abilities,
-        )
-        call = asyncio.create_task(self._methods.answer(raw, peer))
-        self._calls.add(call)
-        call.add_done_callback(self._deliver)
-
-    def _deliver(self, call: asyncio.Task[Reply | None]) -> None:
-        self._calls.discard(call)
-        if not call.cancelled() and (reply := call.result()):
-            self._send(reply.body)
+        peer = Peer("stdio", request_id(), self._send, self._label, self._abilities)
+        peer.credential = self._credential
+        self._methods.begin(raw, peer, peer.deliver, is_modern(raw, None))
 
     def _send(self, message: object) -> None:
         self._writer.submit(self._write, orjson.dumps(message, option=orjson.OPT_APPEND_NEWLINE))

@@ -8,7 +8,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from appium_mcp_base.http.edge import OriginPolicy
+from appium_mcp_base.http.edge import Edge
 
 STATIC_FOLDER = Path(__file__).resolve().with_name("static")
 # Spelled out, because on Windows `mimetypes` believes the registry, which may call a script text.
@@ -57,29 +57,21 @@ class _File:
 
 
 class Pages:
-    def __init__(self, origins: OriginPolicy, credential_argument: str) -> None:
-        self._origins = origins
+    def __init__(self, edge: Edge, credential_argument: str) -> None:
+        self.edge = edge
         self._credential_argument = credential_argument
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/", self.guarded(self._dashboard)),
             web.get("/static/credential.json", self.guarded(self._credential)),
-            self.static_route(),
         ]
 
     def static_route(self) -> web.RouteDef:
         return web.get("/static/{name:.+}", self.guarded(self._static))
 
     def guarded(self, handler: Handler) -> Handler:
-        """The same Origin and Host checks as on the MCP endpoint."""
-
-        async def route(request: web.Request) -> web.StreamResponse:
-            if refusal := self._origins.refusal(request.headers):
-                return web.Response(status=403, text=refusal + "\n", headers=UNCACHED)
-            return await handler(request)
-
-        return route
+        return self.edge.guarded(handler, UNCACHED)
 
     def with_dead_link_page(self, handler: Handler) -> Handler:
         """A browser gets a page in place of the handler's 404. A program gets the 404 as it is."""

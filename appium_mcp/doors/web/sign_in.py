@@ -16,7 +16,7 @@ from appium_mcp_auth.sign_in.attempt import SignInFailed
 from appium_mcp_auth.sign_in.offers import offers_in
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
-from appium_mcp_base.http.edge import TrustedProxies, request_id
+from appium_mcp_base.http.edge import request_id
 from appium_mcp_base.http.sign_in import COOKIE_PREFIX, HOST_ONLY, SIGN_IN_PATH
 from appium_mcp_store import StoreUnavailable
 
@@ -36,8 +36,8 @@ _STATUS: dict[str, int] = {
 
 
 class SignInRoutes:
-    def __init__(self, services: Services, pages: Pages, proxies: TrustedProxies) -> None:
-        self._services, self._pages, self._proxies = services, pages, proxies
+    def __init__(self, services: Services, pages: Pages) -> None:
+        self._services, self._pages = services, pages
         self._offers = offers_in(services.auth.config)
 
     def routes(self) -> list[web.RouteDef]:
@@ -98,7 +98,7 @@ class SignInRoutes:
 
     async def _callback(self, request: web.Request) -> web.Response:
         name = self._attempt_cookie(request.query.get("state", ""))
-        address = self._proxies.client_address(request)
+        address = self._pages.edge.client_address(request)
         try:
             if not self._offers:
                 raise SignInFailed("This lab has no single sign-on.")
@@ -137,7 +137,7 @@ class SignInRoutes:
             body = None
         match body:
             case {"accessToken": str(access_token), "idToken": str(id_token)}:
-                address = self._proxies.client_address(request)
+                address = self._pages.edge.client_address(request)
                 await self._sign_on.learn_name(access_token, id_token, address)
                 return _json({})
         raise CallError(ErrorCode.INVALID_ARGUMENTS, "Send JSON with accessToken and idToken.")

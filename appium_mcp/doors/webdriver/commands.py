@@ -16,13 +16,12 @@ from appium_mcp.doors.webdriver.carried_files import (
     CarriedFiles,
     may_carry_a_file,
 )
-from appium_mcp.doors.webdriver.errors import error_response, value_response
+from appium_mcp.doors.webdriver.errors import error_response, json_response, value_response
 from appium_mcp.doors.webdriver.matching import Matched, match_route, match_script
 from appium_mcp.doors.webdriver.new_session import NewSessions
 from appium_mcp.doors.webdriver.policy.decision import READ, USE, Command, Decision
 from appium_mcp.doors.webdriver.policy.mobile_commands import like_by_parameters
 from appium_mcp.doors.webdriver.policy.routes import CAPABILITIES, EXECUTE, QUIT
-from appium_mcp.doors.webdriver.relay import Outgoing, relay
 from appium_mcp.doors.webdriver.results import RESULT, mark_result
 from appium_mcp.doors.webdriver.visit import Visit, json_object
 from appium_mcp.rules.admit.admission import Permission
@@ -32,6 +31,7 @@ from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.bodies import is_small
+from appium_mcp_base.http.webdriver import JSON_HEADERS
 from appium_mcp_base.identity import Identity
 from appium_mcp_devices.commands import installs
 from appium_mcp_devices.session import Session
@@ -78,10 +78,7 @@ class _Sent:
 
 class Commands:
     def __init__(
-        self,
-        services: Services,
-        permission: Callable[[str], Permission],
-        new_sessions: NewSessions,
+        self, services: Services, permission: Callable[[str], Permission], new_sessions: NewSessions
     ) -> None:
         self._services = services
         self._permission = cache(permission)
@@ -192,23 +189,20 @@ class Commands:
     async def _send(
         self, sent: _Sent, session: Session, facts: dict[str, Any]
     ) -> web.StreamResponse:
-        services, request = self._services, sent.visit.request
+        services = self._services
         session.require_phone()  # A desktop browser is on a host.
         allowance = services.lab.devices.webdriver_allowance(services.admission.owner(sent.call))
         decision = sent.matched.decide(allowance.commands)
-        body = (
-            await self._checked_body(sent, session, decision) if request.method == "POST" else None
-        )
-        reads = sent.call.access is Access.READ
-        command = Outgoing(request.method, sent.path, body, reads, decision, sent.files)
+        has_body = sent.visit.request.method == "POST"
+        body = await self._checked_body(sent, session, decision) if has_body else None
+        send = partial(_relay, sent, session, body, decision)
         if decision.installs:
-            send = partial(relay, request, session, command)
             await installs.install_by(session, send, sent.builds[0])
             return value_response(None)
         try:
-            response = await relay(request, session, command)
+            response = await send()
         except Refused as error:
-            if reads and error.name in _NOT_YET:
+            if sent.call.access is Access.READ and error.name in _NOT_YET:
                 return error_response(error)
             raise
         trace_steps.note_what_was_found(facts, response)
@@ -229,6 +223,44 @@ class Commands:
         if sent.matched.is_extension:
             return orjson.dumps({"script": sent.matched.name, "args": [parameters]})
         return orjson.dumps(parameters)
+
+
+async def _relay(
+    sent: _Sent, session: Session, body: bytes | None, decision: Decision
+) -> web.StreamResponse:
+    """Raises Refused for the driver's errors, whose text may name its host."""
+    wire, request = session.wire, sent.visit.request
+    timeout = wire.timeouts.start if decision.is_slow or decision.installs else None
+    stream: web.StreamResponse | None = None
+
+    async def pass_on(piece: bytes, length: int | None) -> None:
+        nonlocal stream
+        if stream is None:
+            stream = web.StreamResponse(headers=JSON_HEADERS)
+            stream.content_length = length
+            await stream.prepare(request)
+        await stream.write(piece)
+
+    try:
+        with suppress(ConnectionError):  # The client has left.
+            whole = await wire.relay(
+                request.method,
+                sent.path,
+                body,
+                read=sent.call.access is Access.READ,
+                timeout=timeout,
+                long=pass_on,
+                completed=sent.files.put_back if sent.files else None,
+            )
+            return stream or json_response(whole)
+    except CallError as error:
+        if stream and request.transport:  # A clean end would pass off half an answer as whole.
+            request.transport.close()
+        if decision.is_private and isinstance(error, Refused):
+            # The client is told the driver's words, and the trace and the audit log are not.
+            error.message = f"Appium answered: {error.name}."
+        raise
+    return stream or web.Response()
 
 
 def _first_argument(script: dict[str, Any]) -> object:

@@ -1,6 +1,5 @@
 """Failures as W3C errors, which a client raises with the message in them."""
 
-import math
 from collections.abc import Mapping
 
 import orjson
@@ -37,11 +36,6 @@ _OURS: dict[str, tuple[int, str]] = {
 }
 
 
-class UnknownCommand(CallError):
-    def __init__(self, message: str) -> None:
-        super().__init__(ErrorCode.NOT_FOUND, message)
-
-
 def error_response(error: CallError, *, creating: bool = False) -> web.Response:
     """A driver's own error keeps its name, and loses its stack."""
     status, name = _OURS.get(error.code, (500, _UNKNOWN))
@@ -55,8 +49,7 @@ def error_response(error: CallError, *, creating: bool = False) -> web.Response:
     response = w3c_failure(status, name, message)
     if status == 401:
         response.headers["WWW-Authenticate"] = CHALLENGE
-    if error.retry_after_ms is not None:
-        response.headers["Retry-After"] = str(max(1, math.ceil(error.retry_after_ms / 1000)))
+    response.headers.update(error.retry_header())
     return response
 
 

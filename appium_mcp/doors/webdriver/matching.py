@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from appium_mcp.doors.webdriver.errors import UnknownCommand
 from appium_mcp.doors.webdriver.policy.decision import Decision
 from appium_mcp.doors.webdriver.policy.mobile_commands import MOBILE_COMMANDS
 from appium_mcp.doors.webdriver.policy.routes import (
@@ -43,9 +42,14 @@ class Matched:
             return Decision(like, is_private=True, is_slow=True)
         ask = "The operator can allow it under [webdriver.NAME] in the inventory."
         if self.name.startswith("lab:"):
-            raise UnknownCommand(f"The lab's only command of its own is `{RESULT}`.")
+            raise CallError(
+                ErrorCode.NOT_FOUND, f"The lab's only command of its own is `{RESULT}`."
+            )
         if self.decision is None:
-            raise UnknownCommand(f"The lab does not pass on `{self.name[:_LONGEST_NAME]}`. {ask}")
+            raise CallError(
+                ErrorCode.NOT_FOUND,
+                f"The lab does not pass on `{self.name[:_LONGEST_NAME]}`. {ask}",
+            )
         if because := self.decision.refused_because:
             raise CallError(ErrorCode.NOT_ALLOWED, f"`{self.name}` is refused: {because}. {ask}")
         return self.decision

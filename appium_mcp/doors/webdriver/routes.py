@@ -8,12 +8,7 @@ from urllib.parse import unquote
 from aiohttp import web
 
 from appium_mcp.doors.webdriver.commands import Commands
-from appium_mcp.doors.webdriver.errors import (
-    UnknownCommand,
-    error_response,
-    hides_a_401,
-    value_response,
-)
+from appium_mcp.doors.webdriver.errors import error_response, hides_a_401, value_response
 from appium_mcp.doors.webdriver.new_session import NewSessions
 from appium_mcp.doors.webdriver.policy.decision import READ, USE
 from appium_mcp.doors.webdriver.visit import Visit, json_object
@@ -29,7 +24,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.hooks import ToolOutline
 from appium_mcp_base.http.bodies import HeldBodies
-from appium_mcp_base.http.edge import REQUEST_ID_HEADER, OriginPolicy, TrustedProxies, request_id
+from appium_mcp_base.http.edge import REQUEST_ID_HEADER, Edge, request_id
 from appium_mcp_base.http.webdriver import (
     WEBDRIVER_LINK_PATH,
     WEBDRIVER_PATHS,
@@ -48,14 +43,12 @@ class WebDriverEndpoint:
         self,
         services: Services,
         tool_permission: Callable[[str, str | None], Permission],
-        origins: OriginPolicy,
-        proxies: TrustedProxies,
+        edge: Edge,
         keep_alive_seconds: float,
     ) -> None:
         self._services = services
         self._tool_permission = tool_permission
-        self._origins = origins
-        self._proxies = proxies
+        self._edge = edge
         self._new_sessions = NewSessions(services, keep_alive_seconds)
         self._commands = Commands(services, self._permission, self._new_sessions)
         self._bodies = HeldBodies()
@@ -66,10 +59,7 @@ class WebDriverEndpoint:
             await asyncio.wait(self._in_flight, timeout=grace_seconds)
 
     def routes(self) -> list[web.RouteDef]:
-        return [
-            *(web.route("*", path, self._handle) for path in WEBDRIVER_PATHS),
-            self.link_route(),
-        ]
+        return [web.route("*", path, self._handle) for path in WEBDRIVER_PATHS]
 
     def link_route(self) -> web.RouteDef:
         return web.route("*", WEBDRIVER_LINK_PATH + "{token}/{rest:(?s:.*)}", self._handle)
@@ -83,12 +73,12 @@ class WebDriverEndpoint:
         identifier = request_id(request.headers.get(REQUEST_ID_HEADER))
         self._in_flight.add(answered := asyncio.get_running_loop().create_future())
         try:
-            if why := self._origins.refusal(request.headers):
+            if why := self._edge.refusal(request.headers):
                 raise CallError(ErrorCode.NOT_ALLOWED, why)
             credential = webdriver_credential(request.headers)
             if token:
                 credential = await credential_behind(self._services, token)
-            address = self._proxies.client_address(request)
+            address = self._edge.client_address(request)
             with self._bodies.of(request) as body:
                 return await self._route(
                     Visit(request, credential, address, identifier, body), path
@@ -154,7 +144,10 @@ class WebDriverEndpoint:
         ]
 
     async def _unknown(self, visit: Visit, call: Call) -> object:
-        raise UnknownCommand("The lab serves POST /session, GET /status and a session's commands.")
+        raise CallError(
+            ErrorCode.NOT_FOUND,
+            "The lab serves POST /session, GET /status and a session's commands.",
+        )
 
     def _permission(self, like: str) -> Permission:
         tool, _, action = like.partition(".")

@@ -11,7 +11,7 @@ from mcp_types.methods import validate_server_result
 
 from appium_mcp.doors.mcp.http import HttpTransport
 from appium_mcp_base.http.bodies import MAX_BATCH, MAX_BODY_BYTES
-from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
+from appium_mcp_base.http.edge import Edge
 from tests.support.callers import MODERN, messages_in, modern_request
 from tests.support.lab import running_lab, token
 
@@ -231,7 +231,7 @@ async def test_a_call_that_outlasts_a_stop_is_told_so(lab, slow, streaming):
     body = call("slow")
     body["params"]["_meta"] = {"progressToken": 1} if streaming else {}
     headers = LABEL if streaming else None
-    transport = HttpTransport(lab.server.methods, OriginPolicy("127.0.0.1", None), TrustedProxies())
+    transport = HttpTransport(lab.server.methods, Edge("127.0.0.1"))
     async with RawTestServer(transport.handle) as server:
         posting = lab.http.post(server.make_url("/"), json=body, headers=headers)
         calling = asyncio.create_task(posting)

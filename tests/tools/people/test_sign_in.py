@@ -7,7 +7,7 @@ from yarl import URL
 
 from appium_mcp.rules.sign_in.service import ATTEMPT_SECONDS, SIGN_IN_SECONDS
 from appium_mcp.server.hosting.sockets import listen, serving
-from appium_mcp_base.http.edge import OriginPolicy, TrustedProxies
+from appium_mcp_base.http.edge import Edge
 from appium_mcp_gateway import GatewayConfig, create_gateway
 from tests.support.programs import free_port
 from tests.tools.people.signing_in import (
@@ -143,8 +143,7 @@ async def test_a_sign_in_passes_the_gateway_and_ends_on_another_replica(tmp_path
                 upstream=other.origin,
                 auth=other.server.auth.config,
                 public_url=lambda: origin,
-                origins=OriginPolicy("127.0.0.1", None),
-                proxies=TrustedProxies(()),
+                edge=Edge("127.0.0.1", None),
             )
             async with serving(create_gateway(config), listener):
                 assert (await page_at(http, await answer_for(http, one.origin)))[0] == 200

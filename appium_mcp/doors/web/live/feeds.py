@@ -2,13 +2,14 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from appium_mcp.doors.web.live.inspector import layout_of
-from appium_mcp.doors.web.live.sources import Frame, Pace, Screenshots, mjpeg_frames, mjpeg_url
+from appium_mcp.doors.web.live.sources import SCREENSHOT_WIDTH, Frame, Pace, mjpeg_frames, mjpeg_url
 from appium_mcp.rules.link_grants.live_view import Watched
 from appium_mcp.rules.services import Services
 from appium_mcp.toolkit import CallError
@@ -24,6 +25,8 @@ RETRY_SECONDS = 1
 RETRY_MJPEG_SECONDS = 30
 LAYOUT_SECONDS = 5
 
+Role = Literal["watchers", "inspectors"]
+
 _STALLED = CallError(ErrorCode.TIMEOUT, "The device has stopped sending pictures.", retryable=True)
 
 
@@ -31,14 +34,14 @@ class FrameFeed:
     """Keeps only the newest frame, so a slow watcher skips frames and delays nobody."""
 
     def __init__(self, services: Services, watched: Watched, pace: Pace) -> None:
-        self.watchers = self.inspectors = 0
+        self.users: Counter[Role] = Counter()
         self._latest: Frame | CallError | None = None
         self._on_video = False
         self._heard_at = time.monotonic()
         self._lab = services.lab
         self._record, self._fence = watched.record, watched.fence
         self._pace = pace
-        self._screenshots = Screenshots(pace, services.image_workers)
+        self._images = services.image_workers
         self._changed = asyncio.Event()
         self._inspecting = asyncio.Lock()
         self._layout: dict[str, Any] | None = None
@@ -94,9 +97,15 @@ class FrameFeed:
                 self._on_video = True
                 yield frame
         self._on_video = False
-        until = time.monotonic() + RETRY_MJPEG_SECONDS
+        until, last = time.monotonic() + RETRY_MJPEG_SECONDS, None
         while time.monotonic() < until:
-            yield await self._screenshots.take(await self._session())
+            session = await self._session()
+            async with self._pace.turn():
+                encoded = await session.driver.screenshot()
+            if encoded != last:
+                fitted = await self._images.fit(encoded, SCREENSHOT_WIDTH, png_only=False)
+                last, frame = encoded, Frame(fitted.data, fitted.mime_type, "screenshots")
+            yield frame
 
     async def _session(self) -> Session:
         """Looked up each time, since a restart gives the session another driver."""
@@ -125,48 +134,29 @@ class FrameFeeds:
         # A pace outlives its feed, or asking again and again would get round it.
         self._pace_of = lru_cache(maxsize=10 * MAX_WATCHERS)(self._new_pace)
         self._feeds: dict[tuple[str, AllowedApps | None], FrameFeed] = {}
-        self._watchers = 0
 
     @contextmanager
-    def watching(self, watched: Watched) -> Iterator[FrameFeed]:
-        """Frames are read from the device only while somebody is inside this block."""
-        if self._watchers >= MAX_WATCHERS:
+    def joined(self, watched: Watched, role: Role) -> Iterator[FrameFeed]:
+        """Frames are read from the device only while a watcher is inside this block.
+
+        With replicas, the inspector may ask one where nobody watches.
+        """
+        everyone = sum(each.users[role] for each in self._feeds.values())
+        if role == "watchers" and everyone >= MAX_WATCHERS:
             raise _full(f"This server has {MAX_WATCHERS} watchers")
-        with self._feed(watched) as feed:
-            if feed.watchers >= MAX_WATCHERS_PER_SESSION:
-                raise _full(f"This session has {MAX_WATCHERS_PER_SESSION} watchers")
-            feed.watchers += 1
-            self._watchers += 1
-            feed.start()
-            try:
-                yield feed
-            finally:
-                feed.watchers -= 1
-                self._watchers -= 1
-
-    @contextmanager
-    def inspecting(self, watched: Watched) -> Iterator[FrameFeed]:
-        """With replicas, the inspector may ask one where nobody watches."""
-        with self._feed(watched) as feed:
-            if feed.inspectors >= MAX_WATCHERS_PER_SESSION:
-                raise _full(f"This session has {MAX_WATCHERS_PER_SESSION} inspectors")
-            feed.inspectors += 1
-            try:
-                yield feed
-            finally:
-                feed.inspectors -= 1
-
-    @contextmanager
-    def _feed(self, watched: Watched) -> Iterator[FrameFeed]:
         pace, key = self._pace_of(watched.record.id), (watched.record.lease_id, watched.fence)
         feed = self._feeds[key] = self._feeds.get(key) or FrameFeed(self._services, watched, pace)
+        if feed.users[role] >= MAX_WATCHERS_PER_SESSION:
+            raise _full(f"This session has {MAX_WATCHERS_PER_SESSION} {role}")
+        feed.users[role] += 1
         try:
             yield feed
         finally:
-            if not feed.watchers:
+            feed.users[role] -= 1
+            if not feed.users["watchers"]:
                 feed.stop()
-                if not feed.inspectors:
-                    del self._feeds[key]
+            if not feed.users.total():
+                del self._feeds[key]
 
     def _new_pace(self, session_id: str) -> Pace:
         return Pace(lambda: self._services.lab.activity.calls_in_flight(session_id) > 0)

@@ -31,7 +31,7 @@ from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
-from appium_mcp_base.http.edge import TrustedProxies, request_id
+from appium_mcp_base.http.edge import request_id
 from appium_mcp_base.result import Result
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.fence import fenced
@@ -71,14 +71,11 @@ class _Visit:
 
 
 class LiveViews:
-    def __init__(
-        self, services: Services, dispatcher: Dispatcher, pages: Pages, proxies: TrustedProxies
-    ) -> None:
+    def __init__(self, services: Services, dispatcher: Dispatcher, pages: Pages) -> None:
         self._services = services
         self._lab = services.lab
         self._dispatcher = dispatcher
         self._pages = pages
-        self._proxies = proxies
         self._grants = LiveGrants(services, dispatcher.permission)
         self._feeds = FrameFeeds(services)
 
@@ -101,7 +98,7 @@ class LiveViews:
             routes.append(web.route(method, f"{embedded}/{part}", handler, **options))
         return routes
 
-    def close(self) -> None:
+    async def close(self, _: web.Application) -> None:
         """End every stream, so that none holds up a shutdown."""
         self._feeds.close()
 
@@ -117,7 +114,7 @@ class LiveViews:
         return route
 
     async def _visit(self, request: web.Request) -> _Visit:
-        address = self._proxies.client_address(request)
+        address = self._pages.edge.client_address(request)
         token = request.match_info.get("token")
         grant = await self._grants.open(
             token or await token_within(self._services, request.match_info["embedded"])
@@ -152,7 +149,8 @@ class LiveViews:
             "expiresAt": iso_time(visit.grant.expires_at),
         }
         response = web.StreamResponse(headers=_STREAM)
-        with self._feeds.watching(visit.watched) as feed, suppress(ConnectionError):
+        with self._feeds.joined(visit.watched, "watchers") as feed, suppress(ConnectionError):
+            feed.start()
             await response.prepare(visit.request)
             try:
                 await _send(response, {"view": view})
@@ -190,7 +188,7 @@ class LiveViews:
 
     async def _elements(self, visit: _Visit) -> web.Response:
         await self._grants.session_of(visit.grant, visit.address, TO_INSPECT)
-        with self._feeds.inspecting(visit.watched) as feed:
+        with self._feeds.joined(visit.watched, "inspectors") as feed:
             layout = await feed.layout()
         return web.Response(
             body=orjson.dumps(layout), content_type="application/json", headers=UNCACHED

@@ -10,7 +10,6 @@ from typing import Literal
 
 from yarl import URL
 
-from appium_mcp_devices.commands.pictures import ImageWorkers
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver.http_client import Endpoint, HttpClient, Stream
 
@@ -112,18 +111,3 @@ class Pace:
 
     async def _rest(self, seconds: float) -> None:
         await asyncio.sleep(self._ended + min(seconds, MAX_REST_SECONDS) - time.monotonic())
-
-
-class Screenshots:
-    def __init__(self, pace: Pace, image_workers: ImageWorkers) -> None:
-        self._pace = pace
-        self._image_workers = image_workers
-        self._last: tuple[str, Frame] | None = None
-
-    async def take(self, session: Session) -> Frame:
-        async with self._pace.turn():
-            encoded = await session.driver.screenshot()
-        if self._last is None or self._last[0] != encoded:
-            fitted = await self._image_workers.fit(encoded, SCREENSHOT_WIDTH, png_only=False)
-            self._last = encoded, Frame(fitted.data, fitted.mime_type, "screenshots")
-        return self._last[1]
