@@ -13,7 +13,7 @@ import uvloop
 
 from appium_mcp.rules.record.saved_traces import MAX_SAVED_TRACES
 from appium_mcp.rules.record.trace import MAX_STEPS
-from appium_mcp.server.hosting.logs import configure_logging
+from appium_mcp.server.process import configure_logging
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
 from benchmarks.rig import Rig, phone_names, ratios, row
@@ -60,7 +60,7 @@ class Holder:
 
     async def keep_one_artifact(self) -> None:
         artifacts = self._lab.services.artifacts
-        _newest, *older = await artifacts.owned_by(self._owner)
+        _newest, *older = await artifacts.ledger.owned_by(self._owner)
         for each in older:
             await artifacts.delete(self._owner, each.id)
 

@@ -16,7 +16,7 @@ import uvloop
 
 from appium_mcp.rules.history import Entry
 from appium_mcp.rules.record.counts import StepCounts
-from appium_mcp.server.hosting.logs import configure_logging
+from appium_mcp.server.process import configure_logging
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
 from appium_mcp_base.times import iso_time

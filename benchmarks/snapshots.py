@@ -17,7 +17,7 @@ from pathlib import Path
 from lxml import etree
 from tokenizers import Tokenizer
 
-from appium_mcp.server.hosting.logs import configure_logging
+from appium_mcp.server.process import configure_logging
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.refs import Refs, RefTable

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from appium_mcp.server.hosting.logs import configure_logging
+from appium_mcp.server.process import configure_logging
 from tests.devices.drivers.web.site import NAMES, kit_site, open_kit
 from tests.support.chromium import browsing
 

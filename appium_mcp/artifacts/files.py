@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 from collections.abc import AsyncIterable, AsyncIterator, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,52 +28,47 @@ _CHUNK_BYTES = 1024 * 1024
 log = structlog.get_logger()
 
 
+@dataclass
 class ArtifactFiles:
-    def __init__(
-        self,
-        store: Store,
-        folder: Path,
-        limits: ArtifactLimits,
-        clock: Callable[[], float],
-        replica: Replica,
-        bucket: "Bucket | None",
-    ) -> None:
-        """With a bucket, the folder holds a file only while it is being uploaded."""
-        self.bucket = bucket
-        self.ledger = Ledger(store, limits, clock)
-        self._store, self._replica = store, replica
-        self._folder = folder
-        self._ttl = limits.ttl_seconds
-        self._clock = clock
+    store: Store
+    folder: Path
+    limits: ArtifactLimits
+    clock: Callable[[], float]
+    replica: Replica
+    bucket: "Bucket | None" = None
+    """With one, the folder holds a file only while it is being uploaded."""
+
+    def __post_init__(self) -> None:
+        self.ledger = Ledger(self.store, self.limits, self.clock)
 
     def path(self, artifact: Artifact) -> Path:
-        return self._folder / artifact.file_name
+        return self.folder / artifact.file_name
 
     async def receive(
         self, owner_id: str, artifact_id: str, name: str, size: int, chunks: AsyncIterable[bytes]
     ) -> Artifact:
         """Keep a file of about `size` bytes. Whatever goes wrong, nothing of it is left."""
-        upload = Artifact(artifact_id, owner_id, name, size, self._clock() + MAX_UPLOAD_SECONDS)
-        ticket = self._replica.ticket()
-        mark = f"{_UPLOADS}{self._replica.id}/{ticket}"
-        with self._replica.working_on(ticket):
-            await self._store.commit({mark: orjson.dumps(upload).decode()})
+        upload = Artifact(artifact_id, owner_id, name, size, self.clock() + MAX_UPLOAD_SECONDS)
+        ticket = self.replica.ticket()
+        mark = f"{_UPLOADS}{self.replica.id}/{ticket}"
+        with self.replica.working_on(ticket):
+            await self.store.commit({mark: orjson.dumps(upload).decode()})
             # Whatever is raised, the mark stays, and `clear_unfinished` sees that nothing is left.
             done = await self._receive(upload, chunks)
             with contextlib.suppress(StoreUnavailable):
-                await self._store.commit({mark: None})
+                await self.store.commit({mark: None})
             return done
 
     async def clear_unfinished(self) -> None:
         """Gives back the space and the link of each upload that no living server is receiving."""
-        if marks := await self._store.scan(_UPLOADS):
-            is_orphan = await self._replica.orphan_test()
+        if marks := await self.store.scan(_UPLOADS):
+            is_orphan = await self.replica.orphan_test()
             for mark, text in marks.items():
                 if is_orphan(*mark.removeprefix(_UPLOADS).split("/")):
                     upload = Artifact(**orjson.loads(text))
                     if held := await self._still_arriving(upload):
                         await self.remove(held)
-                    await self._store.commit({mark: None})
+                    await self.store.commit({mark: None})
 
     async def _receive(self, upload: Artifact, chunks: AsyncIterable[bytes]) -> Artifact:
         held = await self.ledger.write(None, upload)
@@ -123,9 +118,10 @@ class ArtifactFiles:
         await self.ledger.remove(artifact)
 
     async def sweep(self) -> None:
+        """Remove what has expired."""
         artifacts = await self.ledger.everything()
         for artifact in artifacts:
-            if artifact.expires_at <= self._clock():
+            if artifact.expires_at <= self.clock():
                 await self.remove(artifact)
         await asyncio.to_thread(self._remove_strays, {each.file_name for each in artifacts})
 
@@ -137,7 +133,7 @@ class ArtifactFiles:
             file.write(chunk)
 
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with self.path(held).open("wb") as file:
                 async for chunk in chunks:
                     size += len(chunk)
@@ -155,7 +151,7 @@ class ArtifactFiles:
         if self.bucket:
             await self.bucket.keep(self.path(held))
             await asyncio.to_thread(self.path(held).unlink)
-        expires_at = self._clock() + self._ttl
+        expires_at = self.clock() + self.limits.ttl_seconds
         done = replace(held, size=size, sha256=digest.hexdigest(), expires_at=expires_at)
         return await self._update(held, done)
 
@@ -182,8 +178,8 @@ class ArtifactFiles:
 
     def _remove_strays(self, known: set[str]) -> None:
         """Files whose records went with a lost store, once they would have expired anyway."""
-        too_old = self._clock() - self._ttl - MAX_UPLOAD_SECONDS
-        for path in self._folder.glob("*"):
+        too_old = self.clock() - self.limits.ttl_seconds - MAX_UPLOAD_SECONDS
+        for path in self.folder.glob("*"):
             if path.name not in known and FILE_NAME.fullmatch(path.name):
                 with contextlib.suppress(FileNotFoundError):
                     if path.stat().st_mtime < too_old:

@@ -73,8 +73,8 @@ class Ledger:
     async def find(self, owner_id: str, artifact_id: str) -> Artifact:
         """Another owner's artifact and an unknown one get the same answer."""
         if FILE_NAME.fullmatch(artifact_id.removeprefix(ID_PREFIX)):
-            text = await self._store.get(_key(owner_id, artifact_id))
-            if text and self._usable(artifact := _parse(text)):
+            artifact = await self.stored(owner_id, artifact_id)
+            if artifact and self._usable(artifact):
                 return artifact
         raise not_found()
 
@@ -99,65 +99,54 @@ class Ledger:
 
     async def write(self, old: Artifact | None, new: Artifact, spare: int = 0) -> Artifact | None:
         """Replace `old`, with up to `spare` more bytes set aside. None if `old` has changed."""
-        self.check_size(new.size)
-        while True:
-            totals = await self._store.get(_totals_key(new.owner_id))
-            used, count = orjson.loads(totals or "[0,0]")
-            if old:
-                used, count = used - old.size, count - 1
-            room = self._limits.quota_bytes - used
+        limits = self._limits
+        if new.size > limits.max_bytes:
+            raise CallError(
+                ErrorCode.TOO_LARGE,
+                f"A file may have at most {limits.max_bytes:,} bytes. Send a smaller one, "
+                "or ask the operator to raise the limit.",
+            )
+
+        def fitted(used: int, count: int) -> Artifact:
+            room = limits.quota_bytes - used
             if (new.size > room or count >= MAX_ARTIFACTS) and (not old or new.size > old.size):
                 raise self._full(used, count)
-            size = max(new.size, min(new.size + spare, room, self._limits.max_bytes))
-            written = replace(new, size=size)
-            if await self._commit(written, old, written, totals, [used + size, count + 1]):
-                return written
-            if not await self._stands(new, old):
-                return None
+            return replace(new, size=max(new.size, min(new.size + spare, room, limits.max_bytes)))
+
+        return await self._replace(new, old, fitted)
 
     async def remove(self, artifact: Artifact) -> None:
-        while await self._stands(artifact, artifact):
-            totals = await self._store.get(_totals_key(artifact.owner_id))
-            used, count = orjson.loads(totals or "[0,0]")
-            if await self._commit(
-                artifact, artifact, None, totals, [used - artifact.size, count - 1]
-            ):
-                return
+        await self._replace(artifact, artifact, lambda *_: None)
 
     async def stored(self, owner_id: str, artifact_id: str) -> Artifact | None:
         """Even one that is still arriving, or has expired."""
         text = await self._store.get(_key(owner_id, artifact_id))
         return _parse(text) if text else None
 
-    def check_size(self, size: int) -> None:
-        if size > self._limits.max_bytes:
-            raise CallError(
-                ErrorCode.TOO_LARGE,
-                f"A file may have at most {self._limits.max_bytes:,} bytes. Send a smaller one, "
-                "or ask the operator to raise the limit.",
-            )
-
     def _usable(self, artifact: Artifact) -> bool:
         return artifact.sha256 is not None and artifact.expires_at > self._clock()
 
-    async def _stands(self, which: Artifact, expected: Artifact | None) -> bool:
-        return await self._store.get(_key(which.owner_id, which.id)) == _text(expected)
-
-    async def _commit(
-        self,
-        which: Artifact,
-        old: Artifact | None,
-        new: Artifact | None,
-        old_totals: str | None,
-        new_totals: list[int],
-    ) -> bool:
+    async def _replace(
+        self, which: Artifact, old: Artifact | None, make: Callable[[int, int], Artifact | None]
+    ) -> Artifact | None:
+        """`make` is given the bytes and the number of the owner's other files."""
         key, totals_key = _key(which.owner_id, which.id), _totals_key(which.owner_id)
-        totals = orjson.dumps(new_totals).decode() if new_totals[1] > 0 else None
-        entries = {**dict.fromkeys(_index_entries(old)), **_index_entries(new)}
-        return await self._store.commit(
-            {key: _text(new), totals_key: totals, **entries},
-            expect={key: _text(old), totals_key: old_totals},
-        )
+        while True:
+            stored_totals = await self._store.get(totals_key)
+            used, count = orjson.loads(stored_totals or "[0,0]")
+            if old:
+                used, count = used - old.size, count - 1
+            if new := make(used, count):
+                used, count = used + new.size, count + 1
+            totals = orjson.dumps([used, count]).decode() if count > 0 else None
+            entries = {**dict.fromkeys(_index_entries(old)), **_index_entries(new)}
+            changes = {key: _text(new), totals_key: totals, **entries}
+            if await self._store.commit(
+                changes, expect={key: _text(old), totals_key: stored_totals}
+            ):
+                return new
+            if await self._store.get(key) != _text(old):
+                return None
 
     def _full(self, used: int, count: int) -> CallError:
         return CallError(

@@ -27,7 +27,7 @@ async def save_recording(artifacts: Artifacts, session: Session) -> str | None:
 
 async def saved_recordings(artifacts: Artifacts, owner_id: str, session_id: str) -> set[str]:
     """The ids of the artifacts that `save_recording` has made of this session."""
-    return set(await artifacts.ids_in(owner_id, by_name(_file_name(session_id))))
+    return set(await artifacts.ledger.ids_in(owner_id, by_name(_file_name(session_id))))
 
 
 def _file_name(session_id: str) -> str:

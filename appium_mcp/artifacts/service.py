@@ -3,21 +3,16 @@
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from appium_mcp.artifacts.app_urls import allowed_cloud_app, allowed_url
 from appium_mcp.artifacts.files import ArtifactFiles
-from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact, ArtifactLimits, new_id
+from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact, new_id
 from appium_mcp.links import Links
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
-from appium_mcp_devices.lab.replica import Replica
-from appium_mcp_store import Store, key_part
-
-if TYPE_CHECKING:
-    from appium_mcp.artifacts.bucket import Bucket
+from appium_mcp_store import key_part
 
 LINK_SECONDS = 3600
 APP_LINK_SECONDS = 24 * 3600
@@ -33,35 +28,24 @@ class UploadLink:
     expires_at: float
 
 
+@dataclass
 class Artifacts:
-    def __init__(
-        self,
-        store: Store,
-        links: Links,
-        folder: Path,
-        public_url: Callable[[], str],
-        limits: ArtifactLimits,
-        app_urls: Sequence[str],
-        clock: Callable[[], float],
-        replica: Replica,
-        bucket: "Bucket | None" = None,
-    ) -> None:
-        self.limits = limits
-        self.store = store
-        self._links = links
-        self._public_url = public_url
-        self._app_urls = app_urls
-        self.files = ArtifactFiles(store, folder, limits, clock, replica, bucket)
-        self._ledger = self.files.ledger
+    files: ArtifactFiles
+    links: Links
+    public_url: Callable[[], str]
+    app_urls: Sequence[str]
 
-    async def sweep(self) -> None:
-        """Remove what has expired."""
-        await self.files.sweep()
+    def __post_init__(self) -> None:
+        self.ledger, self.store, self.limits = (
+            self.files.ledger,
+            self.files.store,
+            self.files.limits,
+        )
 
     async def upload_link(self, owner: Identity, name: str) -> UploadLink:
         """Nothing is kept, and no space is used, until a file is sent to the link."""
         claims = {"id": new_id(), "name": _plain_name(name)}
-        token, expires_at = await self._links.seal_for(owner, "upload", claims, LINK_SECONDS)
+        token, expires_at = await self.links.seal_for(owner, "upload", claims, LINK_SECONDS)
         return UploadLink(claims["id"], self._url(f"upload/{token}"), expires_at)
 
     async def save(self, owner_id: str, name: str, data: bytes) -> Artifact:
@@ -71,17 +55,7 @@ class Artifacts:
         return await self.files.receive(owner_id, new_id(), _plain_name(name), len(data), whole())
 
     async def find(self, owner_id: str, artifact_id: str) -> Artifact:
-        return await self._ledger.find(owner_id, artifact_id.strip())
-
-    async def owned_by(self, owner_id: str) -> list[Artifact]:
-        return await self._ledger.owned_by(owner_id)
-
-    async def ids_in(self, owner_id: str, group: str) -> list[str]:
-        """Oldest first. `group` is one of those in `index`."""
-        return await self._ledger.ids_in(owner_id, group)
-
-    async def newest_in(self, owner_id: str, group: str) -> Artifact | None:
-        return await self._ledger.newest_in(owner_id, group)
+        return await self.ledger.find(owner_id, artifact_id.strip())
 
     async def read(self, artifact: Artifact) -> bytes:
         return b"".join([chunk async for chunk in await self.files.open(artifact)])
@@ -91,7 +65,7 @@ class Artifacts:
 
     async def link_to(self, owner: Identity, artifact: Artifact) -> str:
         """For one that this owner has just saved or found."""
-        token, _ = await self._links.seal_for(owner, "download", {"id": artifact.id}, LINK_SECONDS)
+        token, _ = await self.links.seal_for(owner, "download", {"id": artifact.id}, LINK_SECONDS)
         return self._url(f"download/{token}/{quote(artifact.name)}")
 
     async def app_url(
@@ -100,9 +74,9 @@ class Artifacts:
         """Where Appium fetches the app that a caller named; `origin` is us as Appium reaches us."""
         if app.strip().startswith(ID_PREFIX):
             return await self._app_link(await self.find(owner_id, app), origin)
-        if url := allowed_url(app, self._app_urls):
+        if url := allowed_url(app, self.app_urls):
             return url
-        if stored := allowed_cloud_app(app, self._app_urls):
+        if stored := allowed_cloud_app(app, self.app_urls):
             if on_slot:
                 return stored
             # Any other Appium would take it for a path on its own host.
@@ -127,17 +101,17 @@ class Artifacts:
                 f"'{artifact.name}' is not named like an app. Upload it with a name that ends in "
                 f"one of {', '.join(APP_EXTENSIONS)}.",
             )
-        blocks = (await self._links.blocks.find(artifact.owner_id)).count  # Each ended the link.
+        blocks = (await self.links.blocks.find(artifact.owner_id)).count  # Each ended the link.
         key = f"app-links/{key_part(artifact.owner_id)}/{artifact.sha256}/{blocks}"
         while (token := await self.store.get(key)) is None:
             claims = {"owner": artifact.owner_id, "sha256": str(artifact.sha256)}
             # A link handed out at the last moment must still outlast a queue and an install.
-            token = await self._links.seal("app", claims, 2 * APP_LINK_SECONDS)
+            token = await self.links.seal("app", claims, 2 * APP_LINK_SECONDS)
             await self.store.commit({key: token}, expect={key: None}, ttl=APP_LINK_SECONDS)
         return self._url(f"app/{token}/app{extension}", origin)
 
     def _url(self, path: str, origin: str | None = None) -> str:
-        return f"{(origin or self._public_url()).rstrip('/')}/links/{path}"
+        return f"{(origin or self.public_url()).rstrip('/')}/links/{path}"
 
 
 def _plain_name(name: str) -> str:

@@ -11,7 +11,7 @@ from appium_mcp.cli.keys import with_keys
 from appium_mcp.cli.store_access import fail
 from appium_mcp.client.terminal import inert, note, print_table
 from appium_mcp_auth.blocks import Blocks, caller_id
-from appium_mcp_auth.callers.directory import CallerDirectory
+from appium_mcp_auth.callers import CallerDirectory
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.lab.pool.records import devices_by_holder, stored_leases

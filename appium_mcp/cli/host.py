@@ -18,7 +18,7 @@ def discover(*, as_json: AsJson = False) -> None:
     """
     from yarl import URL
 
-    from appium_mcp.server.hosting.logs import configure_logging
+    from appium_mcp.server.process import configure_logging
     from appium_mcp.settings import Settings, load_settings
     from appium_mcp_base.environment import read_environment
     from appium_mcp_devices.inventory.discovery import DiscoveredInventory
@@ -60,7 +60,7 @@ def doctor(
         offline: Contact no Appium server and no issuer.
     """
     from appium_mcp.cli.doctor.examination import examine
-    from appium_mcp.server.hosting.logs import configure_logging
+    from appium_mcp.server.process import configure_logging
 
     configure_logging("error")
     flags = asdict(listening or Listening()) | asdict(offering or Offering())

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from appium_mcp.cli.flags import AsJson, Flag
 from appium_mcp.cli.store_access import fail, with_store
 from appium_mcp.client.terminal import print_table
-from appium_mcp.rules.secrets.stored import LONGEST, Secret, StoredSecrets
+from appium_mcp.rules.secrets import LONGEST, Secret, StoredSecrets
 from appium_mcp.settings import Settings
 from appium_mcp_store import Store
 

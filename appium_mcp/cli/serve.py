@@ -37,8 +37,8 @@ def serve(
     if stdio and (http_stream or gateway):
         raise ConfigError(["--stdio cannot be combined with --httpStream or --gateway."])
 
-    from appium_mcp.server.hosting.process import Service, run_until_stopped
     from appium_mcp.server.modes import serve_behind_gateway, serve_stdio
+    from appium_mcp.server.process import Service, run_until_stopped
     from appium_mcp.server.server import configured_server
 
     server = configured_server(
@@ -65,8 +65,8 @@ def gateway(
         upstream: The server's URL. Start that server with --trust-proxy and this gateway's address.
         allow_argument_auth: Pass on requests that carry the credential as an argument.
     """
-    from appium_mcp.server.hosting.process import run_until_stopped
     from appium_mcp.server.modes import serve_gateway
+    from appium_mcp.server.process import run_until_stopped
     from appium_mcp.settings import read_settings
     from appium_mcp_auth.config import read_config
     from appium_mcp_base.environment import read_environment

@@ -22,7 +22,7 @@ def up(
             attached.
     """
     from appium_mcp.cli.quickstart.lab import quick_lab
-    from appium_mcp.server.hosting.process import run_until_stopped
+    from appium_mcp.server.process import run_until_stopped
     from appium_mcp.settings import read_settings
     from appium_mcp_base.environment import read_environment
 

@@ -15,7 +15,7 @@ from appium_mcp.client.blocking import blocking
 from appium_mcp.client.errors import CallFailed, UsageError
 
 if TYPE_CHECKING:
-    from appium_mcp_auth.sign_in.provider import Provider, Tokens
+    from appium_mcp_auth.sign_in import Provider, Tokens
 
 LOCK_SECONDS = 60
 RETRY_SECONDS = 30
@@ -46,7 +46,7 @@ class Login:
 
     def at_provider(self, work: Callable[["Provider"], Awaitable[_T]]) -> _T:
         """Raises SignInFailed."""
-        from appium_mcp_auth.sign_in.provider import Provider, Registration
+        from appium_mcp_auth.sign_in import Provider, Registration
 
         async def run() -> _T:
             client = Registration(self.issuer, self.client_id, (), self.parameters)
@@ -123,7 +123,7 @@ class SavedLogins:
 
 
 def _renewed(login: Login) -> Login:
-    from appium_mcp_auth.sign_in.attempt import SignInFailed
+    from appium_mcp_auth.sign_in import SignInFailed
 
     try:
         if not (refresh_token := login.refresh_token):

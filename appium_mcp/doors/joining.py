@@ -10,6 +10,7 @@ from appium_mcp.rules.hosts.links import HostLinks
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.http import host_link
+from appium_mcp_base.http.conventions import webdriver_credential
 from appium_mcp_base.http.edge import Edge, request_id
 from appium_mcp_base.http.host_link import (
     LINK_PATH,
@@ -18,7 +19,6 @@ from appium_mcp_base.http.host_link import (
     TICKET_HEADER,
     accepting,
 )
-from appium_mcp_base.http.webdriver import webdriver_credential
 
 log = structlog.get_logger()
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from appium_mcp.artifacts import ArtifactLimits, Artifacts
+from appium_mcp.artifacts.files import ArtifactFiles
 from appium_mcp.artifacts.recordings import save_recording
 from appium_mcp.artifacts.sharing import publish_artifact_place
 from appium_mcp.links import Links
 from appium_mcp.rules.acquire.acquisition import Acquisition
-from appium_mcp.rules.admit.admission import Admission
+from appium_mcp.rules.admission import Admission
 from appium_mcp.rules.approvals.service import Approvals
 from appium_mcp.rules.eviction import Eviction
 from appium_mcp.rules.history import History
@@ -16,9 +17,8 @@ from appium_mcp.rules.history.screens import FailureScreens
 from appium_mcp.rules.hosts.links import HostLinks
 from appium_mcp.rules.hosts.streams import HostStreams
 from appium_mcp.rules.record.recorder import Traces
-from appium_mcp.rules.secrets.service import Secrets, Vault
-from appium_mcp.rules.secrets.stored import StoredSecrets
-from appium_mcp.rules.tasks.runner import Tasks
+from appium_mcp.rules.secrets import Secrets, StoredSecrets, Vault
+from appium_mcp.rules.tasks import Tasks
 from appium_mcp.rules.use import SessionUse
 from appium_mcp.settings import Settings
 from appium_mcp_auth.plugin import AppiumAuthPlugin
@@ -91,17 +91,8 @@ class Services:
             from appium_mcp.artifacts.bucket import Bucket
 
             bucket = Bucket(settings.artifact_store, environment)
-        self.artifacts = Artifacts(
-            store,
-            self.links,
-            folder,
-            self.public_url,
-            limits,
-            settings.app_urls,
-            clock,
-            self.lab.replica,
-            bucket,
-        )
+        files = ArtifactFiles(store, folder, limits, clock, self.lab.replica, bucket)
+        self.artifacts = Artifacts(files, self.links, self.public_url, settings.app_urls)
         self.traces = Traces(store, self.artifacts, clock, timeouts.session, self.secrets.known_in)
         self.lab.on_end.append(self.traces.session_ended)
         self.history = History(store, self.lab, self.traces, settings.history_days, clock)

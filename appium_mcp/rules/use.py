@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from appium_mcp.rules.admit.admission import Admission, identity_of
+from appium_mcp.rules.admission import Admission, identity_of
 from appium_mcp.rules.history.screens import FailureScreens
 from appium_mcp.rules.record import BY_NAME_ONLY, Recorded
 from appium_mcp.rules.record.recorder import Traces

@@ -9,9 +9,9 @@ import structlog
 from appium_mcp.artifacts.ledger import ARTIFACT_MIGRATION
 from appium_mcp.artifacts.sharing import SAY_EVERY_SECONDS
 from appium_mcp.rules.record.step_log import TRACE_MIGRATION
-from appium_mcp.rules.secrets.stored import KEY_REMEDY, StoredSecrets
+from appium_mcp.rules.secrets import KEY_REMEDY, StoredSecrets
 from appium_mcp.rules.services import Services
-from appium_mcp.server.hosting.sockets import GRACE_SECONDS
+from appium_mcp.server.sockets import GRACE_SECONDS
 from appium_mcp_base.hooks import Hooks, Host
 from appium_mcp_devices.lab.migrations import KNOWN_PHONES_MIGRATION
 from appium_mcp_store import StoreUnavailable
@@ -37,7 +37,7 @@ def chores(services: Services) -> list[tuple[float, Chore]]:
         (5, services.history.file_leftovers),
         (5, services.secrets.forget_old),
         (SAY_EVERY_SECONDS, services.say_where_artifacts_are),
-        (60, services.artifacts.sweep),
+        (60, services.artifacts.files.sweep),
         (60, services.history.remove_old),
     ]
 

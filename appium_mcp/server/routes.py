@@ -1,11 +1,15 @@
 """The routes. Each is named here, and shows nothing without a credential or a sealed link."""
 
 import asyncio
+import errno
+import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 
 from aiohttp import web
 
+from appium_mcp.artifacts.sharing import NOT_SHARED, is_shared
 from appium_mcp.doors.artifact_links import link_routes
 from appium_mcp.doors.joining import Joining
 from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS
@@ -16,9 +20,12 @@ from appium_mcp.doors.web.pages import Pages
 from appium_mcp.doors.web.sign_in import SignInRoutes
 from appium_mcp.doors.webdriver.routes import WebDriverEndpoint
 from appium_mcp.rules.services import Services
-from appium_mcp.server.hosting.sockets import BEFORE_CLOSING, GRACE_SECONDS
-from appium_mcp.server.readiness import Readiness
+from appium_mcp.server.sockets import BEFORE_CLOSING, GRACE_SECONDS
 from appium_mcp_base.http.edge import Edge
+from appium_mcp_store import StoreUnavailable
+
+_PROBE_BYTES = 64 * 1024
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def create_app(
@@ -93,3 +100,41 @@ def _app_with_links(
     app.add_routes(link_routes(services.links, services.artifacts.files, pages.with_dead_link_page))
     app.add_routes([*live_views.routes(), webdriver.link_route(), pages.static_route()])
     return app
+
+
+class Readiness:
+    """`/ready`: whether this replica could keep what a caller gave it.
+
+    Appium is left out: every replica would fail at once, and callers would lose their errors.
+    """
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._probing = asyncio.Lock()
+        """Anyone may ask, and a crowd of them must not take every thread."""
+
+    async def answer(self, _: web.Request) -> web.Response:
+        services = self._services
+        async with self._probing:
+            if await asyncio.to_thread(_is_full, services.settings.home):
+                return _not_ready("the state folder's disk is full")
+        try:
+            # A store may answer reads and refuse writes. A recent heartbeat shows that it does not.
+            shared = await services.lab.replica.read_while_alive(lambda: is_shared(services.store))
+        except StoreUnavailable:
+            return _not_ready("the store does not answer")
+        return web.json_response({"status": "ready"} | ({} if shared else {"warning": NOT_SHARED}))
+
+
+def _is_full(folder: Path) -> bool:
+    """By a write, since a quota does not show in the free space."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(_PROBE_BYTES))
+    except OSError as error:
+        return error.errno in _NO_ROOM
+    return False
+
+
+def _not_ready(why: str) -> web.Response:
+    return web.json_response({"status": why}, status=503)

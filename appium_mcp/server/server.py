@@ -15,13 +15,11 @@ from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS
 from appium_mcp.doors.mcp.methods import Methods
 from appium_mcp.doors.webdriver.routes import OUTLINES
 from appium_mcp.rules.services import Services
-from appium_mcp.server.hosting.connections import max_connections
-from appium_mcp.server.hosting.logs import announce, configure_logging
-from appium_mcp.server.hosting.process import run_until_stopped
-from appium_mcp.server.hosting.sockets import listen, serving, share_with, tls_context
 from appium_mcp.server.lifecycle import running
+from appium_mcp.server.process import announce, configure_logging, run_until_stopped
 from appium_mcp.server.routes import create_app
-from appium_mcp.server.telemetry.choice import telemetry_for
+from appium_mcp.server.sockets import listen, max_connections, serving, share_with, tls_context
+from appium_mcp.server.telemetry import telemetry_for
 from appium_mcp.settings import Settings, read_settings
 from appium_mcp.toolkit.catalogue import Catalogue
 from appium_mcp.toolkit.dispatcher import Dispatcher

@@ -8,7 +8,7 @@ from typing import Any
 
 import mcp_types
 
-from appium_mcp.rules.admit.admission import Permission
+from appium_mcp.rules.admission import Permission
 from appium_mcp.toolkit.parsing import Parser, nearest
 from appium_mcp.toolkit.schema import input_schema
 from appium_mcp.toolkit.tool import Operation, Tool

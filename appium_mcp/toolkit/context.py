@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from appium_mcp.rules.admit.admission import Permission, identity_of
+from appium_mcp.rules.admission import Permission, identity_of
 from appium_mcp.rules.record import Recorded
 from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Call

@@ -4,11 +4,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from appium_mcp.rules.admit.admission import Permission
+from appium_mcp.rules.admission import Permission
 from appium_mcp.rules.record import BY_NAME_ONLY, Recorded
 from appium_mcp.rules.services import Services
-from appium_mcp.rules.tasks.record import fingerprint
-from appium_mcp.rules.tasks.runner import Progress
+from appium_mcp.rules.tasks import Progress, fingerprint
 from appium_mcp.toolkit.catalogue import Catalogue, Route
 from appium_mcp.toolkit.context import Channel, Context
 from appium_mcp.toolkit.held_calls import HeldCalls, without_confirmation

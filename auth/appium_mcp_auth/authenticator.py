@@ -6,9 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from appium_mcp_auth.callers.directory import CallerDirectory
+from appium_mcp_auth.callers import CallerDirectory
 from appium_mcp_auth.config import AuthConfig
-from appium_mcp_auth.job_tokens import JobTokens
 from appium_mcp_auth.key_record import KEY_PREFIX, sha256_hex
 from appium_mcp_auth.keys.last_use import LastUse
 from appium_mcp_auth.keys.store import KeyStore
@@ -34,8 +33,7 @@ class Authenticator:
         self.callers = CallerDirectory(store, self.keys, clock)
         self.failures = FailureThrottle(clock)
         self._argument = config.argument
-        self._tokens = SessionTokens(store, self.keys, config.session_ttl_ms / 1000, clock)
-        self._job_tokens = JobTokens(store, config.oauth, clock)
+        self._tokens = SessionTokens(store, self.keys, config, clock)
         self._last_use = LastUse(store, clock)
         self._personal_key_issuers = {e.issuer for e in config.oauth if config.personal_key_days}
         self.oauth: OAuthValidator | None = None
@@ -59,10 +57,9 @@ class Authenticator:
     async def still_works(self, key_id: str | None, secret_id: str) -> bool:
         """Whether the API key or the session token that gave an identity would pass now."""
         try:
-            if key_id is None:
-                return await self._job_tokens.identity_by_digest(secret_id) is not None
-            await self.keys.require_active(key_id)
-            key = await self.keys.find(key_id)
+            if key_id:
+                await self.keys.require_active(key_id)
+            key = await self.keys.find(key_id) if key_id else None
             if key is None or key.generation != secret_id:
                 await self._tokens.identity_by_digest(secret_id)
         except Denial:
@@ -82,13 +79,11 @@ class Authenticator:
         An opaque token may not, since its issuer could then no longer revoke it.
         """
         token = bare_credential(credential)
-        if not (self.oauth and self.oauth.is_jwt(token)):
-            return None
-        if len(token) > MAX_CREDENTIAL_LENGTH:
+        if len(token) > MAX_CREDENTIAL_LENGTH or not (self.oauth and self.oauth.is_jwt(token)):
             return None
         with suppress(Denial):
             identity = self.oauth.recall(token) or await self.oauth.verify(token)
-            if identity.kind == "service" and self._job_tokens.lifetime_for(identity.issuer):
+            if identity.kind == "service" and self._tokens.lifetime_for(identity.issuer):
                 return identity
         return None
 
@@ -97,19 +92,17 @@ class Authenticator:
         token = bare_credential(api_key)
         if token.startswith(KEY_PREFIX):
             await self.authenticate(token, address)
-            return await self._tokens.issue(token)
+            return await self._tokens.issue_for_key(token)
         if self.oauth and self.oauth.is_jwt(token):
             job = await self.authenticate(token, address)
             if await self.job_holder(token):
-                return await self._job_tokens.issue(job, await self.oauth.signed_claims(token))
+                return await self._tokens.issue_for_job(job, await self.oauth.signed_claims(token))
         self.failures.count(address)
         jobs = " or a CI job's JWT" if self.oauth else ""
         raise _invalid(f"Only an API key{jobs} can be exchanged for a session token.")
 
     async def logout(self, session_token: str) -> None:
-        token = bare_credential(session_token)
-        await self._tokens.revoke(token)
-        await self._job_tokens.revoke(sha256_hex(token))
+        await self._tokens.revoke(sha256_hex(bare_credential(session_token)))
 
     async def close(self) -> None:
         await self._last_use.flush()
@@ -129,8 +122,7 @@ class Authenticator:
             if token.startswith(KEY_PREFIX):
                 _, identity = await self.keys.match(token)
             elif token.startswith(TOKEN_PREFIX):
-                job = await self._job_tokens.identity_by_digest(sha256_hex(token))
-                identity = job or await self._tokens.verify(token)
+                identity = await self._tokens.identity_by_digest(sha256_hex(token))
             elif self.oauth:
                 return self.oauth.recall(token) or await self._ask(self.oauth, token, address)
             else:

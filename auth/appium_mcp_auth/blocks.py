@@ -51,32 +51,25 @@ class Blocks:
 
     async def begin(self, caller: str, now: float, by: str | None, reason: str | None) -> bool:
         """False if the caller was blocked already."""
-        while True:
-            text = await self._store.get(_place(caller))
-            if (old := _parsed(text)).since is not None:
-                return False
-            new = Block(count=old.count + 1, since=now, by=by, reason=reason)
-            if await self._replace(caller, text, new):
-                return True
+        return await self._change(caller, Block(since=now, by=by, reason=reason))
 
     async def end(self, caller: str) -> bool:
         """False if the caller was not blocked."""
-        while True:
-            text = await self._store.get(_place(caller))
-            if (old := _parsed(text)).since is None:
-                return False
-            if await self._replace(caller, text, Block(count=old.count)):
-                return True
+        return await self._change(caller, Block())
 
     async def while_none_is_blocked(self, callers: Iterable[str]) -> dict[str, str | None] | None:
         """What a commit must expect so that no block slips in before it. None if one has."""
         texts = {_place(caller): await self._store.get(_place(caller)) for caller in callers}
         return texts if all(_parsed(text).since is None for text in texts.values()) else None
 
-    async def _replace(self, caller: str, old: str | None, new: Block) -> bool:
-        place = _place(caller)
-        text = new.model_dump_json(exclude_none=True)
-        return await self._store.commit({place: text}, expect={place: old})
+    async def _change(self, caller: str, wanted: Block) -> bool:
+        place, begins = _place(caller), wanted.since is not None
+        while ((old := _parsed(text := await self._store.get(place))).since is None) == begins:
+            new = wanted.model_copy(update={"count": old.count + begins})
+            changes = {place: new.model_dump_json(exclude_none=True)}
+            if await self._store.commit(changes, expect={place: text}):
+                return True
+        return False
 
 
 def caller_id(text: str) -> str:

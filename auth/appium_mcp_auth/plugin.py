@@ -15,8 +15,7 @@ from appium_mcp_auth.config_checks import (
     find_warnings,
     public_tools,
 )
-from appium_mcp_auth.rates.limiter import RateLimiter
-from appium_mcp_auth.rates.windows import Rate, network_of
+from appium_mcp_auth.rates.limiter import Rate, RateLimiter, network_of
 from appium_mcp_auth.stderr_lines import StderrLines
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError
@@ -40,14 +39,13 @@ class AppiumAuthPlugin(Hooks):
         self, config: AuthConfig, *, audit_sink: Callable[[bytes], object] | None = None
     ) -> None:
         self.config = config
-        self._authorizer = Authorizer(config)
+        self.authorizer = Authorizer(config)
         self._public_tools = public_tools(config)
         self._idle_names: list[str] = []
         self._audit_sink = audit_sink
         self._audit: AuditLog | None = None
         self._stderr: StderrLines | None = None
         self._limiter: RateLimiter | None = None
-        self._rate_subjects = config.rate_limit is not None
 
     def check(self, server: ServerOutline) -> list[str]:
         self._idle_names = list(find_idle_names(self.config, server))
@@ -59,15 +57,13 @@ class AppiumAuthPlugin(Hooks):
         keys = await self.authenticator.keys.all()
         for warning in (*self._idle_names, *find_warnings(config, keys, host.clock())):
             log.warning(warning)
-        if config.rate_limit:
-            self._limiter = RateLimiter(config.rate_limit, host.redis_url, host.clock)
-        else:
-            self._limiter = RateLimiter(DEFAULT_PUBLIC_RATE, None, host.clock)
-        if config.audit and self._audit_sink:
-            self._audit = AuditLog(self._audit_sink, host.clock)
-        elif config.audit:
-            self._stderr = StderrLines()
-            self._audit = AuditLog(self._stderr.write, host.clock)
+        shared_at = host.redis_url if config.rate_limit else None
+        self._limiter = RateLimiter(config.rate_limit or DEFAULT_PUBLIC_RATE, shared_at, host.clock)
+        if config.audit:
+            if (sink := self._audit_sink) is None:
+                self._stderr = StderrLines()
+                sink = self._stderr.write
+            self._audit = AuditLog(sink, host.clock)
 
     async def stop(self) -> None:
         if self._limiter:
@@ -83,9 +79,9 @@ class AppiumAuthPlugin(Hooks):
         else:
             identity = await self.authenticator.authenticate(call.credential, call.client_address)
             call.identity = identity
-            if self._rate_subjects and (call.tool, call.action) not in _NOT_COUNTED:
+            if self.config.rate_limit and (call.tool, call.action) not in _NOT_COUNTED:
                 await self._limiter.count(identity.id)
-            self._authorizer.require(identity, call.tool, call.action, call.access)
+            self.authorizer.require(identity, call.tool, call.action, call.access)
         call.admitted = True
 
     async def after_call(self, call: Call, error: CallError | None) -> None:
@@ -111,14 +107,10 @@ class AppiumAuthPlugin(Hooks):
             raise
 
     def may_call(self, identity: Identity, tool: str, action: str | None, access: Access) -> bool:
-        return tool in self._public_tools or self._authorizer.allows(identity, tool, action, access)
-
-    def require(self, identity: Identity, tool: str, action: str | None, access: Access) -> None:
-        """Raises the Denial that such a call would meet for want of a scope."""
-        self._authorizer.require(identity, tool, action, access)
+        return tool in self._public_tools or self.authorizer.allows(identity, tool, action, access)
 
     def is_admin(self, identity: Identity) -> bool:
-        return self._authorizer.is_admin(identity)
+        return self.authorizer.is_admin(identity)
 
     async def _public_counter(self, call: Call) -> str:
         """A good key's login is counted apart, so that no neighbour's guessing locks it out."""

@@ -23,7 +23,7 @@ async def serve(port: int, count: int) -> None:
 
 
 if __name__ == "__main__":
-    from appium_mcp.server.hosting.connections import raise_file_limit
+    from appium_mcp.server.sockets import raise_file_limit
 
     raise_file_limit()
     uvloop.run(serve(*map(int, sys.argv[1:])))

@@ -6,15 +6,16 @@ from aiohttp import web
 
 from appium_mcp_auth.authenticator import MAX_CREDENTIAL_LENGTH
 from appium_mcp_base.http.bodies import NO_INFLATING
-from appium_mcp_base.http.host_link import LINK_PATH, STREAM_PATH
-from appium_mcp_base.http.sign_in import SIGN_IN_PATH, is_sign_in_cookie
-from appium_mcp_base.http.webdriver import (
+from appium_mcp_base.http.conventions import (
     NOT_RESENT,
+    SIGN_IN_PATH,
     WEBDRIVER_LINK_PATH,
     WEBDRIVER_PATHS,
+    is_sign_in_cookie,
     w3c_failure,
     webdriver_credential,
 )
+from appium_mcp_base.http.host_link import LINK_PATH, STREAM_PATH
 from appium_mcp_gateway.config import GatewayConfig
 from appium_mcp_gateway.credentials import read_credential
 from appium_mcp_gateway.discovery import METADATA_PATH, Discovery

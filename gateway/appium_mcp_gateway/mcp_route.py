@@ -12,7 +12,7 @@ from yarl import URL
 
 from appium_mcp_base.errors import CallError, Denial, ErrorCode
 from appium_mcp_base.http.bodies import INVALID_REQUEST, BadBody, HeldBodies, is_small
-from appium_mcp_base.http.denials import DENIAL_HEADER, DenialMark
+from appium_mcp_base.http.conventions import DENIAL_HEADER, DenialMark
 from appium_mcp_base.http.edge import REQUEST_ID_HEADER
 from appium_mcp_gateway.config import GatewayConfig
 from appium_mcp_gateway.credentials import (

@@ -7,6 +7,7 @@ from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
 from appium_mcp.artifacts import ArtifactLimits, Artifacts
+from appium_mcp.artifacts.files import ArtifactFiles
 from appium_mcp.doors.artifact_links import link_routes
 from appium_mcp.links import Links
 from appium_mcp_auth import AuthConfig
@@ -56,16 +57,8 @@ async def site(tmp_path):
     store = await open_store(tmp_path, clock=clock)
     links = Links(store, clock, Authenticator(AuthConfig(), store, clock).still_works)
     prefixes = ["https://builds.example.com/mobile"]
-    artifacts = Artifacts(
-        store,
-        links,
-        folder,
-        lambda: str(server.make_url("")),
-        LIMITS,
-        prefixes,
-        clock,
-        Replica(store, None),
-    )
+    files = ArtifactFiles(store, folder, LIMITS, clock, Replica(store, None))
+    artifacts = Artifacts(files, links, lambda: str(server.make_url("")), prefixes)
     app = web.Application()
     app.add_routes(link_routes(links, artifacts.files))
     async with TestServer(app) as server, ClientSession() as http:

@@ -23,7 +23,7 @@ async def test_an_apps_link_is_stable_for_its_owner_and_content(site):
         assert response.status == 304
     assert url not in (await link("first", b"two"), await link("second", b"one"))
     assert (await link("first", b"one", "http://lab:1/")).startswith("http://lab:1/links/app/")
-    for artifact in await site.artifacts.owned_by("first"):
+    for artifact in await site.artifacts.ledger.owned_by("first"):
         await site.artifacts.delete("first", artifact.id)
     async with site.http.get(url, headers=cached) as response:
         assert response.status == 404

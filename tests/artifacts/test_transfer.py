@@ -6,7 +6,7 @@ import aiohttp
 import pytest
 
 from appium_mcp.artifacts import Artifacts
-from appium_mcp.artifacts.files import MAX_UPLOAD_SECONDS
+from appium_mcp.artifacts.files import MAX_UPLOAD_SECONDS, ArtifactFiles
 from appium_mcp.artifacts.ledger import MAX_ARTIFACTS
 from appium_mcp.artifacts.service import LINK_SECONDS
 from appium_mcp_base.errors import CallError
@@ -64,8 +64,8 @@ async def test_anothers_artifact_looks_like_one_that_does_not_exist(site):
             await site.artifacts.app_url("second", artifact_id, None)
         answers.add(str(refusal.value))
     assert len(answers) == 1
-    assert await site.artifacts.owned_by("second") == []
-    assert await site.artifacts.owned_by("first") == [artifact]
+    assert await site.artifacts.ledger.owned_by("second") == []
+    assert await site.artifacts.ledger.owned_by("first") == [artifact]
 
 
 @pytest.mark.promise(24)
@@ -84,7 +84,7 @@ async def test_the_quota_holds_under_simultaneous_uploads_and_is_each_owners_own
     assert sorted(status for status, _ in answers) == [201] * 5 + [413] * 15
     assert (await site.put(in_pieces(1)))[0] == 413
     assert (await site.put(b"x", owner="second"))[0] == 201
-    await site.artifacts.delete("first", (await site.artifacts.owned_by("first"))[0].id)
+    await site.artifacts.delete("first", (await site.artifacts.ledger.owned_by("first"))[0].id)
     assert (await site.put(in_pieces(50_000)))[0] == 201
 
 
@@ -101,24 +101,17 @@ class Distant:
 
 @pytest.mark.promise(24)
 async def test_replicas_share_one_quota_and_give_all_of_it_back(site):
-    replicas = [
-        Artifacts(
-            Distant(site.store),
-            site.links,
-            site.folder,
-            str,
-            LIMITS,
-            (),
-            site.clock,
-            Replica(site.store, None),
-        )
-        for _ in range(3)
-    ]
+    def replica():
+        own = Replica(site.store, None)
+        files = ArtifactFiles(Distant(site.store), site.folder, LIMITS, site.clock, own)
+        return Artifacts(files, site.links, str, ())
+
+    replicas = [replica() for _ in range(3)]
     saving = (each.save("first", "a", b"x" * 50_000) for each in replicas * 4)
     outcomes = await asyncio.gather(*saving, return_exceptions=True)
     assert [each.code for each in outcomes if isinstance(each, CallError)] == ["too_large"] * 7
     site.clock.now += LIMITS.ttl_seconds
-    await asyncio.gather(*(each.sweep() for each in replicas))
+    await asyncio.gather(*(each.files.sweep() for each in replicas))
     assert await site.is_empty()
 
 
@@ -131,7 +124,7 @@ async def test_the_number_of_files_has_a_limit(site):
 async def test_an_interrupted_upload_leaves_nothing_and_its_link_then_takes_one_file(site):
     link = await site.artifacts.upload_link(maker(), "app.apk")
     writer = await half_sent(site, link)
-    assert await site.artifacts.owned_by("first") == []
+    assert await site.artifacts.ledger.owned_by("first") == []
     writer.close()
     await becomes(site.is_empty)
     for data, status in ((b"whole", 201), (b"other", 409)):
@@ -145,7 +138,7 @@ async def test_an_interrupted_upload_leaves_nothing_and_its_link_then_takes_one_
 async def test_an_upload_that_never_ends_is_swept(site):
     writer = await half_sent(site, await site.artifacts.upload_link(maker(), "app.apk"))
     site.clock.now += MAX_UPLOAD_SECONDS
-    await site.artifacts.sweep()
+    await site.artifacts.files.sweep()
     assert await site.is_empty()
     writer.close()
 
@@ -174,11 +167,11 @@ async def test_links_and_then_files_expire(site):
     link = await site.artifacts.link_to(maker(), artifact)
     (site.folder / ("f" * 32)).write_bytes(b"its record was lost")
     site.clock.now += LINK_SECONDS
-    await site.artifacts.sweep()
+    await site.artifacts.files.sweep()
     async with site.http.get(link) as response:
         assert (response.status, "expired" in await response.text()) == (404, True)
     assert len(list(site.folder.iterdir())) == 2
     site.clock.now += LIMITS.ttl_seconds + MAX_UPLOAD_SECONDS
-    assert await site.artifacts.owned_by("first") == []
-    await site.artifacts.sweep()
+    assert await site.artifacts.ledger.owned_by("first") == []
+    await site.artifacts.files.sweep()
     assert await site.is_empty()

@@ -12,7 +12,7 @@ from structlog.testing import capture_logs
 
 from appium_mcp.cli.backups.restoring import restore_lab
 from appium_mcp.cli.backups.saving import save_lab
-from appium_mcp.rules.secrets.stored import Secret, StoredSecrets
+from appium_mcp.rules.secrets import Secret, StoredSecrets
 from appium_mcp.settings import Settings
 from appium_mcp_base.errors import CallError
 from appium_mcp_store import StoreUnusable, open_store
@@ -144,7 +144,7 @@ async def test_artifacts_that_are_left_out_are_not_listed_and_take_no_space(tmp_
     await back_up(lab, with_artifacts=False)
     await restore(tmp_path / "new")
     async with running_lab(tmp_path / "new") as new:
-        assert await new.services.artifacts.owned_by("key:first") == []
+        assert await new.services.artifacts.ledger.owned_by("key:first") == []
         assert not await new.services.store.scan("artifact-totals/")
 
 

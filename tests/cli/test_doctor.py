@@ -11,7 +11,7 @@ import pytest
 from aiohttp import web
 
 from appium_mcp.cli.doctor.examination import examine
-from appium_mcp.server.hosting.sockets import listen, serving
+from appium_mcp.server.sockets import listen, serving
 from tests.auth.issuer import running_issuer
 from tests.cli.shell import bare_host, run
 from tests.devices.inventory.discovery.scripts import write_script

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from appium_mcp.server.hosting.sockets import GRACE_SECONDS
+from appium_mcp.server.sockets import GRACE_SECONDS
 from tests.support import programs
 from tests.support.lab import inventory_for
 from tests.support.processes import run, server_process

@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
-from appium_mcp.server.hosting.sockets import listen, serving
+from appium_mcp.server.sockets import listen, serving
 from appium_mcp_base.http.edge import Edge
 from appium_mcp_gateway import GatewayConfig, create_gateway
 from tests.support.callers import Caller, Reply, modern_request

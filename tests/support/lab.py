@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import aiohttp
 
-from appium_mcp.server.hosting.sockets import listen, serving
 from appium_mcp.server.lifecycle import chores
 from appium_mcp.server.server import Server
+from appium_mcp.server.sockets import listen, serving
 from appium_mcp.settings import Settings
 from appium_mcp_auth import AppiumAuthPlugin, AuthConfig
 from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone

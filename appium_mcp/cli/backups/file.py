@@ -13,7 +13,7 @@ from zipfile import BadZipFile, ZipFile
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from appium_mcp.artifacts.ledger import FILE_NAME
-from appium_mcp.rules.secrets.stored import KEY_FILE
+from appium_mcp.rules.secrets import KEY_FILE
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_store.interface import Row, check_format
 

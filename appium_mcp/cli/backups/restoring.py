@@ -8,7 +8,7 @@ from pathlib import Path
 from appium_mcp.cli.backups import file
 from appium_mcp.cli.backups.artifacts import drop_artifacts_without_files, place_artifacts
 from appium_mcp.cli.backups.file import Manifest, refusal
-from appium_mcp.rules.secrets.stored import KEY_FILE
+from appium_mcp.rules.secrets import KEY_FILE
 from appium_mcp.settings import Settings
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.lab.device_list.stored import LISTS, DeviceEntry

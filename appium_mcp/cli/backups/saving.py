@@ -11,8 +11,7 @@ from appium_mcp.cli.backups import file
 from appium_mcp.cli.backups.artifacts import save_artifacts
 from appium_mcp.cli.backups.file import Manifest, refusal
 from appium_mcp.cli.store_access import opened_store
-from appium_mcp.rules.secrets import stored
-from appium_mcp.rules.secrets.stored import KEY_FILE, StoredSecrets
+from appium_mcp.rules.secrets import FOLDER, KEY_FILE, KEY_REMEDY, StoredSecrets
 from appium_mcp.settings import Settings
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Snapshot
@@ -67,7 +66,7 @@ async def _write(
         )
     secrets = StoredSecrets(store, settings.home, settings.secrets_key)
     if unreadable := secrets.unreadable_among(found.sealed_secrets):
-        raise refusal(f"No backup was written. {unreadable} {stored.KEY_REMEDY}")
+        raise refusal(f"No backup was written. {unreadable} {KEY_REMEDY}")
     if found.sealed_secrets:
         archive.writestr(KEY_FILE, secrets.key_text())
     artifacts = found.artifacts if with_artifacts else ()
@@ -92,7 +91,7 @@ async def _write_rows(archive: ZipFile, snapshot: Snapshot) -> _Found:
             lines.write(file.line_of(row))
             found.rows += 1
             found.any_lasting |= row.expires_at is None
-            if row.key.startswith(stored.FOLDER):
+            if row.key.startswith(FOLDER):
                 found.sealed_secrets[row.key] = row.value
             elif artifact := ledger.artifact_in(row):
                 found.artifacts.add(artifact)

@@ -5,7 +5,7 @@ import time
 
 from appium_mcp.cli.doctor.finding import Finding, Status
 from appium_mcp.cli.doctor.running_lab import check_running_lab
-from appium_mcp.rules.secrets.stored import KEY_REMEDY, StoredSecrets
+from appium_mcp.rules.secrets import KEY_REMEDY, StoredSecrets
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import AuthConfig, variable
 from appium_mcp_auth.config_checks import find_warnings

@@ -32,7 +32,7 @@ def join(
     """
     from appium_mcp.cli.join.lending import lending
     from appium_mcp.cli.store_access import fail
-    from appium_mcp.server.hosting.process import run_until_stopped
+    from appium_mcp.server.process import run_until_stopped
     from appium_mcp.settings import load_settings
 
     settings = load_settings(inventory=inventory)

@@ -16,7 +16,7 @@ import structlog
 from aiohttp import web
 
 from appium_mcp.cli.join.lab_address import LabAddress
-from appium_mcp.server.hosting.sockets import listen, serving
+from appium_mcp.server.sockets import listen, serving
 
 MAX_CACHE_BYTES = 10 * 2**30
 SILENCE_SECONDS = 60

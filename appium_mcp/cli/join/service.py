@@ -16,7 +16,7 @@ from yarl import URL
 from appium_mcp.cli.join.reporter import Reporter
 from appium_mcp.cli.join.xcode import Xcode
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.webdriver import JSON_HEADERS, w3c_failure
+from appium_mcp_base.http.conventions import JSON_HEADERS, w3c_failure
 from appium_mcp_devices.capabilities.requested import flatten
 from appium_mcp_devices.inventory.entries import AppiumServer, Device
 from appium_mcp_devices.joining.report import DEVICE_CAPABILITY

@@ -18,10 +18,9 @@ from appium_mcp.client.saved_logins import Login, SavedLogins
 from appium_mcp.client.terminal import inert, note
 from appium_mcp_auth.fields import Record
 from appium_mcp_auth.oauth.issuer import SecureUrl, check_loopback_redirect
-from appium_mcp_auth.sign_in.attempt import SignInFailed
-from appium_mcp_auth.sign_in.provider import Provider, Registration, Tokens
+from appium_mcp_auth.sign_in import Provider, Registration, SignInFailed, Tokens
 from appium_mcp_base.environment import read_environment
-from appium_mcp_base.http.sign_in import SIGN_IN_PATH
+from appium_mcp_base.http.conventions import SIGN_IN_PATH
 
 
 class _ShellClient(Record):

@@ -11,8 +11,7 @@ from aiohttp import web
 from yarl import URL
 
 from appium_mcp.client.terminal import note
-from appium_mcp_auth.sign_in.attempt import Attempt, SignInFailed, code_in
-from appium_mcp_auth.sign_in.provider import Provider, Tokens
+from appium_mcp_auth.sign_in import Attempt, Provider, SignInFailed, Tokens, code_in
 
 WAIT_SECONDS = 10 * 60
 

@@ -4,8 +4,7 @@ import asyncio
 import time
 
 from appium_mcp.client.terminal import note
-from appium_mcp_auth.sign_in.attempt import SignInFailed
-from appium_mcp_auth.sign_in.provider import Provider, Tokens, whole_number
+from appium_mcp_auth.sign_in import Provider, SignInFailed, Tokens, whole_number
 
 USUAL_INTERVAL_SECONDS = 5
 MAX_WAIT_SECONDS = 30 * 60

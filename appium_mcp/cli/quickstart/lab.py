@@ -10,9 +10,9 @@ from yarl import URL
 from appium_mcp.cli.appium_status import ask_status
 from appium_mcp.cli.quickstart.phones import SIMULATED_UDIDS, chosen_phones
 from appium_mcp.client.configurations import client_snippet
-from appium_mcp.server.hosting.sockets import listen
 from appium_mcp.server.modes import serve_behind_gateway
 from appium_mcp.server.server import Server, configured_server
+from appium_mcp.server.sockets import listen
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import AuthConfig
 from appium_mcp_auth.key_record import new_key

@@ -6,12 +6,11 @@ from typing import Any
 
 from mcp_types import INVALID_PARAMS
 
-from appium_mcp.doors.mcp.messages import ProtocolError
-from appium_mcp.doors.mcp.peer import APP_TYPE
+from appium_mcp.doors.mcp.messages import APP_TYPE, ProtocolError
 from appium_mcp.doors.web.embedded_page import embedded_page
 from appium_mcp.doors.web.live.inspector import layout_of
-from appium_mcp.rules.admit.admission import identity_of
-from appium_mcp.rules.link_grants.live_view import TO_INSPECT, embedded_link
+from appium_mcp.rules.admission import identity_of
+from appium_mcp.rules.link_grants import TO_INSPECT, embedded_link
 from appium_mcp.rules.services import Services
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher

@@ -15,6 +15,8 @@ Key = tuple[str | None, RequestId]
 
 
 class Cancellations:
+    """`notifications/cancelled`, which may stop only the sender's own call."""
+
     def __init__(self, store: Store) -> None:
         self._signals = Signals(store, "cancel-call")
         self._running: dict[Key, dict[asyncio.Task[Any], Channel]] = {}

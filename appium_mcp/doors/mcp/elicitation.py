@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from appium_mcp.doors.mcp.peer import Peer
+from appium_mcp.doors.mcp.messages import Peer
 from appium_mcp.rules.approvals.request import CONFIRMATION_ID, ApprovalRequest, Held
 from appium_mcp.rules.approvals.service import Decision
 from appium_mcp.rules.services import Services

@@ -9,7 +9,7 @@ from mcp_types.version import (
     MODERN_PROTOCOL_VERSIONS,
 )
 
-from appium_mcp.doors.mcp.peer import SHOWS_APPS, abilities_in
+from appium_mcp.doors.mcp.messages import SHOWS_APPS, abilities_in
 from appium_mcp.version import VERSION
 
 SERVER_INFO = {"name": "appium-mcp-auth", "version": VERSION}

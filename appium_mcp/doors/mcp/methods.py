@@ -18,20 +18,25 @@ from appium_mcp.doors.mcp.apps import VIEW_KEY, Apps
 from appium_mcp.doors.mcp.cancellations import Cancellations
 from appium_mcp.doors.mcp.elicitation import Elicitation, InputRequired, ToolCall
 from appium_mcp.doors.mcp.messages import (
+    ASKS_ITS_USER,
+    SHOWS_APPS,
+    Abilities,
     Message,
+    Peer,
     ProtocolError,
     Reply,
+    abilities_in,
     as_id,
+    check_modern,
     error_reply,
     failure,
     failure_reply,
     id_of,
+    is_modern,
     is_notification,
     read_message,
     success,
 )
-from appium_mcp.doors.mcp.peer import ASKS_ITS_USER, SHOWS_APPS, Abilities, Peer, abilities_in
-from appium_mcp.doors.mcp.revisions import check_modern, is_modern
 from appium_mcp.rules.services import Services
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher

@@ -11,10 +11,15 @@ from typing import BinaryIO
 
 import orjson
 
-from appium_mcp.doors.mcp.messages import ProtocolError, error_reply
+from appium_mcp.doors.mcp.messages import (
+    Abilities,
+    Peer,
+    ProtocolError,
+    error_reply,
+    greeted_with,
+    is_modern,
+)
 from appium_mcp.doors.mcp.methods import Methods
-from appium_mcp.doors.mcp.peer import Abilities, Peer, greeted_with
-from appium_mcp.doors.mcp.revisions import is_modern
 from appium_mcp_base.http.bodies import MAX_BODY_BYTES, BadBody, parse_json, too_large
 from appium_mcp_base.http.edge import request_id
 

@@ -12,16 +12,15 @@ from yarl import URL
 
 from appium_mcp.doors.web.pages import UNCACHED, Pages
 from appium_mcp.rules.services import Services
-from appium_mcp_auth.sign_in.attempt import SignInFailed
-from appium_mcp_auth.sign_in.offers import offers_in
+from appium_mcp_auth.sign_in import SignInFailed, offers_in
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
+from appium_mcp_base.http.conventions import COOKIE_PREFIX, HOST_ONLY, SIGN_IN_PATH
 from appium_mcp_base.http.edge import request_id
-from appium_mcp_base.http.sign_in import COOKIE_PREFIX, HOST_ONLY, SIGN_IN_PATH
 from appium_mcp_store import StoreUnavailable
 
 if TYPE_CHECKING:
-    from appium_mcp.rules.sign_in.service import SingleSignOn
+    from appium_mcp.rules.sign_in import SingleSignOn
 
 ATTEMPT_COOKIE_SECONDS = 15 * 60
 MAX_OPEN_ATTEMPTS = 4
@@ -54,7 +53,7 @@ class SignInRoutes:
     @cached_property
     def _sign_on(self) -> "SingleSignOn":
         """Imported on first use, because its libraries add much to start-up."""
-        from appium_mcp.rules.sign_in.service import SingleSignOn
+        from appium_mcp.rules.sign_in import SingleSignOn
 
         return SingleSignOn(self._services)
 

@@ -10,28 +10,28 @@ import orjson
 from aiohttp import web
 
 from appium_mcp.doors.webdriver import trace_steps
-from appium_mcp.doors.webdriver.carried_files import (
-    MAX_BYTES_WITH_FILES,
-    MAX_COMMAND_BYTES,
-    CarriedFiles,
-    may_carry_a_file,
-)
 from appium_mcp.doors.webdriver.errors import error_response, json_response, value_response
 from appium_mcp.doors.webdriver.matching import Matched, match_route, match_script
 from appium_mcp.doors.webdriver.new_session import NewSessions
 from appium_mcp.doors.webdriver.policy.decision import READ, USE, Command, Decision
 from appium_mcp.doors.webdriver.policy.mobile_commands import like_by_parameters
-from appium_mcp.doors.webdriver.policy.routes import CAPABILITIES, EXECUTE, QUIT
-from appium_mcp.doors.webdriver.results import RESULT, mark_result
-from appium_mcp.doors.webdriver.visit import Visit, json_object
-from appium_mcp.rules.admit.admission import Permission
+from appium_mcp.doors.webdriver.policy.routes import CAPABILITIES, EXECUTE, QUIT, RESULT
+from appium_mcp.doors.webdriver.visit import (
+    MAX_BYTES_WITH_FILES,
+    MAX_COMMAND_BYTES,
+    CarriedFiles,
+    Visit,
+    json_object,
+    may_carry_a_file,
+)
+from appium_mcp.rules.admission import Permission
 from appium_mcp.rules.approvals.request import HeldCall
 from appium_mcp.rules.approvals.service import ANY_ID
 from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.bodies import is_small
-from appium_mcp_base.http.webdriver import JSON_HEADERS
+from appium_mcp_base.http.conventions import JSON_HEADERS
 from appium_mcp_base.identity import Identity
 from appium_mcp_devices.commands import installs
 from appium_mcp_devices.session import Session
@@ -180,7 +180,7 @@ class Commands:
     async def _in_turn(self, sent: _Sent, session: Session) -> web.StreamResponse:
         use, call = self._services.session_use, sent.call
         if sent.matched.name == RESULT:
-            return await mark_result(use, call, session, sent.parameters())
+            return await trace_steps.mark_result(use, call, session, sent.parameters())
         extension = sent.parameters() if sent.matched.is_extension else {}
         facts = trace_steps.facts_of(sent.matched, sent.path, sent.body, extension)
         work = self._send(sent, session, facts)

@@ -6,7 +6,7 @@ import orjson
 from aiohttp import web
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.webdriver import JSON_HEADERS, NOT_RESENT, w3c_failure
+from appium_mcp_base.http.conventions import JSON_HEADERS, NOT_RESENT, w3c_failure
 from appium_mcp_devices.webdriver import Refused
 
 NOT_CREATED = "session not created"

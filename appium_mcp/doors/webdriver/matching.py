@@ -13,9 +13,9 @@ from appium_mcp.doors.webdriver.policy.routes import (
     EXECUTE,
     PAGE_SCRIPT,
     QUIT,
+    RESULT,
     ROUTES,
 )
-from appium_mcp.doors.webdriver.results import RESULT
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.webdriver.driver import segment
 

@@ -11,11 +11,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from appium_mcp.doors.webdriver.errors import late_error_body, value_response
 from appium_mcp.doors.webdriver.policy.capabilities import SuiteCapabilities, answered_capabilities
-from appium_mcp.rules.acquire.orders import MAX_WAIT_SECONDS, DeviceRequest
+from appium_mcp.rules.acquire.acquisition import MAX_WAIT_SECONDS, DeviceRequest
 from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.webdriver import JSON_HEADERS
+from appium_mcp_base.http.conventions import JSON_HEADERS
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord

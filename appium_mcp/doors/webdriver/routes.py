@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from urllib.parse import unquote
 
@@ -12,10 +13,10 @@ from appium_mcp.doors.webdriver.errors import error_response, hides_a_401, value
 from appium_mcp.doors.webdriver.new_session import NewSessions
 from appium_mcp.doors.webdriver.policy.decision import READ, USE
 from appium_mcp.doors.webdriver.visit import Visit, json_object
-from appium_mcp.rules.admit.admission import Permission, identity_of
+from appium_mcp.rules.admission import Permission, identity_of
 from appium_mcp.rules.approvals.request import HeldCall, brings_an_app
 from appium_mcp.rules.approvals.service import ANY_ID
-from appium_mcp.rules.link_grants.webdriver import credential_behind
+from appium_mcp.rules.link_grants import credential_behind
 from appium_mcp.rules.services import Services
 from appium_mcp.toolkit.catalogue import READ_ONLY
 from appium_mcp.version import VERSION
@@ -24,12 +25,12 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.hooks import ToolOutline
 from appium_mcp_base.http.bodies import HeldBodies
-from appium_mcp_base.http.edge import REQUEST_ID_HEADER, Edge, request_id
-from appium_mcp_base.http.webdriver import (
+from appium_mcp_base.http.conventions import (
     WEBDRIVER_LINK_PATH,
     WEBDRIVER_PATHS,
     webdriver_credential,
 )
+from appium_mcp_base.http.edge import REQUEST_ID_HEADER, Edge, request_id
 
 OUTLINES = {"webdriver": ToolOutline(frozenset({"read", "use"}), uses_sessions=True)}
 """So that the operator's scopes can name the commands for which there is no tool."""
@@ -38,19 +39,16 @@ _INSTALL = "appium_app_lifecycle.install"
 _LIST = "appium_session_management.list"
 
 
+@dataclass
 class WebDriverEndpoint:
-    def __init__(
-        self,
-        services: Services,
-        tool_permission: Callable[[str, str | None], Permission],
-        edge: Edge,
-        keep_alive_seconds: float,
-    ) -> None:
-        self._services = services
-        self._tool_permission = tool_permission
-        self._edge = edge
-        self._new_sessions = NewSessions(services, keep_alive_seconds)
-        self._commands = Commands(services, self._permission, self._new_sessions)
+    services: Services
+    tool_permission: Callable[[str, str | None], Permission]
+    edge: Edge
+    keep_alive_seconds: float
+
+    def __post_init__(self) -> None:
+        self._new_sessions = NewSessions(self.services, self.keep_alive_seconds)
+        self._commands = Commands(self.services, self._permission, self._new_sessions)
         self._bodies = HeldBodies()
         self._in_flight: set[asyncio.Future[None]] = set()
 
@@ -73,12 +71,12 @@ class WebDriverEndpoint:
         identifier = request_id(request.headers.get(REQUEST_ID_HEADER))
         self._in_flight.add(answered := asyncio.get_running_loop().create_future())
         try:
-            if why := self._edge.refusal(request.headers):
+            if why := self.edge.refusal(request.headers):
                 raise CallError(ErrorCode.NOT_ALLOWED, why)
             credential = webdriver_credential(request.headers)
             if token:
-                credential = await credential_behind(self._services, token)
-            address = self._edge.client_address(request)
+                credential = await credential_behind(self.services, token)
+            address = self.edge.client_address(request)
             with self._bodies.of(request) as body:
                 return await self._route(
                     Visit(request, credential, address, identifier, body), path
@@ -110,7 +108,7 @@ class WebDriverEndpoint:
         permission = self._permission(like)
         call = visit.call(permission, answer.__name__.strip("_").replace("_", " "))
         work = partial(answer, visit, call)
-        admitted = self._services.admission.admit(call, work, permission.switched_off)
+        admitted = self.services.admission.admit(call, work, permission.switched_off)
         if like == _CREATE:
             return await self._new_sessions.reply(visit.request, admitted)
         return value_response(await admitted)
@@ -118,7 +116,7 @@ class WebDriverEndpoint:
     async def _new_session(self, visit: Visit, call: Call) -> object:
         sent, _ = await visit.read(identity_of(call).id)
         body = json_object(sent)
-        approvals = self._services.approvals
+        approvals = self.services.approvals
         held_for = approvals.listed(self._permission(_CREATE))
         if brings_an_app(body):
             held_for |= approvals.listed(self._permission(_INSTALL))
@@ -133,14 +131,14 @@ class WebDriverEndpoint:
 
     async def _sessions(self, visit: Visit, call: Call) -> object:
         """The caller's own, which Appium Inspector offers to attach to."""
-        owner = self._services.admission.owner(call)
+        owner = self.services.admission.owner(call)
         return [
             {
                 "id": record.id,
                 "created": round(record.created_at * 1000),
                 "capabilities": await self._new_sessions.capabilities_of(record),
             }
-            for record in await self._services.lab.ownership.sessions_of(owner.id)
+            for record in await self.services.lab.ownership.sessions_of(owner.id)
         ]
 
     async def _unknown(self, visit: Visit, call: Call) -> object:
@@ -155,9 +153,9 @@ class WebDriverEndpoint:
             return Permission(tool, action, Access.READ)
         if like == USE:
             return Permission(
-                tool, action, Access.USE, READ_ONLY if self._services.settings.read_only else None
+                tool, action, Access.USE, READ_ONLY if self.services.settings.read_only else None
             )
-        return self._tool_permission(tool, action or None)
+        return self.tool_permission(tool, action or None)
 
 
 def _for_suites(error: CallError) -> CallError:

@@ -7,11 +7,15 @@ from typing import Any
 import orjson
 from aiohttp import web
 
+from appium_mcp.doors.webdriver.errors import value_response
 from appium_mcp.doors.webdriver.matching import Matched
+from appium_mcp.doors.webdriver.policy.routes import RESULT
 from appium_mcp.rules.record import Recorded, Step
 from appium_mcp.rules.record.typed_steps import Alert, App, Back, SetValue, Tap, TypedStep
-from appium_mcp.rules.use import ABOUT_TO_TYPE
-from appium_mcp_base.errors import CallError
+from appium_mcp.rules.use import ABOUT_TO_TYPE, SessionUse
+from appium_mcp_base.call import Call
+from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import element_id
 
 _FINDS = ("POST element", "POST elements")
@@ -19,6 +23,8 @@ _EVIDENCE = re.compile(r"(?i)(start|stop)\w*recording|pull_?f|log_event")
 _LONGEST_BODY = 4096
 _TYPING = ("POST element/*/value", "POST appium/element/*/value", "POST keys")
 _TYPING_SCRIPTS = ("mobile: type", "mobile: replaceElementValue")
+
+_LONGEST_TEXT = 300
 
 
 def facts_of(
@@ -76,3 +82,28 @@ def _typed(step: Step) -> TypedStep | None:
 
 
 RECORDED = Recorded(_typed, is_implied=lambda step: bool(_EVIDENCE.search(step.command or "")))
+
+
+async def mark_result(
+    use: SessionUse, call: Call, session: Session, parameters: dict[str, Any]
+) -> web.Response:
+    status, reason = parameters.get("status"), str(parameters.get("reason") or "")
+    if status not in ("running", "passed", "failed", "skipped", "not run"):
+        raise CallError(
+            ErrorCode.INVALID_ARGUMENTS,
+            "'status' must be passed, failed, skipped or not run, or running as a test begins.",
+        )
+
+    reason = await session.wire.masked(reason)
+    name = await session.wire.masked(str(parameters.get("name") or ""))
+    step = {"command": RESULT, "result": status, "test": name[:_LONGEST_TEXT] or None}
+
+    async def outcome() -> None:
+        if status == "failed":
+            raise CallError(ErrorCode.TEST_FAILED, reason[:_LONGEST_TEXT] or "The test failed.")
+
+    call.notes["result"] = status
+    with suppress(CallError):  # It is the trace's step that fails, and not this command.
+        await use.recorded(call, session, step, outcome())
+    await use.store_steps(session)
+    return value_response(None)

@@ -1,97 +1,155 @@
-"""Creates whose caller left before the answer.
+"""Creates whose caller has gone, and the phones that they would keep from others.
 
-A client that gives up usually asks again, so the attempt is kept for an identical request from the
+A client that gives up usually asks again, so its attempt is kept for an identical request from the
 same caller to take over. If none comes, the device is given back.
+
+A program that is killed can give nothing back. If it asked for a create that has to be renewed, its
+place in the queue and its session lapse within seconds, and not at the idle limit.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 from pydantic import BaseModel
 
-from appium_mcp.rules.tasks.record import Task
-from appium_mcp.rules.tasks.runner import Tasks
-from appium_mcp_base.errors import CallError
+from appium_mcp.rules.tasks import Task, Tasks
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.lab.lab import Lab
+from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store, key_part
 
 CLAIM_SECONDS = 60
 
-_FOLDER = "unclaimed/"
+_UNCLAIMED = "unclaimed/"
+_RENEWALS = "renewals/"
 
 
-class _Left(BaseModel, frozen=True):
+class _LastSeen(BaseModel, frozen=True):
     owner: str
     task_id: str
     at: float
 
 
+class _Renewal(_LastSeen, frozen=True):
+    seconds: float
+    session_id: str | None = None
+    """Kept here, since a session may outlast the record of its task."""
+
+    def session_with(self, task: Task | None) -> str | None:
+        return self.session_id or (task.session_id if task else None)
+
+
+@dataclass
 class Unclaimed:
-    def __init__(self, store: Store, lab: Lab, tasks: Tasks, clock: Callable[[], float]) -> None:
-        self._store = store
-        self._lab = lab
-        self._tasks = tasks
-        self._clock = clock
+    store: Store
+    lab: Lab
+    tasks: Tasks
+    clock: Callable[[], float]
 
     async def leave(self, task: Task) -> None:
         """A place in the queue is kept only for a caller that gave an idempotency key."""
-        if task.idempotency_key is None and self._lab.queue.position(task.id):
-            await self._tasks.cancel(task)
+        if task.idempotency_key is None and self.lab.queue.position(task.id):
+            await self.tasks.cancel(task)
         else:
-            left = _Left(owner=task.owner, task_id=task.id, at=self._clock())
-            await self._store.commit({_key(task): left.model_dump_json()})
+            left = _LastSeen(owner=task.owner, task_id=task.id, at=self.clock())
+            await self.store.commit({_unclaimed_key(task): left.model_dump_json()})
 
     async def claim(self, task: Task) -> None:
-        await self._store.commit({_key(task): None})
+        await self.store.commit({_unclaimed_key(task): None})
 
     async def take_over(self, owner_id: str, fingerprint: str) -> Task | None:
-        for key, stored in (await self._store.scan(_folder(owner_id, fingerprint))).items():
-            task = await self._task(_Left.model_validate_json(stored))
+        for key, stored in (await self.store.scan(_folder(owner_id, fingerprint))).items():
+            task = await self.tasks.find(owner_id, _LastSeen.model_validate_json(stored).task_id)
             if (
                 task
                 and task.idempotency_key is None
-                and await self._still_good(task)
-                and await self._store.commit({key: None}, expect={key: stored})
+                and (not task.terminal or await self._unused_session(task))
+                and await self.store.commit({key: None}, expect={key: stored})
             ):
                 return task
         return None
 
     async def expire(self) -> None:
-        for key, stored in (await self._store.scan(_FOLDER)).items():
-            left = _Left.model_validate_json(stored)
-            task = await self._task(left)
-            if task and not task.terminal and not self._lab.queue.position(task.id):
+        for key, stored in (await self.store.scan(_UNCLAIMED)).items():
+            left = _LastSeen.model_validate_json(stored)
+            task = await self.tasks.find(left.owner, left.task_id)
+            if task and not task.terminal and not self.lab.queue.position(task.id):
                 continue  # Still starting.
-            if self._clock() - max(left.at, (task and task.finished_at) or 0) < CLAIM_SECONDS:
+            if self.clock() - max(left.at, (task and task.finished_at) or 0) < CLAIM_SECONDS:
                 continue
-            if await self._store.commit({key: None}, expect={key: stored}) and task:
-                self._lab.replica.spawn_retrying(partial(self.give_up, task))
+            if await self.store.commit({key: None}, expect={key: stored}) and task:
+                self.lab.replica.spawn_retrying(partial(self.give_up, task))
 
     async def give_up(self, task: Task) -> None:
-        await self._tasks.cancel(task)
-        task = await self._tasks.finished(task)  # It may have got its device just before.
-        record = task.data and await self._lab.ownership.find(task.data["sessionId"])
-        # Its owner may have found it in the list of sessions and begun to use it.
-        if record and not await self._lab.activity.last_use(record.id):
-            await self._lab.end(record, "its start was given up, and nobody came for it")
+        await self.tasks.cancel(task)
+        task = await self.tasks.finished(task)  # It may have got its device just before.
+        if record := await self._unused_session(task):
+            await self.lab.end(record, "its start was given up, and nobody came for it")
 
-    async def _still_good(self, task: Task) -> bool:
-        if not task.data:
-            return not task.terminal
-        session_id = task.data["sessionId"]
-        alive = await self._lab.ownership.find(session_id)
-        return alive is not None and not await self._lab.activity.last_use(session_id)
+    async def _unused_session(self, task: Task) -> SessionRecord | None:
+        """Its owner may have found it in the list of sessions and begun to use it."""
+        record = await self.lab.ownership.find(task.session_id) if task.session_id else None
+        return record if record and not await self.lab.activity.last_use(record.id) else None
 
-    async def _task(self, left: _Left) -> Task | None:
-        try:
-            return await self._tasks.get(left.owner, left.task_id)
-        except CallError:
-            return None
+
+@dataclass
+class Renewals:
+    store: Store
+    lab: Lab
+    tasks: Tasks
+    clock: Callable[[], float]
+    _outages_seen = -1
+    _reachable_since = 0.0
+
+    async def begin(self, owner_id: str, task_id: str, seconds: float) -> None:
+        renewal = _Renewal(owner=owner_id, task_id=task_id, seconds=seconds, at=self.clock())
+        await self.store.commit({_renewal_key(owner_id, task_id): renewal.model_dump_json()})
+
+    async def renew(self, owner_id: str, task_id: str) -> None:
+        key = _renewal_key(owner_id, task_id)
+        if (stored := await self.store.get(key)) is None:
+            raise CallError(
+                ErrorCode.TASK_NOT_FOUND,
+                "You have no such create with lapseSeconds, or it has lapsed. Create again.",
+            )
+        renewal = _Renewal.model_validate_json(stored)
+        session_id = renewal.session_with(await self.tasks.find(owner_id, task_id))
+        renewed = renewal.model_copy(update={"at": self.clock(), "session_id": session_id})
+        await self.store.commit({key: renewed.model_dump_json()}, expect={key: stored})
+
+    async def end_lapsed(self) -> None:
+        """Time in which this server or its store was away does not count against a caller."""
+        replica = self.lab.replica
+        stored = await replica.read_while_alive(lambda: self.store.scan(_RENEWALS))
+        if replica.lapses != self._outages_seen:
+            self._outages_seen, self._reachable_since = replica.lapses, self.clock()
+        lapsed = [
+            (each, await self.tasks.find(each.owner, each.task_id))
+            for each in map(_Renewal.model_validate_json, stored.values())
+            if self.clock() - max(each.at, self._reachable_since) > each.seconds
+        ]
+        # The places go first, or one of them would be given the device that has come free.
+        for _, task in lapsed:
+            if task:
+                await self.tasks.cancel(task)
+        for renewal, task in lapsed:
+            if task is None or task.terminal:  # Otherwise the next round sees how it ended.
+                await self._end(renewal, renewal.session_with(task))
+
+    async def _end(self, renewal: _Renewal, session_id: str | None) -> None:
+        if session_id and (record := await self.lab.ownership.find(session_id)):
+            await self.lab.end(record, f"its holder did not renew it for {renewal.seconds:g} s")
+        await self.store.commit({_renewal_key(renewal.owner, renewal.task_id): None})
 
 
 def _folder(owner_id: str, fingerprint: str) -> str:
-    return f"{_FOLDER}{key_part(owner_id)}/{fingerprint}/"
+    return f"{_UNCLAIMED}{key_part(owner_id)}/{fingerprint}/"
 
 
-def _key(task: Task) -> str:
+def _unclaimed_key(task: Task) -> str:
     return _folder(task.owner, task.fingerprint) + task.id
+
+
+def _renewal_key(owner_id: str, task_id: str) -> str:
+    return f"{_RENEWALS}{key_part(owner_id)}/{key_part(task_id)}"

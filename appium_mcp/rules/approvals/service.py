@@ -2,9 +2,10 @@
 
 import secrets
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Literal
 
-from appium_mcp.rules.admit.admission import Admission, Permission, identity_of
+from appium_mcp.rules.admission import Admission, Permission, identity_of
 from appium_mcp.rules.approvals.request import (
     CONFIRMATION_ID,
     ApprovalRequest,
@@ -41,33 +42,25 @@ def operation_name(tool: str, action: str | None) -> str:
     return f"{tool}.{action}" if action else tool
 
 
+@dataclass
 class Approvals:
-    def __init__(
-        self,
-        store: Store,
-        admission: Admission,
-        config: AuthConfig,
-        clock: Callable[[], float],
-        public_url: Callable[[], str],
-        is_leased_under: Callable[[str], bool],
-    ) -> None:
-        self._store = store
-        self._admission = admission
-        self._listed = frozenset(map(current_name, config.confirm))
-        self._asked_in_client = frozenset(config.confirm_in_client)
-        self._clock = clock
-        self._public_url = public_url
-        self._is_leased_under = is_leased_under
+    store: Store
+    admission: Admission
+    config: AuthConfig
+    clock: Callable[[], float]
+    public_url: Callable[[], str]
+    is_leased_under: Callable[[str], bool]
+
+    def __post_init__(self) -> None:
+        self._listed = frozenset(map(current_name, self.config.confirm))
         self.are_used = bool(self._listed)
 
     def listed(self, permission: Permission) -> dict[str, bool]:
         """Nothing, or the operation's name and whether it is destructive."""
         if not self.are_used:
             return {}
-        name, destructive = (
-            operation_name(permission.tool, permission.action),
-            permission.destructive,
-        )
+        name = operation_name(permission.tool, permission.action)
+        destructive = permission.destructive
         by_kind = destructive and "destructive" in self._listed and name not in _URGENT
         is_listed = by_kind or name in self._listed or permission.tool in self._listed
         return {name: destructive} if is_listed else {}
@@ -80,7 +73,7 @@ class Approvals:
         With nothing in `held_for` it needs none, unless a step of it was stopped the last time.
         """
         key = _key(call, held)
-        request = _read(stored := await self._store.get(key))
+        request = _read(stored := await self.store.get(key))
         if request is None and not held_for:
             return {}
         if request and request.state == "denied":
@@ -88,7 +81,7 @@ class Approvals:
             message = f"{request.decided_by} denied this call{reason} Do not send it again."
             raise CallError(ErrorCode.NOT_ALLOWED, message)
         is_given = request and request.state == "approved" and given_id in (request.id, ANY_ID)
-        if request and is_given and await self._store.commit({key: None}, expect={key: stored}):
+        if request and is_given and await self.store.commit({key: None}, expect={key: stored}):
             call.notes.update({CONFIRMATION_ID: request.id, "approvedBy": request.decided_by or ""})
             return request.held_for
         raise await self.hold(call, held, request.held_for if request else held_for, given_id)
@@ -98,10 +91,10 @@ class Approvals:
     ) -> Held:
         """The error that tells the caller how to go on. The same call always has one request."""
         key = _key(call, held)
-        while (request := _read(stored := await self._store.get(key))) is None:
+        while (request := _read(stored := await self.store.get(key))) is None:
             request = await self._new_request(call, held, held_for)
             changes = {key: request.model_dump_json()}
-            if await self._store.commit(changes, expect={key: stored}, ttl=PENDING_SECONDS):
+            if await self.store.commit(changes, expect={key: stored}, ttl=PENDING_SECONDS):
                 break
         call.notes[CONFIRMATION_ID] = request.id
         again = "send the same call again"
@@ -115,19 +108,17 @@ class Approvals:
             "That approval has expired, was used, or is for another call. "
             * is_void
             + f"A person must approve {' and '.join(request.held_for)} first, at "
-            f"{self._public_url()}/#/approvals.",
+            f"{self.public_url()}/#/approvals.",
             f"Tell your user, and once they have, {again}.",
         )
 
     async def requests(self) -> list[ApprovalRequest]:
-        found = map(_read, (await self._store.scan(_FOLDER)).values())
-        return sorted(
-            filter(self._can_be_used, filter(None, found)), key=lambda request: request.asked_at
-        )
+        found = (request for _, _, request in await self._usable(_FOLDER))
+        return sorted(found, key=lambda request: request.asked_at)
 
     async def own_request(self, call: Call, request_id: str) -> ApprovalRequest:
-        for request in map(_read, (await self._store.scan(_folder(call))).values()):
-            if request and request.id == request_id and self._can_be_used(request):
+        for _, _, request in await self._usable(_folder(call)):
+            if request.id == request_id:
                 return request
         raise CallError(
             ErrorCode.TASK_NOT_FOUND,
@@ -149,8 +140,8 @@ class Approvals:
         return await self._settle(key, stored, decision, _signature(approver), reason)
 
     def may_ask_client(self, identity: Identity | None) -> bool:
-        labels = self._admission.owner_of(identity).labels if identity else frozenset()
-        return not self._asked_in_client.isdisjoint(labels)
+        labels = self.admission.owner_of(identity).labels if identity else frozenset()
+        return not labels.isdisjoint(self.config.confirm_in_client)
 
     async def decide_in_client(
         self, identity: Identity, request_id: str, decision: Decision
@@ -160,16 +151,18 @@ class Approvals:
         if request.caller == identity.id and self.may_ask_client(identity):
             await self._settle(key, stored, decision, f"The user of {_signature(identity)}", None)
 
-    def _can_be_used(self, request: ApprovalRequest) -> bool:
-        return request.lease_id is None or self._is_leased_under(request.lease_id)
+    async def _usable(self, folder: str) -> list[tuple[str, str, ApprovalRequest]]:
+        """Each with its key and its stored text. A request ends with its session."""
+        return [
+            (key, stored, request)
+            for key, stored in (await self.store.scan(folder)).items()
+            if (request := _read(stored))
+            and (request.lease_id is None or self.is_leased_under(request.lease_id))
+        ]
 
     async def _pending(self, request_id: str) -> tuple[str, str, ApprovalRequest]:
-        for key, stored in (await self._store.scan(_FOLDER)).items():
-            if (
-                (request := _read(stored))
-                and request.id == request_id
-                and self._can_be_used(request)
-            ):
+        for key, stored, request in await self._usable(_FOLDER):
+            if request.id == request_id:
                 if request.state != "pending":
                     raise _already_decided(f"{request.decided_by} has already {request.state} it.")
                 return key, stored, request
@@ -183,17 +176,17 @@ class Approvals:
     ) -> ApprovalRequest:
         request = ApprovalRequest.model_validate_json(stored)
         request.state, request.decided_by, request.reason = decision, decided_by, reason
-        request.expires_at = self._clock() + DECIDED_SECONDS
+        request.expires_at = self.clock() + DECIDED_SECONDS
         changes = {key: request.model_dump_json()}
-        if not await self._store.commit(changes, expect={key: stored}, ttl=DECIDED_SECONDS):
+        if not await self.store.commit(changes, expect={key: stored}, ttl=DECIDED_SECONDS):
             raise _already_decided("Someone else has just decided it.")
         return request
 
     async def _new_request(
         self, call: Call, held: HeldCall, held_for: Mapping[str, bool]
     ) -> ApprovalRequest:
-        caller, now = identity_of(call), self._clock()
-        if len(await self._store.scan(_folder(call))) >= MAX_REQUESTS_PER_CALLER:
+        caller, now = identity_of(call), self.clock()
+        if len(await self.store.scan(_folder(call))) >= MAX_REQUESTS_PER_CALLER:
             raise CallError(
                 ErrorCode.NOT_ALLOWED,
                 f"This call needs an approval, and you already have {MAX_REQUESTS_PER_CALLER} "

@@ -1,20 +1,27 @@
-"""One session's entry in the history, and the keys by which it is found."""
+"""One session's entry in the history, the keys by which it is found, and its steps once filed."""
 
+import base64
 import re
+import zlib
 from itertools import product
 from typing import Literal
 
 from pydantic import BaseModel
 
 from appium_mcp.rules.history import keys
+from appium_mcp.rules.record import Step, Trace
 from appium_mcp.rules.record.counts import StepCounts
-from appium_mcp_auth.callers.directory import subject_of
+from appium_mcp_auth.callers import subject_of
 from appium_mcp_devices.lab.sessions.ownership import GIVEN_BACK
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import key_part
 
 Outcome = Literal["running", "failed", "interrupted", "passed", "completed"]
 _MOST_WORDS_OF_A_NAME = 4
+
+MAX_FILED_CHARACTERS = 64 * 1024
+_LONGEST_TEXT = 300
+_FOR_EXPORTS = {"steps": {"__all__": {"typed", "actions", "fingers", "scrolls", "parts"}}}
 
 
 class Entry(BaseModel, frozen=True):
@@ -71,3 +78,26 @@ class Entry(BaseModel, frozen=True):
         if self.udid:
             found.append(keys.named("device", self.udid) + key_part(self.session.device))
         return dict.fromkeys(found, self.id)
+
+
+def packed(trace: Trace) -> str:
+    """Compressed, and without what only an export needs. The oldest give way until the rest fit."""
+    trace = trace.model_copy(update={"steps": list(map(_shortened, trace.steps))})
+    while True:
+        text = trace.model_dump_json(by_alias=True, exclude_defaults=True, exclude=_FOR_EXPORTS)
+        stored = base64.b64encode(zlib.compress(text.encode())).decode()
+        if len(stored) <= MAX_FILED_CHARACTERS or not trace.steps:
+            return stored
+        kept = int(len(trace.steps) * 0.9 * MAX_FILED_CHARACTERS / len(stored))
+        trace = trace.model_copy(update={"steps": trace.steps[len(trace.steps) - kept :]})
+
+
+def unpacked(stored: str) -> Trace:
+    return Trace.model_validate_json(zlib.decompress(base64.b64decode(stored)))
+
+
+def _shortened(step: Step) -> Step:
+    """So that one long text does not push out every step."""
+    if step.text and len(step.text) > _LONGEST_TEXT:
+        return step.model_copy(update={"text": step.text[:_LONGEST_TEXT] + "…"})
+    return step

@@ -8,7 +8,7 @@ import asyncio
 import base64
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import structlog
 from pydantic import BaseModel
@@ -57,25 +57,18 @@ class FailureScreen(BaseModel):
     """There is no picture, because it might show a secret."""
 
 
+@dataclass
 class FailureScreens:
-    def __init__(
-        self,
-        store: Store,
-        images: ImageWorkers,
-        hidden_text: HiddenText,
-        per_caller: int,
-        clock: Callable[[], float],
-    ) -> None:
-        self._store = store
-        self._images = images
-        self._hidden_text = hidden_text
-        self._per_caller = per_caller
-        self._clock = clock
+    store: Store
+    images: ImageWorkers
+    hidden_text: HiddenText
+    per_caller: int
+    clock: Callable[[], float]
 
     async def take(self, session: Session, failure: CallError) -> str | None:
         """The screen's id, if it could tell anything and was got. Nothing here fails the call."""
         has_hung = isinstance(failure, OutcomeUnknown)
-        if not self._per_caller or has_hung or failure.code not in _SHOWN_ON_SCREEN:
+        if not self.per_caller or has_hung or failure.code not in _SHOWN_ON_SCREEN:
             return None
         screen = FailureScreen()
         try:
@@ -93,18 +86,18 @@ class FailureScreens:
     async def ids_of(self, session: SessionRecord) -> list[str]:
         """The newest first."""
         folder = _folder(session)
-        found = await self._store.archive_keys(
+        found = await self.store.archive_keys(
             folder, folder + keys.AFTER_ALL, MAX_SCREENS_OF_A_SESSION
         )
         return [key.removeprefix(folder) for key in found]
 
     async def read(self, session: SessionRecord, screen_id: str) -> FailureScreen | None:
-        (stored,) = await self._store.archive_values([_folder(session) + screen_id])
+        (stored,) = await self.store.archive_values([_folder(session) + screen_id])
         return FailureScreen.model_validate_json(stored) if stored else None
 
     async def _capture(self, session: Session, kept: FailureScreen) -> None:
         """Fills `kept` as it goes, so that a slow picture does not cost the snapshot."""
-        typed = await self._hidden_text.mask_for(session.record)
+        typed = await self.hidden_text.mask_for(session.record)
         has_secrets = await session.wire.has_secrets()
         kept.withheld = has_secrets or typed is not None  # Until the screen is known to have none.
         with suppress(CallError):
@@ -115,20 +108,20 @@ class FailureScreens:
         if kept.withheld:
             return
         encoded = await session.driver.screenshot()
-        small = await self._images.thumbnail(encoded, MAX_PICTURE_SIDE, MAX_PICTURE_BYTES)
+        small = await self.images.thumbnail(encoded, MAX_PICTURE_SIDE, MAX_PICTURE_BYTES)
         kept.picture = base64.b64encode(small).decode()
 
     async def _keep(self, session: SessionRecord, screen: FailureScreen) -> str:
         """The newest are kept, since the failure that ended a run is its last."""
-        screen_id, folder = keys.time_part(self._clock()), _folder(session)
+        screen_id, folder = keys.time_part(self.clock()), _folder(session)
         callers = keys.screens_of(session.owner)
         # A few more than may be there, so that an allowance that was lowered is reached in time.
-        kept = await self._store.archive_keys(
-            callers, callers + keys.AFTER_ALL, self._per_caller + MAX_SCREENS_OF_A_SESSION
+        kept = await self.store.archive_keys(
+            callers, callers + keys.AFTER_ALL, self.per_caller + MAX_SCREENS_OF_A_SESSION
         )
         going = [key for key in kept if key.startswith(folder)][MAX_SCREENS_OF_A_SESSION - 1 :]
-        going += [key for key in kept if key not in going][self._per_caller - 1 :]
-        await self._store.commit(
+        going += [key for key in kept if key not in going][self.per_caller - 1 :]
+        await self.store.commit(
             {**dict.fromkeys(going), folder + screen_id: screen.model_dump_json()}
         )
         return screen_id

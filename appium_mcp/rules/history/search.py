@@ -36,12 +36,10 @@ class Page:
     by_whole_label: bool = False
 
 
+@dataclass
 class Search:
-    def __init__(
-        self, store: Store, read: Callable[[Sequence[str]], Awaitable[list[Entry]]]
-    ) -> None:
-        self._store = store
-        self._read = read
+    store: Store
+    read: Callable[[Sequence[str]], Awaitable[list[Entry]]]
 
     async def page(self, query: Query, cursor: str | None, limit: int) -> Page:
         lowest = keys.time_part(query.since)
@@ -56,7 +54,7 @@ class Search:
 
         examined = MAX_EXAMINED if part_of_label or query.only_failed else limit
         ids = await self._ids(folders, lowest, min(until, cursor or until), examined + 1)
-        entries = await self._read(ids[:examined])
+        entries = await self.read(ids[:examined])
         found = [
             entry
             for entry in entries
@@ -73,13 +71,13 @@ class Search:
     async def latest_of_session(self, caller: str, session_id: str) -> Entry | None:
         """A session that was attached twice has two entries."""
         ids = await self._ids([keys.by_session(caller, session_id)], "", keys.AFTER_ALL, 1)
-        return next(iter(await self._read(ids)), None)
+        return next(iter(await self.read(ids)), None)
 
     async def _ids(self, folders: list[str], lowest: str, below: str, limit: int) -> list[str]:
         found = {
             key[-keys.ID_LENGTH :]
             for folder in folders
-            for key in await self._store.archive_keys(folder + lowest, folder + below, limit)
+            for key in await self.store.archive_keys(folder + lowest, folder + below, limit)
         }
         return sorted(found, reverse=True)[:limit]
 
@@ -88,7 +86,7 @@ class Search:
         if not wanted or wanted == own:
             return [own]
         if own:
-            (known,) = await self._store.archive_values(
+            (known,) = await self.store.archive_values(
                 [keys.named("caller", wanted) + key_part(own)]
             )
             return [own] if known else []
@@ -101,7 +99,7 @@ class Search:
 
     async def _named(self, kind: keys.NameKind, name: str) -> list[str]:
         folder = keys.named(kind, name)
-        found = await self._store.archive_keys(folder, folder[:-1] + "0", MAX_NAMESAKES + 1)
+        found = await self.store.archive_keys(folder, folder[:-1] + "0", MAX_NAMESAKES + 1)
         if len(found) > MAX_NAMESAKES:
             raise CallError(
                 ErrorCode.INVALID_ARGUMENTS,

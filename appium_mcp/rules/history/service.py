@@ -8,8 +8,8 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from appium_mcp.rules.history import filed_steps, keys
-from appium_mcp.rules.history.entry import Entry
+from appium_mcp.rules.history import keys
+from appium_mcp.rules.history.entry import Entry, packed, unpacked
 from appium_mcp.rules.history.search import Page, Query, Search
 from appium_mcp.rules.record import Step, Trace
 from appium_mcp.rules.record.counts import StepCounts
@@ -53,7 +53,7 @@ class History:
     async def steps_of(self, entry: Entry) -> list[Step]:
         (filed,) = await self._store.archive_values([keys.STEPS + entry.id])
         if filed:
-            return filed_steps.unpacked(filed).steps
+            return unpacked(filed).steps
         return (await self._traces.current(entry.session)).steps
 
     async def file_leftovers(self) -> None:
@@ -102,7 +102,7 @@ class History:
             if entry and (entry.counts is None or entry.counts.steps < counts.steps):
                 changes |= entry.model_copy(update={"counts": counts}).stored()
                 if trace.steps:
-                    changes[keys.STEPS + entry_id] = filed_steps.packed(trace)
+                    changes[keys.STEPS + entry_id] = packed(trace)
             if await self._store.commit(changes, expect={key: stored}):
                 return
 

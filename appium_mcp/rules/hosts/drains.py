@@ -11,6 +11,9 @@ from appium_mcp_devices.lab.lab import Lab
 
 
 class HostDrains:
+    """A drained host is a drain on each of its phones. Those carry the host's reason, which tells
+    them from one that an admin put on a single phone."""
+
     def __init__(self, lab: Lab, hosts: JoinedHosts) -> None:
         self._lab, self._hosts = lab, hosts
 

@@ -9,7 +9,7 @@ import structlog
 from aiohttp import WSMsgType, web
 from pydantic import ValidationError
 
-from appium_mcp.rules.admit.admission import Admission, identity_of
+from appium_mcp.rules.admission import Admission, identity_of
 from appium_mcp.rules.hosts.drains import HostDrains
 from appium_mcp.rules.hosts.streams import HostStreams
 from appium_mcp.version import VERSION

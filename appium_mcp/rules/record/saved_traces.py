@@ -24,7 +24,7 @@ class SavedTraces:
         self._artifacts = artifacts
 
     async def file_of(self, owner_id: str, session_id: str) -> Artifact | None:
-        return await self._artifacts.newest_in(owner_id, by_name(_file_name(session_id)))
+        return await self._artifacts.ledger.newest_in(owner_id, by_name(_file_name(session_id)))
 
     async def of_session(self, owner_id: str, session_id: str) -> Trace | None:
         found = await self.file_of(owner_id, session_id)
@@ -43,9 +43,9 @@ class SavedTraces:
     async def save(self, owner_id: str, trace: Trace) -> None:
         name = _file_name(trace.session_id)
         try:
-            replaced = await self._artifacts.ids_in(owner_id, by_name(name))
+            replaced = await self._artifacts.ledger.ids_in(owner_id, by_name(name))
             await self._artifacts.save(owner_id, name, trace.to_json().encode())
-            saved = await self._artifacts.ids_in(owner_id, SAVED_TRACES)
+            saved = await self._artifacts.ledger.ids_in(owner_id, SAVED_TRACES)
             others = [each for each in saved if each not in replaced]
             for old in replaced + others[:-MAX_SAVED_TRACES]:
                 with suppress(CallError):  # Another session's end got there first.

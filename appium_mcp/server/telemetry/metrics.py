@@ -19,7 +19,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from appium_mcp.rules.services import Services
-from appium_mcp.server.hosting.sockets import listen, serving
+from appium_mcp.server.sockets import listen, serving
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.hooks import Hooks, Host

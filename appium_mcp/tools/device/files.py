@@ -63,7 +63,7 @@ async def upload(context: Context, args: ArtifactArguments) -> Result:
 
 async def list_owned(context: Context, args: ArtifactArguments) -> Result:
     artifacts = context.services.artifacts
-    owned = await artifacts.owned_by(context.owner.id)
+    owned = await artifacts.ledger.owned_by(context.owner.id)
     shown, others = page(owned, args.offset, LISTED_AT_ONCE)
     return Result.of(
         {

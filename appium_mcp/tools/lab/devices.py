@@ -3,8 +3,7 @@
 from typing import Any
 
 from appium_mcp.artifacts.recordings import save_recording
-from appium_mcp.rules.link_grants.live_view import LiveGrants
-from appium_mcp.rules.link_grants.webdriver import mint_webdriver_link
+from appium_mcp.rules.link_grants import LiveGrants, mint_webdriver_link
 from appium_mcp.toolkit import Access, Context, Result, Tool, on_session, standalone
 from appium_mcp.tools.lab import device_views as views
 from appium_mcp.tools.lab.device_list import POWER_CHANGES, DeviceArguments, list_devices

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from appium_mcp.rules.acquire.orders import DeviceRequest
+from appium_mcp.rules.acquire.acquisition import DeviceRequest
 from appium_mcp.rules.services import Services
 from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, standalone
 from appium_mcp.tools.lab import device_views

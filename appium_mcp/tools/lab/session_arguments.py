@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from appium_mcp.rules.acquire.orders import MAX_WAIT_SECONDS
+from appium_mcp.rules.acquire.acquisition import MAX_WAIT_SECONDS
 from appium_mcp.rules.approvals.request import brings_an_app
 from appium_mcp.toolkit import Arguments
 from appium_mcp_devices.platforms import Platform

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from appium_mcp.artifacts.recordings import saved_recordings
-from appium_mcp.rules.acquire.orders import DeviceRequest
+from appium_mcp.rules.acquire.acquisition import DeviceRequest
 from appium_mcp.toolkit import Access, CallError, Context, Result, Tool, standalone
 from appium_mcp.tools.lab.session_arguments import (
     SessionArguments,

@@ -31,7 +31,7 @@ class AdminKeys:
         self._keys = keys
 
     async def create(self, admin: Identity, **fields: Any) -> NewKey:
-        key = _new_key(fields)
+        key = _new_key(**fields)
         expires_at = key.record.expires_at
         makers = await self._makers(admin, expires_at.timestamp() if expires_at else None)
         await self._keys.save(key.record, made_by=makers)
@@ -123,18 +123,15 @@ class PersonalKeys:
                 "A personal key has some of your own scopes, and never an admin's. "
                 f"You can give it {', '.join(offered) or 'none'}.",
             )
+        expires_at = self._clock() + (days or min(USUAL_DAYS, longest)) * DAY_SECONDS
         key = _new_key(
-            {
-                "id": f"p-{secrets.token_hex(6)}",
-                "subject": person.subject,
-                "kind": kind,
-                "scopes": scopes,
-                "roles": sorted(person.roles),
-                "name": name,
-                "expires_at": iso_time(
-                    self._clock() + (days or min(USUAL_DAYS, longest)) * DAY_SECONDS
-                ),
-            }
+            id=f"p-{secrets.token_hex(6)}",
+            subject=person.subject,
+            kind=kind,
+            scopes=scopes,
+            roles=sorted(person.roles),
+            name=name,
+            expires_at=iso_time(expires_at),
         )
         owner = Person(issuer=person.issuer or "", subject=person.subject, name=person.name)
         async with self._store.lock(f"personal-keys-{key_part(person.id)}"):
@@ -189,7 +186,7 @@ def _end_of(key: Key) -> float:
     return key.entry.revoked_at or key.identity.expires_at or math.inf
 
 
-def _new_key(fields: dict[str, Any]) -> NewKey:
+def _new_key(**fields: Any) -> NewKey:
     try:
         return new_key(**fields)
     except ValidationError as error:

@@ -72,6 +72,8 @@ class Key:
 
     def following(self, sign_in: LatestSignIn | None, admin_role: str) -> Self:
         """A personal key as its maker's latest sign-in leaves it. Making it was one too."""
+        if self.entry.person is None:
+            return self
         identity, seen_at = self.identity, self.entry.issued_at or 0
         if sign_in:
             # An admin may give a key scopes that no token of theirs names.
@@ -140,22 +142,6 @@ class Key:
                     f"for {TRUSTED_DAYS} days. Sign in at the dashboard, and it works again."
                 )
                 raise Denial(ErrorCode.INVALID_CREDENTIAL, message, key_id=self.record.id)
-
-    def token_identity(self, expires_at: float, digest: str) -> Identity:
-        own = self.identity
-        return Identity(
-            id=own.id,
-            subject=own.subject,
-            kind=own.kind,
-            method="session_token",
-            scopes=own.scopes,
-            roles=own.roles,
-            key_id=own.key_id,
-            issuer=own.issuer,
-            expires_at=expires_at,
-            name=own.name,
-            secret_id=digest,
-        )
 
     def _ended(self, how: str) -> Denial:
         renew = "Make a new one in the dashboard"

@@ -6,14 +6,7 @@ from hmac import compare_digest
 
 from appium_mcp_auth.blocks import Blocks
 from appium_mcp_auth.config import AuthConfig
-from appium_mcp_auth.key_record import (
-    KeyRecord,
-    NewKey,
-    is_key_id,
-    new_key,
-    sha256_hex,
-    split_key,
-)
+from appium_mcp_auth.key_record import KeyRecord, NewKey, is_key_id, new_key, sha256_hex, split_key
 from appium_mcp_auth.keys.last_use import last_use_place
 from appium_mcp_auth.keys.saved import Key, Person, SavedEntry, unknown_key
 from appium_mcp_auth.keys.sign_ins import LatestSignIns
@@ -67,12 +60,7 @@ class KeyStore:
     async def all(self, *, cached: bool = True) -> list[Key]:
         """In the order of their ids, revoked and expired ones included."""
         keys, sign_ins = await self._as_saved(cached=cached), await self.sign_ins.all()
-        return [
-            key.following(sign_ins.get(key.identity.id), self._admin_role)
-            if key.entry.person
-            else key
-            for key in keys
-        ]
+        return [key.following(sign_ins.get(key.identity.id), self._admin_role) for key in keys]
 
     async def shut_out(self, holding_since: Mapping[str, float]) -> list[str]:
         """Those of these callers whom a revocation has left with no credential.

@@ -1,15 +1,24 @@
-"""Session tokens: short-lived stand-ins for an API key."""
+"""Session tokens: short-lived stand-ins for an API key, or for a CI job's JWT.
+
+The store has only a token's hash. What it allows is worked out at every call, from its key or from
+the JWT's claims.
+"""
 
 import math
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hmac import compare_digest
+from typing import Any
 
-import orjson
+from pydantic import BaseModel
 
+from appium_mcp_auth.blocks import Blocks
+from appium_mcp_auth.config import AuthConfig
+from appium_mcp_auth.fields import Record
 from appium_mcp_auth.key_record import sha256_hex
 from appium_mcp_auth.keys.store import KeyStore
+from appium_mcp_auth.oauth.claims import identify
 from appium_mcp_base.errors import Denial, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store, key_part
@@ -17,8 +26,8 @@ from appium_mcp_store import Store, key_part
 TOKEN_PREFIX = "st_"
 MAX_TOKENS_PER_KEY = 2000
 
-_TOKENS = "auth/tokens/"
-_BY_KEY = "auth/tokens-by-key/"
+_OF_KEYS, _BY_KEY = "auth/tokens/", "auth/tokens-by-key/"
+_OF_JOBS, _BY_CALLER = "auth/job-tokens/", "auth/job-tokens-by-caller/"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,67 +36,115 @@ class SessionToken:
     expires_at: float
 
 
+class _OfKey(Record):
+    key_id: str
+    generation: str
+    expires_at: float
+
+    @property
+    def folder(self) -> str:
+        return f"{_BY_KEY}{key_part(self.key_id)}/{self.generation[:16]}/"
+
+
+class _OfJob(BaseModel, frozen=True):
+    caller: str
+    claims: dict[str, Any]
+    expires_at: float
+    blocks: int
+    """How often the caller had been blocked, so that a later block ends the token for good."""
+
+    @property
+    def folder(self) -> str:
+        return f"{_BY_CALLER}{key_part(self.caller)}/"
+
+
+@dataclass
 class SessionTokens:
-    """The store has only a token's hash, and what it allows is read from its key on every call."""
+    store: Store
+    keys: KeyStore
+    config: AuthConfig
+    clock: Callable[[], float]
 
-    def __init__(
-        self, store: Store, keys: KeyStore, lifetime: float, clock: Callable[[], float]
-    ) -> None:
-        self._store = store
-        self._keys = keys
-        self._lifetime = lifetime
-        self._clock = clock
+    def lifetime_for(self, issuer: str | None) -> int:
+        """In seconds, and 0 where there may be none. Of an issuer's entries, the lowest counts."""
+        hours = (each.job_token_hours for each in self.config.oauth if each.issuer == issuer)
+        return min(hours, default=0) * 3600
 
-    async def issue(self, api_key: str) -> SessionToken:
-        key, identity = await self._keys.match(api_key)
-        now = self._clock()
-        folder = _folder_of(key.record.id, key.generation)
-        expiries = await self._store.scan(folder)
+    async def issue_for_key(self, api_key: str) -> SessionToken:
+        key, identity = await self.keys.match(api_key)
+        until = min(
+            self.clock() + self.config.session_ttl_ms / 1000, identity.expires_at or math.inf
+        )
+        entry = _OfKey(key_id=key.record.id, generation=key.generation, expires_at=until)
+        advice = "Reuse one, end one with auth_logout, or send the key itself."
+        return await self._issue(_OF_KEYS, entry, "This key has", advice)
+
+    async def issue_for_job(self, job: Identity, claims: dict[str, Any]) -> SessionToken:
+        """`claims` are those of the verified JWT that gave `job`."""
+        block, until = (
+            await Blocks(self.store).find(job.id),
+            self.clock() + self.lifetime_for(job.issuer),
+        )
+        entry = _OfJob(caller=job.id, claims=claims, expires_at=until, blocks=block.count)
+        advice = "End each with auth_logout when its job is done."
+        return await self._issue(_OF_JOBS, entry, "These jobs have", advice)
+
+    async def identity_by_digest(self, digest: str) -> Identity:
+        """Raises Denial."""
+        if self.config.oauth and (text := await self.store.get(_OF_JOBS + digest, cached=True)):
+            identity = await self._job(_OfJob.model_validate_json(text))
+            return replace(identity, method="session_token", secret_id=digest)
+        if (text := await self.store.get(_OF_KEYS + digest, cached=True)) is None:
+            raise _ended()
+        entry, now = _OfKey.model_validate_json(text), self.clock()
+        key, until = await self.keys.find(entry.key_id), entry.expires_at
+        if (
+            key is None
+            or until <= now
+            or key.state(now) != "active"
+            or not compare_digest(entry.generation, key.generation)
+        ):
+            raise _ended(entry.key_id)
+        return replace(key.identity, method="session_token", secret_id=digest, expires_at=until)
+
+    async def revoke(self, digest: str) -> None:
+        for place, kind in ((_OF_KEYS + digest, _OfKey), (_OF_JOBS + digest, _OfJob)):
+            if text := await self.store.get(place):
+                listed_at = kind.model_validate_json(text).folder + digest
+                await self.store.commit({place: None, listed_at: None})
+
+    async def _issue(
+        self, folder: str, entry: _OfKey | _OfJob, who_has: str, advice: str
+    ) -> SessionToken:
+        now, expiries = self.clock(), await self.store.scan(entry.folder)
         if len(expiries) >= MAX_TOKENS_PER_KEY:
             raise Denial(
                 ErrorCode.RATE_LIMITED,
-                f"This key has {MAX_TOKENS_PER_KEY} session tokens, which is the limit.",
-                for_agents="Reuse one, end one with auth_logout, or send the key itself.",
+                f"{who_has} {MAX_TOKENS_PER_KEY} session tokens, which is the limit.",
+                for_agents=advice,
                 retry_after_ms=math.ceil((min(map(float, expiries.values())) - now) * 1000),
             )
-        token = TOKEN_PREFIX + secrets.token_urlsafe(32)
+        token, until = TOKEN_PREFIX + secrets.token_urlsafe(32), entry.expires_at
         digest = sha256_hex(token)
-        expires_at = min(now + self._lifetime, identity.expires_at or math.inf)
-        entry = {"keyId": key.record.id, "generation": key.generation, "expiresAt": expires_at}
-        await self._store.commit(
-            {_TOKENS + digest: orjson.dumps(entry).decode(), folder + digest: str(expires_at)},
-            ttl=expires_at - now,
+        changes = {folder + digest: entry.model_dump_json(), entry.folder + digest: str(until)}
+        await self.store.commit(changes, ttl=until - now)
+        return SessionToken(token, until)
+
+    async def _job(self, entry: _OfJob) -> Identity:
+        issuer, now = entry.claims["iss"], self.clock()
+        if self.lifetime_for(issuer) and entry.expires_at > now:
+            rules = [each for each in self.config.oauth if each.issuer == issuer]
+            job = identify({**entry.claims, "exp": entry.expires_at}, rules, now)
+            block = await Blocks(self.store).find(entry.caller)
+            # While a block lasts, the caller is told of that instead.
+            was_blocked = block.count != entry.blocks and block.since is None
+            if not was_blocked and (job.id, job.kind) == (entry.caller, "service"):
+                return job
+        raise Denial(
+            ErrorCode.INVALID_CREDENTIAL,
+            "The job's session token has ended.",
+            for_agents="Give auth_login a new token from the CI system.",
         )
-        return SessionToken(token, expires_at)
-
-    async def verify(self, token: str) -> Identity:
-        return await self.identity_by_digest(sha256_hex(token))
-
-    async def identity_by_digest(self, digest: str) -> Identity:
-        text = await self._store.get(_TOKENS + digest, cached=True)
-        if text is None:
-            raise _ended()
-        entry, now = orjson.loads(text), self._clock()
-        key = await self._keys.find(entry["keyId"])
-        if (
-            key is None
-            or entry["expiresAt"] <= now
-            or key.state(now) != "active"
-            or not compare_digest(entry["generation"], key.generation)
-        ):
-            raise _ended(entry["keyId"])
-        return key.token_identity(entry["expiresAt"], digest)
-
-    async def revoke(self, token: str) -> None:
-        digest = sha256_hex(token)
-        if text := await self._store.get(_TOKENS + digest):
-            entry = orjson.loads(text)
-            folder = _folder_of(entry["keyId"], entry["generation"])
-            await self._store.commit({_TOKENS + digest: None, folder + digest: None})
-
-
-def _folder_of(key_id: str, generation: str) -> str:
-    return f"{_BY_KEY}{key_part(key_id)}/{generation[:16]}/"
 
 
 def _ended(key_id: str | None = None) -> Denial:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import structlog
@@ -28,20 +29,16 @@ MAX_KEYS = 100
 log = structlog.get_logger(__name__)
 
 
+@dataclass
 class SigningKeys:
     """One fetch at a time, at a bounded rate, and none holds up a token whose key is fresh."""
 
-    def __init__(
-        self,
-        issuer: str,
-        jwks_uri: str | None,
-        clock: Callable[[], float],
-        on_change: Callable[[], None],
-    ) -> None:
-        self._issuer = issuer
-        self._jwks_uri = jwks_uri
-        self._clock = clock
-        self._on_change = on_change
+    issuer: str
+    jwks_uri: str | None
+    clock: Callable[[], float]
+    on_change: Callable[[], None]
+
+    def __post_init__(self) -> None:
         self._keys: list[Jwk] = []
         self._fetched_at = -math.inf
         self._failed_at = -math.inf
@@ -50,7 +47,7 @@ class SigningKeys:
 
     async def find(self, kid: str | None) -> list[Jwk]:
         """The keys that may have signed a token. Raises `unavailable` when nobody can tell."""
-        age = self._clock() - self._fetched_at
+        age = self.clock() - self._fetched_at
         if not self._matching(kid):
             return await self.seek(kid)
         if age > REFRESH_SECONDS:
@@ -62,7 +59,7 @@ class SigningKeys:
 
     async def seek(self, kid: str | None) -> list[Jwk]:
         """As `find`, after a fetch if one is due: the issuer may have a key that is new to us."""
-        now = self._clock()
+        now = self.clock()
         if self._fetch or self._failing or now - self._sought_at >= UNKNOWN_KEY_COOLDOWN_SECONDS:
             if self._keys and not self._fetch:
                 self._sought_at = now
@@ -83,26 +80,26 @@ class SigningKeys:
         return self._failed_at > -math.inf
 
     def _matching(self, kid: str | None) -> list[Jwk]:
-        if self._clock() - self._fetched_at > MAX_STALE_SECONDS:
+        if self.clock() - self._fetched_at > MAX_STALE_SECONDS:
             return []
         return [key for key in self._keys if kid is None or key.get("kid") == kid]
 
     def _refresh(self) -> asyncio.Task[None] | None:
-        if self._fetch is None and self._clock() - self._failed_at >= RETRY_SECONDS:
+        if self._fetch is None and self.clock() - self._failed_at >= RETRY_SECONDS:
             self._fetch = asyncio.create_task(self._load())
         return self._fetch
 
     async def _load(self) -> None:
         try:
-            keys = await fetch_keys(self._issuer, self._jwks_uri)
+            keys = await fetch_keys(self.issuer, self.jwks_uri)
         except IssuerFault as fault:
-            self._failed_at = self._clock()
-            log.warning("An issuer's keys cannot be fetched", issuer=self._issuer, cause=str(fault))
+            self._failed_at = self.clock()
+            log.warning("An issuer's keys cannot be fetched", issuer=self.issuer, cause=str(fault))
         else:
-            self._fetched_at, self._failed_at = self._clock(), -math.inf
+            self._fetched_at, self._failed_at = self.clock(), -math.inf
             if keys != self._keys:
                 self._keys = keys
-                self._on_change()
+                self.on_change()
         finally:
             self._fetch = None
 

@@ -1,15 +1,66 @@
-"""A rate limit on calls, shared between replicas where there is a Redis."""
+"""Rate limits as moving windows: in this process, or shared by replicas where there is a Redis.
 
+The in-memory store of `limits` starts a task on every hit, hands each of its keys to a thread, and
+has no bound, so that library is used for Redis alone.
+"""
+
+import ipaddress
 import math
 import time
+from collections import OrderedDict, deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from appium_mcp_auth.rates.windows import Rate, Windows, network_of
 from appium_mcp_base.errors import Denial, ErrorCode
+
+MAX_WINDOWS = 20_000
 
 if TYPE_CHECKING:
     from appium_mcp_auth.rates.redis_windows import RedisWindows
+
+
+class Rate(NamedTuple):
+    limit: int
+    window_ms: int
+
+
+class Windows:
+    def __init__(self, rate: Rate, clock: Callable[[], float]) -> None:
+        self._limit = rate.limit
+        self._seconds = rate.window_ms / 1000
+        self._clock = clock
+        self._hits: OrderedDict[str, deque[float]] = OrderedDict()
+
+    def hit(self, name: str) -> float:
+        """Count one and return 0, or return the seconds until there is room for it."""
+        now = self._clock()
+        hits = self._hits.get(name)
+        if hits is None:
+            hits = self._hits[name] = deque()
+            if len(self._hits) > MAX_WINDOWS:
+                self._hits.popitem(last=False)
+        self._hits.move_to_end(name)
+        while hits and hits[0] + self._seconds <= now:
+            hits.popleft()
+        if len(hits) >= self._limit:
+            return hits[0] + self._seconds - now
+        hits.append(now)
+        return 0
+
+    def take_back(self, name: str) -> None:
+        if hits := self._hits.get(name):
+            hits.pop()
+
+
+def network_of(address: str) -> str:
+    """What is counted for a client address: one IPv6 host has a whole /64 to choose from."""
+    try:
+        parsed = ipaddress.IPv6Address(address)
+    except ValueError:
+        return address
+    return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))
+
+
 FAILURES_PER_ADDRESS = Rate(limit=100, window_ms=60_000)
 
 
@@ -23,7 +74,7 @@ class RateLimiter:
         if redis_url:
             from appium_mcp_auth.rates import redis_windows
 
-            self._shared = redis_windows.RedisWindows(rate, redis_url)
+            self._shared = redis_windows.RedisWindows(*rate, redis_url)
 
     async def count(self, name: str) -> None:
         """Raises Denial when `name` has had its share, and StoreUnavailable without Redis."""

@@ -10,7 +10,6 @@ from limits.aio.strategies import MovingWindowRateLimiter
 from redis.asyncio import BlockingConnectionPool
 from redis.exceptions import RedisError
 
-from appium_mcp_auth.rates.windows import Rate
 from appium_mcp_store import StoreUnavailable
 
 TIMEOUT_SECONDS = 2
@@ -18,10 +17,10 @@ MAX_CONNECTIONS = 32
 
 
 class RedisWindows:
-    def __init__(self, rate: Rate, url: str) -> None:
+    def __init__(self, limit: int, window_ms: int, url: str) -> None:
         # `limits` counts in whole seconds; a longer window with more room keeps the same rate.
-        seconds = math.ceil(rate.window_ms / 1000)
-        self._item = RateLimitItemPerSecond(rate.limit * seconds * 1000 // rate.window_ms, seconds)
+        seconds = math.ceil(window_ms / 1000)
+        self._item = RateLimitItemPerSecond(limit * seconds * 1000 // window_ms, seconds)
         self._pool = BlockingConnectionPool.from_url(url, max_connections=MAX_CONNECTIONS)
         storage = RedisStorage(
             "async+redis://",

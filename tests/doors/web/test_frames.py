@@ -6,10 +6,11 @@ import aiohttp
 import pytest
 from PIL import Image
 
-from appium_mcp.doors.web.live.feeds import MAX_WATCHERS, MAX_WATCHERS_PER_SESSION
-from appium_mcp.doors.web.live.sources import (
+from appium_mcp.doors.web.live.feeds import (
     BUSY_REST_FACTOR,
     MAX_FRAME_BYTES,
+    MAX_WATCHERS,
+    MAX_WATCHERS_PER_SESSION,
     SCREENSHOT_SECONDS,
     Pace,
 )

@@ -7,7 +7,7 @@ import pytest
 
 from appium_mcp.doors.web.pages import STATIC_FOLDER
 from appium_mcp.links import refusal_page
-from appium_mcp.rules.link_grants.live_view import LINK_SECONDS
+from appium_mcp.rules.link_grants import LINK_SECONDS
 from tests.auth.issuer import running_issuer
 from tests.doors.web.phones import live_link
 from tests.doors.web.watching import send, watching

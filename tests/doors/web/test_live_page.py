@@ -3,7 +3,7 @@
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from appium_mcp.rules.link_grants.live_view import LINK_SECONDS
+from appium_mcp.rules.link_grants import LINK_SECONDS
 from tests.doors.web.accessibility import check_accessibility
 from tests.doors.web.phones import centre_of, live_link
 from tests.doors.web.watching import jpeg, mjpeg_server, part

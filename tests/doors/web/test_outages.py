@@ -6,7 +6,7 @@ import aiohttp
 import pytest
 from yarl import URL
 
-from appium_mcp.doors.web.live import routes, sources
+from appium_mcp.doors.web.live import feeds, routes
 from tests.doors.web.network import network_to
 from tests.doors.web.phones import centre_of, live_link
 from tests.support.callers import Caller
@@ -92,7 +92,7 @@ async def test_a_dropped_network(browser, lab):
 
 
 async def test_screenshots_that_stall(browser, lab, monkeypatch):
-    monkeypatch.setattr(sources, "STALL_SECONDS", 0.5)
+    monkeypatch.setattr(feeds, "STALL_SECONDS", 0.5)
     phone = lab.appium.sessions[await lab.caller().create()].phone
     await browser.visit(await live_link(lab.caller(), control=True))
     await browser.sees(LIVE)

@@ -7,7 +7,7 @@ import json
 import pytest
 from PIL import Image
 
-from appium_mcp.rules.history import filed_steps, screens
+from appium_mcp.rules.history import entry, screens
 from appium_mcp_devices.simulated.phone import NOTES_ID
 from tests.doors.web.phones import centre_of, live_link
 from tests.doors.web.watching import send, tap_at
@@ -200,7 +200,7 @@ async def test_a_named_secret_is_in_no_snapshot_and_no_picture(driving, field):
 
 @on_android
 async def test_steps_are_paged_from_the_end_and_the_oldest_give_way(driving, monkeypatch):
-    monkeypatch.setattr(filed_steps, "MAX_FILED_CHARACTERS", 500)
+    monkeypatch.setattr(entry, "MAX_FILED_CHARACTERS", 500)
     caller, session = driving.caller, {"sessionId": driving.session_id}
     for x in range(40):
         await caller.call("appium_gesture", action="tap", x=x, y=1)

@@ -7,7 +7,7 @@ import pytest
 
 from appium_mcp_auth.config import load_config
 from appium_mcp_auth.oauth.claims import identify
-from appium_mcp_auth.sign_in.offers import offers_in
+from appium_mcp_auth.sign_in import offers_in
 from appium_mcp_base.errors import ConfigError
 from tests.gateway.front import running_front
 from tests.support.programs import ROOT

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 from yarl import URL
 
-from appium_mcp.rules.sign_in.service import ATTEMPT_SECONDS, SIGN_IN_SECONDS
-from appium_mcp.server.hosting.sockets import listen, serving
+from appium_mcp.rules.sign_in import ATTEMPT_SECONDS, SIGN_IN_SECONDS
+from appium_mcp.server.sockets import listen, serving
 from appium_mcp_base.http.edge import Edge
 from appium_mcp_gateway import GatewayConfig, create_gateway
 from tests.support.programs import free_port

@@ -18,7 +18,7 @@ async def trace_of(caller, **which):
 
 async def saved_traces(lab, session_id):
     owner = (await lab.services.lab.ownership.ending_of(session_id)).owner
-    return await lab.services.artifacts.owned_by(owner)
+    return await lab.services.artifacts.ledger.owned_by(owner)
 
 
 @on_android
@@ -136,7 +136,7 @@ async def test_a_session_reads_none_of_its_owners_other_artifacts(lab, monkeypat
         return found
 
     monkeypatch.setattr(store, "scan", noting)
-    (app,) = await lab.services.artifacts.owned_by("key:first")
+    (app,) = await lab.services.artifacts.ledger.owned_by("key:first")
     assert app.file_name in str(scanned)
     scanned.clear()
     session_id = await caller.create("android")

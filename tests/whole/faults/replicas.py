@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from appium_mcp.rules.acquire.unclaimed import Unclaimed
-from appium_mcp.rules.tasks.runner import Tasks
+from appium_mcp.rules.tasks import Tasks
 from appium_mcp.toolkit import Result
 from appium_mcp_devices.inventory.file import parse_inventory
 from appium_mcp_devices.inventory.sources import FixedInventory

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from yarl import URL
 
-from appium_mcp.server.hosting.sockets import UNREAD_SECONDS, listen
+from appium_mcp.server.sockets import UNREAD_SECONDS, listen
 from tests.support.callers import modern_request
 from tests.support.processes import server_process
 from tests.tools.device.conftest import upload

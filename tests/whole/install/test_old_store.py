@@ -67,9 +67,9 @@ async def test_tasks_artifacts_links_and_usage_are_there(lab):
     assert lab.told["artifactId"] in (await caller.call("appium_artifacts", action="list")).text
     assert await download(caller, lab.origin + lab.told["downloadPath"]) == b"kept"
     artifacts = lab.services.artifacts
-    (kept,) = await artifacts.owned_by("key:ci-bot")
+    (kept,) = await artifacts.ledger.owned_by("key:ci-bot")
     for group in (by_name(kept.name), by_content(kept.sha256)):
-        assert await artifacts.newest_in(kept.owner_id, group) == kept
+        assert await artifacts.ledger.newest_in(kept.owner_id, group) == kept
     await artifacts.delete(kept.owner_id, kept.id)
     assert not await lab.services.store.scan("artifact-index/")
     (use,) = (await lab.caller("admin").call("appium_devices", action="usage")).data["callers"]

@@ -6,7 +6,7 @@ from aiohttp import ClientSession, web
 from aiohttp.test_utils import RawTestServer
 
 from appium_mcp.doors.mcp.event_stream import MAX_UNSENT_BYTES, EventStream
-from appium_mcp.doors.mcp.legacy_sse import MAX_CALLS_PER_STREAM, MAX_STREAMS_PER_ADDRESS
+from appium_mcp.doors.mcp.http import MAX_CALLS_PER_STREAM, MAX_STREAMS_PER_ADDRESS
 from appium_mcp_devices.webdriver.connection import MAX_REPLY_BYTES
 from appium_mcp_devices.webdriver.failures import MAX_QUOTED_CHARACTERS
 from tests.doors.mcp.conftest import Slow

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from appium_mcp.rules.tasks import runner
+from appium_mcp.rules import tasks
 from appium_mcp.tools.lab.device_views import MAX_WAITERS_SHOWN
 from appium_mcp_devices.inventory.tables import MAX_SLOTS
 from appium_mcp_devices.lab.pool import leases, queue
@@ -39,7 +39,7 @@ async def test_waiters_of_all_callers_together(lab, monkeypatch):
 
 
 async def test_running_tasks_of_one_caller(lab, monkeypatch):
-    monkeypatch.setattr(runner, "MAX_RUNNING_PER_OWNER", LOWERED)
+    monkeypatch.setattr(tasks, "MAX_RUNNING_PER_OWNER", LOWERED)
     await lab.caller().create("ios")
     bot = lab.caller("bot")
     replies = await asyncio.gather(*(bot.attempt(SESSIONS, **QUEUEING) for _ in range(100)))
@@ -103,8 +103,8 @@ async def test_a_finished_task_is_kept_for_a_while(lab):
     task_id = (await caller.call(SESSIONS, **QUEUEING)).data["taskId"]
     await task_ending(caller, task_id)
     for seconds, code in (
-        (runner.KEEP_SECONDS - 60, None),
-        (runner.KEEP_SECONDS, "task_not_found"),
+        (tasks.KEEP_SECONDS - 60, None),
+        (tasks.KEEP_SECONDS, "task_not_found"),
     ):
         await lab.pass_time(seconds)
         assert (await caller.attempt("appium_task", action="get", taskId=task_id)).code == code

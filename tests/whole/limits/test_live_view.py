@@ -7,7 +7,7 @@ import socket
 import pytest
 from yarl import URL
 
-from appium_mcp.doors.web.live import routes, sources
+from appium_mcp.doors.web.live import feeds, routes
 from appium_mcp.doors.web.live.feeds import MAX_WATCHERS_PER_SESSION
 from appium_mcp.doors.web.live.inspector import MAX_ELEMENTS
 from tests.devices.screen.sources import android, view
@@ -30,7 +30,7 @@ async def stream(lab):
 
 @pytest.mark.parametrize(
     ("size", "source"),
-    [(sources.MAX_FRAME_BYTES, "mjpeg"), (4 * sources.MAX_FRAME_BYTES, "screenshots")],
+    [(feeds.MAX_FRAME_BYTES, "mjpeg"), (4 * feeds.MAX_FRAME_BYTES, "screenshots")],
 )
 async def test_a_frame_of_the_drivers_stream(lab, stream, size, source):
     stream.repeated = part(jpeg("red").ljust(size))
@@ -39,7 +39,7 @@ async def test_a_frame_of_the_drivers_stream(lab, stream, size, source):
 
 
 async def test_silence_on_the_drivers_stream(lab, stream, monkeypatch):
-    monkeypatch.setattr(sources, "MJPEG_SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(feeds, "MJPEG_SILENCE_SECONDS", 0.1)
     stream.repeated = b""
     async with watching(lab.http, await live_link(lab.caller())) as watcher:
         assert (await watcher.frame())["source"] == "screenshots"

@@ -10,7 +10,7 @@ import pytest
 from aiohttp import ClientSession, web
 from aiohttp.test_utils import RawTestServer, TestServer
 
-from appium_mcp.doors.mcp import event_stream, legacy_sse
+from appium_mcp.doors.mcp import event_stream, http
 from appium_mcp.doors.mcp.stdio import MAX_CALLS_AT_ONCE
 from appium_mcp_devices.webdriver import connection
 from appium_mcp_gateway import upstream
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.promise(24)
 
 
 async def test_streams_from_all_addresses_together(lab, monkeypatch):
-    monkeypatch.setattr(legacy_sse, "MAX_STREAMS", 5)
+    monkeypatch.setattr(http, "MAX_STREAMS", 5)
     async with AsyncExitStack() as streams:
         opened = [await streams.enter_async_context(lab.http.get(lab.url)) for _ in range(50)]
         assert [each.status for each in opened] == [200] * 5 + [429] * 45

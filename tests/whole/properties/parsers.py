@@ -9,8 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from appium_mcp.artifacts.app_urls import allowed_url
-from appium_mcp.doors.mcp.messages import ProtocolError, read_message
-from appium_mcp.doors.mcp.revisions import check_modern, is_modern
+from appium_mcp.doors.mcp.messages import ProtocolError, check_modern, is_modern, read_message
 from appium_mcp_auth.authenticator import bare_credential
 from appium_mcp_auth.config import read_config
 from appium_mcp_auth.key_record import split_key

@@ -9,7 +9,7 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from appium_mcp.doors.webdriver import carried_files
+from appium_mcp.doors.webdriver import visit
 from appium_mcp.doors.webdriver.policy.mobile_commands import MOBILE_COMMANDS
 from appium_mcp.doors.webdriver.policy.routes import ROUTES
 from appium_mcp.flows.commands import COMMANDS, planned_calls
@@ -107,10 +107,10 @@ def test_values_are_counted_as_a_parser_would_wherever_the_pieces_end(monkeypatc
 @quick
 @given(st.lists(AWKWARD | st.text('A/\\"', min_size=8, max_size=30) | st.just("QUJD" * 5)))
 async def test_a_command_is_the_same_once_its_files_are_put_back(monkeypatch, texts):
-    monkeypatch.setattr(carried_files, "_SHORTEST_FILE_BYTES", 8)
+    monkeypatch.setattr(visit, "_SHORTEST_FILE_BYTES", 8)
     sent = orjson.dumps(texts)
     with suppress(CallError):
-        command, files = carried_files.set_files_aside([sent])
+        command, files = visit.set_files_aside([sent])
         assert len(json.loads(command)) == len(texts)
         assert await files.put_back(command) == sent
 

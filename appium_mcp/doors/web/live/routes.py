@@ -11,12 +11,11 @@ import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from appium_mcp.doors.web.live.feeds import FrameFeed, FrameFeeds
+from appium_mcp.doors.web.live.feeds import Frame, FrameFeed, FrameFeeds
 from appium_mcp.doors.web.live.inputs import Text, ToolCall, focused_text, parse_input
-from appium_mcp.doors.web.live.sources import Frame
 from appium_mcp.doors.web.pages import UNCACHED, Pages
 from appium_mcp.links import LinkRefused, refusal_page
-from appium_mcp.rules.link_grants.live_view import (
+from appium_mcp.rules.link_grants import (
     EMBEDDED_PATH,
     PATH,
     TO_INSPECT,

@@ -19,6 +19,8 @@ EXECUTE = ("POST execute/sync", "POST execute/async")
 CAPABILITIES = ("GET", "GET appium/capabilities")
 """The lab answers these itself, since the driver's answer names its host's ports and paths."""
 QUIT = "DELETE"
+RESULT = "lab: result"
+"""By which a suite says whether its test passed."""
 
 _APP = "appium_app_lifecycle"
 

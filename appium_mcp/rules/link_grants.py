@@ -1,15 +1,25 @@
-"""What a live link allows: one session, for a while, with the rights of whoever asked for it."""
+"""Sealed links that stand for a caller's credential: for the live view, and for WebDriver.
 
+An API key is exchanged for a session token, so no link holds a lasting secret. An OAuth token can
+be too long for a URL: it goes to the store, encrypted with a key that only the link has.
+"""
+
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import starmap
+from typing import Any
 
 from appium_mcp.links import LinkRefused
-from appium_mcp.rules.admit.admission import Permission, identity_of
-from appium_mcp.rules.link_grants.credentials import held_credential, hold_credential
+from appium_mcp.rules.admission import Permission, identity_of
+from appium_mcp.rules.encryption import BearersTexts
 from appium_mcp.rules.services import Services
+from appium_mcp_auth.authenticator import bare_credential
+from appium_mcp_auth.keys.tokens import TOKEN_PREFIX
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.http.conventions import WEBDRIVER_LINK_PATH
 from appium_mcp_devices.fence import AllowedApps
 from appium_mcp_devices.session_record import SessionRecord
 
@@ -26,9 +36,14 @@ TO_CONTROL: tuple[Right, ...] = (("appium_gesture", "tap"),)
 EMBEDDED_PATH = "/links/embedded/"
 """The same view for a page in an MCP client, whose origin cannot be known."""
 
-_PURPOSE = "live"
+_LIVE = "live"
 _EMBEDDED = "embedded"
 _ENDED_CREDENTIAL = (ErrorCode.INVALID_CREDENTIAL, ErrorCode.CALLER_BLOCKED, ErrorCode.RATE_LIMITED)
+
+WEBDRIVER_LINK_SECONDS = 8 * 3600
+
+_KEY_PREFIX = "key:"
+_OAUTH_TOKENS = "live-tokens/"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +64,8 @@ class Watched:
 
 
 class LiveGrants:
+    """A live link allows one session, for a while, with the rights of whoever asked for it."""
+
     def __init__(
         self, services: Services, permission: Callable[[str, str | None], Permission]
     ) -> None:
@@ -60,24 +77,15 @@ class LiveGrants:
         """The link, and when it expires."""
         services, rights = self._services, TO_WATCH + TO_CONTROL if control else TO_WATCH
         services.admission.require(identity_of(call), starmap(self._permission, rights))
-        held, expires_at = await hold_credential(services, call, services.clock() + LINK_SECONDS)
-        claims: dict[str, str | int | bool] = {
-            "owner": identity_of(call).id,
-            "session": record.id,
-            "lease": record.lease_id,
-            "control": control,
-            "until": int(expires_at),
-            "held": held,
-        }
-        token = await services.links.seal(_PURPOSE, claims, expires_at - services.clock())
+        claims = {"session": record.id, "lease": record.lease_id}
+        token, expires_at = await _seal(
+            services, call, _LIVE, LINK_SECONDS, control=control, **claims
+        )
         return services.public_url() + PATH + token, int(expires_at)
 
     async def open(self, token: str) -> Grant:
         """Raises LinkRefused."""
-        claims = await self._services.links.open(_PURPOSE, token)
-        credential = await held_credential(self._services.store, claims["held"])
-        if credential is None:
-            raise LinkRefused
+        credential, claims = await _open(self._services, _LIVE, token)
         return Grant(
             claims["session"], claims["lease"], claims["control"], claims["until"], credential
         )
@@ -119,3 +127,45 @@ async def embedded_link(services: Services, live_link: str) -> str:
 
 async def token_within(services: Services, embedded_token: str) -> str:
     return str((await services.links.open(_EMBEDDED, embedded_token))["token"])
+
+
+async def mint_webdriver_link(services: Services, call: Call) -> tuple[str, float]:
+    """For WebDriver clients that take only a URL. The link, and when it expires."""
+    token, expires_at = await _seal(services, call, "webdriver", WEBDRIVER_LINK_SECONDS)
+    return services.public_url() + WEBDRIVER_LINK_PATH + token, expires_at
+
+
+async def credential_behind(services: Services, token: str) -> str:
+    with suppress(LinkRefused):
+        return (await _open(services, "webdriver", token))[0]
+    raise CallError(
+        ErrorCode.LINK_EXPIRED,
+        "This link has expired or was changed.",
+        for_agents="Ask for another with appium_devices webdriver_link.",
+    )
+
+
+async def _seal(
+    services: Services, call: Call, purpose: str, seconds: float, **more: str | bool
+) -> tuple[str, float]:
+    """A token that stands for the call's credential, and when it expires, which is no later."""
+    identity, held, now = identity_of(call), bare_credential(call.credential), services.clock()
+    until = min(now + seconds, identity.expires_at or math.inf)
+    if identity.method == "api_key":
+        issued = await services.auth.authenticator.login(held, call.client_address)
+        held, until = issued.token, min(until, issued.expires_at)
+    elif identity.method == "oauth":
+        kept = BearersTexts(services.store, _OAUTH_TOKENS)
+        held = _KEY_PREFIX + await kept.put(held, until - now)
+    claims: dict[str, str | int] = {"owner": identity.id, "held": held, "until": int(until), **more}
+    return await services.links.seal(purpose, claims, until - services.clock()), until
+
+
+async def _open(services: Services, purpose: str, token: str) -> tuple[str, dict[str, Any]]:
+    """The credential, and the claims. Raises LinkRefused."""
+    claims = await services.links.open(purpose, token)
+    if not (held := claims["held"]).startswith(TOKEN_PREFIX):
+        held = await BearersTexts(services.store, _OAUTH_TOKENS).get(held.removeprefix(_KEY_PREFIX))
+    if held is None:
+        raise LinkRefused
+    return held, claims

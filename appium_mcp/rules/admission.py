@@ -35,18 +35,14 @@ class Permission:
     destructive: bool = False
 
 
+@dataclass
 class Admission:
-    def __init__(
-        self,
-        auth: AppiumAuthPlugin,
-        plugins: Sequence[Hooks],
-        settings: Settings,
-        clock: Callable[[], float],
-    ) -> None:
-        self._auth = auth
-        self._plugins = plugins
-        self._settings = settings
-        self._clock = clock
+    auth: AppiumAuthPlugin
+    plugins: Sequence[Hooks]
+    settings: Settings
+    clock: Callable[[], float]
+
+    def __post_init__(self) -> None:
         self.owner_of = lru_cache(maxsize=8192)(self._owner_of)
 
     async def admit(
@@ -55,7 +51,7 @@ class Admission:
         """Does the work once every plugin has let the call pass. Raises only CallError."""
         begun, failure = 0, None
         try:
-            for plugin in self._plugins:
+            for plugin in self.plugins:
                 begun += 1
                 await plugin.before_call(call)
             if switched_off:
@@ -68,7 +64,7 @@ class Admission:
             failure = as_call_error(error, call.request_id)
             raise failure from None
         finally:
-            for plugin in reversed(self._plugins[:begun]):
+            for plugin in reversed(self.plugins[:begun]):
                 try:
                     await plugin.after_call(call, failure)
                 except Exception:
@@ -76,27 +72,27 @@ class Admission:
 
     async def identify(self, credential: str, address: str, what: str, request_id: str) -> Identity:
         """For a request that does nothing, such as a listing. Only a refusal is audited."""
-        return await self._auth.identify(credential, address, method=what, request_id=request_id)
+        return await self.auth.identify(credential, address, method=what, request_id=request_id)
 
     async def recheck(
         self, credential: str, address: str, permissions: Iterable[Permission]
     ) -> Identity:
         """For a stream that was admitted once, and must stop when its caller's rights do."""
-        identity = await self._auth.authenticator.authenticate(credential, address)
+        identity = await self.auth.authenticator.authenticate(credential, address)
         self.require(identity, permissions)
         return identity
 
     def require(self, identity: Identity, permissions: Iterable[Permission]) -> None:
         for each in permissions:
-            self._auth.require(identity, each.tool, each.action, each.access)
+            self.auth.authorizer.require(identity, each.tool, each.action, each.access)
             if each.switched_off:
                 raise CallError(ErrorCode.NOT_ALLOWED, each.switched_off)
 
     def is_admin(self, identity: Identity) -> bool:
-        return self._auth.is_admin(identity)
+        return self.auth.is_admin(identity)
 
     def require_session_tool(self, call: Call) -> None:
-        if call.tool not in self._auth.config.session_tools:
+        if call.tool not in self.auth.config.session_tools:
             raise CallError(
                 ErrorCode.NOT_ALLOWED,
                 "The operator has not listed this tool in APPIUM_MCP_AUTH_SESSION_TOOLS, "
@@ -105,10 +101,10 @@ class Admission:
 
     async def require_still_valid(self, identity: Identity) -> None:
         """A waiter whose credential has ended would get a device that nobody can give back."""
-        await self._auth.authenticator.callers.blocks.require_not_blocked(identity)
+        await self.auth.authenticator.callers.blocks.require_not_blocked(identity)
         if identity.key_id:
-            await self._auth.authenticator.keys.require_active(identity.key_id)
-        if identity.expires_at is not None and identity.expires_at <= self._clock():
+            await self.auth.authenticator.keys.require_active(identity.key_id)
+        if identity.expires_at is not None and identity.expires_at <= self.clock():
             raise CallError(
                 ErrorCode.INVALID_CREDENTIAL,
                 "The credential expired while this create waited. Get a new one, and create again.",
@@ -119,21 +115,21 @@ class Admission:
     async def audit_task_end(self, call: Call, task_id: str, error: CallError | None) -> None:
         """A second line, for a call that was answered before its work was done."""
         notes = {**call.notes, "taskEnded": task_id}
-        await self._auth.after_call(replace(call, notes=notes), error)
+        await self.auth.after_call(replace(call, notes=notes), error)
 
     def _owner_of(self, identity: Identity) -> Owner:
-        rule = self._settings.require_session_id
+        rule = self.settings.require_session_id
         return Owner(
             id=identity.id,
             labels=frozenset((identity.id, *(f"role:{role}" for role in identity.roles))),
-            max_sessions=self._auth.config.max_sessions,
+            max_sessions=self.auth.config.max_sessions,
             must_name_session=rule == "all" or (rule == "services" and identity.kind == "service"),
             name=identity.name,
         )
 
     def fence_of(self, identity: Identity) -> AllowedApps | None:
         """None for a caller that no rule names."""
-        if not (rules := self._auth.config.apps):
+        if not (rules := self.auth.config.apps):
             return None
         labels = self.owner_of(identity).labels
         named = [patterns for label, patterns in rules.items() if label in labels]

@@ -1,14 +1,24 @@
-"""An OAuth client's requests to its provider: the code flow with PKCE, device codes and refresh."""
+"""Getting a person's tokens from their identity provider, for the dashboard and for `login`: the
+code flow with PKCE, device codes and refresh.
+"""
 
+import base64
+import hashlib
 import re
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from hmac import compare_digest
 from typing import Any
+from urllib.parse import urlsplit
 
 import orjson
 from yarl import URL
 
+from appium_mcp_auth.authorizer import APPROVE_SCOPE
+from appium_mcp_auth.config import AuthConfig
 from appium_mcp_auth.fields import listed
+from appium_mcp_auth.oauth.issuer import IssuerConfig, SignInConfig
 from appium_mcp_auth.oauth.requests import (
     IssuerFault,
     Metadata,
@@ -17,7 +27,8 @@ from appium_mcp_auth.oauth.requests import (
     fetch_metadata,
     published_url,
 )
-from appium_mcp_auth.sign_in.attempt import Attempt, SignInFailed
+
+MAX_QUOTED_LENGTH = 300
 
 USUAL_TOKEN_SECONDS = 300
 """For a provider that does not say how long its token lasts."""
@@ -25,6 +36,77 @@ RENEWAL_MARGIN_SECONDS = 360
 """A token has to outlast a create's usual wait in the queue."""
 
 _OPTIONAL_SCOPES = ("profile", "email", "offline_access")
+
+
+class SignInFailed(Exception):
+    """The message gives the cause, for the person who tried."""
+
+    def __init__(self, message: str, *, code: str | None = None, outage: bool = False) -> None:
+        super().__init__(message)
+        self.code = code
+        """The provider's, such as `access_denied`."""
+        self.outage = outage
+        """The provider gave no answer, so the same request may work later."""
+
+    @classmethod
+    def refused(cls, answer: Mapping[str, Any]) -> "SignInFailed":
+        code = _quoted(answer["error"])
+        why = _quoted(answer.get("error_description") or "").rstrip(".")
+        return cls(f"The identity provider answered {code}{why and ': '}{why}.", code=code)
+
+
+def _random() -> str:
+    return secrets.token_urlsafe(32)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Attempt:
+    state: str = field(default_factory=_random)
+    nonce: str = field(default_factory=_random)
+    verifier: str = field(default_factory=_random)
+
+    @property
+    def challenge(self) -> str:
+        """RFC 7636, section 4.2."""
+        digest = hashlib.sha256(self.verifier.encode()).digest()
+        return base64.urlsafe_b64encode(digest).decode().rstrip("=")
+
+    def is_answered_by(self, query: Mapping[str, str]) -> bool:
+        return _same(query.get("state"), self.state)
+
+    def require_own(self, id_claims: Mapping[str, Any]) -> None:
+        if not _same(id_claims.get("nonce"), self.nonce):
+            raise SignInFailed("The ID token is from another sign-in: its nonce differs.")
+
+
+def code_in(query: Mapping[str, str], metadata: Mapping[str, Any]) -> str:
+    """RFC 9207: an answer from one provider must not be taken to another's token endpoint."""
+    always_named = metadata.get("authorization_response_iss_parameter_supported") is True
+    if query.get("iss", None if always_named else metadata["issuer"]) != metadata["issuer"]:
+        raise SignInFailed("The answer is not from the identity provider that was asked.")
+    if "error" in query:
+        raise SignInFailed.refused(query)
+    if not query.get("code"):
+        raise SignInFailed("The identity provider's answer has no code.")
+    return query["code"]
+
+
+def check_id_claims(claims: Mapping[str, Any], issuer: str, client_id: str, now: float) -> None:
+    """OpenID Connect Core, section 3.1.3.7, for a token whose signature has been verified."""
+    if claims.get("iss") != issuer:
+        raise SignInFailed("The ID token is from another issuer.")
+    if client_id not in listed(claims.get("aud")) or claims.get("azp", client_id) != client_id:
+        raise SignInFailed("The ID token is for another client.")
+    if type(claims.get("exp")) not in (int, float) or claims["exp"] <= now:
+        raise SignInFailed("The ID token has expired. Check the clock of this lab's server.")
+
+
+def _same(given: object, expected: str) -> bool:
+    return isinstance(given, str) and given.isascii() and compare_digest(given, expected)
+
+
+def _quoted(text: object) -> str:
+    return "".join(filter(str.isprintable, " ".join(str(text)[:MAX_QUOTED_LENGTH].split())))
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,19 +129,16 @@ class Tokens:
 
     @property
     def renew_in(self) -> float:
-        return (
-            self.seconds - min(RENEWAL_MARGIN_SECONDS, self.seconds / 2)
-            if self.refresh
-            else self.seconds
-        )
+        margin = min(RENEWAL_MARGIN_SECONDS, self.seconds / 2) if self.refresh else 0
+        return self.seconds - margin
 
 
+@dataclass
 class Provider:
     """Every method raises SignInFailed."""
 
-    def __init__(self, client: Registration, metadata: Metadata) -> None:
-        self.client = client
-        self.metadata = metadata
+    client: Registration
+    metadata: Metadata
 
     @classmethod
     async def discover(cls, client: Registration) -> "Provider":
@@ -86,12 +165,8 @@ class Provider:
         return str(URL(self._endpoint("authorization_endpoint")).update_query(query))
 
     async def redeem(self, code: str, attempt: Attempt, redirect_uri: str) -> Tokens:
-        return await self._tokens(
-            "authorization_code",
-            code=code,
-            code_verifier=attempt.verifier,
-            redirect_uri=redirect_uri,
-        )
+        form = {"code": code, "code_verifier": attempt.verifier, "redirect_uri": redirect_uri}
+        return await self._tokens("authorization_code", **form)
 
     async def refresh(self, refresh_token: str) -> Tokens:
         return await self._tokens("refresh_token", refresh_token=refresh_token)
@@ -169,3 +244,36 @@ def _failure(fault: IssuerFault) -> SignInFailed:
         refusal.outage = fault.status == 429
         return refusal
     return SignInFailed(f"The identity provider cannot be used: {fault}.", outage=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    name: str
+    entry: IssuerConfig
+    dashboard: Registration | None
+    shell: Registration | None
+    shell_redirect_uri: str
+
+
+def offers_in(config: AuthConfig) -> list[Offer]:
+    return [_offer(config, entry, entry.sign_in) for entry in config.oauth if entry.sign_in]
+
+
+def _offer(config: AuthConfig, entry: IssuerConfig, given: SignInConfig) -> Offer:
+    audience = entry.audience[0]
+    resource = audience if urlsplit(audience).scheme in ("http", "https") else ""
+    parameters = {"resource": resource, **given.parameters}
+    parameters = {name: value for name, value in parameters.items() if value}
+    scopes = given.scopes or config.as_advertised()
+    secret = given.client_secret.get_secret_value() if given.client_secret else None
+
+    # An agent in the shell could use that sign-in to approve its own calls.
+    shell_scopes = [scope for scope in scopes if not scope.endswith(APPROVE_SCOPE)]
+
+    dashboard = shell = None
+    if given.client_id:
+        dashboard = Registration(entry.issuer, given.client_id, scopes, parameters, secret)
+    if given.shell_client_id:
+        shell = Registration(entry.issuer, given.shell_client_id, shell_scopes, parameters)
+    name = given.name or urlsplit(entry.issuer).netloc
+    return Offer(name, entry, dashboard, shell, given.shell_redirect_uri)

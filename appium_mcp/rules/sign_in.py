@@ -6,23 +6,32 @@ attempt is sealed in the browser's cookie, so a stranger who starts one stores n
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import asdict
 from typing import Any
 
 import structlog
+from pydantic import BaseModel, Field
 
 from appium_mcp.links import LinkRefused
+from appium_mcp.rules.encryption import BearersTexts
 from appium_mcp.rules.services import Services
-from appium_mcp.rules.sign_in.kept import KeptSignIns, SignIn
+from appium_mcp_auth.key_record import sha256_hex
 from appium_mcp_auth.oauth.claims import shown_name
-from appium_mcp_auth.sign_in.attempt import Attempt, SignInFailed, check_id_claims, code_in
-from appium_mcp_auth.sign_in.offers import offers_in
-from appium_mcp_auth.sign_in.provider import Provider, Registration, Tokens
+from appium_mcp_auth.sign_in import (
+    Attempt,
+    Provider,
+    Registration,
+    SignInFailed,
+    Tokens,
+    check_id_claims,
+    code_in,
+    offers_in,
+)
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.http.conventions import SIGN_IN_PATH
 from appium_mcp_base.http.edge import request_id
-from appium_mcp_base.http.sign_in import SIGN_IN_PATH
 from appium_mcp_base.identity import Identity
 
 ATTEMPT_SECONDS = 15 * 60
@@ -39,6 +48,18 @@ NOT_THIS_BROWSERS = (
 log = structlog.get_logger()
 
 
+class SignIn(BaseModel, frozen=True):
+    issuer: str
+    client_id: str
+    caller: str
+    access_token: str = Field(repr=False)
+    refresh_token: str | None = Field(repr=False)
+    renew_at: float
+    expires_at: float
+    ends_at: float
+    """When the person must go to the provider again, whatever its refresh token allows."""
+
+
 class SingleSignOn:
     """Its methods raise SignInFailed, CallError and StoreUnavailable."""
 
@@ -46,7 +67,7 @@ class SingleSignOn:
         self.offers = offers_in(services.auth.config)
         self._services = services
         self._clock = services.clock
-        self._kept = KeptSignIns(services.store, services.clock)
+        self._kept = BearersTexts(services.store, "sign-ins/")
         self._discovered: dict[tuple[str, str], tuple[Provider | SignInFailed, float]] = {}
         self._discovering = asyncio.Lock()
 
@@ -76,7 +97,7 @@ class SingleSignOn:
 
     async def current(self, secret: str) -> SignIn | None:
         """With its access token renewed if that is due. None once the sign-in has ended."""
-        sign_in = await self._kept.find(secret)
+        sign_in = await self._find(secret)
         if sign_in is None or self._clock() < sign_in.renew_at:
             return sign_in
         # A page that leaves must not lose the new refresh token, since the old one is spent.
@@ -87,8 +108,8 @@ class SingleSignOn:
 
     async def forget(self, secret: str) -> SignIn | None:
         """Without telling the provider, where a newer sign-in may stand on the same grant."""
-        async with self._kept.lock(secret):
-            if sign_in := await self._kept.find(secret):
+        async with self._lock(secret):
+            if sign_in := await self._find(secret):
                 await self._kept.remove(secret)
             return sign_in
 
@@ -133,7 +154,7 @@ class SingleSignOn:
             raise SignInFailed(NOT_THIS_BROWSERS)
         call.identity = identity
         await self._keep_name(identity, id_claims)
-        return await self._kept.add(
+        return await self._keep(
             SignIn(
                 issuer=client.issuer,
                 client_id=client.client_id,
@@ -152,8 +173,8 @@ class SingleSignOn:
         return tokens
 
     async def _renew(self, secret: str) -> SignIn | SignInFailed | None:
-        async with self._kept.lock(secret):
-            old = await self._kept.find(secret)
+        async with self._lock(secret):
+            old = await self._find(secret)
             if old is None or self._clock() < old.renew_at:
                 return old
             try:
@@ -168,8 +189,21 @@ class SingleSignOn:
                 await self._kept.remove(secret)
                 return None
             renewed = old.model_copy(update=self._held(tokens))
-            await self._kept.replace(secret, renewed)
+            await self._keep(renewed, secret)
             return renewed
+
+    async def _find(self, secret: str) -> SignIn | None:
+        stored = await self._kept.get(secret)
+        sign_in = SignIn.model_validate_json(stored) if stored else None
+        return sign_in if sign_in and self._clock() < sign_in.ends_at else None
+
+    async def _keep(self, sign_in: SignIn, secret: str | None = None) -> str:
+        seconds = sign_in.ends_at - self._clock()
+        return await self._kept.put(sign_in.model_dump_json(), seconds, secret)
+
+    def _lock(self, secret: str) -> AbstractAsyncContextManager[object]:
+        """Providers end a sign-in whose refresh token is used twice, as two tabs would."""
+        return self._services.store.lock(f"sign-in-{sha256_hex(secret)}")
 
     def _held(self, tokens: Tokens) -> dict[str, Any]:
         return {
@@ -196,11 +230,8 @@ class SingleSignOn:
             await self._services.auth.authenticator.callers.names.keep(identity.id, name)
 
     def _client(self, issuer: str, client_id: str) -> Registration:
-        for offer in self.offers:
-            if (client := offer.dashboard) and (client.issuer, client.client_id) == (
-                issuer,
-                client_id,
-            ):
+        for client in (offer.dashboard for offer in self.offers):
+            if client and (client.issuer, client.client_id) == (issuer, client_id):
                 return client
         raise SignInFailed("This lab no longer offers that identity provider.")
 

@@ -1,19 +1,32 @@
-"""Starting, joining, awaiting and cancelling tasks, from any replica."""
+"""Work that outlives the call which started it, and can be awaited or cancelled on any replica."""
 
 import asyncio
+import hashlib
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any, Literal
 
-from appium_mcp.rules.tasks.record import Task, task_key
+import orjson
+from pydantic import BaseModel
+
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
-from appium_mcp_base.result import Result
+from appium_mcp_base.result import Facts, Result
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_store import Store, StoreUnavailable, key_part
 from appium_mcp_store.signals import Signals
+
+Status = Literal[
+    "running", "success", "success_unverified", "failed", "failed_silent", "timeout", "cancelled"
+]
+_STATUS_OF_CODE: dict[str, Status] = {
+    ErrorCode.EFFECT_ABSENT: "failed_silent",
+    ErrorCode.TIMEOUT: "timeout",
+    ErrorCode.CANCELLED: "cancelled",
+}
 
 KEEP_SECONDS = 6 * 3600
 MAX_RUNNING_PER_OWNER = 2500
@@ -27,6 +40,83 @@ OnEnd = Callable[[str, CallError | None], Awaitable[None]]
 """Called with the task's id, and its error if it failed."""
 
 _RUNNING = "running/"
+
+
+class Task(BaseModel, frozen=True):
+    id: str
+    owner: str
+    fingerprint: str
+    replica: str
+    idempotency_key: str | None = None
+    status: Status = "running"
+    finished_at: float | None = None
+    text: str = ""
+    data: dict[str, Any] | None = None
+    error: dict[str, Any] | None = None
+    error_for_people: str = ""
+
+    @property
+    def key(self) -> str:
+        return task_key(self.owner, self.id)
+
+    @property
+    def terminal(self) -> bool:
+        return self.status != "running"
+
+    @property
+    def session_id(self) -> str | None:
+        """Of a create that has succeeded."""
+        return str(self.data["sessionId"]) if self.data else None
+
+    def ending_in(self, outcome: Result | CallError, now: float) -> "Task":
+        if isinstance(outcome, CallError):
+            status = _STATUS_OF_CODE.get(outcome.code, "failed")
+            ending: dict[str, Any] = {
+                "error": outcome.to_json(),
+                "error_for_people": outcome.for_people,
+            }
+        else:
+            status = "success" if outcome.verified else "success_unverified"
+            ending = {"text": outcome.text, "data": outcome.data and dict(outcome.data)}
+        return self.model_copy(update={"status": status, "finished_at": now, **ending})
+
+    def outcome(self) -> Result:
+        """What the call would have answered, had it waited."""
+        if self.error is None:
+            return Result(self.text, self.data, verified=self.status == "success")
+        error = CallError.from_json(self.error)
+        error.for_people = self.error_for_people or error.for_people
+        raise error
+
+    def shown(self, queue_position: int | None, *, idempotent_hit: bool = False) -> Result:
+        view: dict[str, Any] = {
+            "taskId": self.id,
+            "status": "queued" if queue_position and not self.terminal else self.status,
+            "terminal": self.terminal,
+            "idempotentHit": idempotent_hit,
+        }
+        if self.error:
+            view["result"] = {"error": self.error}
+        elif self.terminal:
+            view["result"] = {"text": self.text, **(self.data or {})}
+        elif queue_position:
+            view["queuePosition"] = queue_position
+        facts = Facts(for_people=self.error_for_people) if self.error_for_people else Facts()
+        return replace(Result.of(view), facts=facts)
+
+
+def task_key(owner_id: str, task_id: str) -> str:
+    return f"task/{key_part(owner_id)}/{key_part(task_id)}"
+
+
+def fingerprint(tool: str, arguments: Mapping[str, Any]) -> str:
+    """Equal for two calls that ask for the same thing, however long each would wait for it."""
+    asked = {
+        name: value
+        for name, value in arguments.items()
+        if name not in ("async", "idempotencyKey", "waitSeconds") and value is not None
+    }
+    return hashlib.sha256(orjson.dumps([tool, asked], option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
 @dataclass(slots=True)
@@ -94,8 +184,11 @@ class Tasks:
             local.recorded = self._replica.spawn(self._record(task, local, on_end), task.id)
         return task, False
 
+    async def find(self, owner_id: str, task_id: str) -> Task | None:
+        return await self._read(task_key(owner_id, task_id))
+
     async def get(self, owner_id: str, task_id: str) -> Task:
-        if task := await self._read(task_key(owner_id, task_id)):
+        if task := await self.find(owner_id, task_id):
             return task
         raise CallError(
             ErrorCode.TASK_NOT_FOUND,

@@ -1,11 +1,23 @@
-"""What the server and the gateway both know of WebDriver: its paths, credentials and errors."""
+"""What the server and the gateway agree on: the header that marks a denial, the paths and cookies
+of single sign-on, and WebDriver's paths, credentials and errors.
+"""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import orjson
 from aiohttp import web
+
+from appium_mcp_base.errors import Denial
+
+DENIAL_HEADER = "X-Appium-Mcp-Denial"
+
+SIGN_IN_PATH = "/sign-in/"
+COOKIE_PREFIX = "appium-mcp-"
+HOST_ONLY = "__Host-"
+"""Browsers let no other host, such as a sibling subdomain, set a cookie with this prefix."""
 
 WEBDRIVER_PATHS = (
     "/wd/hub/{rest:(?s:.*)}",
@@ -19,6 +31,22 @@ WEBDRIVER_LINK_PATH = "/links/webdriver/"
 JSON_HEADERS = {"Content-Type": "application/json; charset=utf-8", "Cache-Control": "no-cache"}
 NOT_RESENT = "timeout"
 """The error for a command that may have run. WebdriverIO sends an `unknown error` again."""
+
+
+class DenialMark(NamedTuple):
+    """Set on a JSON reply to one message, or to a batch in which every request was denied."""
+
+    code: str
+    retry_after_ms: int | None
+    sign_in_for: Sequence[str]
+
+
+def denial_header(denial: Denial) -> str:
+    return orjson.dumps([denial.code, denial.retry_after_ms, denial.sign_in_for]).decode()
+
+
+def is_sign_in_cookie(name: str) -> bool:
+    return name.removeprefix(HOST_ONLY).startswith(COOKIE_PREFIX)
 
 
 def w3c_failure(status: int, name: str, message: str) -> web.Response:

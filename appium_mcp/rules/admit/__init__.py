@@ -1,1 +1,0 @@
-"""Who may come in: from a credential, or a sealed link that stands for one, to an identity."""

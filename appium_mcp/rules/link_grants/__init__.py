@@ -1,1 +1,0 @@
-"""Sealed links that stand for a caller's credential, and what each allows."""

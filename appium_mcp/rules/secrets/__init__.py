@@ -1,1 +1,0 @@
-"""Named secrets: text that a caller can have typed without ever seeing it."""

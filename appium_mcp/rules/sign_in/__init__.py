@@ -1,1 +1,0 @@
-"""The dashboard's single sign-on, on any replica."""

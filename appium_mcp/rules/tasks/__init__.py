@@ -1,1 +1,0 @@
-"""Work that outlives the call which started it."""

@@ -1,1 +1,0 @@
-"""Running a server or a gateway as a process."""

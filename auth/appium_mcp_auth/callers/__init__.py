@@ -1,1 +1,0 @@
-"""Callers as an admin sees them: their names, keys and blocks."""
