@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 
 import uvloop
 
-from appium_mcp.rules.record.saved_traces import MAX_SAVED_TRACES
+from appium_mcp.rules.record.recorder import MAX_SAVED_TRACES
 from appium_mcp.rules.record.trace import MAX_STEPS
 from appium_mcp.server.process import configure_logging
 from appium_mcp.toolkit.context import Channel

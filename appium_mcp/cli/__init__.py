@@ -34,8 +34,8 @@ _COMMANDS = (
     ("secrets", "secrets", "Store passwords that callers type by name and never see."),
     ("backup", "backups", "Save the lab's store, secrets and artifacts in one file."),
     ("restore", "backups", "Fill an empty state folder or store from a backup."),
-    ("discover", "host", "Print inventory entries for the phones attached to this host."),
-    ("doctor", "host", "Check the set-up, and say how to mend each fault."),
+    ("discover", "discover", "Print inventory entries for the phones attached to this host."),
+    ("doctor", "doctor", "Check the set-up, and say how to mend each fault."),
 )
 
 

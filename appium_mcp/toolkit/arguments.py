@@ -1,10 +1,16 @@
-"""The base of every tool's arguments."""
+"""The base of every tool's arguments, and the error for those that do not go together."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+
+from appium_mcp_base.errors import CallError, ErrorCode
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+EMPTY_IS_A_VALUE = object()
+"""In a field's `Annotated`: the argument is optional, and "" differs from leaving it out."""
 
 
 def _wire_name(field: str) -> str:
@@ -30,3 +36,9 @@ class Arguments(BaseModel):
     def planned_calls(self) -> Iterable[tuple[str, dict[str, Any]]]:
         """Each tool that it is known to call, with its arguments. Approval is asked for first."""
         return ()
+
+
+def invalid(problem: str) -> CallError:
+    return CallError(
+        ErrorCode.INVALID_ARGUMENTS, f"{problem}.", for_agents="Correct it and call again."
+    )

@@ -86,6 +86,13 @@ class Context:
         if self.channel.on_progress:
             self.channel.on_progress(message)
 
+    async def keep_file(self, name: str, data: bytes) -> tuple[str, str]:
+        """Make it the caller's artifact. Returns the id and a download link."""
+        artifacts = self.services.artifacts
+        artifact = await artifacts.save(self.owner.id, name, data)
+        self.step.setdefault("artifacts", []).append(artifact.id)
+        return artifact.id, await artifacts.link_to(self.identity, artifact)
+
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> Result:
         """Call another tool as the same caller, with its own scope check and audit line.
 

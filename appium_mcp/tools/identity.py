@@ -5,8 +5,8 @@ from contextlib import suppress
 from pydantic import Field
 
 from appium_mcp.rules.services import Services
-from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, standalone
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.times import iso_time
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import uvloop
 from yarl import URL
 
-from appium_mcp.cli.join.lab_address import LabAddress
-from appium_mcp.cli.join.lending import linked
+from appium_mcp.cli.join import linked
+from appium_mcp.cli.join.link import LabAddress
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory
 from appium_mcp_devices.platforms import Platform

@@ -10,8 +10,7 @@ from types import SimpleNamespace
 import pytest
 from structlog.testing import capture_logs
 
-from appium_mcp.cli.backups.restoring import restore_lab
-from appium_mcp.cli.backups.saving import save_lab
+from appium_mcp.cli.backups import restore_lab, save_lab
 from appium_mcp.rules.secrets import Secret, StoredSecrets
 from appium_mcp.settings import Settings
 from appium_mcp_base.errors import CallError

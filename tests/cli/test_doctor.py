@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from appium_mcp.cli.doctor.examination import examine
+from appium_mcp.cli.doctor import examine
 from appium_mcp.server.sockets import listen, serving
 from tests.auth.issuer import running_issuer
 from tests.cli.shell import bare_host, run

@@ -10,9 +10,8 @@ import psutil
 import pytest
 from yarl import URL
 
-from appium_mcp.cli.quickstart.installation import VERSIONS, Installation
+from appium_mcp.cli.quickstart.installation import VERSIONS, Installation, runs_appium
 from appium_mcp.cli.quickstart.phones import WithDrivers
-from appium_mcp.cli.quickstart.toolchain import runs_appium
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory
 from appium_mcp_devices.platforms import Platform

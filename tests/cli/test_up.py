@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from appium_mcp.cli.quickstart.lab import first_key
+from appium_mcp.cli.up import first_key
 from appium_mcp.settings import Settings
 from appium_mcp_auth import AuthConfig
 from appium_mcp_devices.inventory.file import parse_inventory

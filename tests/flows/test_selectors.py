@@ -3,7 +3,7 @@
 import pytest
 
 from appium_mcp.rules.record import Step
-from appium_mcp.tools.export.maestro_selectors import selector_of
+from appium_mcp.tools.export.maestro import selector_of
 from appium_mcp.tools.screen.targeting import traced
 from appium_mcp_devices.interaction.targets import Found
 from appium_mcp_devices.platforms import Platform

@@ -7,7 +7,7 @@ from yarl import URL
 
 from appium_mcp.cli.appium_status import ask_status
 from appium_mcp.cli.doctor.finding import Finding
-from appium_mcp.cli.quickstart.toolchain import (
+from appium_mcp.cli.quickstart.installation import (
     ChromedriverSource,
     chromedriver_flags,
     require_android_sdk,
@@ -60,11 +60,8 @@ def check_devices(
     first_entries: dict[Device, Device] = {}
     for device in inventory.devices:
         yield from _missing_hooks(device, environment)
-        if (
-            device.udid
-            and device.platform is not Platform.GENERAL
-            and device.server.is_on_this_host
-        ):
+        is_phone_here = device.platform is not Platform.GENERAL and device.server.is_on_this_host
+        if device.udid and is_phone_here:
             found = by_udid.get(device.udid.casefold())
             if found and (first := first_entries.setdefault(found, device)) is not device:
                 yield Finding(
@@ -139,19 +136,16 @@ async def check_toolchain(attached: Inventory, environment: Mapping[str, str]) -
         findings.append(Finding("node", "ok", f"{await require_node(environment)} runs Appium."))
     except ConfigError as error:
         findings.append(Finding("node", "warning", str(error)))
-    if any(device.platform is Platform.ANDROID for device in attached.devices):
+    platforms, path = {each.platform for each in attached.devices}, environment.get("PATH", "")
+    if Platform.ANDROID in platforms:
         try:
             findings.append(Finding("android sdk", "ok", str(require_android_sdk(environment))))
         except ConfigError as error:
             findings.append(Finding("android sdk", "warning", str(error)))
-        if "JAVA_HOME" not in environment and not shutil.which(
-            "java", path=environment.get("PATH", "")
-        ):
+        if "JAVA_HOME" not in environment and not shutil.which("java", path=path):
             message = "The Android driver signs packages with Java, and none was found."
             findings.append(Finding("java", "warning", message, "Install a JDK; set JAVA_HOME."))
-    if any(device.platform is Platform.IOS for device in attached.devices) and not shutil.which(
-        "ffmpeg", path=environment.get("PATH", "")
-    ):
+    if Platform.IOS in platforms and not shutil.which("ffmpeg", path=path):
         message = "The iOS driver records the screen with ffmpeg, and none was found."
         findings.append(Finding("ffmpeg", "warning", message, "Run `brew install ffmpeg`."))
     return findings

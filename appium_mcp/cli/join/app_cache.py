@@ -15,7 +15,7 @@ import aiohttp
 import structlog
 from aiohttp import web
 
-from appium_mcp.cli.join.lab_address import LabAddress
+from appium_mcp.cli.join.link import LabAddress
 from appium_mcp.server.sockets import listen, serving
 
 MAX_CACHE_BYTES = 10 * 2**30

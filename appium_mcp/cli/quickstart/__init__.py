@@ -1,1 +1,1 @@
-"""What `up` does, so that a newcomer has nothing to set up."""
+"""The phones and the Appium that `up` and `join` run, so that nobody has to set them up."""

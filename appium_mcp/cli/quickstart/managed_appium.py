@@ -11,10 +11,13 @@ from pathlib import Path
 import structlog
 
 from appium_mcp.cli.appium_status import ask_status
-from appium_mcp.cli.quickstart.installation import STOP_SECONDS, Installation, child_process, end_of
-from appium_mcp.cli.quickstart.toolchain import (
+from appium_mcp.cli.quickstart.installation import (
+    STOP_SECONDS,
     ChromedriverSource,
+    Installation,
+    child_process,
     chromedriver_flags,
+    end_of,
     require_android_sdk,
     require_node,
 )

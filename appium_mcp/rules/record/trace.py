@@ -1,13 +1,22 @@
-"""A trace as it is stored, shown and saved."""
+"""A trace as it is stored, shown and saved, and what an operation says of its steps in one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from appium_mcp.rules.record.typed_steps import Target, TypedStep
-from appium_mcp.rules.record.wire import StrokeNumbers, Wire
+from appium_mcp.rules.record.typed_steps import (
+    Find,
+    MobileCommand,
+    StrokeNumbers,
+    Target,
+    TypedStep,
+    Unrepeatable,
+    Wire,
+)
 from appium_mcp_devices.platforms import Platform
 
 MAX_STEPS = 2_000
@@ -62,8 +71,8 @@ class Step(Wire):
     label: str | None = Field(default=None, exclude=True)
     identifier: str | None = Field(default=None, exclude=True)
     role: str | None = Field(default=None, exclude=True)
-    borrowed: bool = Field(default=False, exclude=True)
-    namesake: int | None = Field(default=None, exclude=True)
+    has_rows_label: bool = Field(default=False, exclude=True)
+    index: int | None = Field(default=None, exclude=True)
     app: str | None = None
     used_app: str | None = None
     """The app that it acted on, in a session that was started with none."""
@@ -99,17 +108,7 @@ class Step(Wire):
 
     @property
     def target(self) -> Target:
-        return Target(
-            element=self.element,
-            locator=self.locator,
-            focused=self.focused,
-            label=self.label,
-            identifier=self.identifier,
-            role=self.role,
-            borrowed=self.borrowed,
-            namesake=self.namesake,
-            scrolls=self.scrolls,
-        )
+        return Target.model_validate(self, from_attributes=True)
 
 
 class Trace(Wire):
@@ -169,3 +168,46 @@ class Trace(Wire):
 def _same_call(one: Step, other: Step) -> bool:
     what = attrgetter("tool", "action", "arguments", "command", "name", "result")
     return what(one) == what(other) and one.only_looks
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    typed: Callable[[Step], TypedStep | None] | None = None
+    """Makes the typed step of a call that succeeded. It runs at the flush, not in the call."""
+    arguments: Sequence[str] = ()
+    """Those that the trace may keep. Any other might be a secret: typed text, a link, a file."""
+    is_implied: Callable[[Step], bool] = lambda _: False
+    """Whether an exported test does it anyway, and so needs no step for it."""
+
+    @classmethod
+    def as_step(cls, kind: type[TypedStep], *arguments: str, **fields: object) -> Self:
+        """Its fields are these, the kept arguments of the same names, and what was touched."""
+
+        def typed(step: Step) -> TypedStep:
+            return kind.of(step.arguments, target=step.target, strokes=step.strokes, **fields)
+
+        return cls(typed, arguments)
+
+    @classmethod
+    def as_mobile_command(cls, method: str, *arguments: str, **defaults: object) -> Self:
+        """For an operation that passes these arguments on under their own names."""
+        return cls(
+            lambda step: MobileCommand(method=method, arguments=defaults | step.arguments),
+            (*arguments, *defaults),
+        )
+
+    def typed_step(self, step: Step) -> TypedStep | None:
+        """None for a call that failed or only looked."""
+        if step.error or self.is_implied(step):
+            return None
+        with suppress(ValidationError):  # An uploaded trace may hold anything.
+            if self.typed and (typed := self.typed(step)):
+                return typed
+        if not step.read:
+            return Unrepeatable(target=step.target)
+        return Find(target=step.target) if step.locator or step.focused else None
+
+
+BY_NAME_ONLY = Recorded()
+EVIDENCE = Recorded(is_implied=lambda _: True)
+"""For what only gathers something to look at afterwards, such as a video."""

@@ -3,10 +3,20 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic.alias_generators import to_camel
 
-from appium_mcp.rules.record.wire import StrokeNumbers, Wire
 from appium_mcp_devices.screen.layout import Direction
+
+# Start x and y, end x and y, then how long the finger holds, moves and rests, in ms.
+StrokeNumbers = tuple[int, int, int, int, int, int, int]
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, defer_build=True)
+
+    def to_json(self) -> str:
+        return self.model_dump_json(by_alias=True, exclude_defaults=True)
 
 
 class Target(Wire):
@@ -23,9 +33,9 @@ class Target(Wire):
     identifier: str | None = None
     """Its resource id or accessibility identifier."""
     role: str | None = None
-    borrowed: bool = False
+    has_rows_label: Annotated[bool, Field(alias="borrowed")] = False
     """The label is its row's, so that looking for the label would not find it."""
-    namesake: int | None = None
+    index: Annotated[int | None, Field(alias="namesake")] = None
     """Which it was in reading order, of several with its own label or else its identifier."""
     scrolls: list[StrokeNumbers] = Field(default_factory=list)
     """What brought it into view."""

@@ -1,7 +1,9 @@
 """An app's life on the device."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
 import orjson
 from pydantic import Field, StrictBool, StrictInt, WithJsonSchema
@@ -10,19 +12,9 @@ from yarl import URL
 from appium_mcp.artifacts.app_urls import require_web_url
 from appium_mcp.artifacts.builds import build_for
 from appium_mcp.rules.record import typed_steps as typed
-from appium_mcp.rules.record.credentials_in_text import may_be_a_credential
-from appium_mcp.toolkit import (
-    Access,
-    Arguments,
-    CallError,
-    Context,
-    Recorded,
-    Result,
-    Tool,
-    on_session,
-)
+from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
 from appium_mcp.tools.device.replies import checked, checked_below, unchecked
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.commands import apps, installs
 from appium_mcp_devices.drivers.phone import AppKind, checked_id
@@ -36,6 +28,17 @@ MAX_LINK_LENGTH = 16_384
 
 _ArgumentName = Annotated[str, Field(pattern=r"^[^\s\x00]+$", max_length=200)]
 _ArgumentText = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=MAX_LINK_LENGTH)]
+_CREDENTIAL_NAME = re.compile(
+    r"(?i)token|secret|passw|pwd|credential|session|ticket|nonce|bearer|signature|jwt|otp"
+    r"|(?:key|code|auth|authorization)$|(?<![a-z])(?:pass|pin|sid|sig)$"
+)
+_PARAMETER = re.compile(r"[?&;#]([^=?&;#]*)=")
+_URL_WITH_LOGIN = re.compile(r"[^/]*//[^/?#]*@")
+_SIGN_IN_PATH = re.compile(
+    r"(?i)(?:auth|confirm|invit|join|log-?in|magic|otp|reset|sign-?in|token|verif)[\w-]{0,20}/"
+    r"[^?#]{0,200}\d"
+)
+_LONG_WORD = re.compile(r"[A-Za-z0-9]{20,}")
 
 
 class NamesAnApp(Arguments):
@@ -181,6 +184,18 @@ async def deep_link(context: Context, session: Session, args: AppArguments) -> R
 
 def _link_step(url: str, app_id: str | None = None) -> typed.OpenLink:
     return typed.OpenLink(url=None if may_be_a_credential(url) else url.strip(), app_id=app_id)
+
+
+def may_be_a_credential(text: str, name: str = "") -> bool:
+    """Whether a link or a launch argument may sign someone in, so that no trace may keep it.
+
+    It errs towards yes, which only costs an exported test one variable.
+    """
+    plain = unquote(text)
+    if any(map(_CREDENTIAL_NAME.search, (name, *_PARAMETER.findall(plain)))):
+        return True
+    is_random = any(re.search(r"\d", word) for word in _LONG_WORD.findall(plain))
+    return is_random or bool(_URL_WITH_LOGIN.match(plain) or _SIGN_IN_PATH.search(plain))
 
 
 def _as_app_step(action: Literal["activate", "terminate", "clear", "remove"]) -> Recorded:

@@ -6,20 +6,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from appium_mcp.artifacts import Artifact
-from appium_mcp.rules.record.declaration import EVIDENCE
-from appium_mcp.toolkit import (
-    Access,
-    Arguments,
-    CallError,
-    Context,
-    Result,
-    Tool,
-    on_session,
-    standalone,
-)
-from appium_mcp.toolkit.fillers import EMPTY_IS_A_VALUE
-from appium_mcp.tools.device.replies import keep, platform_name, unchecked
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp.rules.record.trace import EVIDENCE
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session, standalone
+from appium_mcp.toolkit.arguments import EMPTY_IS_A_VALUE
+from appium_mcp.tools.device.replies import platform_name, unchecked
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.paging import page
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.session import Session
@@ -142,7 +133,7 @@ async def pull(context: Context, session: Session, args: FileArguments) -> Resul
     facts = {"remotePath": args.remote_path, "platform": platform_name(session)}
     if len(data) <= MAX_INLINE_BYTES:
         return Result.of({**facts, "contentBase64": base64.b64encode(data).decode()})
-    artifact_id, url = await keep(context, args.remote_path, data)
+    artifact_id, url = await context.keep_file(args.remote_path, data)
     return Result.of({**facts, "size": len(data), "artifactId": artifact_id, "downloadUrl": url})
 
 

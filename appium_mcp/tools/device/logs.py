@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
+from appium_mcp_base.errors import CallError
 from appium_mcp_base.result import Facts
 from appium_mcp_base.workers import by_size
 from appium_mcp_devices.commands.installs import brought_apps

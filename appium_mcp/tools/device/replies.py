@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from appium_mcp.toolkit import Context, Result
+from appium_mcp.toolkit import Result
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
@@ -24,14 +24,6 @@ def checked_below(line: str, outcome: Outcome[Any]) -> Result:
 def unchecked(line: str) -> Result:
     """For an effect that no driver can read back."""
     return checked_below(line, Outcome(Verdict.UNCHECKED))
-
-
-async def keep(context: Context, name: str, data: bytes) -> tuple[str, str]:
-    """Make it the caller's artifact. Returns the id and a download link."""
-    artifacts, owner_id = context.services.artifacts, context.owner.id
-    artifact = await artifacts.save(owner_id, name, data)
-    context.step.setdefault("artifacts", []).append(artifact.id)
-    return artifact.id, await artifacts.link_to(context.identity, artifact)
 
 
 def platform_name(session: Session) -> str:

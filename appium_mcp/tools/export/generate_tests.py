@@ -1,15 +1,21 @@
-"""appium_generate_tests."""
+"""appium_generate_tests. In the file that it writes, recorded text only ever becomes a literal."""
 
+import json
+import re
+from collections.abc import Sequence
+from functools import cache, partial
+from pprint import pformat
 from typing import Annotated, Literal
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import Field
+from pydantic.alias_generators import to_camel, to_snake
 
 from appium_mcp.rules.record.trace import Step, Trace
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.tools.export.languages import export
+from appium_mcp.toolkit.arguments import invalid
 from appium_mcp.tools.export.maestro import MaestroExport
-from appium_mcp.tools.export.script import Script
-from appium_mcp.tools.screen.targeting import invalid
+from appium_mcp.tools.export.script import Gap, Line, Script, Secret
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.screen.wording import one_line
 
@@ -19,6 +25,7 @@ _HOW = (
     "Carry the flow out in a session, with appium_wait wherever something should be asserted, "
     "then call appium_generate_tests with that sessionId."
 )
+_TEMPLATES = {"pytest": "pytest.py.jinja", "webdriverio": "webdriverio.mjs.jinja"}
 
 
 class GenerateTests(Arguments):
@@ -95,6 +102,69 @@ async def _trace(context: Context, args: GenerateTests) -> Trace:
 def _plan(steps: list[str]) -> Result:
     listed = "\n".join(f"{number}. {one_line(step)}" for number, step in enumerate(steps, 1))
     return Result(f"Nothing is recorded yet. {_HOW}\n{listed}")
+
+
+def export(script: Script, language: str, intentions: Sequence[str] = ()) -> str:
+    """`intentions` are the caller's own words for the flow, which become comments."""
+    template = _environment().get_template(_TEMPLATES[language])
+    return template.render(
+        capabilities=script.capabilities,
+        intentions=intentions,
+        lines=script.lines,
+        called={line.function for line in script.lines if isinstance(line, Line)},
+        needed=[each.variable for each in script.secrets.values() if each.default is None],
+        builds=[each.variable for each in script.secrets.values() if each.default],
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=False,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.tests["gap"] = lambda line: isinstance(line, Gap)
+    environment.filters.update(
+        python=_python,
+        pretty_python=partial(pformat, width=100, sort_dicts=False),
+        javascript=_javascript,
+        camel=to_camel,
+        one_line=one_line,
+        only_those_needed=_only_those_needed,
+    )
+    return environment
+
+
+def _python(value: object) -> str:
+    if not isinstance(value, Secret):
+        return repr(value)
+    if value.default is None:
+        return f"os.environ[{value.variable!r}]"
+    return f"os.environ.get({value.variable!r}, {value.default!r})"
+
+
+def _javascript(value: object) -> str:
+    if not isinstance(value, Secret):
+        literal = json.dumps(value, ensure_ascii=False)
+        return literal.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+    if value.default is None:
+        return f"secret({_javascript(value.variable)})"
+    return f"process.env[{_javascript(value.variable)}] ?? {_javascript(value.default)}"
+
+
+def _only_those_needed(functions: str, called: set[str], separator: str) -> str:
+    """Those that the test calls and those that they call. Each is defined before its callers."""
+    needed, kept = set(called), ""
+    for source in reversed(functions.strip().split(separator)):
+        name, *its_calls = map(to_snake, re.findall(r"(?<![.\w])(\w+)\(", source))
+        if name in needed:
+            needed.update(its_calls)
+            kept = source + separator + kept
+    return kept
 
 
 GENERATE_TESTS = Tool(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal, Self
 
 from appium_mcp.rules.record import Step, Trace
 from appium_mcp.rules.record import typed_steps as typed
-from appium_mcp.rules.record.wire import StrokeNumbers
-from appium_mcp.tools.export.beginning import Beginning
+from appium_mcp.rules.record.typed_steps import StrokeNumbers
 from appium_mcp_devices.drivers.android.phone import launch_intent
 from appium_mcp_devices.drivers.ios.phone import launch_words
 from appium_mcp_devices.drivers.keys import KEY_CODES, KEYBOARD_KEYS
@@ -175,13 +175,11 @@ class Script:
             case typed.Alert():
                 label = {"buttonLabel": did.button} if did.button else {}
                 if self._android:
-                    return Line("mobile", (f"{did.action}Alert", label))
-                return Line("mobile", ("alert", {"action": did.action, **label}))
+                    return _mobile(f"{did.action}Alert", **label)
+                return _mobile("alert", action=did.action, **label)
             case typed.SetLocation():
                 method = "setGeolocation" if self._android else "setSimulatedLocation"
-                return Line(
-                    "mobile", (method, {"latitude": did.latitude, "longitude": did.longitude})
-                )
+                return _mobile(method, latitude=did.latitude, longitude=did.longitude)
             case typed.Key():
                 return self._key(did)
             case typed.MobileCommand():
@@ -195,10 +193,10 @@ class Script:
     def _key(self, key: typed.Key) -> Line:
         if self._android:
             code = KEY_CODES.get(key.name) if key.android_code is None else key.android_code
-            return Line("mobile", ("pressKey", {"keycode": code, "isLongPress": key.long}))
+            return _mobile("pressKey", keycode=code, isLongPress=key.long)
         if key.name in KEYBOARD_KEYS:
             return Line("press_keys", (KEYBOARD_KEYS[key.name],))
-        return Line("mobile", ("pressButton", {"name": str(key.name).lower().replace("_", "")}))
+        return _mobile("pressButton", name=str(key.name).lower().replace("_", ""))
 
     def _app(self, action: str, app_id: str) -> Line:
         return Line("mobile", (f"{action}App", {"appId" if self._android else "bundleId": app_id}))
@@ -258,3 +256,27 @@ def _tap(target: typed.Target, strokes: list[StrokeNumbers]) -> Line | None:
 
 def _touch(*fingers: list[StrokeNumbers]) -> Line:
     return Line("touch", tuple([list(stroke) for stroke in strokes] for strokes in fingers))
+
+
+@dataclass(frozen=True, slots=True)
+class Beginning:
+    """Which app a session was about, and how a test gets to where it began."""
+
+    app_id: str | None
+    opened_by: Literal["launch", "icon", "step"]
+    """The test launches the app, goes to the home screen to tap its icon, or has a step for it."""
+
+    @classmethod
+    def of(cls, trace: Trace) -> Self:
+        """A lab leaves apps on whatever screen they were on, so a test starts its app afresh."""
+        if trace.app_id:
+            return cls(trace.app_id, "launch")
+        acts = [each for each in trace.typed_steps() if not isinstance(each[1], typed.Find)]
+        for number, (step, did) in enumerate(acts):
+            if isinstance(did, typed.App | typed.Install | typed.OpenLink):
+                if app_id := did.app_id or step.used_app:
+                    return cls(app_id, "step")
+            elif step.used_app:
+                tapped_before = any(isinstance(each, typed.Tap) for _, each in acts[:number])
+                return cls(step.used_app, "icon" if tapped_before else "launch")
+        return cls(None, "step")

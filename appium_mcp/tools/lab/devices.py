@@ -6,7 +6,7 @@ from appium_mcp.artifacts.recordings import save_recording
 from appium_mcp.rules.link_grants import LiveGrants, mint_webdriver_link
 from appium_mcp.toolkit import Access, Context, Result, Tool, on_session, standalone
 from appium_mcp.tools.lab import device_views as views
-from appium_mcp.tools.lab.device_list import POWER_CHANGES, DeviceArguments, list_devices
+from appium_mcp.tools.lab.device_views import POWER_CHANGES, DeviceArguments, list_devices
 from appium_mcp.tools.lab.sessions import with_recording
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.commands.recording import is_under_way

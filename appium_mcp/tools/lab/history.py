@@ -1,20 +1,28 @@
-"""appium_history: searching past and present sessions, and reading one."""
+"""appium_history: searching past and present sessions, as JSON or CSV, and reading one.
 
+Of another's steps, an admin sees only the outline.
+"""
+
+import asyncio
+import csv
+import io
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from appium_mcp.artifacts.recordings import saved_recordings
 from appium_mcp.rules.history import Entry, Query
 from appium_mcp.rules.history.keys import ID_PATTERN
-from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, standalone
-from appium_mcp.tools.lab.history_csv import export_csv
-from appium_mcp.tools.lab.history_steps import failure_screen, row_of, session_steps
-from appium_mcp.tools.screen.targeting import invalid
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp.rules.record import Step
+from appium_mcp.rules.record.counts import StepCounts
+from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, standalone
+from appium_mcp.toolkit.arguments import invalid
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
-from appium_mcp_devices.lab.sessions.ownership import not_owner
+from appium_mcp_devices.lab.sessions.ownership import GIVEN_BACK, not_owner
 
 USUAL_ROWS, MAX_ROWS = 20, 200
 USUAL_STEPS = 100
@@ -23,6 +31,21 @@ _SECONDS_IN = {"m": 60, "h": 3600, "d": 24 * 3600}
 _FILTERS = frozenset(("device", "caller", "label", "since", "until", "failed", "format"))
 
 Text = Annotated[str, Field(max_length=1000)]
+COLUMNS = (
+    *("startedAt", "endedAt", "heldSeconds", "waitedSeconds", "callerName", "caller", "label"),
+    *("device", "platform", "host", "outcome", "failed", "result", "ended"),
+    *("steps", "failures", "refused", "sessionId", "id"),
+)
+ROWS_AT_ONCE = 500
+MAX_PAGES = 200
+# Where a spreadsheet may begin a cell: it also splits at semicolons and tabs in some locales.
+_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
+MAX_LINKS = 100
+_FOR_ADMINS = {"at", "tool", "action", "read", "count", "result", "refused", "inner"}
+_FOR_OWNERS = _FOR_ADMINS | {
+    *("command", "arguments", "error", "element", "name", "app", "text", "secret", "secret_name"),
+    *("keys", "strokes", "artifacts", "screen", "test"),
+}
 
 
 class HistoryArguments(Arguments):
@@ -135,6 +158,137 @@ def _is_admin(context: Context) -> bool:
 
 def _bad_cursor() -> CallError:
     return invalid("'cursor' must be the 'nextCursor' of the same call's last reply")
+
+
+async def export_csv(context: Context, query: Query, cursor: str | None) -> Result:
+    file, rows = io.StringIO(), 0
+    writer = csv.writer(file)
+    writer.writerow(COLUMNS)
+    for _ in range(MAX_PAGES):
+        page = await context.services.history.search(query, cursor, ROWS_AT_ONCE)
+        for entry in page.entries:
+            fields = every_field(entry, context.services.clock())
+            writer.writerow(_cell(fields[name]) for name in COLUMNS)
+        rows += len(page.entries)
+        if (cursor := page.next_cursor) is None:
+            break
+        await asyncio.sleep(0)  # SQLite answers without letting callers in.
+    # Without the byte-order mark, Excel does not take it for UTF-8.
+    artifact_id, url = await context.keep_file("history.csv", file.getvalue().encode("utf-8-sig"))
+    reply: dict[str, Any] = {"rows": rows, "artifactId": artifact_id, "downloadUrl": url}
+    return Result.of(reply | ({"nextCursor": cursor} if cursor else {}))
+
+
+def _cell(value: object) -> object:
+    """An apostrophe makes a spreadsheet show what follows as text."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
+
+
+async def session_steps(context: Context, entry: Entry, before: int | None, limit: int) -> Result:
+    """The last `limit` steps before the one numbered `before`, in order."""
+    services = context.services
+    steps = await services.history.steps_of(entry)
+    end = len(steps) if before is None else min(before, len(steps))
+    shown = steps[max(0, end - limit) : end]
+    reply: dict[str, Any] = {"session": row_of(entry, services.clock())}
+    if entry.session.owner == context.owner.id:
+        screens = await services.failure_screens.ids_of(entry.session)
+        reply["steps"] = [_for_owner(step, screens) for step in shown]
+        reply["files"] = await _files(context, entry, shown)
+    else:
+        context.call.notes["shown"] = f"the tools used in {entry.id}"
+        reply["steps"] = [_for_admin(step) for step in shown]
+    if (lost := reply["session"]["steps"] - sum(step.count for step in steps)) > 0:
+        reply["stepsNotKept"] = lost
+    if end > limit:
+        reply["nextCursor"] = str(end - limit)
+    return Result.of(reply)
+
+
+async def failure_screen(context: Context, entry: Entry, screen_id: str) -> Result:
+    if entry.session.owner != context.owner.id:
+        raise CallError(ErrorCode.NOT_ALLOWED, "Only a session's owner sees its screens.")
+    # So that history is no way round an operator who keeps this caller from the screen.
+    tools = ("appium_snapshot", "appium_screenshot")
+    context.services.admission.require(
+        context.identity, [context.dispatcher.permission(tool, None) for tool in tools]
+    )
+    screen = await context.services.failure_screens.read(entry.session, screen_id)
+    if screen is None:
+        raise CallError(
+            ErrorCode.NOT_FOUND,
+            "That screen is not kept, as later ones take its place. Pass a failed step's 'screen'.",
+        )
+    reply = {"snapshot": screen.snapshot}
+    if screen.withheld:
+        reply["note"] = "No picture was kept, because it might have shown a secret."
+    elif screen.picture is None:
+        reply["note"] = "The device gave no picture in time."
+    image = Image(screen.picture, "image/jpeg") if screen.picture else None
+    return Result(Result.of(reply).text, reply, image)
+
+
+def _for_owner(step: Step, screens: list[str]) -> dict[str, Any]:
+    fields = _FOR_OWNERS if step.screen in screens else _FOR_OWNERS - {"screen"}
+    return step.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=fields)
+
+
+def _for_admin(step: Step) -> dict[str, Any]:
+    """A message may quote the screen, and a refused command's name is the caller's own text."""
+    fields = _FOR_ADMINS if step.error else _FOR_ADMINS | {"command"}
+    shown = step.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=fields)
+    return shown | ({"error": {"code": step.error.code}} if step.error else {})
+
+
+async def _files(context: Context, entry: Entry, steps: list[Step]) -> list[dict[str, Any]]:
+    """What the steps and the session's end produced, as far as it is still among the artifacts."""
+    services, session = context.services, entry.session
+    artifacts, owner = services.artifacts, session.owner
+    if not services.auth.may_call(context.identity, "appium_artifacts", "get", context.call.access):
+        return []
+    ids = [each for step in steps for each in step.artifacts][-MAX_LINKS:]
+    ids += await saved_recordings(artifacts, owner, session.id)
+    if trace := await services.traces.saved.file_of(owner, session.id):
+        ids.append(trace.id)
+    files = []
+    for artifact_id in ids:
+        with suppress(CallError):  # It has expired, or was deleted.
+            artifact = await artifacts.find(owner, artifact_id)
+            url = await artifacts.link_to(context.identity, artifact)
+            facts = {"artifactId": artifact.id, "name": artifact.name, "size": artifact.size}
+            files.append(facts | {"downloadUrl": url})
+    return files
+
+
+def every_field(entry: Entry, now: float) -> dict[str, Any]:
+    session, counts = entry.session, entry.counts or StepCounts()
+    return {
+        "id": entry.id,
+        "sessionId": session.id,
+        "label": session.label,
+        "caller": session.owner,
+        "callerName": entry.caller_name,
+        "device": session.device,
+        "platform": session.platform.value,
+        "host": entry.host,
+        "startedAt": iso_time(session.created_at),
+        "endedAt": entry.ended_at and iso_time(entry.ended_at),
+        "heldSeconds": round(max(0, (entry.ended_at or now) - session.created_at), 1),
+        "waitedSeconds": round(session.waited_seconds, 1),
+        "ended": "its holder gave it back" if entry.ended in GIVEN_BACK else entry.ended,
+        "outcome": entry.outcome,
+        "failed": entry.failed,
+        "result": counts.result,
+        "steps": counts.steps,
+        "failures": counts.failures,
+        "refused": counts.refused,
+    }
+
+
+def row_of(entry: Entry, now: float) -> dict[str, Any]:
+    return {name: value for name, value in every_field(entry, now).items() if value is not None}
 
 
 HISTORY = Tool(

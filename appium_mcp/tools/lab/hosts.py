@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, standalone
-from appium_mcp.tools.lab.session_arguments import Name
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
+from appium_mcp.toolkit.arguments import Name
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import joined_host
 from appium_mcp_devices.joining.hosts import JoinedHost

@@ -10,10 +10,10 @@ from pydantic import Field
 
 from appium_mcp.rules.acquire.acquisition import DeviceRequest
 from appium_mcp.rules.services import Services
-from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, standalone
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
+from appium_mcp.toolkit.arguments import Name
 from appium_mcp.tools.lab import device_views
-from appium_mcp.tools.lab.session_arguments import Name
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.inventory.entries import Device

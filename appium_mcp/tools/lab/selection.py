@@ -3,7 +3,7 @@
 from typing import Literal
 
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.tools.lab.session_arguments import Name
+from appium_mcp.toolkit.arguments import Name
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.platforms import Platform

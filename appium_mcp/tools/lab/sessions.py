@@ -1,15 +1,18 @@
 """appium_session_management"""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
 
 from appium_mcp.artifacts.recordings import saved_recordings
-from appium_mcp.rules.acquire.acquisition import DeviceRequest
-from appium_mcp.toolkit import Access, CallError, Context, Result, Tool, standalone
-from appium_mcp.tools.lab.session_arguments import (
-    SessionArguments,
-)
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp.rules.acquire.acquisition import MAX_WAIT_SECONDS, DeviceRequest
+from appium_mcp.rules.approvals.request import brings_an_app
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
+from appium_mcp.toolkit.arguments import Name
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.commands.recording import is_under_way
 from appium_mcp_devices.notes import Notes
@@ -17,7 +20,41 @@ from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord
 
+MAX_APP_IDS = 100
 _PLATFORM_NAMES = {Platform.ANDROID: "Android", Platform.IOS: "iOS", Platform.GENERAL: "general"}
+
+
+class SessionArguments(Arguments):
+    platform: Platform | None = None
+    device: Annotated[Name | None, Field(description="A device's name, udid or tag")] = None
+    capabilities: Annotated[dict[str, Any], Field(max_length=200)] | None = None
+    app: Annotated[str | None, Field(description="An artifact id to install and launch")] = None
+    app_ids: Annotated[
+        list[Name] | None, Field(max_length=MAX_APP_IDS, description="Apps that you will test")
+    ] = None
+    label: Name | None = None
+    wait_seconds: Annotated[
+        float, Field(ge=0, le=MAX_WAIT_SECONDS, description="How long to queue for a device")
+    ] = 0
+    remote_server_url: Annotated[str, Field(max_length=2000)] | None = None
+    session_id: str | None = None
+    detached: Annotated[bool, Field(alias="async", description="Return a task at once")] = False
+    idempotency_key: Annotated[
+        Name | None, Field(description="A retry with this key joins the first call")
+    ] = None
+    lapse_seconds: Annotated[
+        float | None, Field(ge=10, le=600, description="With async: end it unless renewed")
+    ] = None
+
+    @model_validator(mode="after")
+    def _can_be_renewed(self) -> Self:
+        if self.lapse_seconds and not self.detached:
+            raise ValueError("lapseSeconds needs async, whose task appium_task renews")
+        return self
+
+    def planned_calls(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        if self.app or brings_an_app(self.capabilities):
+            yield "appium_app_lifecycle", {"action": "install"}
 
 
 async def create(context: Context, args: SessionArguments) -> Result:

@@ -10,13 +10,15 @@ def optional_tools(settings: Settings, environment: Mapping[str, str]) -> list[T
     """Raises ConfigError. A tool that is off is not even imported."""
     tools = []
     if environment.get("AI_VISION_ENABLED", "").lower() in ("true", "1", "yes", "on"):
-        from appium_mcp.tools.optional.ai import ai_tool
-        from appium_mcp.tools.optional.vision_model import read_vision_model
+        from appium_mcp.tools.optional.ai import ai_tool, read_vision_model
 
         tools.append(ai_tool(read_vision_model(environment)))
     if settings.docs_enabled:
-        from appium_mcp.tools.optional.documentation import documentation_tools
-        from appium_mcp.tools.optional.manuals import Manuals, manual_files
+        from appium_mcp.tools.optional.documentation import (
+            Manuals,
+            documentation_tools,
+            manual_files,
+        )
 
         tools += documentation_tools(Manuals(lambda: manual_files(settings, environment)))
     return tools

@@ -6,16 +6,8 @@ from pydantic import Field
 
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
-from appium_mcp.toolkit import (
-    Access,
-    Arguments,
-    CallError,
-    Context,
-    Recorded,
-    Result,
-    Tool,
-    on_session,
-)
+from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
+from appium_mcp.toolkit.arguments import invalid
 from appium_mcp.tools.screen.targeting import (
     MAX_COORDINATE,
     TARGET_WAIT_MS,
@@ -24,14 +16,13 @@ from appium_mcp.tools.screen.targeting import (
     Selector,
     Strategy,
     as_stroke,
-    invalid,
     name_of,
     point_of,
     query_of,
     stroke_numbers,
     traced,
 )
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers import touches
 from appium_mcp_devices.interaction import driver_element_id
 from appium_mcp_devices.interaction.resolver import TargetResolver

@@ -15,8 +15,8 @@ from appium_mcp.flows.phone import FlowPhone
 from appium_mcp.flows.reader import read_flow_text
 from appium_mcp.flows.variables import Variables, unset_variables
 from appium_mcp.flows.yaml_tree import FlowError
-from appium_mcp.toolkit import Access, Arguments, CallError, Context, Result, Tool, on_session
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.session import Session
 
 MAX_FLOW_CHARACTERS = 50_000

@@ -6,26 +6,17 @@ from pydantic import Field
 
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
-from appium_mcp.toolkit import (
-    Access,
-    Arguments,
-    CallError,
-    Context,
-    Recorded,
-    Result,
-    Tool,
-    on_session,
-)
+from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
+from appium_mcp.toolkit.arguments import invalid
 from appium_mcp.tools.screen.targeting import (
     QUERY,
     Selector,
     Strategy,
     WaitMs,
-    invalid,
     query_of,
     trace_target,
 )
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.commands import ocr
 from appium_mcp_devices.interaction.capture import (
     capture,

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
-from appium_mcp.toolkit import Arguments, CallError, Context, Recorded, Result
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp.toolkit import Arguments, Context, Recorded, Result
+from appium_mcp.toolkit.arguments import invalid
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.drivers.touches import Stroke, press
 from appium_mcp_devices.interaction.targets import Found, Query, Target, named_target
@@ -52,12 +52,6 @@ Selector = Annotated[str, Field(min_length=1, max_length=MAX_SELECTOR_LENGTH)]
 ElementName = Annotated[str, Field(min_length=1, max_length=300)]
 Coordinate = Annotated[int | None, Field(ge=0, le=MAX_COORDINATE, json_schema_extra=_unadvertised)]
 WaitMs = Annotated[int, Field(ge=0, le=MAX_WAIT_MS, json_schema_extra=_unadvertised)]
-
-
-def invalid(problem: str) -> CallError:
-    return CallError(
-        ErrorCode.INVALID_ARGUMENTS, f"{problem}.", for_agents="Correct it and call again."
-    )
 
 
 def query_of(strategy: str | None, selector: str | None, wait_ms: int) -> Query | None:
@@ -132,8 +126,8 @@ def traced(found: Found) -> dict[str, Any]:
     known = {name: fact for name, fact in facts.items() if fact}
     if found.screen and element:
         if (label := known.get("label")) and not view_with_label(element, label):
-            known["borrowed"], label = True, None
-        known["namesake"] = index_among_alike(found.screen, element, label)
+            known["has_rows_label"], label = True, None
+        known["index"] = index_among_alike(found.screen, element, label)
     return {name: fact for name, fact in known.items() if fact is not None}
 
 

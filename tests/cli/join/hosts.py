@@ -5,8 +5,8 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from appium_mcp.cli.join.lab_address import LabAddress
-from appium_mcp.cli.join.lending import linked
+from appium_mcp.cli.join import linked
+from appium_mcp.cli.join.link import LabAddress
 from appium_mcp_devices.inventory.sources import InventoryFile
 from tests.support.lab import KEYS, inventory_for, simulated_appium, token, until
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from appium_mcp.cli.join.lending import lending
+from appium_mcp.cli.join import lending
 from appium_mcp.cli.quickstart.phones import chosen_phones
 from appium_mcp.client.errors import CallFailed
 from appium_mcp.settings import load_settings

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from appium_mcp.cli.doctor.running_lab import check_kept_phones
+from appium_mcp.cli.doctor.lab_state import check_kept_phones
 from appium_mcp_devices.simulated import SimulatedPhone
 from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.demo import APP_ID

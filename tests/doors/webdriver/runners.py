@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from yarl import URL
 
-from appium_mcp.cli.suite_setups import SETUPS
+from appium_mcp.cli.clients import suite_setup
 from tests.support.programs import NODE_PARTS, missing, node_for_webdriverio, node_package
 
 SETUP_FILES = {"python": "lab.py", "webdriverio": "lab.mjs", "robot": "lab.resource"}
@@ -19,7 +19,7 @@ SETUP_FILES = {"python": "lab.py", "webdriverio": "lab.mjs", "robot": "lab.resou
 
 def prepare(folder, client, url):
     shutil.copytree(Path(__file__).parent / "suites", folder)
-    (folder / SETUP_FILES[client]).write_text(SETUPS[client].write(URL(url)))
+    (folder / SETUP_FILES[client]).write_text(suite_setup(client, URL(url)))
     (folder / "conftest.py").write_text('pytest_plugins = ["lab"]\n')
     (folder / "node_modules").symlink_to(NODE_PARTS / "node_modules")
 

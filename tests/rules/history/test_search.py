@@ -9,7 +9,7 @@ from itertools import combinations
 import pytest
 
 from appium_mcp.rules.history import search
-from appium_mcp.tools.lab import history_csv
+from appium_mcp.tools.lab import history as history_tool
 from appium_mcp_base.times import iso_time
 from tests.cli import shell
 from tests.rules.history.reading import labels, past_session, rows
@@ -120,7 +120,7 @@ async def exported(lab, caller, **filters):
 
 
 async def test_the_export_has_the_whole_search_and_no_formula(lab, monkeypatch):
-    monkeypatch.setattr(history_csv, "ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(history_tool, "ROWS_AT_ONCE", 2)
     written = {
         'plain, "quoted" 日本語': 'plain, "quoted" 日本語',
         "=HYPERLINK(1)": "'=HYPERLINK(1)",
@@ -138,7 +138,7 @@ async def test_the_export_has_the_whole_search_and_no_formula(lab, monkeypatch):
     assert (reply["rows"], table[0]["outcome"], table[0]["result"]) == (7, "completed", "")
     assert "nextCursor" not in reply
 
-    monkeypatch.setattr(history_csv, "MAX_PAGES", 3)
+    monkeypatch.setattr(history_tool, "MAX_PAGES", 3)
     reply, table = await exported(lab, lab.caller("admin"))
     _, rest = await exported(lab, lab.caller("admin"), cursor=reply["nextCursor"])
     assert (len(table), [row["callerName"] for row in rest]) == (6, ["first", "second"])

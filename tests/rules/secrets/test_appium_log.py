@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from appium_mcp.cli.join.lab_address import LabAddress
-from appium_mcp.cli.join.lending import linked
+from appium_mcp.cli.join import linked
+from appium_mcp.cli.join.link import LabAddress
 from appium_mcp_devices.inventory.sources import InventoryFile
 from tests.cli.join.hosts import AUTH, becomes
 from tests.doors.web.phones import live_link

@@ -3,8 +3,7 @@
 import pytest
 
 from appium_mcp.toolkit import Access, Arguments, Tool, standalone
-from appium_mcp.toolkit.fillers import ADDED_BY_CLIENTS, Fillers
-from appium_mcp.toolkit.parsing import Parser
+from appium_mcp.toolkit.parsing import ADDED_BY_CLIENTS, Fillers, Parser
 from appium_mcp.toolkit.schema import input_schema
 from tests.devices.lab.steps import SESSIONS
 from tests.tools.catalogue.calls import OPERATIONS, label, smallest_call

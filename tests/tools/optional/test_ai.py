@@ -90,7 +90,7 @@ async def test_the_models_box_is_tapped_in_the_phones_units(tmp_path, platform, 
 )
 async def test_odd_slow_and_failing_replies(tmp_path, monkeypatch, answer, code, retryable):
     if code == "timeout":
-        monkeypatch.setattr("appium_mcp.tools.optional.vision_model.TIMEOUT_SECONDS", 0.05)
+        monkeypatch.setattr("appium_mcp.tools.optional.ai.TIMEOUT_SECONDS", 0.05)
     async with with_model(tmp_path, answer) as (_, caller, _):
         error = await caller.refused("appium_ai", **FIND)
         assert (error["code"], error["retryable"]) == (code, retryable)

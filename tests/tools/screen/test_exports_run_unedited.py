@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from appium_mcp.rules.record.credentials_in_text import may_be_a_credential
+from appium_mcp.tools.device.apps import may_be_a_credential
 from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.demo import APP_ID
 from tests.flows.conftest import run

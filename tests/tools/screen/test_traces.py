@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from appium_mcp.rules.record.saved_traces import MAX_SAVED_TRACES
+from appium_mcp.rules.record.recorder import MAX_SAVED_TRACES
 from appium_mcp.rules.record.trace import MAX_STEPS, MAX_TRACE_CHARACTERS, Step, Trace
 from appium_mcp.tools.export.script import Line, Script
 from tests.support.lab import running_lab

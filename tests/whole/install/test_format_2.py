@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from appium_mcp.cli.backups.restoring import restore_lab
-from appium_mcp.cli.backups.saving import save_lab
+from appium_mcp.cli.backups import restore_lab, save_lab
 from appium_mcp.settings import Settings
 from appium_mcp_devices.lab.migrations import KNOWN_PHONES_MIGRATION
 from appium_mcp_store import StoreUnavailable, StoreUnusable, open_store

@@ -14,7 +14,7 @@ from yarl import URL
 
 from appium_mcp.doors.webdriver import visit
 from appium_mcp.doors.webdriver.visit import MAX_COMMAND_BYTES
-from appium_mcp.rules.record.saved_traces import SavedTraces
+from appium_mcp.rules.record.recorder import SavedTraces
 from appium_mcp.rules.record.trace import Trace
 from appium_mcp_base.bounded_json import MAX_FIELDS, MAX_VALUES
 from appium_mcp_base.errors import CallError

@@ -5,7 +5,7 @@ import itertools
 import pytest
 from aiohttp import web
 
-from appium_mcp.rules.record.saved_traces import MAX_TRACE_FILE_BYTES
+from appium_mcp.rules.record.recorder import MAX_TRACE_FILE_BYTES
 from appium_mcp.tools.export.generate_tests import MAX_DESCRIBED_STEPS
 from appium_mcp.tools.screen.actions import MAX_ACTIONS, MAX_ACTIONS_MS, MAX_SOURCES
 from appium_mcp.tools.screen.batch import MAX_STEP_CHARACTERS

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from appium_mcp.cli.doctor.devices import check_chromedriver
-from appium_mcp.cli.quickstart.toolchain import chromedriver_flags
+from appium_mcp.cli.quickstart.installation import chromedriver_flags
 from appium_mcp.settings import Settings
 from appium_mcp_devices.inventory.entries import Inventory
 from appium_mcp_devices.webdriver import Refused

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from appium_mcp.cli.join.lab_address import LabAddress
-from appium_mcp.cli.join.lending import linked
+from appium_mcp.cli.join import linked
+from appium_mcp.cli.join.link import LabAddress
 from appium_mcp_devices.inventory.discovery.phones import Phone
 from appium_mcp_devices.platforms import Platform
 from tests.cli.join.hosts import AUTH, becomes

@@ -2,25 +2,45 @@
 
 import asyncio
 import json
+import os
+import socket
+import sys
+import threading
+import time
+import webbrowser
 from contextlib import suppress
 from typing import Annotated
 
+from aiohttp import web
 from cyclopts import Parameter
 from pydantic import AfterValidator, ConfigDict, ValidationError
+from yarl import URL
 
 from appium_mcp.cli.calls import reporting_errors
 from appium_mcp.cli.flags import Flag
-from appium_mcp.cli.login.browser import has_browser, sign_in_by_redirect
-from appium_mcp.cli.login.device_code import sign_in_by_device_code
 from appium_mcp.client.connection import McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.saved_logins import Login, SavedLogins
 from appium_mcp.client.terminal import inert, note
 from appium_mcp_auth.fields import Record
 from appium_mcp_auth.oauth.issuer import SecureUrl, check_loopback_redirect
-from appium_mcp_auth.sign_in import Provider, Registration, SignInFailed, Tokens
+from appium_mcp_auth.sign_in import (
+    Attempt,
+    Provider,
+    Registration,
+    SignInFailed,
+    Tokens,
+    code_in,
+    whole_number,
+)
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.http.conventions import SIGN_IN_PATH
+
+BROWSER_WAIT_SECONDS = 10 * 60
+
+_PLAIN = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+USUAL_INTERVAL_SECONDS = 5
+MAX_CODE_SECONDS = 30 * 60
 
 
 class _ShellClient(Record):
@@ -152,3 +172,99 @@ async def _sign_in(client: _ShellClient, device_code: bool, browser: bool | None
     return await sign_in_by_redirect(
         provider, client.redirect_uri, open_browser=browser is not False
     )
+
+
+def has_browser() -> bool:
+    """Over SSH, a browser that Python finds is a text one, or is on a screen that nobody sees."""
+    if "SSH_CONNECTION" in os.environ:
+        return False
+    if sys.platform == "linux":
+        return not {"BROWSER", "DISPLAY", "WAYLAND_DISPLAY"}.isdisjoint(os.environ)
+    return True
+
+
+async def sign_in_by_redirect(provider: Provider, registered: str, *, open_browser: bool) -> Tokens:
+    """The browser comes back to a loopback port (RFC 8252).
+
+    `registered` is the redirect URI. Without a port in it, any free one is taken.
+    """
+    attempt, address = Attempt(), URL(registered)
+    try:
+        listener = socket.create_server(("127.0.0.1", address.explicit_port or 0))
+    except OSError as error:
+        raise SignInFailed(
+            f"Port {address.port} cannot be opened ({error.strerror}). "
+            "Free it, or use --device-code."
+        ) from None
+    redirect_uri = registered
+    if not address.explicit_port:
+        redirect_uri = str(address.with_port(listener.getsockname()[1]))
+    outcomes: asyncio.Queue[Tokens | SignInFailed] = asyncio.Queue()
+    answered = asyncio.Event()
+
+    async def callback(request: web.Request) -> web.Response:
+        # Any page can send the browser here, so a stray request must not end the wait.
+        if answered.is_set() or not attempt.is_answered_by(request.query):
+            text = "This is not the sign-in that the terminal waits for.\n"
+            return web.Response(status=400, text=text, headers=_PLAIN)
+        answered.set()
+        try:
+            code = code_in(request.query, provider.metadata)
+            outcomes.put_nowait(await provider.redeem(code, attempt, redirect_uri))
+        except SignInFailed as failed:
+            outcomes.put_nowait(failed)
+            return web.Response(
+                status=400, text=f"You are not signed in. {failed}\n", headers=_PLAIN
+            )
+        return web.Response(
+            text="You can close this tab, and go back to the terminal.\n", headers=_PLAIN
+        )
+
+    app = web.Application()
+    app.router.add_get(address.path, callback, allow_head=False)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        url = provider.authorization_url(attempt, redirect_uri)
+        note(f"Sign in at this address, in a browser on this machine:\n\n  {url}\n")
+        if open_browser:  # Some launchers do not return until the browser is closed.
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        outcome = await asyncio.wait_for(outcomes.get(), BROWSER_WAIT_SECONDS)
+    except TimeoutError:
+        raise SignInFailed(f"No answer came in {BROWSER_WAIT_SECONDS // 60} minutes.") from None
+    finally:
+        await runner.cleanup()
+    if isinstance(outcome, SignInFailed):
+        raise outcome
+    return outcome
+
+
+async def sign_in_by_device_code(provider: Provider) -> Tokens:
+    """With a code that is entered on any device (RFC 8628)."""
+    if not provider.offers_device_codes:
+        raise SignInFailed("The identity provider has no device codes. Leave out --device-code.")
+    try:
+        asked = await provider.ask_for_device_code()
+    except SignInFailed as failed:
+        message = f"{failed} If it allows no device codes, use --browser."
+        raise SignInFailed(message, outage=failed.outage) from None
+    address = asked.get("verification_uri_complete") or asked.get("verification_uri")
+    if not (address and asked.get("user_code") and asked.get("device_code")):
+        raise SignInFailed("The identity provider's answer has no device code.")
+    note(
+        f"On any device, open\n\n  {address}\n\nand enter or confirm the code {asked['user_code']}"
+    )
+    interval = whole_number(asked.get("interval")) or USUAL_INTERVAL_SECONDS
+    lifetime = whole_number(asked.get("expires_in")) or MAX_CODE_SECONDS
+    deadline = time.monotonic() + min(lifetime, MAX_CODE_SECONDS)
+    while time.monotonic() + interval < deadline:
+        await asyncio.sleep(interval)
+        try:
+            return await provider.redeem_device_code(str(asked["device_code"]))
+        except SignInFailed as failed:
+            if failed.code == "slow_down" or failed.outage:
+                interval += USUAL_INTERVAL_SECONDS
+            elif failed.code != "authorization_pending":
+                raise
+    raise SignInFailed("The code expired before it was confirmed. Run the command again.")

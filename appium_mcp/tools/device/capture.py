@@ -1,0 +1,123 @@
+"""Screenshots, with how their points map to taps, and recordings, which come back as artifacts."""
+
+import base64
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from appium_mcp.rules.record.trace import EVIDENCE
+from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, on_session
+from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.result import Facts
+from appium_mcp_devices.commands import recording
+from appium_mcp_devices.interaction import driver_element_id
+from appium_mcp_devices.session import Session
+
+IosText = Annotated[str | None, Field(max_length=300, description="iOS")]
+
+
+class ScreenshotArguments(Arguments):
+    element_uuid: Annotated[str | None, Field(description="Only this element or ref")] = None
+    max_width: Annotated[float | None, Field(ge=1, description="Pixels")] = None
+    return_raw_base64: Annotated[bool, Field(description="Always PNG, never JPEG")] = False
+    full_size: Annotated[bool, Field(description="Also give a link to the original")] = False
+
+
+async def screenshot(context: Context, session: Session, args: ScreenshotArguments) -> Result:
+    driver, rect = session.driver, None
+    if args.element_uuid:
+        element = await driver_element_id(session, args.element_uuid)
+        encoded = await driver.screenshot(element)
+        # Afterwards, because a driver may scroll the element into view for its picture.
+        rect = await driver.box(element)
+    else:
+        encoded = await driver.screenshot()
+    picture = await context.services.image_workers.fit(
+        encoded, args.max_width, png_only=args.return_raw_base64
+    )
+
+    facts = Facts()
+    if rect:
+        facts["element_id"] = str(element)
+        lines = [f"elementId '{element}'", _mapping(picture.size, rect.model_dump())]
+    else:
+        width, height = picture.original_size
+        units = await session.driver.tap_units_per_pixel(width, height)
+        lines = [_mapping(picture.size, {"width": width * units, "height": height * units})]
+    if args.full_size:
+        _, url = await context.keep_file(f"screenshot.{picture.original_format}", picture.original)
+        lines.append(f"Screenshot saved successfully to: {url}")
+        facts["screenshot_url"] = url
+    image = Image(base64.b64encode(picture.data).decode(), picture.mime_type)
+    return Result("\n".join(lines), image=image, facts=facts)
+
+
+def _mapping(size: tuple[int, int], shown: Mapping[str, float]) -> str:
+    """`shown` is the rectangle that the picture covers, in the units that taps use."""
+    terms = []
+    for axis, side, pixels in (("x", "width", size[0]), ("y", "height", size[1])):
+        origin = f"{shown[axis]:g} + " if shown.get(axis) else ""
+        terms.append(f"{origin}{axis}*{shown[side] / pixels:.5g}")
+    tap = ", ".join(terms)
+    return f"Screenshot of {size[0]}x{size[1]} px. Image point (x, y) is tap point ({tap})."
+
+
+SCREENSHOT = Tool(
+    "appium_screenshot",
+    "A picture of the screen, and how its points map to taps. appium_snapshot costs far less.",
+    ScreenshotArguments,
+    on_session(screenshot, Access.READ),
+    toolsets=("core", "screen"),
+)
+
+
+class RecordingArguments(Arguments):
+    time_limit: Annotated[
+        int | None, Field(ge=1, le=recording.MAX_IOS_SECONDS, description="Seconds; default 180")
+    ] = None
+    force_restart: Annotated[bool, Field(description="Drop a recording under way")] = False
+    video_quality: Annotated[
+        Literal["low", "medium", "high", "photo"] | None, Field(description="iOS")
+    ] = None
+    video_fps: Annotated[int | None, Field(ge=1, le=60, description="iOS")] = None
+    video_type: IosText = None
+    video_filters: IosText = None
+    video_scale: IosText = None
+    pixel_format: IosText = None
+    hardware_acceleration: Annotated[
+        Literal["videoToolbox", "cuda", "amf_dx11", "qsv", "vaapi"] | None, Field(description="iOS")
+    ] = None
+    video_size: Annotated[str | None, Field(description="Android: 1280x720")] = None
+    bit_rate: Annotated[int | None, Field(ge=1, le=200_000_000, description="Android")] = None
+    bug_report: Annotated[bool | None, Field(description="Android")] = None
+
+
+async def start_recording(context: Context, session: Session, args: RecordingArguments) -> Result:
+    options = args.model_dump(by_alias=True, exclude_none=True, exclude={"force_restart"})
+    unused = await recording.start(session, options, restart=args.force_restart)
+    note = f" Not used on {session.platform}: {', '.join(unused)}." if unused else ""
+    return Result(f"Screen recording started.{note}")
+
+
+async def stop_recording(context: Context, session: Session, args: RecordingArguments) -> Result:
+    video = await recording.stop(session)
+    if not video:
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, "No recording is under way. Start one first.")
+    artifact_id, url = await context.keep_file("recording.mp4", video)
+    text = f"Screen recording saved to: {url}\nIt is {artifact_id}, of {len(video)} bytes."
+    return Result(text, {"text": text, "url": url, "artifactId": artifact_id, "bytes": len(video)})
+
+
+_OPTIONS = [str(field.alias) for field in RecordingArguments.model_fields.values()]
+
+RECORDING = Tool(
+    "appium_screen_recording",
+    "Record the screen. stop gives a link to the MP4.",
+    RecordingArguments,
+    {
+        "start": on_session(start_recording, Access.USE, takes=_OPTIONS, recorded=EVIDENCE),
+        "stop": on_session(stop_recording, Access.USE, recorded=EVIDENCE),
+    },
+    toolsets=("files",),
+)
