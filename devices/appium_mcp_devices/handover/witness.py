@@ -22,7 +22,7 @@ from appium_mcp_devices.drivers.effects import (
 from appium_mcp_devices.drivers.phone import AppState
 from appium_mcp_devices.drivers.sent_commands import SentCommand
 from appium_mcp_devices.handover import settings
-from appium_mcp_devices.inventory.discovery.adb_names import is_over_network
+from appium_mcp_devices.inventory.discovery.android import is_over_network
 from appium_mcp_devices.leftovers import SPARED_DATA, is_listed_in, operator_lets_erase
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session

@@ -10,8 +10,7 @@ from typing import Protocol
 import structlog
 
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_devices.inventory.discovery.adb_names import is_over_network
-from appium_mcp_devices.inventory.discovery.android import Adb
+from appium_mcp_devices.inventory.discovery.android import Adb, is_over_network
 from appium_mcp_devices.inventory.discovery.source import ADB_SECONDS, Watch
 from appium_mcp_devices.inventory.entries import Device, Inventory
 from appium_mcp_devices.inventory.file import parse_inventory, read_bytes

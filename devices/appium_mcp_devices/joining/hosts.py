@@ -51,10 +51,9 @@ class JoinedHosts:
                     f"A host called '{report.name}' is connected. Choose another name with --name.",
                     retryable=True,
                 )
-            facts = {"report": report, "owner": owner, "link": link, "replica": replica}
-            drained = known.drained if known else None
-            return JoinedHost.model_validate(
-                {**facts, "seen_at": self._clock(), "drained": drained}
+            now, drained = self._clock(), known.drained if known else None
+            return JoinedHost(
+                report=report, owner=owner, link=link, replica=replica, seen_at=now, drained=drained
             )
 
         await self._change(report.name, joined)

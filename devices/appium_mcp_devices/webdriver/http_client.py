@@ -75,14 +75,15 @@ class Stream(asyncio.Protocol):
         self._unzip: zlib._Decompress | None = None
         self._unread = bytearray()
         self._bytes_since_body = 0
-        self._is_complete = self._is_paused = self._may_serve_again = False
+        self._is_complete = self._is_paused = self._keeps_alive = False
         self._is_lost = False
         self._news = asyncio.Event()
 
     async def exchange(self, head: str, body: bytes = b"") -> None:
         """Returns once the reply has a status, even if the server has not read all of the body."""
-        self.status, self._is_complete, self._may_serve_again = 0, False, False
-        self.transport.write(head.encode() + body)
+        self.status, self._is_complete, self._keeps_alive = 0, False, False
+        if not self._is_lost:
+            self.transport.write(head.encode() + body)
         while not self.status:
             await self._wait()
 
@@ -111,8 +112,9 @@ class Stream(asyncio.Protocol):
     @property
     def may_serve_again(self) -> bool:
         """Only if both messages have passed whole."""
-        busy = self._unread or self.transport.is_closing() or self.transport.get_write_buffer_size()
-        return self._may_serve_again and not busy
+        is_open = not (self._is_lost or self.transport.is_closing())
+        is_done = self._keeps_alive and not self._unread
+        return is_open and is_done and not self.transport.get_write_buffer_size()
 
     def _take(self) -> bytes:
         piece, self._unread = bytes(self._unread), bytearray()
@@ -179,7 +181,7 @@ class Stream(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         if self.status:
-            self._is_complete, self._may_serve_again = True, self._parser.should_keep_alive()
+            self._is_complete, self._keeps_alive = True, self._parser.should_keep_alive()
             self._bytes_since_body = 0
 
 

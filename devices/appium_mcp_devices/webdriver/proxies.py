@@ -6,6 +6,8 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 
 from yarl import URL
 
+from appium_mcp_base.urls import parse_http_url
+
 
 def proxy_for(url: URL) -> URL | None:
     """From HTTPS_PROXY, HTTP_PROXY and NO_PROXY in this process's environment."""
@@ -17,11 +19,7 @@ def proxy_for(url: URL) -> URL | None:
         host, proxies.get("no", "")
     ):
         return None
-    with suppress(ValueError, IndexError):  # yarl raises the second for http://[]@
-        proxy = URL(named if "://" in named else f"http://{named}")
-        if proxy.scheme in ("http", "https") and proxy.host:
-            return proxy
-    return None
+    return parse_http_url(named if "://" in named else f"http://{named}")
 
 
 def _address(host: str) -> IPv4Address | IPv6Address | None:

@@ -5,18 +5,12 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from appium_mcp_devices.inventory.discovery.adb_names import (
-    is_over_network,
-    merged,
-    own_serial,
-    serial_in_name,
-)
 from appium_mcp_devices.inventory.discovery.phones import Phone
 from appium_mcp_devices.inventory.discovery.programs import ProgramFailed, output_of
 from appium_mcp_devices.inventory.entries import Device
@@ -45,8 +39,12 @@ _PROBLEMS = {
 }
 _UNIDENTIFIED = "It has not yet told adb which phone it is. Check its network connection."
 _NO_SERIAL = "It has no serial number of its own, so Appium cannot name it. Use `adb connect`."
-_SECONDS = 3
-_FACT = re.compile(r"^\s*(level|scale): (\d+)", re.MULTILINE)
+_BATTERY_FACT = re.compile(r"^\s*(level|scale): (\d+)", re.MULTILINE)
+_MDNS_NAME = re.compile(r"adb-(?P<serial>.+?)(-\w{6})?( \(\d+\))?\._adb(-tls-connect)?\._tcp\.?")
+_ADDRESS = re.compile(r"(?P<host>.+):(?P<port>\d{1,5})")
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+# Every emulator of one version has the same serial, and so have many cheap phones.
+_SHARED_SERIAL = re.compile(r"|unknown|0+|0?123456789\w*|EMULATOR\w*|[(?].*", re.IGNORECASE)
 
 
 def android_sdk(environment: Mapping[str, str]) -> Path | None:
@@ -126,13 +124,13 @@ class Adb:
             *(self._facts_of(adb, p, found[0] if (found := links[p.udid]) else "") for p in listed)
         )
         self._facts = {phone.udid: known for phone, known in zip(listed, facts, strict=True)}
-        phones = merged(list(map(_described, listed, facts)), self._in_use)
+        phones = _one_for_each_phone(list(map(_described, listed, facts)), self._in_use)
         self._in_use = {phone.udid for phone in phones}
         return phones
 
     async def _facts_of(self, adb: Path, phone: Phone, link: str) -> _Facts:
         """Asked once for each connection, and kept so that an offline phone keeps its name."""
-        known = self._facts.get(phone.udid, _Facts(phone.model, serial_in_name(phone.udid)))
+        known = self._facts.get(phone.udid, _Facts(phone.model, _serial_in_name(phone.udid)))
         if phone.problem or known.link == link:
             return known
 
@@ -147,13 +145,13 @@ class Adb:
         try:
             version = await ask("getprop", "ro.build.version.release")
             serial = "" if phone.kind == "emulator" else await ask("getprop", "ro.serialno")
-            if serial and not own_serial(serial) and not serial.startswith("EMULATOR"):
+            if serial and not _own_serial(serial) and not serial.startswith("EMULATOR"):
                 # The id that Android drew at its first start tells such phones apart.
                 drawn = await ask("settings", "get", "secure", "android_id")
                 serial = drawn if re.fullmatch(r"[0-9a-f]{8,16}", drawn) else ""
         except ProgramFailed:
             return known._replace(link=None)
-        serial = own_serial(serial) or serial_in_name(phone.udid)
+        serial = _own_serial(serial) or _serial_in_name(phone.udid)
         return _Facts(phone.model, serial, version, link if version else None)
 
 
@@ -179,8 +177,10 @@ async def battery_levels(
         assert adb and device.udid
         with suppress(ProgramFailed, KeyError, ZeroDivisionError):
             command = ("-s", device.udid, "shell", "dumpsys", "battery")
-            printed = await output_of(adb, *command, environment=environment, timeout=_SECONDS)
-            facts = {name: int(value) for name, value in reversed(_FACT.findall(printed))}
+            printed = await output_of(
+                adb, *command, environment=environment, timeout=PROPERTY_TIMEOUT_SECONDS
+            )
+            facts = {name: int(value) for name, value in reversed(_BATTERY_FACT.findall(printed))}
             levels[device.name] = min(100, 100 * facts["level"] // facts["scale"])
 
     attached = (
@@ -191,3 +191,48 @@ async def battery_levels(
     )
     await asyncio.gather(*map(read, attached))
     return dict(sorted(levels.items()))
+
+
+def is_over_network(udid: str) -> bool:
+    return bool(_ADDRESS.fullmatch(udid) or _MDNS_NAME.fullmatch(udid))
+
+
+def _own_serial(serial: str) -> str:
+    """The serial, or nothing if other phones may have it too."""
+    return "" if _SHARED_SERIAL.fullmatch(serial) else serial
+
+
+def _serial_in_name(udid: str) -> str:
+    """What the name alone tells, for a phone that cannot be asked."""
+    if mdns := _MDNS_NAME.fullmatch(udid):
+        return _own_serial(mdns["serial"])
+    return "" if is_over_network(udid) or udid.startswith("emulator-") else _own_serial(udid)
+
+
+def _one_for_each_phone(listed: Sequence[Phone], in_use: Collection[str]) -> list[Phone]:
+    """adb may list one by its USB serial, an ip:port and an mDNS name. A name `in_use` stays
+    while it works, as a session may have it."""
+    udids = {phone.udid for phone in listed}
+    groups: dict[str, list[Phone]] = {}
+    for phone in listed:
+        groups.setdefault(_emulator_behind(phone.udid, udids) or phone.identity, []).append(phone)
+
+    def preference(phone: Phone) -> tuple[bool, bool, bool, bool, str]:
+        udid = phone.udid
+        # Drivers put the udid into command lines and file names, where an mDNS name fits worst.
+        return bool(phone.problem), udid not in in_use, is_over_network(udid), "._adb" in udid, udid
+
+    ranked = (sorted(group, key=preference) for group in groups.values())
+    return [
+        replace(best, other_udids=frozenset(each.udid for each in others))
+        for best, *others in ranked
+    ]
+
+
+def _emulator_behind(udid: str, udids: Collection[str]) -> str | None:
+    """`adb connect localhost:5555` lists emulator-5554 a second time."""
+    address = _ADDRESS.fullmatch(udid)
+    if address and address["host"] in _LOOPBACK:
+        emulator = f"emulator-{int(address['port']) - 1}"
+        return emulator if emulator in udids else None
+    return None
