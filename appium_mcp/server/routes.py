@@ -15,7 +15,7 @@ from appium_mcp.doors.joining import Joining
 from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS
 from appium_mcp.doors.mcp.http import HttpTransport
 from appium_mcp.doors.mcp.methods import Methods
-from appium_mcp.doors.web.live.routes import LiveViews, share_embedded
+from appium_mcp.doors.web.live.routes import LiveViews
 from appium_mcp.doors.web.pages import Pages
 from appium_mcp.doors.web.sign_in import SignInRoutes
 from appium_mcp.doors.webdriver.routes import WebDriverEndpoint
@@ -96,7 +96,6 @@ def _app_with_links(
 ) -> web.Application:
     app, live_views = web.Application(), LiveViews(services, methods.dispatcher, pages)
     app.on_shutdown.append(live_views.close)
-    app.on_response_prepare.append(share_embedded)
     app.add_routes(link_routes(services.links, services.artifacts.files, pages.with_dead_link_page))
     app.add_routes([*live_views.routes(), webdriver.link_route(), pages.static_route()])
     return app

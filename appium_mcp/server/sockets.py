@@ -100,7 +100,6 @@ async def serving(
     grace_seconds: float = 2,
 ) -> AsyncIterator[None]:
     """The short default grace is for last writes: a server's own shutdown waits for its calls."""
-    requests = Requests(app)
     # No access log: the audit line says more, and a link's path is its secret.
     runner = web.AppRunner(
         app,
@@ -112,7 +111,7 @@ async def serving(
     with listener:
         await runner.setup()
         assert runner.server is not None
-        accepting = asyncio.create_task(accept_forever(listener, runner.server, requests, tls))
+        accepting = asyncio.create_task(accept_forever(listener, runner.server, tls))
         try:
             yield
         finally:
@@ -155,22 +154,21 @@ def max_connections() -> int:
     return max(16, (_file_limit() - RESERVED_FILES) // FILES_PER_CONNECTION)
 
 
-class Requests:
+class _Requests:
     """The latest on each connection, as its task, which ends once the reply has been written."""
 
-    def __init__(self, app: web.Application) -> None:
+    def __init__(self, handler: Callable[[Any], Awaitable[web.StreamResponse]]) -> None:
+        self._handler = handler
         self.latest: dict[object, ref[asyncio.Task[Any]]] = {}
         """Weakly, since a task that has ended holds its reply."""
-        app.middlewares.append(self._note)
 
-    @web.middleware
-    async def _note(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    def handle(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
         connection, task = request.protocol, asyncio.current_task()
         assert task is not None
         if connection not in self.latest:
             request.task.add_done_callback(lambda _: self.latest.pop(connection, None))
         self.latest[connection] = ref(task)
-        return await handler(request)
+        return self._handler(request)
 
     def is_idle(self, connection: object) -> bool:
         task = self.latest[connection]() if connection in self.latest else None
@@ -178,11 +176,13 @@ class Requests:
 
 
 async def accept_forever(
-    listener: socket.socket, server: web.Server, requests: Requests, tls: ssl.SSLContext | None
+    listener: socket.socket, server: web.Server, tls: ssl.SSLContext | None
 ) -> None:
     """At the limit, newcomers wait in the listener's backlog while room is made for them."""
     loop, limit = asyncio.get_running_loop(), max_connections()
     opening: dict[asyncio.Task[None], None] = {}
+    requests = _Requests(server.request_handler)
+    server.request_handler = requests.handle  # A middleware would cost each call more.
 
     async def open_connection(accepted: socket.socket) -> None:
         with suppress(OSError):  # The client has left, or failed the TLS handshake.
@@ -221,7 +221,7 @@ async def accept_forever(
 
 
 def _make_room(
-    server: web.Server, requests: Requests, handshakes: list[asyncio.Task[None]], *, patient: bool
+    server: web.Server, requests: _Requests, handshakes: list[asyncio.Task[None]], *, patient: bool
 ) -> None:
     """Idle connections go, or else the newer half of those from the address that has most."""
     connections = [each for each in server.connections if each.transport]

@@ -18,10 +18,35 @@ _HEADERS = {
 }
 
 
+class KeepAlive:
+    """One timer for all of a transport's streams, since one for each call is a cost that shows."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._timer: asyncio.TimerHandle | None = None
+        self.waiting: dict[asyncio.Future[None], float] = {}
+        """With the time at which each is due, the soonest first."""
+
+    def until_due(self) -> asyncio.Future[None]:
+        loop = asyncio.get_running_loop()
+        self.waiting[waiter := loop.create_future()] = loop.time() + self._seconds
+        self._timer = self._timer or loop.call_later(self._seconds, self._ring)
+        return waiter
+
+    def _ring(self) -> None:
+        loop, self._timer = asyncio.get_running_loop(), None
+        for waiter, due in self.waiting.items():
+            if due > loop.time():
+                self._timer = loop.call_at(due, self._ring)
+                break
+            if not waiter.done():
+                waiter.set_result(None)
+
+
 class EventStream:
     """Senders never wait. A client that stops reading is dropped, not buffered for."""
 
-    def __init__(self, keep_alive: float = KEEP_ALIVE_SECONDS) -> None:
+    def __init__(self, keep_alive: KeepAlive) -> None:
         self._keep_alive = keep_alive
         self._unsent: deque[bytes] = deque()
         self._unsent_bytes = 0
@@ -51,13 +76,11 @@ class EventStream:
         """Until there is an event, the stream is closed, or it is time for a keep-alive."""
         if self._unsent or self._closed:
             return
-        loop = asyncio.get_running_loop()
-        self._waiter = loop.create_future()
-        timer = loop.call_later(self._keep_alive, self._wake)
+        self._waiter = self._keep_alive.until_due()
         try:
             await self._waiter
         finally:
-            timer.cancel()
+            del self._keep_alive.waiting[self._waiter]
 
     async def serve(self, request: web.Request, headers: dict[str, str]) -> web.StreamResponse:
         """Write events until the stream is closed or the client has gone."""

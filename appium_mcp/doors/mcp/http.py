@@ -12,7 +12,7 @@ import orjson
 from aiohttp import web
 from mcp_types import INVALID_REQUEST
 
-from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS, EventStream
+from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS, EventStream, KeepAlive
 from appium_mcp.doors.mcp.messages import (
     ASKS_ITS_USER,
     VERSION_HEADER,
@@ -53,8 +53,8 @@ class HttpTransport:
     ) -> None:
         self._methods = methods
         self._edge = edge
-        self._keep_alive = keep_alive
-        self._legacy = LegacySse(methods, keep_alive)
+        self._keep_alive = KeepAlive(keep_alive)
+        self._legacy = LegacySse(methods, self._keep_alive)
         self._bodies = HeldBodies()
         self._stopped = False
 
@@ -167,7 +167,7 @@ class _Stream:
 class LegacySse:
     """The transport of revision 2024-11-05: answers come back on a stream opened before."""
 
-    def __init__(self, methods: Methods, keep_alive: float) -> None:
+    def __init__(self, methods: Methods, keep_alive: KeepAlive) -> None:
         self._methods = methods
         self._keep_alive = keep_alive
         self._streams: dict[str, _Stream] = {}

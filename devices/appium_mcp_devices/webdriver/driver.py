@@ -188,7 +188,8 @@ class WebDriver:
                     raise
                 may_repeat = False
             else:
-                await _follow(sequel.if_sent, sequel.if_done)
+                if not read:
+                    await _follow(sequel.if_sent, sequel.if_done)
                 if self.checkpoint:
                     await self.checkpoint.after(route, value)
                 return value

@@ -7,6 +7,7 @@ again when its connection breaks, and has no public way to use a connection that
 import asyncio
 import socket
 import ssl
+import time
 import zlib
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cache
@@ -69,7 +70,7 @@ class Stream(asyncio.Protocol):
         self.status = 0
         self.headers: dict[bytes, bytes] = {}
         self.content_length: int | None = None
-        self.expiry: asyncio.TimerHandle | None = None
+        self.idle_until = 0.0
         self._client = client
         self._parser = httptools.HttpResponseParser(self)
         self._unzip: zlib._Decompress | None = None
@@ -200,6 +201,8 @@ class Endpoint:
         self._tls = ssl.create_default_context(cafile=ca_file) if ca_file else None
         self._dial = client.dial if (url.host or "").endswith(JOINED_DOMAIN) else None
         self._idle: list[Stream] = []
+        """The oldest first."""
+        self._closing_old: asyncio.TimerHandle | None = None
         self._prefix = url.raw_path.rstrip("/")
         fields = {"Host": url.host_port_subcomponent, "User-Agent": "appium-mcp-auth"}
         fields |= {"Accept": "*/*", "Accept-Encoding": "identity", **(headers or {})}
@@ -237,17 +240,25 @@ class Endpoint:
     def release(self, stream: Stream) -> None:
         if stream.may_serve_again:
             seconds = JOINED_IDLE_SECONDS if self._dial else IDLE_SECONDS
-            stream.expiry = asyncio.get_running_loop().call_later(seconds, stream.close)
+            stream.idle_until = time.monotonic() + seconds
             self._idle.append(stream)
+            if self._closing_old is None:
+                self._close_old()
         else:
             stream.close()
 
+    def _close_old(self) -> None:
+        """By one timer for all, since one for each command is a cost that shows."""
+        self._closing_old = None
+        while self._idle and not self._closing_old:
+            if (left := self._idle[0].idle_until - time.monotonic()) > 0:
+                self._closing_old = asyncio.get_running_loop().call_later(left, self._close_old)
+            else:
+                self._idle.pop(0).close()
+
     def _take_idle(self) -> Stream | None:
         while self._idle:
-            stream = self._idle.pop()
-            if stream.expiry:
-                stream.expiry.cancel()
-            if stream.may_serve_again:
+            if (stream := self._idle.pop()).may_serve_again:
                 return stream
         return None
 

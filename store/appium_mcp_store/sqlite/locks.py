@@ -12,6 +12,7 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from appium_mcp_store.interface import HeldLock, StoreUnavailable
@@ -29,13 +30,17 @@ class FileLocks:
         self.holds = 0
         self._prefix = f"{database}-lock-"
         self._local = LocalLocks()
+        self._recent = lru_cache(maxsize=4096)(self._lock_and_path)
         self._own_file = f"{self._prefix}holder-{secrets.token_hex(8)}"
         self._inode = 0
         self._touched_at = 0.0
 
     def hold(self, name: str) -> "_Hold":
+        return _Hold(self, *self._recent(name))
+
+    def _lock_and_path(self, name: str) -> tuple[asyncio.Lock, str]:
         digest = hashlib.blake2s(name.encode(), digest_size=12).hexdigest()
-        return _Hold(self, self._local[name], self._prefix + digest)
+        return self._local[name], self._prefix + digest
 
     def renew(self) -> None:
         """A process that holds none leaves no file behind."""

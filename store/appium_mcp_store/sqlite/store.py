@@ -42,6 +42,10 @@ class SqliteStore:
         await self._write(self._database.stamp_format)
 
     async def get(self, key: str, *, cached: bool = False) -> str | None:
+        if cached and self._copies_are_current and not self._database.stuck:
+            copy: str | None = self._copies.get(key)
+            if copy is not MISSING:  # The way of most of a call's reads.
+                return copy
         try:
             return self._read(self._get, key, cached)
         except Locked:

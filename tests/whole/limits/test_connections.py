@@ -5,7 +5,7 @@ import pytest
 from aiohttp import ClientSession, web
 from aiohttp.test_utils import RawTestServer
 
-from appium_mcp.doors.mcp.event_stream import MAX_UNSENT_BYTES, EventStream
+from appium_mcp.doors.mcp.event_stream import MAX_UNSENT_BYTES, EventStream, KeepAlive
 from appium_mcp.doors.mcp.http import MAX_CALLS_PER_STREAM, MAX_STREAMS_PER_ADDRESS
 from appium_mcp_devices.webdriver.connection import MAX_REPLY_BYTES
 from appium_mcp_devices.webdriver.failures import MAX_QUOTED_CHARACTERS
@@ -47,7 +47,7 @@ async def test_calls_on_one_stream(tmp_path):
 
 
 async def test_events_that_nobody_reads_are_not_kept():
-    stream, event = EventStream(keep_alive=60), b"x" * 2**20
+    stream, event = EventStream(KeepAlive(60)), b"x" * 2**20
     for _ in range(MAX_UNSENT_BYTES // len(event) * 10):
         stream.send_event("message", event)
 

@@ -32,7 +32,7 @@ async def test_streams_from_all_addresses_together(lab, monkeypatch):
 
 
 def nearly_full_stream():
-    stream, event = event_stream.EventStream(), b"x" * 2**20
+    stream, event = event_stream.EventStream(event_stream.KeepAlive(60)), b"x" * 2**20
     for _ in range(event_stream.MAX_UNSENT_BYTES // len(event) - 1):
         stream.send_event("message", event)
     return stream

@@ -54,6 +54,8 @@ _STATUS: dict[str, int] = {
     ErrorCode.INTERNAL: 500,
     ErrorCode.UNAVAILABLE: 503,
 }
+_ANY_ORIGIN = {"Access-Control-Allow-Origin": "*"}
+"""Any page that has an embedded link may read its answers. No cookie is involved."""
 _STREAM = {**UNCACHED, "Content-Type": "application/octet-stream", "X-Accel-Buffering": "no"}
 
 
@@ -104,11 +106,13 @@ class LiveViews:
     def _sealed(self, handle: Callable[[_Visit], Awaitable[web.StreamResponse]]) -> Handler:
         async def route(request: web.Request) -> web.StreamResponse:
             try:
-                return await handle(await self._visit(request))
+                response = await handle(await self._visit(request))
             except LinkRefused:
-                return refusal_page()
+                response = refusal_page()
             except _FAILURES as error:
-                return _failure(as_call_error(error, request_id()))
+                response = _failure(as_call_error(error, request_id()))
+            response.headers.update(_sharing(request))
+            return response
 
         return route
 
@@ -147,7 +151,7 @@ class LiveViews:
             "control": visit.grant.control,
             "expiresAt": iso_time(visit.grant.expires_at),
         }
-        response = web.StreamResponse(headers=_STREAM)
+        response = web.StreamResponse(headers=_STREAM | _sharing(visit.request))
         with self._feeds.joined(visit.watched, "watchers") as feed, suppress(ConnectionError):
             feed.start()
             await response.prepare(visit.request)
@@ -242,14 +246,13 @@ class LiveViews:
             return error
 
 
-async def share_embedded(request: web.Request, response: web.StreamResponse) -> None:
-    """Any page that has an embedded link may read its answers. No cookie is involved."""
-    if request.path.startswith(EMBEDDED_PATH):
-        response.headers["Access-Control-Allow-Origin"] = "*"
+def _sharing(request: web.Request) -> dict[str, str]:
+    return _ANY_ORIGIN if "embedded" in request.match_info else {}
 
 
 async def _preflight(_: web.Request) -> web.Response:
     headers = {
+        **_ANY_ORIGIN,
         "Access-Control-Allow-Headers": "Content-Type",
         "Access-Control-Allow-Private-Network": "true",
         "Access-Control-Max-Age": "600",

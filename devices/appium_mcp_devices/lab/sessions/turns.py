@@ -114,6 +114,8 @@ async def _device_of(lab: LabParts, record: SessionRecord) -> Device:
 
 async def _require_turn(lab: LabParts, turn: HeldLock, record: SessionRecord) -> None:
     still_mine = await turn.still_held()
+    if still_mine and _is_surely_leased(lab, record):
+        return
     await _require_lease(lab, record)
     if not (still_mine and await turn.still_held()):  # That read may have taken any time.
         raise CallError(
@@ -127,12 +129,14 @@ async def _require_turn(lab: LabParts, turn: HeldLock, record: SessionRecord) ->
 
 async def _require_lease(lab: LabParts, record: SessionRecord) -> None:
     """So that a long wait or scroll stops when its session expires or an admin ends it."""
-    lease = lab.leases.under(record.lease_id)
-    if lease and lease.state == "active" and lab.replica.is_surely_alive:
-        return
-    # This replica may be late in hearing of the lease, so the store decides.
-    if not await lab.leases.active(record):
+    # This replica may be late in hearing of the lease, and then the store decides.
+    if not (_is_surely_leased(lab, record) or await lab.leases.active(record)):
         raise await _ended(lab, record)
+
+
+def _is_surely_leased(lab: LabParts, record: SessionRecord) -> bool:
+    lease = lab.leases.under(record.lease_id)
+    return lease is not None and lease.state == "active" and lab.replica.is_surely_alive
 
 
 async def _ended(lab: LabParts, record: SessionRecord) -> CallError:
