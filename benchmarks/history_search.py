@@ -15,7 +15,7 @@ import psutil
 import uvloop
 
 from appium_mcp.rules.history import Entry
-from appium_mcp.rules.record.counts import StepCounts
+from appium_mcp.rules.record.trace import StepCounts
 from appium_mcp.server.process import configure_logging
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher

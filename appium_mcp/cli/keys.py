@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import sys
 import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal, TypeVar
@@ -13,13 +12,13 @@ from pydantic import ValidationError
 
 from appium_mcp.cli.flags import AsJson, Flag
 from appium_mcp.cli.store_access import fail, with_store
-from appium_mcp.client.terminal import inert, print_table
+from appium_mcp.client.terminal import inert, note, print_table
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import read_config, variable
 from appium_mcp_auth.fields import describe
 from appium_mcp_auth.key_record import MIN_SECRET_LENGTH, NewKey, new_key
 from appium_mcp_auth.keys.last_use import read_last_use
-from appium_mcp_auth.keys.store import KeyChangeRefused, KeyStore
+from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.times import iso_time
 from appium_mcp_store import Store
@@ -79,10 +78,7 @@ def keygen(
         faults = (f"--{where[0] if where else 'secret'}: {what}" for where, what in describe(error))
         fail("\n".join(faults), 2)
     if key.record.has_short_secret:
-        print(
-            f"Warning: a secret of fewer than {MIN_SECRET_LENGTH} characters can be guessed.",
-            file=sys.stderr,
-        )
+        note(f"Warning: a secret of fewer than {MIN_SECRET_LENGTH} characters can be guessed.")
     if save:
         with_keys(lambda known, _: known.save(key.record))
     _show(key, as_json, saved=save)
@@ -161,13 +157,10 @@ def with_keys(work: Callable[[KeyStore, Store], Awaitable[T]]) -> T:
     async def run(store: Store, _: Settings) -> T:
         config, warnings = read_config(read_environment())
         for warning in warnings:
-            print(f"Warning: {warning}", file=sys.stderr)
+            note(f"Warning: {warning}")
         return await work(KeyStore(store, config), store)
 
-    try:
-        return with_store(run)
-    except KeyChangeRefused as error:
-        fail(str(error), 1)
+    return with_store(run)
 
 
 def _seconds(flag: str, text: str) -> float:

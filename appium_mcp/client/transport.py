@@ -158,4 +158,6 @@ def _port(url: SplitResult) -> int:
 def _cause(error: Exception) -> str:
     if isinstance(error, ConnectionError) and error.errno:
         return os.strerror(error.errno)
+    if type(error) is OSError and not error.errno:  # asyncio's sum of several addresses' errors.
+        return "none of its addresses takes a connection"
     return getattr(error, "strerror", None) or str(error) or "timed out"

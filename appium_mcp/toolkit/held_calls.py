@@ -8,11 +8,10 @@ from typing import Any
 from appium_mcp.rules.approvals.request import CONFIRMATION_ID, HeldCall
 from appium_mcp.rules.approvals.service import operation_name
 from appium_mcp.rules.services import Services
-from appium_mcp.toolkit.arguments import Arguments
 from appium_mcp.toolkit.catalogue import Catalogue, Route
 from appium_mcp.toolkit.context import Context
 from appium_mcp.toolkit.schema import SESSION_ID
-from appium_mcp.toolkit.tool import Tool
+from appium_mcp.toolkit.tool import Arguments, Tool
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
 from appium_mcp_devices.session_record import SessionRecord

@@ -7,9 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
-from appium_mcp.toolkit.arguments import EMPTY_IS_A_VALUE, Arguments
 from appium_mcp.toolkit.schema import SESSION_ID, Schema, input_schema, shared_arguments
-from appium_mcp.toolkit.tool import Tool
+from appium_mcp.toolkit.tool import EMPTY_IS_A_VALUE, Arguments, Tool
 from appium_mcp_base.bounded_json import UnreadableJson, load_json
 from appium_mcp_base.errors import CallError, ErrorCode
 

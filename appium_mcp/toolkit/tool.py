@@ -1,22 +1,59 @@
 """A tool is a record. Schemas, the reference and the catalogue-wide tests derive from it."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
 
 from appium_mcp.rules.record import BY_NAME_ONLY, Recorded
 from appium_mcp.rules.services import Services
-from appium_mcp.toolkit.arguments import Arguments
 from appium_mcp.toolkit.context import Context
 from appium_mcp_base.call import Access
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.hooks import Hooks
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.result import Result
 from appium_mcp_devices.session import Session
 
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+EMPTY_IS_A_VALUE = object()
+"""In a field's `Annotated`: the argument is optional, and "" differs from leaving it out."""
 Affects = Callable[[Context, Any], Awaitable[dict[str, str]]]
 """What the arguments stand for just now. An approver is shown it, and approves no other."""
+
+
+def _wire_name(field: str) -> str:
+    return to_camel(field).replace("Uuid", "UUID")
+
+
+class Arguments(BaseModel):
+    """Fields are snake_case here and camelCase on the wire; `element_uuid` is `elementUUID`.
+
+    Leave out `action`, `sessionId`, `observe`, `async`, `idempotencyKey` and the credential: the
+    tool's operations decide which of those it takes.
+    """
+
+    model_config = ConfigDict(
+        alias_generator=_wire_name,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+    )
+
+    def planned_calls(self) -> Iterable[tuple[str, dict[str, Any]]]:
+        """Each tool that it is known to call, with its arguments. Approval is asked for first."""
+        return ()
+
+
+def invalid(problem: str) -> CallError:
+    return CallError(
+        ErrorCode.INVALID_ARGUMENTS, f"{problem}.", for_agents="Correct it and call again."
+    )
 
 
 @dataclass(frozen=True, slots=True)

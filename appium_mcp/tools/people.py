@@ -1,7 +1,6 @@
 """Callers and their keys, managed without a shell on the server."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -9,13 +8,12 @@ from pydantic import Field
 from appium_mcp.client.configurations import configurations
 from appium_mcp.rules.services import Services
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.toolkit.arguments import EMPTY_IS_A_VALUE, Name
+from appium_mcp.toolkit.tool import EMPTY_IS_A_VALUE, Name
 from appium_mcp_auth.blocks import caller_id
 from appium_mcp_auth.key_record import NewKey
 from appium_mcp_auth.keys.issuing import DAY_SECONDS, AdminKeys, PersonalKeys
 from appium_mcp_auth.keys.last_use import read_last_use
 from appium_mcp_auth.keys.saved import Key
-from appium_mcp_auth.keys.store import KeyChangeRefused
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.paging import page
 from appium_mcp_base.times import iso_time
@@ -58,14 +56,6 @@ def new_key_reply(context: Context, key: NewKey) -> Result:
     )
 
 
-@contextmanager
-def refusals_as_errors() -> Iterator[None]:
-    try:
-        yield
-    except KeyChangeRefused as refused:
-        raise CallError(ErrorCode.INVALID_ARGUMENTS, str(refused)) from None
-
-
 class Paged(Arguments):
     search: str | None = Field(None, max_length=200)
     limit: int = Field(100, ge=1, le=500)
@@ -102,16 +92,14 @@ async def list_personal_keys(context: Context, _: PersonalKeyArguments) -> Resul
 
 
 async def create_personal_key(context: Context, args: PersonalKeyArguments) -> Result:
-    with refusals_as_errors():
-        key = await _personal_keys(context.services).create(
-            context.identity, args.name or "", args.days, args.scopes, args.kind
-        )
+    key = await _personal_keys(context.services).create(
+        context.identity, args.name or "", args.days, args.scopes, args.kind
+    )
     return new_key_reply(context, key)
 
 
 async def revoke_personal_key(context: Context, args: PersonalKeyArguments) -> Result:
-    with refusals_as_errors():
-        await _personal_keys(context.services).revoke(context.identity, args.key_id)
+    await _personal_keys(context.services).revoke(context.identity, args.key_id)
     context.call.notes["key"] = args.key_id
     return Result.of({"id": args.key_id, "state": "revoked"})
 
@@ -157,24 +145,22 @@ async def list_keys(context: Context, args: KeyArguments) -> Result:
 
 async def create_key(context: Context, args: KeyArguments) -> Result:
     services = context.services
-    with refusals_as_errors():
-        key = await AdminKeys(services.auth.authenticator.keys).create(
-            context.identity,
-            id=args.key_id,
-            subject=args.subject,
-            kind=args.kind,
-            scopes=services.auth.config.default_scopes if args.scopes is None else args.scopes,
-            roles=args.roles,
-            name=args.name,
-            expires_at=args.days and iso_time(services.clock() + args.days * DAY_SECONDS),
-        )
+    key = await AdminKeys(services.auth.authenticator.keys).create(
+        context.identity,
+        id=args.key_id,
+        subject=args.subject,
+        kind=args.kind,
+        scopes=services.auth.config.default_scopes if args.scopes is None else args.scopes,
+        roles=args.roles,
+        name=args.name,
+        expires_at=args.days and iso_time(services.clock() + args.days * DAY_SECONDS),
+    )
     return new_key_reply(context, key)
 
 
 async def rotate_key(context: Context, args: KeyArguments) -> Result:
     keys = AdminKeys(context.services.auth.authenticator.keys)
-    with refusals_as_errors():
-        key = await keys.rotate(context.identity, args.key_id, args.overlap_minutes * 60)
+    key = await keys.rotate(context.identity, args.key_id, args.overlap_minutes * 60)
     return new_key_reply(context, key)
 
 
@@ -185,8 +171,7 @@ async def revoke_key(context: Context, args: KeyArguments) -> Result:
     caller = key.identity.id
     # Read first, since any replica's upkeep may take them as soon as the key is revoked.
     leases = list(services.lab.devices.leases_of(caller))
-    with refusals_as_errors():
-        await keys.revoke(args.key_id)
+    await keys.revoke(args.key_id)
     context.call.notes |= {"key": args.key_id, "keySubject": key.record.subject}
     held, released = devices_by_holder(leases).get(caller, []), []
     if await keys.shut_out(holding_since(leases)):

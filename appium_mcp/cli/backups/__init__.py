@@ -17,21 +17,8 @@ from cyclopts import Parameter
 
 from appium_mcp.artifacts import ledger
 from appium_mcp.artifacts.ledger import Artifact
-from appium_mcp.cli.backups.artifacts import (
-    drop_artifacts_without_files,
-    place_artifacts,
-    save_artifacts,
-)
-from appium_mcp.cli.backups.file import (
-    MANIFEST,
-    ROWS,
-    Manifest,
-    is_backup,
-    line_of,
-    reading,
-    refusal,
-    replacing,
-)
+from appium_mcp.cli.backups import file as backup_file
+from appium_mcp.cli.backups.file import Manifest, refusal
 from appium_mcp.cli.flags import Flag
 from appium_mcp.cli.store_access import opened_store, with_settings
 from appium_mcp.rules.secrets import FOLDER, KEY_FILE, KEY_REMEDY, StoredSecrets
@@ -110,7 +97,7 @@ async def save_lab(settings: Settings, path: Path, *, with_artifacts: bool) -> M
         target = _target(path)
         async with opened_store(settings) as store:
             with (
-                replacing(target) as output,
+                backup_file.replacing(target) as output,
                 ZipFile(output, "w", ZIP_DEFLATED, compresslevel=1) as archive,
             ):
                 return await _write(settings, store, archive, with_artifacts)
@@ -123,7 +110,9 @@ async def save_lab(settings: Settings, path: Path, *, with_artifacts: bool) -> M
 
 def _target(path: Path) -> Path:
     """A slip of the hand must not replace the store itself, or any other file."""
-    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_backup(path))):
+    if path.exists() and not (
+        path.is_file() and (not path.stat().st_size or backup_file.is_backup(path))
+    ):
         raise refusal(f"{path} exists, and is not a backup. Name another file.")
     return path.resolve()
 
@@ -152,19 +141,19 @@ async def _write(
         made_at=made_at,
         rows=found.rows,
         secrets=len(found.sealed_secrets),
-        artifacts=await save_artifacts(settings, store, archive, artifacts),
+        artifacts=await backup_file.save_artifacts(settings, store, archive, artifacts),
     )
-    archive.writestr(MANIFEST, manifest.model_dump_json(indent=2))
+    archive.writestr(backup_file.MANIFEST, manifest.model_dump_json(indent=2))
     return manifest
 
 
 async def _write_rows(archive: ZipFile, snapshot: Snapshot) -> _Found:
     found = _Found()
-    with archive.open(ROWS, "w", force_zip64=True) as lines:
+    with archive.open(backup_file.ROWS, "w", force_zip64=True) as lines:
         async for row in snapshot.rows:
             if row.key.startswith(HEARTBEATS):
                 continue  # Those servers do not run on the restored store.
-            lines.write(line_of(row))
+            lines.write(backup_file.line_of(row))
             found.rows += 1
             found.any_lasting |= row.expires_at is None
             if row.key.startswith(FOLDER):
@@ -176,19 +165,19 @@ async def _write_rows(archive: ZipFile, snapshot: Snapshot) -> _Found:
 
 async def restore_lab(settings: Settings, path: Path, *, phones_unused: bool = False) -> Manifest:
     try:
-        with reading(path) as backup:
+        with backup_file.reading(path) as backup:
             _check_key(settings, backup.secrets_key)
             snapshots = snapshots_of(settings.home, settings.store)
             await snapshots.require_empty()
             async with AsyncExitStack() as undo:
                 _place_key(settings, backup.secrets_key, undo)
-                await place_artifacts(settings, backup, undo)
+                await backup_file.place_artifacts(settings, backup, undo)
                 manifest, rows = backup.manifest, iter(backup.rows())
                 if manifest.store_format >= _FIRST_FORMAT_WITH_LEFTOVERS and not phones_unused:
                     rows = _with_phones_kept(rows, manifest)
                 await snapshots.fill(manifest.store_format, rows)
                 undo.pop_all()
-            await drop_artifacts_without_files(settings, set(backup.artifacts))
+            await backup_file.drop_artifacts_without_files(settings, set(backup.artifacts))
             return backup.manifest
     except StoreNotEmpty as error:
         raise refusal(
@@ -256,6 +245,6 @@ def _place_key(settings: Settings, key: str | None, undo: AsyncExitStack) -> Non
     """A key that the operator keeps in the environment is not put on the disk."""
     key_file = settings.home / KEY_FILE
     if key and not settings.secrets_key and not key_file.exists():
-        with replacing(key_file) as output:
+        with backup_file.replacing(key_file) as output:
             output.write(f"{key}\n".encode())
         undo.callback(key_file.unlink)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from appium_mcp.rules.history import keys
 from appium_mcp.rules.record import Step, Trace
-from appium_mcp.rules.record.counts import StepCounts
+from appium_mcp.rules.record.trace import StepCounts
 from appium_mcp_auth.callers import subject_of
 from appium_mcp_devices.lab.sessions.ownership import GIVEN_BACK
 from appium_mcp_devices.session_record import SessionRecord

@@ -12,8 +12,8 @@ from appium_mcp.rules.history import keys
 from appium_mcp.rules.history.entry import Entry, packed, unpacked
 from appium_mcp.rules.history.search import Page, Query, Search
 from appium_mcp.rules.record import Step, Trace
-from appium_mcp.rules.record.counts import StepCounts
 from appium_mcp.rules.record.recorder import Traces
+from appium_mcp.rules.record.trace import StepCounts
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.session_record import SessionRecord

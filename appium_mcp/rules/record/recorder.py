@@ -17,10 +17,17 @@ from pydantic import ValidationError
 
 from appium_mcp.artifacts import Artifact, Artifacts
 from appium_mcp.artifacts.ledger import SAVED_TRACE_NAME, SAVED_TRACES, by_name
-from appium_mcp.rules.record.counts import StepCounts
 from appium_mcp.rules.record.hidden_text import HiddenText, TypedSecrets
 from appium_mcp.rules.record.step_log import Batch, StepLog
-from appium_mcp.rules.record.trace import BY_NAME_ONLY, MAX_STEPS, Failure, Recorded, Step, Trace
+from appium_mcp.rules.record.trace import (
+    BY_NAME_ONLY,
+    MAX_STEPS,
+    Failure,
+    Recorded,
+    Step,
+    StepCounts,
+    Trace,
+)
 from appium_mcp_base.bounded_json import load_json
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode

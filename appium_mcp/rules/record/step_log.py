@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from appium_mcp.rules.record.counts import StepCounts
-from appium_mcp.rules.record.trace import Step, Trace, exceeds_limits
+from appium_mcp.rules.record.trace import Step, StepCounts, Trace, exceeds_limits
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Changes

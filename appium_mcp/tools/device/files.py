@@ -8,7 +8,7 @@ from pydantic import Field
 from appium_mcp.artifacts import Artifact
 from appium_mcp.rules.record.trace import EVIDENCE
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session, standalone
-from appium_mcp.toolkit.arguments import EMPTY_IS_A_VALUE
+from appium_mcp.toolkit.tool import EMPTY_IS_A_VALUE
 from appium_mcp.tools.device.replies import platform_name, unchecked
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.paging import page

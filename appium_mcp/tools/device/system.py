@@ -1,25 +1,34 @@
 """The device itself: its lock, facts, position and driver settings."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from appium_mcp.rules.record import typed_steps as typed
-from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
+from appium_mcp.toolkit import (
+    Access,
+    Arguments,
+    Context,
+    Operation,
+    Recorded,
+    Result,
+    Tool,
+    on_session,
+)
 from appium_mcp.tools.device.replies import checked, checked_below, platform_name, unchecked
 from appium_mcp_devices.capabilities.allowed import check_settings
 from appium_mcp_devices.drivers.answers import where_supported
-from appium_mcp_devices.drivers.phone import Place
+from appium_mcp_devices.drivers.phone import Phone, Place
 from appium_mcp_devices.handover.settings import restore_position
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect, read_back
 
 MAX_LOCK_SECONDS = 600
 
-Mode = Literal["dark", "airplane"]
 _IS_DARK = {"yes": True, "dark": True, "no": False, "light": False}
 _SAME_PLACE_DEGREES = 1e-4
 """About 11 m: an emulator rounds a position on its way to the simulated receiver."""
@@ -75,29 +84,40 @@ async def clear_keychain(context: Context, session: Session, args: ControlArgume
     return unchecked("Keychain cleared.")
 
 
-async def set_mode(
-    mode: Mode, context: Context, session: Session, args: ControlArguments
-) -> Result:
-    phone, on = session.phone, bool(args.on)
-    await _is_on(session, mode)  # A device that cannot tell is refused before anything changes.
-    await (phone.set_appearance(on) if mode == "dark" else phone.set_airplane_mode(on))
-    unchanged = f"The change was accepted, but {mode} mode is as it was. The device may forbid it."
-    outcome: Outcome[bool | None] = await expect(partial(_is_on, session, mode), on, unchanged)
-    return checked(f"Turned {mode} mode {'on' if on else 'off'}.", outcome)
+@dataclass(frozen=True)
+class Mode:
+    """Something of the whole phone that is on or off."""
+
+    name: Literal["dark", "airplane"]
+    is_on: Callable[[Phone], Awaitable[bool | None]]
+    turn: Callable[[Phone, bool], Awaitable[None]]
+
+    @property
+    def setting(self) -> Operation:
+        recorded = Recorded.as_step(typed.SetMode, "on", mode=self.name)
+        return on_session(self._set, Access.USE, needs=("on",), recorded=recorded)
+
+    async def read(self, context: Context, session: Session, args: InfoArguments) -> Result:
+        return Result.of({"on": bool(await self.is_on(session.phone))})
+
+    async def _set(self, context: Context, session: Session, args: ControlArguments) -> Result:
+        phone, on, mode = session.phone, bool(args.on), f"{self.name} mode"
+        await self.is_on(phone)  # A device that cannot tell is refused before anything changes.
+        await self.turn(phone, on)
+        unchanged = f"The change was accepted, but {mode} is as it was. The device may forbid it."
+        outcome: Outcome[bool | None] = await expect(partial(self.is_on, phone), on, unchanged)
+        return checked(f"Turned {mode} {'on' if on else 'off'}.", outcome)
 
 
-async def read_mode(mode: Mode, context: Context, session: Session, args: InfoArguments) -> Result:
-    return Result.of({"on": bool(await _is_on(session, mode))})
-
-
-async def _is_on(session: Session, mode: Mode) -> bool | None:
+async def _is_dark(phone: Phone) -> bool | None:
     """Android's `auto` is neither."""
-    phone = session.phone
-    return (
-        await phone.airplane_mode()
-        if mode == "airplane"
-        else _IS_DARK.get(await phone.appearance())
-    )
+    return _IS_DARK.get(await phone.appearance())
+
+
+_MODES = (
+    Mode("dark", _is_dark, lambda phone, on: phone.set_appearance(on)),
+    Mode("airplane", lambda phone: phone.airplane_mode(), lambda p, on: p.set_airplane_mode(on)),
+)
 
 
 async def info(context: Context, session: Session, args: InfoArguments) -> Result:
@@ -194,18 +214,7 @@ CONTROL = Tool(
         "open_notifications": on_session(
             open_notifications, Access.USE, recorded=Recorded.as_mobile_command("openNotifications")
         ),
-        "set_dark_mode": on_session(
-            partial(set_mode, "dark"),
-            Access.USE,
-            needs=("on",),
-            recorded=Recorded.as_step(typed.SetMode, "on", mode="dark"),
-        ),
-        "set_airplane_mode": on_session(
-            partial(set_mode, "airplane"),
-            Access.USE,
-            needs=("on",),
-            recorded=Recorded.as_step(typed.SetMode, "on", mode="airplane"),
-        ),
+        **{f"set_{mode.name}_mode": mode.setting for mode in _MODES},
         "clear_keychain": on_session(
             clear_keychain,
             Access.USE,
@@ -224,8 +233,7 @@ INFO = Tool(
         "info": on_session(info, Access.READ),
         "battery": on_session(battery, Access.READ),
         "time": on_session(time, Access.READ, takes=("format",)),
-        "dark_mode": on_session(partial(read_mode, "dark"), Access.READ),
-        "airplane_mode": on_session(partial(read_mode, "airplane"), Access.READ),
+        **{f"{mode.name}_mode": on_session(mode.read, Access.READ) for mode in _MODES},
     },
     toolsets=("device",),
 )

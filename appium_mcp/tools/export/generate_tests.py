@@ -13,7 +13,7 @@ from pydantic.alias_generators import to_camel, to_snake
 
 from appium_mcp.rules.record.trace import Step, Trace
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.toolkit.arguments import invalid
+from appium_mcp.toolkit.tool import invalid
 from appium_mcp.tools.export.maestro import MaestroExport
 from appium_mcp.tools.export.script import Gap, Line, Script, Secret
 from appium_mcp_base.errors import CallError, ErrorCode

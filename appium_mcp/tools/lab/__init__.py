@@ -1,21 +1,15 @@
 """Taking, sharing and giving back devices."""
 
-from appium_mcp.tools.lab.devices import DEVICES
-from appium_mcp.tools.lab.history import HISTORY
-from appium_mcp.tools.lab.hosts import HOSTS
-from appium_mcp.tools.lab.ios_preparation import PREPARE_REAL_DEVICE, PREPARE_SIMULATOR
-from appium_mcp.tools.lab.selection import SELECT_DEVICE
-from appium_mcp.tools.lab.sessions import SESSION_MANAGEMENT
-from appium_mcp.tools.lab.tasks import APPROVALS, TASK
+from appium_mcp.tools.lab import devices, history, hosts, ios_preparation, sessions, tasks
 
 TOOLS = (
-    SESSION_MANAGEMENT,
-    DEVICES,
-    HISTORY,
-    HOSTS,
-    SELECT_DEVICE,
-    TASK,
-    APPROVALS,
-    PREPARE_SIMULATOR,
-    PREPARE_REAL_DEVICE,
+    sessions.SESSION_MANAGEMENT,
+    devices.DEVICES,
+    history.HISTORY,
+    hosts.HOSTS,
+    sessions.SELECT_DEVICE,
+    tasks.TASK,
+    tasks.APPROVALS,
+    ios_preparation.PREPARE_SIMULATOR,
+    ios_preparation.PREPARE_REAL_DEVICE,
 )

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import AfterValidator, Field
 
 from appium_mcp.toolkit import Arguments, Context, Result
-from appium_mcp.toolkit.arguments import Name
+from appium_mcp.toolkit.tool import Name
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.paging import page
 from appium_mcp_base.times import iso_time

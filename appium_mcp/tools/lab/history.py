@@ -17,9 +17,9 @@ from appium_mcp.artifacts.recordings import saved_recordings
 from appium_mcp.rules.history import Entry, Query
 from appium_mcp.rules.history.keys import ID_PATTERN
 from appium_mcp.rules.record import Step
-from appium_mcp.rules.record.counts import StepCounts
+from appium_mcp.rules.record.trace import StepCounts
 from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, standalone
-from appium_mcp.toolkit.arguments import invalid
+from appium_mcp.toolkit.tool import invalid
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.lab.sessions.ownership import GIVEN_BACK, not_owner

@@ -3,7 +3,7 @@
 from typing import Any
 
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.toolkit.arguments import Name
+from appium_mcp.toolkit.tool import Name
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import joined_host

@@ -11,7 +11,7 @@ from pydantic import Field
 from appium_mcp.rules.acquire.acquisition import DeviceRequest
 from appium_mcp.rules.services import Services
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.toolkit.arguments import Name
+from appium_mcp.toolkit.tool import Name
 from appium_mcp.tools.lab import device_views
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested

@@ -1,9 +1,9 @@
-"""appium_session_management"""
+"""select_device and appium_session_management: choosing, taking and giving back a device."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,10 +11,12 @@ from appium_mcp.artifacts.recordings import saved_recordings
 from appium_mcp.rules.acquire.acquisition import MAX_WAIT_SECONDS, DeviceRequest
 from appium_mcp.rules.approvals.request import brings_an_app
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.toolkit.arguments import Name
+from appium_mcp.toolkit.tool import Name
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.commands.recording import is_under_way
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
@@ -22,6 +24,56 @@ from appium_mcp_devices.session_record import SessionRecord
 
 MAX_APP_IDS = 100
 _PLATFORM_NAMES = {Platform.ANDROID: "Android", Platform.IOS: "iOS", Platform.GENERAL: "general"}
+
+
+class Selection(Arguments):
+    platform: Literal["ios", "android"]
+    ios_device_type: Literal["simulator", "real"] | None = None
+    device_udid: Name | None = None
+
+
+async def select_device(context: Context, args: Selection) -> Result:
+    lab, platform = context.services.lab, Platform(args.platform)
+    wanted = DeviceFilter(labels=context.owner.labels, platform=platform, device=args.device_udid)
+    kind = args.ios_device_type if platform is Platform.IOS else None
+    by_key = {
+        device.key: device
+        for device in sorted(lab.devices.matching(wanted), key=lambda each: each.name, reverse=True)
+        if device.udid and kind in (None, "simulator" if device.is_ios_simulator else "real")
+    }
+    devices = sorted(by_key.values(), key=lambda device: device.name)
+    if not devices:
+        raise lab.devices.nothing_suits(wanted)
+    if len(devices) > 1:
+        return Result(f"{_listing(devices, platform)}\nCall select_device again with deviceUdid.")
+    (device,) = devices
+    await context.services.acquisition.selections.remember(context.owner, platform, device.name)
+    return Result.of(
+        {
+            "message": f"Selected {device.name}. Create a session with these capabilities.",
+            "platform": args.platform,
+            "capabilities": {"appium:udid": device.udid},
+        }
+    )
+
+
+def _listing(devices: list[Device], platform: Platform) -> str:
+    """The numbered lines are appium-mcp's, since clients such as AppClaw parse them."""
+    if platform is Platform.IOS:
+        return "\n".join(f"{n}. {each.name} ({each.udid})" for n, each in enumerate(devices, 1))
+    lines = [f"{n}. {each.udid}" for n, each in enumerate(devices, 1)]
+    if named := [f"{each.name} ({each.udid})" for each in devices if each.name != each.udid]:
+        lines.append(f"Their names: {', '.join(named)}.")
+    return "\n".join(lines)
+
+
+SELECT_DEVICE = Tool(
+    name="select_device",
+    description="Choose the device that your next create uses. It reserves nothing.",
+    arguments=Selection,
+    does=standalone(select_device, Access.USE),
+    toolsets=("lab",),
+)
 
 
 class SessionArguments(Arguments):
@@ -139,6 +191,19 @@ async def _give_back(context: Context, record: SessionRecord, done: str, *, deta
     )
 
 
+async def with_recording(
+    context: Context, result: Result, owner_id: str, artifact_id: str | None
+) -> Result:
+    if artifact_id is None:
+        lost = "The recording that was under way could not be saved."
+        return replace(result, text=f"{result.text}\n{lost}")
+    artifacts = context.services.artifacts
+    url = await artifacts.link_to(context.identity, await artifacts.find(owner_id, artifact_id))
+    text = f"{result.text}\nScreen recording saved to: {url}\nIt is {artifact_id}."
+    data = {"text": text, "url": url, "artifactId": artifact_id}
+    return replace(result, text=text, data=data)
+
+
 async def select(context: Context, args: SessionArguments) -> Result:
     record = await _meant(context, args)
     await context.services.lab.ownership.choose(context.owner.id, record.id)
@@ -202,16 +267,3 @@ SESSION_MANAGEMENT = Tool(
     },
     toolsets=("core", "lab"),
 )
-
-
-async def with_recording(
-    context: Context, result: Result, owner_id: str, artifact_id: str | None
-) -> Result:
-    if artifact_id is None:
-        lost = "The recording that was under way could not be saved."
-        return replace(result, text=f"{result.text}\n{lost}")
-    artifacts = context.services.artifacts
-    url = await artifacts.link_to(context.identity, await artifacts.find(owner_id, artifact_id))
-    text = f"{result.text}\nScreen recording saved to: {url}\nIt is {artifact_id}."
-    data = {"text": text, "url": url, "artifactId": artifact_id}
-    return replace(result, text=text, data=data)

@@ -10,7 +10,7 @@ from pydantic import Field
 from appium_mcp.rules.approvals.request import CONFIRMATION_ID, credential_of
 from appium_mcp.rules.approvals.service import ID_PREFIX, Decision
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.toolkit.arguments import Name
+from appium_mcp.toolkit.tool import Name
 
 CANCEL_WAIT_SECONDS = 5
 

@@ -18,7 +18,7 @@ from pydantic import Field
 
 from appium_mcp.settings import Settings
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
-from appium_mcp.toolkit.arguments import invalid
+from appium_mcp.toolkit.tool import invalid
 
 OURS = "appium-mcp-auth"
 MAX_FILES = 2000

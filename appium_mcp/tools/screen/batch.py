@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
-from appium_mcp.toolkit.arguments import invalid
+from appium_mcp.toolkit.tool import invalid
 from appium_mcp_base.bounded_json import MAX_VALUES, load_json
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.session import Session

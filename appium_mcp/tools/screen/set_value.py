@@ -10,7 +10,7 @@ from selenium.webdriver.common.keys import Keys
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Access, Context, Recorded, Result, Tool, on_session
-from appium_mcp.toolkit.arguments import EMPTY_IS_A_VALUE, invalid
+from appium_mcp.toolkit.tool import EMPTY_IS_A_VALUE, invalid
 from appium_mcp.tools.screen.targeting import (
     QUERY,
     Targeted,

@@ -7,7 +7,7 @@ from pydantic import Field
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Arguments, Context, Recorded, Result
-from appium_mcp.toolkit.arguments import invalid
+from appium_mcp.toolkit.tool import invalid
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.drivers.touches import Stroke, press
 from appium_mcp_devices.interaction.targets import Found, Query, Target, named_target

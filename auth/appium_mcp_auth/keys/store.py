@@ -10,6 +10,7 @@ from appium_mcp_auth.key_record import KeyRecord, NewKey, is_key_id, new_key, sh
 from appium_mcp_auth.keys.last_use import last_use_place
 from appium_mcp_auth.keys.saved import Key, Person, SavedEntry, unknown_key
 from appium_mcp_auth.keys.sign_ins import LatestSignIns
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store
 
@@ -17,8 +18,11 @@ MAX_SAVED_KEYS = 10_000
 _FOLDER = "auth/keys/"
 
 
-class KeyChangeRefused(Exception):
+class KeyChangeRefused(CallError):
     """A key cannot be saved, revoked or rotated. The message says why, and what to do."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(ErrorCode.INVALID_ARGUMENTS, message)
 
 
 class KeyStore:

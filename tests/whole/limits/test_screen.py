@@ -10,7 +10,7 @@ from appium_mcp.tools.export.generate_tests import MAX_DESCRIBED_STEPS
 from appium_mcp.tools.screen.actions import MAX_ACTIONS, MAX_ACTIONS_MS, MAX_SOURCES
 from appium_mcp.tools.screen.batch import MAX_STEP_CHARACTERS
 from appium_mcp.tools.screen.elements import MAX_TEXT_CHARACTERS
-from appium_mcp.tools.screen.snapshots_and_waits import MAX_PAGE_SOURCE_CHARACTERS
+from appium_mcp.tools.screen.snapshots import MAX_PAGE_SOURCE_CHARACTERS
 from appium_mcp_devices.interaction.misses import MAX_CANDIDATES
 from appium_mcp_devices.interaction.resolver import MAX_SCROLLS
 from appium_mcp_devices.screen.outline import SHORT_LABEL

@@ -7,7 +7,7 @@ from pydantic import Field
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
-from appium_mcp.toolkit.arguments import invalid
+from appium_mcp.toolkit.tool import invalid
 from appium_mcp.tools.screen.targeting import (
     QUERY,
     Selector,
