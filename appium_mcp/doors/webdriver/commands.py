@@ -13,9 +13,14 @@ from appium_mcp.doors.webdriver import trace_steps
 from appium_mcp.doors.webdriver.errors import error_response, json_response, value_response
 from appium_mcp.doors.webdriver.matching import Matched, match_route, match_script
 from appium_mcp.doors.webdriver.new_session import NewSessions
+from appium_mcp.doors.webdriver.policy.commands import (
+    CAPABILITIES,
+    EXECUTE,
+    QUIT,
+    RESULT,
+    like_by_parameters,
+)
 from appium_mcp.doors.webdriver.policy.decision import READ, USE, Command, Decision
-from appium_mcp.doors.webdriver.policy.mobile_commands import like_by_parameters
-from appium_mcp.doors.webdriver.policy.routes import CAPABILITIES, EXECUTE, QUIT, RESULT
 from appium_mcp.doors.webdriver.visit import (
     MAX_BYTES_WITH_FILES,
     MAX_COMMAND_BYTES,

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from appium_mcp.doors.webdriver.policy.decision import Decision
-from appium_mcp.doors.webdriver.policy.mobile_commands import MOBILE_COMMANDS
-from appium_mcp.doors.webdriver.policy.routes import (
+from appium_mcp.doors.webdriver.policy.commands import (
     CAPABILITIES,
     EXECUTE,
+    MOBILE_COMMANDS,
     PAGE_SCRIPT,
     QUIT,
     RESULT,
     ROUTES,
 )
+from appium_mcp.doors.webdriver.policy.decision import Decision
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.webdriver.driver import segment
 

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from appium_mcp.doors.webdriver.errors import value_response
 from appium_mcp.doors.webdriver.matching import Matched
-from appium_mcp.doors.webdriver.policy.routes import RESULT
+from appium_mcp.doors.webdriver.policy.commands import RESULT
 from appium_mcp.rules.record import Recorded, Step
 from appium_mcp.rules.record.typed_steps import Alert, App, Back, SetValue, Tap, TypedStep
 from appium_mcp.rules.use import ABOUT_TO_TYPE, SessionUse

@@ -7,9 +7,8 @@ import pytest
 
 import appium_mcp
 import appium_mcp_devices
+from appium_mcp.doors.webdriver.policy.commands import EXECUTE, MOBILE_COMMANDS, ROUTES
 from appium_mcp.doors.webdriver.policy.decision import READ
-from appium_mcp.doors.webdriver.policy.mobile_commands import MOBILE_COMMANDS
-from appium_mcp.doors.webdriver.policy.routes import EXECUTE, ROUTES
 from appium_mcp.tools import TOOLS
 from appium_mcp_base.call import Access
 from appium_mcp_devices.drivers.effects import DECLARED, declared_name

@@ -2,8 +2,13 @@
 
 import pytest
 
-from appium_mcp.doors.webdriver.policy.mobile_commands import MOBILE_COMMANDS
-from appium_mcp.doors.webdriver.policy.routes import CAPABILITIES, EXECUTE, QUIT, ROUTES
+from appium_mcp.doors.webdriver.policy.commands import (
+    CAPABILITIES,
+    EXECUTE,
+    MOBILE_COMMANDS,
+    QUIT,
+    ROUTES,
+)
 from appium_mcp.doors.webdriver.trace_steps import RESULT
 from tests.doors.webdriver.client import Suite
 from tests.support.lab import running_lab

@@ -7,8 +7,13 @@ import subprocess
 import pytest
 
 from appium_mcp.doors.webdriver.policy import capabilities
-from appium_mcp.doors.webdriver.policy.mobile_commands import MOBILE_COMMANDS
-from appium_mcp.doors.webdriver.policy.routes import CAPABILITIES, EXECUTE, QUIT, ROUTES
+from appium_mcp.doors.webdriver.policy.commands import (
+    CAPABILITIES,
+    EXECUTE,
+    MOBILE_COMMANDS,
+    QUIT,
+    ROUTES,
+)
 from appium_mcp_devices.capabilities.allowed import ALLOWED, CHOOSING, DROPPED, OVERRIDDEN
 from tests.doors.webdriver.client import Suite
 from tests.support import programs

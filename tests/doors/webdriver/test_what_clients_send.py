@@ -11,7 +11,7 @@ from appium.webdriver import Remote
 from appium_mcp.cli import clients
 from appium_mcp.doors.webdriver.matching import match_route, match_script
 from appium_mcp.doors.webdriver.policy import capabilities
-from appium_mcp.doors.webdriver.policy.routes import CAPABILITIES, EXECUTE, QUIT
+from appium_mcp.doors.webdriver.policy.commands import CAPABILITIES, EXECUTE, QUIT
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_devices.capabilities.allowed import ALLOWED, CHOOSING, DROPPED, OVERRIDDEN
 from appium_mcp_devices.simulated.demo import APP_ID

@@ -10,8 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from appium_mcp.doors.webdriver import visit
-from appium_mcp.doors.webdriver.policy.mobile_commands import MOBILE_COMMANDS
-from appium_mcp.doors.webdriver.policy.routes import ROUTES
+from appium_mcp.doors.webdriver.policy.commands import MOBILE_COMMANDS, ROUTES
 from appium_mcp.flows.commands import COMMANDS, planned_calls
 from appium_mcp.flows.reader import read_flow_text
 from appium_mcp.flows.variables import unset_variables

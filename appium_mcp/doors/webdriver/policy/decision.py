@@ -12,10 +12,6 @@ READ = "webdriver.read"
 USE = "webdriver.use"
 """Scopes and the audit log know a command by these names when no tool does the same."""
 
-HOST_SHELL = "it runs a program or opens a port on the Appium host"
-HOST_FILES = "it reads or writes files on the Appium host"
-DEVICE_SHELL = "it opens a shell on the device, whose effects no reset undoes"
-
 
 @dataclass(frozen=True, slots=True)
 class Command:
