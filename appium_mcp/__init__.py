@@ -21,5 +21,4 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:  # Every command imports this package, and most need no server.
-    _OF_SERVER = ("build_authenticated_server", "create_server")
-    __getattr__ = lazy_exports(__name__, {".toolkit": __all__, ".server.server": _OF_SERVER})
+    __getattr__ = lazy_exports(__name__, ".toolkit", ".server.server")

@@ -1,18 +1,20 @@
-"""Sealed, expiring links: the one way in that is not a tool call."""
+"""Sealed, expiring links, which are the one way in that is not a tool call, and other sealed texts.
+
+jwcrypto is imported on first use, because it adds much to start-up.
+"""
 
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import orjson
 from aiohttp import web
 
 from appium_mcp_auth.blocks import Blocks
+from appium_mcp_auth.key_record import sha256_hex
 from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store
-
-if TYPE_CHECKING:
-    from jwcrypto.jwk import JWK
 
 MAX_LINK_SECONDS = 7 * 24 * 3600
 MAX_TOKEN_LENGTH = 4096
@@ -29,8 +31,6 @@ class LinkRefused(Exception):
 
 
 class Links:
-    """jwcrypto is imported on first use, because it adds much to start-up."""
-
     def __init__(
         self,
         store: Store,
@@ -48,20 +48,16 @@ class Links:
 
         A block on the caller in the claim `owner` ends it for good.
         """
-        from jwcrypto.jwe import JWE
-
         now = self._clock()
         period = int(now // KEY_SECONDS)
-        while (key := await self._key(period)) is None:
+        while (key := await self._store.get(_key_name(period))) is None:
             new = {_key_name(period): secrets.token_urlsafe(32)}
             lifetime = KEY_SECONDS + MAX_LINK_SECONDS
             await self._store.commit(new, expect=dict.fromkeys(new), ttl=lifetime)
         if "owner" in claims and (count := (await self.blocks.find(str(claims["owner"]))).count):
             claims = {**claims, _BLOCKS: count}
         contents = orjson.dumps([purpose, now + min(ttl, MAX_LINK_SECONDS), dict(claims)])
-        sealed = JWE(contents, orjson.dumps({**_ALGORITHMS, "kid": str(period)}).decode())
-        sealed.add_recipient(key)
-        return sealed.serialize(compact=True)
+        return encrypt(contents.decode(), key, kid=str(period))
 
     async def seal_for(
         self, maker: Identity, purpose: str, claims: Mapping[str, str], ttl: float
@@ -78,6 +74,7 @@ class Links:
         """The claims that were sealed for this purpose. Raises LinkRefused."""
         from jwcrypto.common import JWException
         from jwcrypto.jwe import JWE
+        from jwcrypto.jwk import JWK
 
         if len(token) > MAX_TOKEN_LENGTH or token.count(".") != 4 or "{" in token:
             raise LinkRefused
@@ -86,9 +83,9 @@ class Links:
             sealed.deserialize(token)
             period = int(sealed.jose_header["kid"])
             recent = abs(now - period * KEY_SECONDS) <= KEY_SECONDS + MAX_LINK_SECONDS
-            if not recent or (key := await self._key(period)) is None:
+            if not recent or (key := await self._store.get(_key_name(period))) is None:
                 raise LinkRefused
-            sealed.decrypt(key)
+            sealed.decrypt(JWK(kty="oct", k=key))
         except (JWException, ArithmeticError, LookupError, RuntimeError, TypeError, ValueError):
             raise LinkRefused from None
         sealed_for, expires_at, claims = orjson.loads(sealed.payload)
@@ -103,12 +100,6 @@ class Links:
             raise LinkRefused
         return dict(claims)
 
-    async def _key(self, period: int) -> "JWK | None":
-        from jwcrypto.jwk import JWK
-
-        secret = await self._store.get(_key_name(period))
-        return None if secret is None else JWK(kty="oct", k=secret)
-
 
 def refusal_page() -> web.Response:
     """One answer for every link that cannot be opened, so that it tells a guesser nothing."""
@@ -117,3 +108,46 @@ def refusal_page() -> web.Response:
 
 def _key_name(period: int) -> str:
     return f"link-keys/{period}"
+
+
+@dataclass
+class BearersTexts:
+    """Texts that the store holds but cannot read. Each is found and opened by a key that only its
+    bearer has, in a cookie or a link."""
+
+    store: Store
+    folder: str
+
+    async def put(self, text: str, seconds: float, key: str | None = None) -> str:
+        """Gives the key, which is a new one unless a text is being replaced."""
+        key = key or secrets.token_urlsafe(32)
+        changes = {self.folder + sha256_hex(key): encrypt(text, key)}
+        await self.store.commit(changes, ttl=max(1, seconds))
+        return key
+
+    async def get(self, key: str) -> str | None:
+        stored = await self.store.get(self.folder + sha256_hex(key))
+        return None if stored is None else decrypt(stored, key)
+
+    async def remove(self, key: str) -> None:
+        await self.store.commit({self.folder + sha256_hex(key): None})
+
+
+def encrypt(text: str, key: str, **header: str) -> str:
+    """A key is 32 bytes, in base64url."""
+    from jwcrypto.jwe import JWE
+    from jwcrypto.jwk import JWK
+
+    encrypted = JWE(text, orjson.dumps({**_ALGORITHMS, **header}).decode())
+    encrypted.add_recipient(JWK(kty="oct", k=key))
+    return encrypted.serialize(compact=True)
+
+
+def decrypt(stored: str, key: str) -> str:
+    """Raises JWException for another key, or for a text that was changed."""
+    from jwcrypto.jwe import JWE
+    from jwcrypto.jwk import JWK
+
+    encrypted = JWE()
+    encrypted.deserialize(stored, JWK(kty="oct", k=key))
+    return bytes(encrypted.payload).decode()

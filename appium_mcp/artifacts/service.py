@@ -76,21 +76,17 @@ class Artifacts:
             return await self._app_link(await self.find(owner_id, app), origin)
         if url := allowed_url(app, self.app_urls):
             return url
-        if stored := allowed_cloud_app(app, self.app_urls):
-            if on_slot:
-                return stored
-            # Any other Appium would take it for a path on its own host.
-            raise CallError(
-                ErrorCode.NOT_ALLOWED,
-                "That app is in a cloud's storage, and this device is not in a cloud.",
-                for_agents="Upload it with appium_artifacts upload, and give the artifact's id.",
+        if (stored := allowed_cloud_app(app, self.app_urls)) and on_slot:
+            return stored
+        if stored:  # Any other Appium would take it for a path on its own host.
+            problem = "That app is in a cloud's storage, and this device is not in a cloud."
+        else:
+            problem = (
+                "An app must be an artifact or a URL under the operator's APPIUM_MCP_APP_URLS, "
+                "never a path on a host."
             )
-        raise CallError(
-            ErrorCode.NOT_ALLOWED,
-            "An app must be an artifact or a URL under the operator's APPIUM_MCP_APP_URLS, never "
-            "a path on a host.",
-            for_agents="Upload it with appium_artifacts upload, and give the artifact's id.",
-        )
+        advice = "Upload it with appium_artifacts upload, and give the artifact's id."
+        raise CallError(ErrorCode.NOT_ALLOWED, problem, for_agents=advice)
 
     async def _app_link(self, artifact: Artifact, origin: str | None) -> str:
         """One link for an owner and content, since Appium caches by URL."""

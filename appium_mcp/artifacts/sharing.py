@@ -1,14 +1,15 @@
-"""Whether the replicas all keep their artifacts in one place. Each says where in the store."""
+"""Whether the replicas all keep their artifacts in one place. Each publishes its own."""
 
 import asyncio
 import secrets
 from contextlib import suppress
 from pathlib import Path
 
+from appium_mcp.artifacts.files import ArtifactFiles
 from appium_mcp_store import Store
 from appium_mcp_store.migration import HEARTBEATS
 
-SAY_EVERY_SECONDS = 10
+PUBLISH_EVERY_SECONDS = 10
 NOT_SHARED = (
     "The replicas keep artifacts in different places, so uploads and installs will fail. "
     "Mount one folder at artifacts/ on all of them, or set APPIUM_MCP_ARTIFACT_STORE."
@@ -18,11 +19,9 @@ _PLACES = "artifact-places/"
 _MARK = ".folder-id"
 
 
-async def publish_artifact_place(
-    store: Store, replica: str, folder: Path, bucket_url: str | None
-) -> None:
-    place = bucket_url or await asyncio.to_thread(_id_of, folder)
-    await store.commit({_PLACES + replica: place}, ttl=3 * SAY_EVERY_SECONDS)
+async def publish_artifact_place(files: ArtifactFiles, bucket_url: str | None) -> None:
+    place = bucket_url or await asyncio.to_thread(_id_of, files.folder)
+    await files.store.commit({_PLACES + files.replica.id: place}, ttl=3 * PUBLISH_EVERY_SECONDS)
 
 
 async def is_shared(store: Store) -> bool:

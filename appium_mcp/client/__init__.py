@@ -11,4 +11,4 @@ if TYPE_CHECKING:
 __all__ = ["CallFailed", "Lab", "Phone"]
 
 if not TYPE_CHECKING:  # pytest imports this package in every run, for the plugin.
-    __getattr__ = lazy_exports(__name__, {".errors": ("CallFailed",), ".lab": ("Lab", "Phone")})
+    __getattr__ = lazy_exports(__name__, ".errors", ".lab")

@@ -12,7 +12,9 @@ from appium_mcp.artifacts.files import ArtifactFiles
 from appium_mcp.artifacts.ledger import Artifact, by_content, not_found
 from appium_mcp.links import LinkRefused, Links, refusal_page
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.http.bodies import COMPRESSED, is_compressed
+from appium_mcp_base.http.edge import request_id
 from appium_mcp_store import StoreUnavailable
 
 MAX_SILENCE_SECONDS = 120
@@ -47,11 +49,10 @@ def link_routes(
                 return await handle(request, files, claims)
             except LinkRefused:
                 return refusal_page()
-            except StoreUnavailable:
-                message = "The server's store is not answering. Try again."
-                return _failure(CallError(ErrorCode.UNAVAILABLE, message, retryable=True))
-            except CallError as error:
-                return _failure(error)
+            except (CallError, StoreUnavailable) as failure:
+                error = as_call_error(failure, request_id())
+                status = _STATUS.get(error.code, 400)
+                return web.json_response({"error": error.to_json()}, status=status)
 
         return route
 
@@ -133,7 +134,3 @@ async def _send(
     except CallError:
         response.force_close()  # Short of its length, which tells the client.
     return response
-
-
-def _failure(error: CallError) -> web.Response:
-    return web.json_response({"error": error.to_json()}, status=_STATUS.get(error.code, 400))

@@ -11,9 +11,8 @@ from dataclasses import dataclass, field
 from itertools import starmap
 from typing import Any
 
-from appium_mcp.links import LinkRefused
+from appium_mcp.links import BearersTexts, LinkRefused
 from appium_mcp.rules.admission import Permission, identity_of
-from appium_mcp.rules.encryption import BearersTexts
 from appium_mcp.rules.services import Services
 from appium_mcp_auth.authenticator import bare_credential
 from appium_mcp_auth.keys.tokens import TOKEN_PREFIX

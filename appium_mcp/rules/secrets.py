@@ -18,7 +18,7 @@ from typing import Annotated
 import structlog
 from pydantic import AfterValidator, BaseModel, Field
 
-from appium_mcp.rules.encryption import decrypt, encrypt
+from appium_mcp.links import decrypt, encrypt
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.tables import Labels
 from appium_mcp_devices.notes import Notes
@@ -211,16 +211,16 @@ class Secrets:
         self, stored: StoredSecrets, vault: Vault, is_leased: Callable[[str], bool]
     ) -> None:
         self._vault = vault
-        self._stored = stored
+        self.stored = stored
         self._is_leased = is_leased
         self._typed: dict[str, dict[str, str]] = {}
         """By lease, and then by the sealed secret that the note has."""
 
     async def names_for(self, owner: Owner) -> list[str]:
-        return [each.name for each in await self._stored.all() if each.admits(owner.labels)]
+        return [each.name for each in await self.stored.all() if each.admits(owner.labels)]
 
     async def for_typing(self, owner: Owner, name: str) -> tuple[Secret, str]:
-        secret = await self._stored.find(name)
+        secret = await self.stored.find(name)
         if secret is None or not secret.admits(owner.labels):
             names = ", ".join((await self.names_for(owner))[:_MOST_NAMED]) or "none"
             raise CallError(
@@ -233,7 +233,7 @@ class Secrets:
     async def start_masking(self, notes: Notes, secret: Secret, text: str) -> None:
         if text not in await self.typed_in(notes):
             # The note has the secret itself, which the operator may change or delete meanwhile.
-            sealed = self._stored.seal(secret)
+            sealed = self.stored.seal(secret)
             self._typed.setdefault(notes.lease_id, {})[sealed] = text
             await notes.put(_NOTE, [*(await notes.get(_NOTE) or ()), sealed])
 
@@ -244,7 +244,7 @@ class Secrets:
         known = self._typed.setdefault(notes.lease_id, {})
         for sealed in noted:
             if sealed not in known:  # It was typed through another replica, or before a restart.
-                known[sealed] = await self._text_of(self._stored.open(sealed))
+                known[sealed] = await self._text_of(self.stored.open(sealed))
         return tuple(known.values())
 
     def known_in(self, lease_id: str) -> Sequence[str]:

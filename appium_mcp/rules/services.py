@@ -111,10 +111,9 @@ class Services:
         self.hosts = HostLinks(admission, self.lab, joined, streams)
         self.session_use = SessionUse(admission, self.lab, self.traces, self.failure_screens)
 
-    async def say_where_artifacts_are(self) -> None:
+    async def publish_artifact_place(self) -> None:
         if self.settings.store:  # Processes on one SQLite file have one state folder.
-            folder, bucket_url = self.settings.home / "artifacts", self.settings.artifact_store
-            await publish_artifact_place(self.store, self.lab.replica.id, folder, bucket_url)
+            await publish_artifact_place(self.artifacts.files, self.settings.artifact_store)
 
     def public_url(self) -> str:
         return self.settings.origin

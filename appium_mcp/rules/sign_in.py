@@ -13,8 +13,7 @@ from typing import Any
 import structlog
 from pydantic import BaseModel, Field
 
-from appium_mcp.links import LinkRefused
-from appium_mcp.rules.encryption import BearersTexts
+from appium_mcp.links import BearersTexts, LinkRefused
 from appium_mcp.rules.services import Services
 from appium_mcp_auth.key_record import sha256_hex
 from appium_mcp_auth.oauth.claims import shown_name

@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import structlog
 
 from appium_mcp.artifacts.ledger import ARTIFACT_MIGRATION
-from appium_mcp.artifacts.sharing import SAY_EVERY_SECONDS
+from appium_mcp.artifacts.sharing import PUBLISH_EVERY_SECONDS
 from appium_mcp.rules.record.step_log import TRACE_MIGRATION
-from appium_mcp.rules.secrets import KEY_REMEDY, StoredSecrets
+from appium_mcp.rules.secrets import KEY_REMEDY
 from appium_mcp.rules.services import Services
 from appium_mcp.server.sockets import GRACE_SECONDS
 from appium_mcp_base.hooks import Hooks, Host
@@ -36,7 +36,7 @@ def chores(services: Services) -> list[tuple[float, Chore]]:
         (5, services.acquisition.unclaimed.expire),
         (5, services.history.file_leftovers),
         (5, services.secrets.forget_old),
-        (SAY_EVERY_SECONDS, services.say_where_artifacts_are),
+        (PUBLISH_EVERY_SECONDS, services.publish_artifact_place),
         (60, services.artifacts.files.sweep),
         (60, services.history.remove_old),
     ]
@@ -58,7 +58,8 @@ async def running(services: Services, plugins: Sequence[Hooks]) -> AsyncIterator
         stack.push_async_callback(services.store.close)
         await services.store.connect()
         await migrate(services.store, await migration_steps(services))
-        await _report_unreadable_secrets(services)
+        if unreadable := await services.secrets.stored.unreadable():
+            log.error(f"{unreadable} {KEY_REMEDY}")  # It still starts: most callers type no secret.
         host = Host(services.store, services.settings.store, services.clock)
         for plugin in plugins:
             await plugin.start(host)
@@ -73,13 +74,6 @@ async def running(services: Services, plugins: Sequence[Hooks]) -> AsyncIterator
         # The heartbeat goes on until the last work has finished, or a peer would take it over.
         stack.push_async_callback(services.lab.finish_work, GRACE_SECONDS)
         yield
-
-
-async def _report_unreadable_secrets(services: Services) -> None:
-    """The server still starts, since most callers type no secret."""
-    stored = StoredSecrets(services.store, services.settings.home, services.settings.secrets_key)
-    if unreadable := await stored.unreadable():
-        log.error(f"{unreadable} {KEY_REMEDY}")
 
 
 async def _repeat(seconds: float, chore: Chore) -> None:

@@ -9,13 +9,7 @@ from aiohttp import web
 from appium_mcp.server.process import announce
 from appium_mcp.server.routes import create_links_app
 from appium_mcp.server.server import Server
-from appium_mcp.server.sockets import (
-    GRACE_SECONDS,
-    listen,
-    serving,
-    share_with,
-    tls_context,
-)
+from appium_mcp.server.sockets import GRACE_SECONDS, listen, serving, share_with, tls_context
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import AuthConfig
 from appium_mcp_base.http.edge import Edge

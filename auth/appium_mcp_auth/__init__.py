@@ -43,20 +43,5 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    __getattr__ = lazy_exports(
-        __name__,
-        {
-            ".audit": ["AuditLog"],
-            ".authenticator": ["Authenticator"],
-            ".authorizer": ["Authorizer"],
-            ".config": ["AuthConfig", "load_config"],
-            ".key_record": ["sha256_hex"],
-            ".keys.store": ["KeyStore"],
-            ".oauth.validator": ["OAuthValidator"],
-            ".plugin": ["AppiumAuthPlugin", "create_auth_plugin", "create_auth_plugin_from_env"],
-            ".rates.limiter": ["RateLimiter"],
-            "appium_mcp_base.call": ["Access", "Call"],
-            "appium_mcp_base.errors": ["CallError", "ConfigError"],
-            "appium_mcp_base.identity": ["Identity"],
-        },
-    )
+    _LIGHTEST_FIRST = (".key_record", ".config", ".plugin", ".keys.store", ".oauth.validator")
+    __getattr__ = lazy_exports(__name__, *_LIGHTEST_FIRST)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from appium_mcp_auth.callers import CallerDirectory
 from appium_mcp_auth.config import AuthConfig
 from appium_mcp_auth.key_record import KEY_PREFIX, sha256_hex
-from appium_mcp_auth.keys.last_use import LastUse
+from appium_mcp_auth.keys.activity import LastUse
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_auth.keys.tokens import TOKEN_PREFIX, SessionToken, SessionTokens
 from appium_mcp_auth.rates.limiter import FailureThrottle

@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import orjson
@@ -68,15 +68,8 @@ def _check_one_caller(label: str) -> str:
     return label
 
 
-def _distinct_callers(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON lets a later entry replace an earlier one without a word."""
-    if repeated := [name for name, count in Counter(n for n, _ in pairs).items() if count > 1]:
-        raise _Repeated(repeated[0])
-    return dict(pairs)
-
-
-class _Repeated(Exception):
-    pass
+def _repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def _check_word(name: str) -> str:
@@ -138,8 +131,7 @@ class AuthConfig(Record):
     @field_validator("api_keys")
     @classmethod
     def _distinct_ids(cls, records: tuple[KeyRecord, ...]) -> tuple[KeyRecord, ...]:
-        counts = Counter(record.id for record in records)
-        if repeated := [key_id for key_id, count in counts.items() if count > 1]:
+        if repeated := _repeated(record.id for record in records):
             raise ValueError(f"more than one key has the id {', '.join(repeated)}")
         return records
 
@@ -179,16 +171,18 @@ def read_config(env: Mapping[str, str]) -> tuple[AuthConfig, list[str]]:
             continue
         try:
             value = orjson.loads(text) if field in _JSON_FIELDS else text
-            if field == "apps":
-                json.loads(text, object_pairs_hook=_distinct_callers)
+            # JSON lets a later entry replace an earlier one without a word.
+            are_rules = field == "apps" and isinstance(value, dict)
+            rules = json.loads(text, object_pairs_hook=list) if are_rules else []
+            if twice := _repeated(caller for caller, _ in rules):
+                problems.append(f"{name}: {twice[0]} is there twice. Put its apps in one list.")
+                continue
             values[field] = getattr(AuthConfig.model_validate({field: value}), field)
         except orjson.JSONDecodeError as error:
             problems.append(
                 f"{name}: not valid JSON at character {error.pos + 1} ({error.msg}). "
                 "In a shell or .env, put the whole value in single quotes."
             )
-        except _Repeated as caller:
-            problems.append(f"{name}: {caller} is there twice. Put its apps in one list.")
         except ValidationError as error:
             problems += [f"{name}{_path(where[1:])}: {what}" for where, what in describe(error)]
     return AuthConfig(**values), problems

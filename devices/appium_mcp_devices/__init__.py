@@ -10,5 +10,4 @@ if TYPE_CHECKING:
     from appium_mcp_devices.lab.sessions.ownership import OwnershipRegistry
     from appium_mcp_devices.session import Session
 else:
-    _HOMES = {".lab.sessions.ownership": ["OwnershipRegistry"], ".session": ["Session"]}
-    __getattr__ = lazy_exports(__name__, _HOMES)
+    __getattr__ = lazy_exports(__name__, ".session", ".lab.sessions.ownership")

@@ -18,9 +18,8 @@ from appium_mcp_base.http.conventions import (
 from appium_mcp_base.http.host_link import LINK_PATH, STREAM_PATH
 from appium_mcp_gateway.config import GatewayConfig
 from appium_mcp_gateway.credentials import read_credential
-from appium_mcp_gateway.discovery import METADATA_PATH, Discovery
 from appium_mcp_gateway.mcp_route import McpRoute
-from appium_mcp_gateway.refusals import not_found, refusal
+from appium_mcp_gateway.own_answers import METADATA_PATH, Discovery, not_found, refusal
 from appium_mcp_gateway.upstream import Upstream, UpstreamFailed
 
 

@@ -11,7 +11,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from appium_mcp_base.errors import CallError, Denial, ErrorCode
-from appium_mcp_base.http.bodies import INVALID_REQUEST, BadBody, HeldBodies, is_small
+from appium_mcp_base.http.bodies import INVALID_REQUEST, HeldBodies, ProtocolError, is_small
 from appium_mcp_base.http.conventions import DENIAL_HEADER, DenialMark
 from appium_mcp_base.http.edge import REQUEST_ID_HEADER
 from appium_mcp_gateway.config import GatewayConfig
@@ -22,8 +22,7 @@ from appium_mcp_gateway.credentials import (
     inject,
     read_credential,
 )
-from appium_mcp_gateway.discovery import Discovery
-from appium_mcp_gateway.refusals import error_in, refusal, rpc_error
+from appium_mcp_gateway.own_answers import Discovery, error_in, refusal, rpc_error
 from appium_mcp_gateway.upstream import (
     Upstream,
     UpstreamFailed,
@@ -48,7 +47,7 @@ class McpRoute:
     async def handle(self, request: web.Request) -> web.StreamResponse:
         config = self.config
         if why := config.edge.refusal(request.headers):
-            return rpc_error(403, INVALID_REQUEST, why)
+            return rpc_error(ProtocolError(INVALID_REQUEST, why, status=403))
         credential = read_credential(request.headers, config.auth.gateway_header)
         exchange = _Exchange(self, request, credential)
         admitted = credential is not None or config.allow_argument_auth
@@ -59,9 +58,8 @@ class McpRoute:
                 if request.method == "POST":
                     exchange.body = await sent.json_rpc(config.edge.client_address(request))
                 return await exchange.forward() if admitted else exchange.missing_header()
-            except BadBody as bad:
-                refused = rpc_error(bad.status, bad.code, bad.message)
-                return refused if admitted else exchange.missing_header()
+            except ProtocolError as bad:
+                return rpc_error(bad) if admitted else exchange.missing_header()
             except UpstreamFailed as failed:
                 return refusal(failed.status, failed, exchange.body)
 

@@ -12,10 +12,10 @@ from appium_mcp.version import VERSION
 from appium_mcp_auth.config import AuthConfig, variable
 from appium_mcp_auth.config_checks import find_warnings
 from appium_mcp_auth.keys.store import KeyStore
-from appium_mcp_auth.oauth.introspection import Introspector
 from appium_mcp_auth.oauth.issuer import IssuerConfig
 from appium_mcp_auth.oauth.requests import IssuerFault
 from appium_mcp_auth.oauth.signing_keys import fetch_keys
+from appium_mcp_auth.oauth.validator import Introspector
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.joining.hosts import JoinedHost, stored_hosts

@@ -4,17 +4,14 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from mcp_types import INVALID_PARAMS
-
-from appium_mcp.doors.mcp.messages import APP_TYPE, ProtocolError
+from appium_mcp.doors.mcp.messages import APP_TYPE, bad_params
 from appium_mcp.doors.web.embedded_page import embedded_page
 from appium_mcp.doors.web.live.inspector import layout_of
 from appium_mcp.rules.admission import identity_of
 from appium_mcp.rules.link_grants import TO_INSPECT, embedded_link
 from appium_mcp.rules.services import Services
-from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
-from appium_mcp_base.call import Access, Call
+from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.result import Result
 from appium_mcp_store import StoreUnavailable
@@ -36,19 +33,8 @@ class Apps:
         view = {"_meta": {"ui": {"resourceUri": VIEWER}}}
         return [tool | view if tool["name"] in _SHOWN else tool for tool in tools]
 
-    async def resources(
-        self, action: str, uri: object, credential: str | None, channel: Channel
-    ) -> dict[str, Any]:
-        """`action` is what follows `resources/` in the method's name."""
-        call = Call(
-            "resources",
-            action,
-            Access.READ,
-            {},
-            credential,
-            channel.client_address,
-            channel.request_id,
-        )
+    async def resources(self, call: Call, uri: object) -> dict[str, Any]:
+        """The call's action is what follows `resources/` in the method's name."""
 
         async def described() -> dict[str, Any]:
             identity_of(call)
@@ -57,12 +43,12 @@ class Apps:
             return {"uri": VIEWER, "mimeType": APP_TYPE, "_meta": {"ui": ui}}
 
         viewer = await self._services.admission.admit(call, described)
-        if action == "list":
+        if call.action == "list":
             return {"resources": [{**viewer, "name": "viewer"}]}
-        if action != "read":
+        if call.action != "read":
             return {"resourceTemplates": []}
         if uri != VIEWER:
-            raise ProtocolError(INVALID_PARAMS, f"The only resource is {VIEWER}.")
+            raise bad_params(f"The only resource is {VIEWER}.")
         return {"contents": [{**viewer, "text": embedded_page()}]}
 
     async def view_of(self, call: Call, result: Result) -> dict[str, Any] | None:

@@ -123,14 +123,10 @@ class Elicitation:
 def _question(request: ApprovalRequest) -> dict[str, Any]:
     where = f" on {request.device}" if request.device else ""
     warning = " It cannot be undone." * any(request.held_for.values())
-    arguments = orjson.dumps(
-        request.arguments | request.affects, option=orjson.OPT_INDENT_2
-    ).decode()
-    message = f"Approve {request.call}{where}?{warning}\n{arguments}"
-    return {
-        "method": "elicitation/create",
-        "params": {"message": message, "requestedSchema": _FORM},
-    }
+    shown = orjson.dumps(request.arguments | request.affects, option=orjson.OPT_INDENT_2)
+    message = f"Approve {request.call}{where}?{warning}\n{shown.decode()}"
+    params = {"message": message, "requestedSchema": _FORM}
+    return {"method": "elicitation/create", "params": params}
 
 
 def _decision_in(answer: object) -> Decision | None:

@@ -19,7 +19,6 @@ from appium_mcp.doors.mcp.messages import (
     WITH_BATCHES,
     Abilities,
     Peer,
-    ProtocolError,
     Reply,
     error_reply,
     failure_reply,
@@ -30,7 +29,7 @@ from appium_mcp.doors.mcp.messages import (
 )
 from appium_mcp.doors.mcp.methods import Answering, Methods
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.bodies import BadBody, HeldBodies
+from appium_mcp_base.http.bodies import HeldBodies, ProtocolError
 from appium_mcp_base.http.conventions import DENIAL_HEADER, denial_header
 from appium_mcp_base.http.edge import REQUEST_ID_HEADER, Edge, request_id
 from appium_mcp_store import StoreUnavailable
@@ -73,9 +72,6 @@ class HttpTransport:
                 return await self._legacy.open(request, address)
             headers["Allow"] = "POST"
             raise ProtocolError(INVALID_REQUEST, "Send MCP messages by POST.", status=405)
-        except BadBody as bad:
-            error = ProtocolError(bad.code, bad.message, status=bad.status)
-            return _respond(error_reply(None, error), headers)
         except ProtocolError as error:
             return _respond(error_reply(None, error), headers)
 
@@ -95,7 +91,7 @@ class HttpTransport:
         version = request.headers.get(VERSION_HEADER)
         if isinstance(raw, list) and version not in WITH_BATCHES:
             problem = "Only revision 2025-03-26 has batches. Send one message at a time."
-            raise ProtocolError(INVALID_REQUEST, problem, status=400)
+            raise ProtocolError(INVALID_REQUEST, problem)
         modern = is_modern(raw, version)
         if not modern and isinstance(raw, dict) and raw.get("method") == "initialize":
             # Not stored, and no credential: it marks the client's GET and scopes its request ids.

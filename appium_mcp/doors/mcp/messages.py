@@ -22,6 +22,7 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSI
 
 from appium_mcp.toolkit.context import Channel
 from appium_mcp_base.errors import CallError, Denial
+from appium_mcp_base.http.bodies import ProtocolError
 from appium_mcp_base.result import Result
 
 RequestId = str | int
@@ -41,15 +42,6 @@ WITH_BATCHES = (None, "2024-11-05", "2025-03-26")
 """Values of the version header, which came with the revision that dropped batches."""
 
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
-
-
-class ProtocolError(Exception):
-    """`status` is the HTTP status in revision 2026-07-28. Older ones answer a method's error with
-    200, because they read 400 and 404 as reasons to change transport or to start over."""
-
-    def __init__(self, code: int, message: str, *, status: int = 200, data: object = None) -> None:
-        super().__init__(message)
-        self.code, self.message, self.status, self.data = code, message, status, data
 
 
 @dataclass(slots=True)
@@ -84,14 +76,14 @@ def is_notification(raw: object) -> bool:
 def read_message(raw: object) -> Message | None:
     """None for a client's response."""
     if not isinstance(raw, dict) or raw.get("jsonrpc") != "2.0":
-        raise ProtocolError(INVALID_REQUEST, "This is not a JSON-RPC 2.0 message.", status=400)
+        raise ProtocolError(INVALID_REQUEST, "This is not a JSON-RPC 2.0 message.")
     if "method" not in raw and ("result" in raw or "error" in raw):
         return None
     request_id, method = id_of(raw), raw.get("method")
     if not isinstance(method, str):
-        raise ProtocolError(INVALID_REQUEST, "`method` must be a string.", status=400)
+        raise ProtocolError(INVALID_REQUEST, "`method` must be a string.")
     if request_id is None and "id" in raw:
-        raise ProtocolError(INVALID_REQUEST, "`id` must be a string or an integer.", status=400)
+        raise ProtocolError(INVALID_REQUEST, "`id` must be a string or an integer.")
     params = _object(raw, "params")
     return Message(request_id, method, params, _object(params, "_meta"))
 
@@ -101,19 +93,23 @@ def _object(parent: dict[str, Any], name: str) -> dict[str, Any]:
     if value is None:
         return {}
     if not isinstance(value, dict):
-        raise ProtocolError(INVALID_PARAMS, f"`{name}` must be an object.", status=400)
+        raise ProtocolError(INVALID_PARAMS, f"`{name}` must be an object.")
     return value
 
 
+def bad_params(problem: str) -> ProtocolError:
+    """Of a message that is sound, and asks a method for what it does not have."""
+    return ProtocolError(INVALID_PARAMS, problem, status=200)
+
+
 def error_reply(request_id: RequestId | None, error: ProtocolError) -> Reply:
-    body: dict[str, Any] = {"code": error.code, "message": error.message}
-    if error.data is not None:
-        body["data"] = error.data
-    return Reply({"jsonrpc": "2.0", "id": request_id, "error": body}, error.status)
+    return Reply(error.reply_to(request_id), error.status)
 
 
 def failure_reply(request_id: RequestId | None, failure: CallError) -> Reply:
-    reply = error_reply(request_id, ProtocolError(REFUSED, failure.message, data=failure.to_json()))
+    reply = error_reply(
+        request_id, ProtocolError(REFUSED, failure.message, status=200, data=failure.to_json())
+    )
     reply.denial = failure if isinstance(failure, Denial) else None
     return reply
 
@@ -208,19 +204,18 @@ def _check_served(version: str | None) -> None:
         raise ProtocolError(
             UNSUPPORTED_PROTOCOL_VERSION,
             "This protocol version is not served. Older revisions open with `initialize`.",
-            status=400,
             data={"supported": MODERN_PROTOCOL_VERSIONS, "requested": version[:100]},
         )
 
 
 def _missing(key: str) -> ProtocolError:
-    return ProtocolError(INVALID_PARAMS, f"`params._meta` needs `{key}`.", status=400)
+    return ProtocolError(INVALID_PARAMS, f"`params._meta` needs `{key}`.")
 
 
 def _compare(header: str, sent: str | None, in_body: object) -> None:
     if sent is None or sent.strip(" \t") != in_body:
         problem = f"The header {header} is missing or differs from the body."
-        raise ProtocolError(HEADER_MISMATCH, problem, status=400)
+        raise ProtocolError(HEADER_MISMATCH, problem)
 
 
 def _decoded(value: str | None) -> str | None:

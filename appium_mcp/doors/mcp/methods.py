@@ -7,7 +7,6 @@ from typing import Any
 
 from mcp_types import (
     CLIENT_CAPABILITIES_META_KEY,
-    INVALID_PARAMS,
     INVALID_REQUEST,
     METHOD_NOT_FOUND,
     SERVER_INFO_META_KEY,
@@ -23,10 +22,10 @@ from appium_mcp.doors.mcp.messages import (
     Abilities,
     Message,
     Peer,
-    ProtocolError,
     Reply,
     abilities_in,
     as_id,
+    bad_params,
     check_modern,
     error_reply,
     failure,
@@ -41,9 +40,10 @@ from appium_mcp.rules.services import Services
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
 from appium_mcp.toolkit.tool import Tool
-from appium_mcp_base.call import Access
+from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, Denial
 from appium_mcp_base.failures import as_call_error
+from appium_mcp_base.http.bodies import ProtocolError
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.result import FACTS_KEY, Facts
 
@@ -122,15 +122,14 @@ class Methods:
             result.setdefault("_meta", {})[SERVER_INFO_META_KEY] = greeting.SERVER_INFO
         return Reply({"jsonrpc": "2.0", "id": message.id, "result": result}, denial=denial)
 
-    def credential_in(self, message: Message) -> str | None:
+    def _credential(self, message: Message, peer: Peer) -> str | None:
         arguments = message.params.get("arguments") if message.method == "tools/call" else None
         sent = arguments.get(self._argument) if isinstance(arguments, dict) else None
         sent = sent or message.meta.get(self._argument)
-        return None if sent is None else str(sent).strip() or None
+        return peer.credential if sent is None else str(sent).strip() or peer.credential
 
     async def identify(self, message: Message, peer: Peer) -> Identity | None:
-        credential = self.credential_in(message) or peer.credential
-        if credential is None:
+        if (credential := self._credential(message, peer)) is None:
             return None
         method = message.method if message.method in _AUDITED_BY_NAME else "other"
         return await self._admission.identify(credential, peer.address, method, peer.request_id)
@@ -139,7 +138,7 @@ class Methods:
         """Each message is a task, so that one can be cancelled; they start in order."""
         if any(is_modern(each, None) or _method(each) == "initialize" for each in messages):
             problem = "A batch cannot hold `initialize`, nor messages of revision 2026-07-28."
-            return error_reply(None, ProtocolError(INVALID_REQUEST, problem, status=400))
+            return error_reply(None, ProtocolError(INVALID_REQUEST, problem))
         answers = (self._answer(each if type(each) is dict else None, peer) for each in messages)
         outcomes = await asyncio.gather(*answers, return_exceptions=True)
         replies = [
@@ -160,17 +159,15 @@ class Methods:
         with_apps = SHOWS_APPS in _abilities(message, peer)
         cache = {"ttlMs": greeting.CACHE_MS, "cacheScope": "private"} if modern else {}
         if with_apps and message.method in _RESOURCES:
-            found = await self._apps.resources(
-                message.method.split("/")[1],
-                message.params.get("uri"),
-                self.credential_in(message) or peer.credential,
-                Channel(peer.address, peer.request_id),
+            action, credential = message.method.split("/")[1], self._credential(message, peer)
+            call = Call(
+                "resources", action, Access.READ, {}, credential, peer.address, peer.request_id
             )
-            return found | cache, None
+            return await self._apps.resources(call, message.params.get("uri")) | cache, None
         identity = await self.identify(message, peer)
         match message.method, modern:
             case "tools/list", _ if message.params.get("cursor"):
-                raise ProtocolError(INVALID_PARAMS, "The list has one page. Send no `cursor`.")
+                raise bad_params("The list has one page. Send no `cursor`.")
             case "tools/list", _:
                 return self._list_tools(identity, with_apps) | cache, None
             case "prompts/list", _:
@@ -217,13 +214,11 @@ class Methods:
         name, arguments = message.params.get("name"), message.params.get("arguments")
         arguments = {} if arguments is None else arguments
         if not isinstance(name, str) or not isinstance(arguments, dict):
-            raise ProtocolError(
-                INVALID_PARAMS, "A call needs `name`, and `arguments` as an object."
-            )
+            raise bad_params("A call needs `name`, and `arguments` as an object.")
         if name not in self.dispatcher.catalogue:
             await self.identify(message, peer)  # A bad credential is told first, as in a listing.
-            raise ProtocolError(INVALID_PARAMS, self.dispatcher.catalogue.unknown_tool(name))
-        credential = self.credential_in(message) or peer.credential
+            raise bad_params(self.dispatcher.catalogue.unknown_tool(name))
+        credential = self._credential(message, peer)
         arguments.pop(self._argument, None)
         traceparent = message.meta.get("traceparent") or (peer.headers or {}).get("traceparent")
         channel = Channel(

@@ -4,9 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_types import INVALID_PARAMS
-
-from appium_mcp.doors.mcp.messages import ProtocolError
+from appium_mcp.doors.mcp.messages import bad_params
 
 _LONGEST_ARGUMENT = 2000
 
@@ -64,13 +62,13 @@ def list_prompts() -> dict[str, Any]:
 
 def get_prompt(name: object, arguments: object) -> dict[str, Any]:
     if not isinstance(name, str) or (prompt := _PROMPTS.get(name)) is None:
-        raise ProtocolError(INVALID_PARAMS, f"The prompts are {', '.join(_PROMPTS)}.")
+        raise bad_params(f"The prompts are {', '.join(_PROMPTS)}.")
     quoted = {}
     for each in prompt.arguments:
         given = arguments.get(each) if isinstance(arguments, dict) else None
         if not isinstance(given, str) or not 0 < len(given.strip()) <= _LONGEST_ARGUMENT:
             problem = f"{name} needs '{each}', as text of up to {_LONGEST_ARGUMENT} characters."
-            raise ProtocolError(INVALID_PARAMS, problem)
+            raise bad_params(problem)
         quoted[each] = json.dumps(given.strip(), ensure_ascii=False)
     content = {"type": "text", "text": prompt.text.format_map(quoted)}
     return {"description": prompt.description, "messages": [{"role": "user", "content": content}]}

@@ -11,16 +11,9 @@ from typing import BinaryIO
 
 import orjson
 
-from appium_mcp.doors.mcp.messages import (
-    Abilities,
-    Peer,
-    ProtocolError,
-    error_reply,
-    greeted_with,
-    is_modern,
-)
+from appium_mcp.doors.mcp.messages import Abilities, Peer, greeted_with, is_modern
 from appium_mcp.doors.mcp.methods import Methods
-from appium_mcp_base.http.bodies import MAX_BODY_BYTES, BadBody, parse_json, too_large
+from appium_mcp_base.http.bodies import MAX_BODY_BYTES, ProtocolError, parse_json, too_large
 from appium_mcp_base.http.edge import request_id
 
 MAX_CALLS_AT_ONCE = 200
@@ -61,8 +54,8 @@ class StdioTransport:
             if len(line) > MAX_BODY_BYTES:
                 raise too_large()
             raw = parse_json(line)
-        except BadBody as bad:
-            self._send(error_reply(None, ProtocolError(bad.code, bad.message)).body)
+        except ProtocolError as bad:
+            self._send(bad.reply_to(None))
             return
         self._abilities |= greeted_with(raw)
         peer = Peer("stdio", request_id(), self._send, self._label, self._abilities)

@@ -37,6 +37,10 @@ OUTLINES = {"webdriver": ToolOutline(frozenset({"read", "use"}), uses_sessions=T
 _CREATE = "appium_session_management.create"
 _INSTALL = "appium_app_lifecycle.install"
 _LIST = "appium_session_management.list"
+_NEEDS_A_CREDENTIAL = (
+    "Every request needs a credential: `Authorization: Bearer …`, or Basic with it as the "
+    "password. `appium-mcp-auth config` prints the set-up for your client."
+)
 
 
 @dataclass
@@ -85,7 +89,9 @@ class WebDriverEndpoint:
             return web.Response(status=499)
         except Exception as error:
             failure = as_call_error(error, identifier)
-            response = error_response(_for_suites(failure), creating=path == "session")
+            if failure.code == ErrorCode.MISSING_CREDENTIAL:  # Its own words are of an argument.
+                failure = CallError(failure.code, _NEEDS_A_CREDENTIAL)
+            response = error_response(failure, creating=path == "session")
             if response.status == 401 and hides_a_401(request.headers):
                 response.set_status(403)
             return response
@@ -99,14 +105,14 @@ class WebDriverEndpoint:
         if first == "session" and session_id:
             command = unquote(command.replace("%2F", "?").replace("%2f", "?"))
             return await self._commands.handle(visit, unquote(session_id), command)
-        like, answer = {
-            ("POST", "session"): (_CREATE, self._new_session),
-            ("GET", "status"): (READ, self._status),
-            ("GET", "sessions"): (_LIST, self._sessions),
-            ("GET", "appium/sessions"): (_LIST, self._sessions),
-        }.get((visit.request.method, path), (READ, self._unknown))
+        like, name, answer = {
+            ("POST", "session"): (_CREATE, "new session", self._new_session),
+            ("GET", "status"): (READ, "status", self._status),
+            ("GET", "sessions"): (_LIST, "sessions", self._sessions),
+            ("GET", "appium/sessions"): (_LIST, "sessions", self._sessions),
+        }.get((visit.request.method, path), (READ, "unknown", self._unknown))
         permission = self._permission(like)
-        call = visit.call(permission, answer.__name__.strip("_").replace("_", " "))
+        call = visit.call(permission, name)
         work = partial(answer, visit, call)
         admitted = self.services.admission.admit(call, work, permission.switched_off)
         if like == _CREATE:
@@ -156,14 +162,3 @@ class WebDriverEndpoint:
                 tool, action, Access.USE, READ_ONLY if self.services.settings.read_only else None
             )
         return self.tool_permission(tool, action or None)
-
-
-def _for_suites(error: CallError) -> CallError:
-    """Where the usual message tells of a tool's argument."""
-    if error.code == ErrorCode.MISSING_CREDENTIAL:
-        return CallError(
-            error.code,
-            "Every request needs a credential: `Authorization: Bearer …`, or Basic with it as the "
-            "password. `appium-mcp-auth config` prints the set-up for your client.",
-        )
-    return error

@@ -19,7 +19,7 @@ from appium_mcp.rules.admission import Permission
 from appium_mcp_base.bounded_json import UnreadableJson, load_json
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.bodies import BadBody, Body
+from appium_mcp_base.http.bodies import Body, ProtocolError
 from appium_mcp_base.workers import by_size
 
 MAX_COMMAND_BYTES = 2 * 2**20
@@ -134,23 +134,16 @@ class Visit:
 
     def call(self, permission: Permission, command: str) -> Call:
         """Plugins, scopes and the audit log know it as the tool that does the same."""
-        return Call(
-            permission.tool,
-            permission.action,
-            permission.access,
-            {},
-            self.credential,
-            self.address,
-            self.request_id,
-            self.request.headers.get("traceparent"),
-            notes={"webdriver": command},
-        )
+        what = permission.tool, permission.action, permission.access
+        who = self.credential, self.address, self.request_id
+        traceparent = self.request.headers.get("traceparent")
+        return Call(*what, {}, *who, traceparent, notes={"webdriver": command})
 
     async def read(self, sender: str, limit: int = MAX_COMMAND_BYTES) -> tuple[bytes, CarriedFiles]:
         """The command, and any files that were too large to leave in it."""
         try:
             chunks = await self.body.chunks(sender, limit)
-        except BadBody as bad:
+        except ProtocolError as bad:
             if bad.status == 413:
                 raise too_large() from None
             if bad.status == 429:

@@ -1,8 +1,9 @@
-"""One host's link, from its credential and first report to its end."""
+"""One host's link, from its credential and first report to its end, and its drain."""
 
 import asyncio
 import secrets
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import structlog
@@ -10,7 +11,6 @@ from aiohttp import WSMsgType, web
 from pydantic import ValidationError
 
 from appium_mcp.rules.admission import Admission, identity_of
-from appium_mcp.rules.hosts.drains import HostDrains
 from appium_mcp.rules.hosts.streams import HostStreams
 from appium_mcp.version import VERSION
 from appium_mcp_auth.authorizer import HOST_SCOPE
@@ -19,6 +19,7 @@ from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.host_link import PROTOCOL, until_one_ends
 from appium_mcp_base.identity import Identity
+from appium_mcp_devices.inventory.entries import device_key, joined_host
 from appium_mcp_devices.joining.hosts import JoinedHosts
 from appium_mcp_devices.joining.report import Report
 from appium_mcp_devices.lab.lab import Lab
@@ -32,6 +33,61 @@ REST_SECONDS = 0.5
 """After each report, so that a host cannot keep the store busy."""
 
 log = structlog.get_logger()
+
+
+class HostDrains:
+    """A drained host is a drain on each of its phones. Those carry the host's reason, which tells
+    them from one that an admin put on a single phone."""
+
+    def __init__(self, lab: Lab, hosts: JoinedHosts) -> None:
+        self._lab, self._hosts = lab, hosts
+
+    async def change(self, name: str, reason: str | None) -> None:
+        """None ends it."""
+        before = self._hosts.by_name[name].drained
+        drains = await self._lab.devices.drains_on(joined_host(name))
+        keys = {key for key, why in drains.items() if why == before}
+        await self._hosts.set_drained(name, reason)
+        if reason and (host := self._hosts.by_name.get(name)):
+            keys |= _keys_of(host.report) - drains.keys()
+        await self._lab.devices.set_drains(keys, reason)
+
+    async def forget(self, name: str) -> None:
+        """Whoever takes the name next starts with none."""
+        await self._lab.devices.set_drains(
+            await self._lab.devices.drains_on(joined_host(name)), None
+        )
+
+    @asynccontextmanager
+    async def following(self, report: Report, owner: str) -> AsyncIterator[None]:
+        """Around the storing of a report, so that a new phone is never free for a moment."""
+        known = self._hosts.by_name.get(report.name)
+        if known is None or known.owner != owner or known.report.devices == report.devices:
+            yield
+            return
+        new = _keys_of(report) - _keys_of(known.report)
+        await self._bring_up_to_date(report.name, new)
+        try:
+            yield
+        finally:  # The report may have been refused, or the host drained meanwhile.
+            await self._bring_up_to_date(report.name, new, only_listed=True)
+
+    async def _bring_up_to_date(self, name: str, new: set[str], only_listed: bool = False) -> None:
+        if (host := self._hosts.by_name.get(name)) is None or not host.drained:
+            return
+        drains = await self._lab.devices.drains_on(joined_host(name))
+        wanted = _keys_of(host.report) | (set() if only_listed else new)
+        await self._lab.devices.set_drains((new & wanted) - drains.keys(), host.drained)
+        gone = {key for key, why in drains.items() if why == host.drained} - wanted
+        await self._lab.devices.set_drains(gone, None)
+
+
+def _keys_of(report: Report) -> set[str]:
+    host = joined_host(report.name)
+    return {
+        device_key(host, each.hardware_serial or each.udid or f"{each.name}@{report.name}")
+        for each in report.devices
+    }
 
 
 class HostLinks:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from appium_mcp_auth.fields import Record
 from appium_mcp_auth.key_record import KeyRecord, sha256_hex
-from appium_mcp_auth.keys.sign_ins import TRUSTED_DAYS, TRUSTED_SECONDS, LatestSignIn
+from appium_mcp_auth.keys.activity import TRUSTED_DAYS, TRUSTED_SECONDS, LatestSignIn
 from appium_mcp_base.errors import Denial, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.times import iso_time

@@ -7,9 +7,8 @@ from hmac import compare_digest
 from appium_mcp_auth.blocks import Blocks
 from appium_mcp_auth.config import AuthConfig
 from appium_mcp_auth.key_record import KeyRecord, NewKey, is_key_id, new_key, sha256_hex, split_key
-from appium_mcp_auth.keys.last_use import last_use_place
+from appium_mcp_auth.keys.activity import LatestSignIns, last_use_place
 from appium_mcp_auth.keys.saved import Key, Person, SavedEntry, unknown_key
-from appium_mcp_auth.keys.sign_ins import LatestSignIns
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store

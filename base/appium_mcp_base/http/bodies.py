@@ -25,17 +25,23 @@ NO_INFLATING: dict[str, Any] = {"auto_decompress": False}
 COMPRESSED = "A request may not be compressed. Send it without Content-Encoding."
 
 
-class BadBody(Exception):
-    """`code` is the JSON-RPC error to answer with."""
+class ProtocolError(Exception):
+    """With its JSON-RPC code, and its HTTP status in revision 2026-07-28. Older ones answer a
+    method's error with 200, since they read 400 and 404 as reasons to start over another way."""
 
-    def __init__(self, status: int, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, *, status: int = 400, data: object = None) -> None:
         super().__init__(message)
-        self.status, self.code, self.message = status, code, message
+        self.code, self.message, self.status, self.data = code, message, status, data
+
+    def reply_to(self, request_id: object) -> dict[str, Any]:
+        data = {} if self.data is None else {"data": self.data}
+        error = {"code": self.code, "message": self.message, **data}
+        return {"jsonrpc": "2.0", "id": request_id, "error": error}
 
 
-def too_large(limit: int = MAX_BODY_BYTES) -> BadBody:
+def too_large(limit: int = MAX_BODY_BYTES) -> ProtocolError:
     message = f"The message is over {limit >> 20} MB. Send files through appium_artifacts."
-    return BadBody(413, INVALID_REQUEST, message)
+    return ProtocolError(INVALID_REQUEST, message, status=413)
 
 
 def is_compressed(request: web.BaseRequest) -> bool:
@@ -67,13 +73,13 @@ class HeldBodies:
             or self._by_sender[sender] + size > MAX_HELD_BYTES_PER_SENDER
         ):
             message = "Too many large requests are under way. Send this one when they are done."
-            raise BadBody(429, INVALID_REQUEST, message)
+            raise ProtocolError(INVALID_REQUEST, message, status=429)
         self._total += size
         self._by_sender[sender] += size
 
 
 class Body:
-    """Whatever is read of it counts until its block ends. Each method raises BadBody."""
+    """Whatever is read of it counts until its block ends. Each method raises ProtocolError."""
 
     def __init__(self, request: web.BaseRequest, bodies: HeldBodies) -> None:
         self._request, self._bodies = request, bodies
@@ -92,7 +98,7 @@ class Body:
     async def chunks(self, sender: str, limit: int) -> list[bytes]:
         request, self.sender = self._request, sender
         if is_compressed(request):
-            raise BadBody(415, INVALID_REQUEST, COMPRESSED)
+            raise ProtocolError(INVALID_REQUEST, COMPRESSED, status=415)
         if (request.content_length or 0) > limit:
             raise too_large(limit)
         try:
@@ -101,10 +107,10 @@ class Body:
             async with asyncio.timeout(MAX_ARRIVAL_SECONDS):
                 return [chunk async for chunk in self._counted(limit)]
         except web.RequestPayloadError:
-            raise BadBody(400, PARSE_ERROR, "The body is cut short or wrongly encoded.") from None
+            raise ProtocolError(PARSE_ERROR, "The body is cut short or wrongly encoded.") from None
         except TimeoutError:
             message = f"The body did not arrive within {MAX_ARRIVAL_SECONDS} s. Send it again."
-            raise BadBody(408, INVALID_REQUEST, message) from None
+            raise ProtocolError(INVALID_REQUEST, message, status=408) from None
 
     async def _counted(self, limit: int) -> AsyncIterator[bytes]:
         size = 0
@@ -124,7 +130,7 @@ def parse_json(body: bytes) -> Any:
         value = load_json(body)
     except UnreadableJson as error:
         code = INVALID_REQUEST if isinstance(error, OversizedJson) else PARSE_ERROR
-        raise BadBody(400, code, f"The message {error}.") from None
+        raise ProtocolError(code, f"The message {error}.") from None
     if isinstance(value, list) and not 0 < len(value) <= MAX_BATCH:
-        raise BadBody(400, INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages.")
+        raise ProtocolError(INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages.")
     return value

@@ -8,7 +8,7 @@ from itertools import combinations
 
 import pytest
 
-from appium_mcp.rules.history import search
+from appium_mcp.rules.history import service
 from appium_mcp.tools.lab import history as history_tool
 from appium_mcp_base.times import iso_time
 from tests.cli import shell
@@ -89,7 +89,7 @@ async def test_pages_lose_and_repeat_nothing(lab, monkeypatch):
     assert await all_pages(caller, limit=2, label="RUN") == in_twos
     assert len(await all_pages(caller, limit=5)) == 1
 
-    monkeypatch.setattr(search, "MAX_EXAMINED", 2)
+    monkeypatch.setattr(service, "MAX_EXAMINED", 2)
     assert await all_pages(caller, failed=True) == [[], [], ["run 0"]]
     assert await all_pages(caller, label="n 1") == [[], ["run 1"], []]
     short = (await caller.call("appium_history", failed=True)).data

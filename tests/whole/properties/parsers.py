@@ -9,12 +9,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from appium_mcp.artifacts.app_urls import allowed_url
-from appium_mcp.doors.mcp.messages import ProtocolError, check_modern, is_modern, read_message
+from appium_mcp.doors.mcp.messages import check_modern, is_modern, read_message
 from appium_mcp_auth.authenticator import bare_credential
 from appium_mcp_auth.config import read_config
 from appium_mcp_auth.key_record import split_key
 from appium_mcp_base.errors import CallError, ConfigError
-from appium_mcp_base.http.bodies import BadBody, parse_json
+from appium_mcp_base.http.bodies import ProtocolError, parse_json
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.commands.logs import (
     crashes_in,
@@ -59,7 +59,7 @@ def json_rpc(data):
     head, _, body = data.partition(b"\n")
     names = ("MCP-Protocol-Version", "Mcp-Method", "Mcp-Name")
     headers = dict(zip(names, head.decode(errors="surrogateescape").split(" "), strict=False))
-    with suppress(BadBody, ProtocolError):
+    with suppress(ProtocolError):
         raw = parse_json(body)
         inject(raw, "token", "authToken")
         message = read_message(raw)
@@ -80,7 +80,7 @@ def credentials(data):
 
 
 def capabilities(data):
-    with suppress(BadBody, CallError):
+    with suppress(ProtocolError, CallError):
         if isinstance(asked := parse_json(data), dict):
             passed_on = Requested.from_caller(asked).passed_on
             assert not passed_on.keys() & {"app", "udid", "systemPort", "options"}

@@ -45,11 +45,11 @@ def _texts(value: object) -> Iterator[str]:
         yield value
 
 
-def _text(command: Command, *names: str) -> tuple[str, str]:
-    """The name and the value of the one that is given."""
+def _text(command: Command, *names: str) -> str:
+    """The value of the first that is given."""
     for name in names:
         if isinstance(value := command.parameters.get(name), str):
-            return name, value
+            return value
     raise CallError(ErrorCode.INVALID_ARGUMENTS, f"'{names[0]}' is required, and must be a string.")
 
 
@@ -140,7 +140,7 @@ async def opens_app(command: Command) -> None:
 
 
 async def opens_link(command: Command) -> None:
-    url, is_android = _text(command, "url")[1], command.session.platform is Platform.ANDROID
+    url, is_android = _text(command, "url"), command.session.platform is Platform.ANDROID
     if is_android:  # On its own Appium a suite has to quote a link for the shell, and may have.
         quoted = _WITHIN_QUOTES.fullmatch(url)
         url = quoted[2] if quoted else _ESCAPED.sub(r"\1", url)
@@ -151,7 +151,7 @@ async def opens_link(command: Command) -> None:
 
 async def navigates(command: Command) -> None:
     """In a web view the address goes to the page, and passes through no shell."""
-    given = _text(command, "url")[1].strip()
+    given = _text(command, "url").strip()
     await opens_link(command)
     if command.parameters["url"] != given and await command.session.phone.context() != NATIVE:
         command.parameters["url"] = given
@@ -161,7 +161,7 @@ async def installs_app(command: Command) -> None:
     session = command.session
     installs.check_may_install(session)
     names = [name for name in ("appPath", "app") if name in command.parameters]
-    given = {name: _text(command, name)[1] for name in names or ["appPath"]}
+    given = {name: _text(command, name) for name in names or ["appPath"]}
     for name in given:
         del command.parameters[name]
     await plain_words(command)
@@ -180,29 +180,22 @@ def require_no_local_path(app: str) -> str:
 
 
 async def reads_file(command: Command) -> None:
-    _check_path(command, pulling=True)
+    command.session.phone.check_path(_one_path(command), pulling=True)
 
 
 async def changes_file(command: Command) -> None:
-    _check_path(command, pulling=False)
+    command.session.phone.check_path(_one_path(command), pulling=False)
 
 
 async def names_folder(command: Command) -> None:
-    command.session.phone.check_path(
-        _text(command, "remotePath", "path")[1].rstrip("/") or "/", pulling=False
-    )
-    _require_one_path(command)
+    command.session.phone.check_path(_one_path(command).rstrip("/") or "/", pulling=False)
 
 
-def _check_path(command: Command, *, pulling: bool) -> None:
-    command.session.phone.check_path(_text(command, "remotePath", "path")[1], pulling=pulling)
-    _require_one_path(command)
-
-
-def _require_one_path(command: Command) -> None:
+def _one_path(command: Command) -> str:
     """A route reads one name and a `mobile:` command the other."""
     if {"remotePath", "path"} <= command.parameters.keys():
         raise CallError(ErrorCode.INVALID_ARGUMENTS, "Give 'remotePath' or 'path', not both.")
+    return _text(command, "remotePath", "path")
 
 
 async def app_strings(command: Command) -> None:
@@ -236,9 +229,7 @@ async def starts_recording(command: Command) -> None:
             raise CallError(ErrorCode.INVALID_ARGUMENTS, f"'{name}' must be a whole number.")
         given[name] = int(given[name])
     checked = recording.checked_options(command.session, given)
-    await plain_words(
-        Command(command.session, {"quality": checked.get("videoQuality")}, command.artifacts)
-    )
+    await plain_words(replace(command, parameters={"quality": checked.get("videoQuality")}))
     options.clear()
     options.update(checked, forceRestart=bool(given.get("forceRestart")))
     await recording.note_under_way(command.session, True)
@@ -273,7 +264,7 @@ async def own_timeouts(command: Command) -> None:
 
 
 async def device_log(command: Command) -> None:
-    if _text(command, "type")[1] == "server":
+    if _text(command, "type") == "server":
         raise _not_allowed("Appium's own log has every caller's commands in it.")
 
 

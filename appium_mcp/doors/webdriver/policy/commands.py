@@ -1,6 +1,7 @@
 """The decision on each of the drivers' routes below a session, and each `mobile:` command.
 
-In a route a `*` stands for one segment of a path: an element's id, or an attribute's name.
+In a route a `*` stands for one segment of a path: an element's id, or an attribute's name. A
+name with no method before it is a `mobile:` command's.
 
 What goes to the on-device agent as JSON is passed. What the Android driver puts into a shell, or
 the iOS driver into `simctl`, has its parameters checked.

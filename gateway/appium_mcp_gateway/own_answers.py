@@ -1,14 +1,66 @@
-"""How a client finds the sign-in: the Bearer challenge, and the metadata of RFC 9728."""
+"""The gateway's own answers: refusals, the Bearer challenge, and the metadata of RFC 9728.
+
+A refusal has a JSON-RPC body, the only kind that MCP clients show.
+"""
 
 from collections.abc import Sequence
+from typing import Any
 
+import orjson
 from aiohttp import web
 
+from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.http.bodies import ProtocolError
 from appium_mcp_gateway.config import GatewayConfig
 from appium_mcp_gateway.credentials import is_ours, read_credential
-from appium_mcp_gateway.refusals import not_found
 
 METADATA_PATH = "/.well-known/oauth-protected-resource"
+
+
+def rpc_error(error: ProtocolError, request_id: object = None) -> web.Response:
+    body = orjson.dumps(error.reply_to(request_id))
+    return web.Response(status=error.status, body=body, content_type="application/json")
+
+
+def refusal(
+    status: int, error: CallError, body: Any = None, challenge: str | None = None
+) -> web.Response:
+    """The status is the JSON-RPC code too, and `data` is what a tool's error would say."""
+    request_id = body.get("id") if isinstance(body, dict) else None
+    told = ProtocolError(status, error.message, status=status, data=error.to_json())
+    response = rpc_error(told, request_id if type(request_id) in (str, int) else None)
+    if challenge:
+        response.headers["WWW-Authenticate"] = challenge
+    response.headers.update(error.retry_header())
+    return response
+
+
+def error_in(reply: bytes) -> CallError | None:
+    """The failure in a server's answer: a tool's or a request's, or the first of a batch."""
+    try:
+        answer = orjson.loads(reply)
+        answer = answer[0] if isinstance(answer, list) else answer
+        if "error" in answer:
+            error = {"code": "internal", **answer["error"], **(answer["error"].get("data") or {})}
+        elif answer["result"].get("isError"):
+            error = orjson.loads(answer["result"]["content"][0]["text"])["error"]
+        else:
+            return None
+        return CallError(
+            str(error["code"]),
+            error["message"],
+            retryable=error.get("retryable", False),
+            retry_after_ms=error.get("retryAfterMs"),
+        )
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return CallError(
+            ErrorCode.INTERNAL, "The server behind this gateway did not answer in MCP."
+        )
+
+
+async def not_found(_: web.Request) -> web.Response:
+    error = CallError(ErrorCode.NOT_FOUND, "Nothing is served at this path.")
+    return web.json_response({"error": error.to_json()}, status=404)
 
 
 class Discovery:

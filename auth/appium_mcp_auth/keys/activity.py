@@ -1,11 +1,18 @@
-"""What each person's provider last said of them, which their personal keys follow."""
+"""When each key was last used, and what each person's provider last said of them, which their
+personal keys follow.
+"""
 
+import asyncio
+import contextlib
 from collections.abc import Callable
 from urllib.parse import unquote
 
 from appium_mcp_auth.fields import Record
 from appium_mcp_base.identity import Identity
-from appium_mcp_store import Store, key_part
+from appium_mcp_store import Store, StoreUnavailable, key_part
+
+PRECISION_SECONDS = 60
+_KEY_USE = "auth/key-use/"
 
 TRUSTED_DAYS = 14
 """A provider tells nobody that a person has left. It only stops giving them tokens."""
@@ -13,7 +20,48 @@ TRUSTED_SECONDS = TRUSTED_DAYS * 24 * 3600
 KEPT_SECONDS = 400 * 24 * 3600
 """Longer than any personal key lasts."""
 _RENOTED_SECONDS = 3600
-_FOLDER = "auth/sign-ins/"
+_SIGN_INS = "auth/sign-ins/"
+
+
+class LastUse:
+    """It is written to the store away from the call path."""
+
+    def __init__(self, store: Store, clock: Callable[[], float]) -> None:
+        self._store = store
+        self._clock = clock
+        self._noted: dict[str, float] = {}
+        self._unwritten: dict[str, str] = {}
+        self._writer: asyncio.Task[None] | None = None
+
+    def note(self, key_id: str) -> None:
+        now = self._clock()
+        if now - self._noted.get(key_id, 0) < PRECISION_SECONDS:
+            return
+        self._noted[key_id] = now
+        self._unwritten[last_use_place(key_id)] = str(now)
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write())
+
+    async def flush(self) -> None:
+        if self._writer:
+            await self._writer
+
+    async def _write(self) -> None:
+        while self._unwritten:
+            batch, self._unwritten = self._unwritten, {}
+            # The calls themselves report an outage, and the key's next minute of use mends this.
+            with contextlib.suppress(StoreUnavailable):
+                await self._store.commit(batch)
+
+
+def last_use_place(key_id: str) -> str:
+    return _KEY_USE + key_part(key_id)
+
+
+async def read_last_use(store: Store) -> dict[str, float]:
+    """By key id, to the minute."""
+    entries = await store.scan(_KEY_USE)
+    return {unquote(place.removeprefix(_KEY_USE)): float(when) for place, when in entries.items()}
 
 
 class LatestSignIn(Record):
@@ -36,8 +84,8 @@ class LatestSignIns:
 
     async def all(self) -> dict[str, LatestSignIn]:
         return {
-            unquote(place.removeprefix(_FOLDER)): LatestSignIn.model_validate_json(text)
-            for place, text in (await self._store.scan(_FOLDER, cached=True)).items()
+            unquote(place.removeprefix(_SIGN_INS)): LatestSignIn.model_validate_json(text)
+            for place, text in (await self._store.scan(_SIGN_INS, cached=True)).items()
         }
 
     async def note(self, person: Identity) -> None:
@@ -78,4 +126,4 @@ def _parsed(text: str | None) -> LatestSignIn | None:
 
 
 def _place(caller: str) -> str:
-    return _FOLDER + key_part(caller)
+    return _SIGN_INS + key_part(caller)
