@@ -115,9 +115,9 @@ class FlowPhone:
         message = f"{outcome} after {time.monotonic() - self._waits_from:.0f} s."
         if unread := error.details.get("unread"):
             message = f"It was not seen, but it may be there. Not read: {unread}."
-        if labels := error.details["nearest"]:
-            message += f" The nearest labels are {', '.join(map(quoted, labels))}."
-        return CallError(error.code, message, details=error.details)
+        labels = ", ".join(map(quoted, error.details["nearest"]))
+        hint = labels and f"The nearest labels are {labels}."
+        return CallError(error.code, message, next_step=hint, details=error.details)
 
     async def see(self, selector: FlowSelector, deadline: float) -> Seen:
         data = (await self.wait(selector, "visible", deadline)).data or {}

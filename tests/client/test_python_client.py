@@ -127,3 +127,27 @@ print(*sys.modules)
     assert {
         each for each in ours if not each.startswith(("appium_mcp.client", "appium_mcp_base"))
     } == {"appium_mcp"}
+
+
+@pytest.mark.slow
+async def test_a_phone_is_taken_under_an_event_loop_and_given_back_at_exit(lab):
+    script = """
+import asyncio, atexit, contextlib
+from appium_mcp.client import Lab
+
+async def take():
+    stack.enter_context(Lab().device(platform="android"))
+
+atexit.register((stack := contextlib.ExitStack()).close)
+asyncio.run(take())
+"""
+    url = lab.url.replace("127.0.0.1", "localhost")  # A name has to be resolved.
+    ran = await asyncio.to_thread(
+        subprocess.run,
+        [sys.executable, "-c", script],
+        env=processes.environment(url=url, token=token("bot")),
+        capture_output=True,
+        text=True,
+    )
+    assert (ran.returncode, ran.stderr) == (0, "")
+    assert [row["outcome"] for row in await rows(lab.caller("bot"))] == ["completed"]

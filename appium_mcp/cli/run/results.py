@@ -172,7 +172,7 @@ def _hide_in_steps(attempt: Attempt, passwords: set[str], mask: RecordMask) -> N
         result.message = mask.text(result.message)
     if failure := attempt.result.failure:
         error = failure.error
-        error.message = mask.text(error.message)
+        error.message, error.cause = mask.text(error.message), mask.text(error.cause)
         failure.args = (error.message,)
         error.details = {**error.details, "nearest": _masked(error.details.get("nearest"), mask)}
 
