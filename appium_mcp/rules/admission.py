@@ -70,10 +70,6 @@ class Admission:
                 except Exception:
                     log.exception("after_call failed", requestId=call.request_id)
 
-    async def identify(self, credential: str, address: str, what: str, request_id: str) -> Identity:
-        """For a request that does nothing, such as a listing. Only a refusal is audited."""
-        return await self.auth.identify(credential, address, method=what, request_id=request_id)
-
     async def recheck(
         self, credential: str, address: str, permissions: Iterable[Permission]
     ) -> Identity:
@@ -87,9 +83,6 @@ class Admission:
             self.auth.authorizer.require(identity, each.tool, each.action, each.access)
             if each.switched_off:
                 raise CallError(ErrorCode.NOT_ALLOWED, each.switched_off)
-
-    def is_admin(self, identity: Identity) -> bool:
-        return self.auth.is_admin(identity)
 
     def require_session_tool(self, call: Call) -> None:
         if call.tool not in self.auth.config.session_tools:

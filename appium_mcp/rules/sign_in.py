@@ -120,8 +120,9 @@ class SingleSignOn:
 
     async def learn_name(self, access_token: str, id_token: str, address: str) -> None:
         """For `login`, since many providers put a person's name only in the ID token."""
-        admission = self._services.admission
-        identity = await admission.identify(access_token, address, "sign_in", request_id())
+        identity = await self._services.auth.identify(
+            access_token, address, "sign_in", request_id()
+        )
         for offer in self.offers:
             if offer.shell and offer.shell.issuer == identity.issuer and identity.key_id is None:
                 claims = await self._id_claims(id_token, offer.shell)

@@ -132,10 +132,6 @@ class SessionUse:
         self._traces.record(call, session.record, step, None, declared)
         return result
 
-    async def store_steps(self, session: Session) -> None:
-        """For a step that must survive a kill once its caller has been answered."""
-        await self._traces.store_steps(session.record)
-
     async def note_refusal(
         self, call: Call, session_id: object, error: CallError, *, is_inner: bool = False
     ) -> None:

@@ -96,13 +96,13 @@ class AppiumAuthPlugin(Hooks):
         self._audit.record(call, error)
 
     async def identify(
-        self, credential: str, client_address: str, *, method: str, request_id: str
+        self, credential: str, address: str, method: str, request_id: str
     ) -> Identity:
-        """For requests other than tool calls. Only a refusal is audited."""
+        """For a request that does nothing, such as a listing. Only a refusal is audited."""
         try:
-            return await self.authenticator.authenticate(credential, client_address)
+            return await self.authenticator.authenticate(credential, address)
         except CallError as error:
-            call = Call(method, None, Access.ANY_CALLER, {}, None, client_address, request_id)
+            call = Call(method, None, Access.ANY_CALLER, {}, None, address, request_id)
             await self.after_call(call, error)
             raise
 

@@ -69,7 +69,6 @@ class Methods:
         self.dispatcher = dispatcher
         self._apps = Apps(dispatcher, services)
         self._services = services
-        self._admission = services.admission
         self._argument = services.auth.config.argument
         self.in_flight: set[Answering] = set()
 
@@ -132,7 +131,7 @@ class Methods:
         if (credential := self._credential(message, peer)) is None:
             return None
         method = message.method if message.method in _AUDITED_BY_NAME else "other"
-        return await self._admission.identify(credential, peer.address, method, peer.request_id)
+        return await self._services.auth.identify(credential, peer.address, method, peer.request_id)
 
     async def _answer_batch(self, messages: list[object], peer: Peer) -> Reply | None:
         """Each message is a task, so that one can be cancelled; they start in order."""

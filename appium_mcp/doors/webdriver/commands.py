@@ -90,13 +90,10 @@ class Commands:
         self._new_sessions = new_sessions
 
     async def handle(self, visit: Visit, session_id: str, path: str) -> web.StreamResponse:
-        request, admission = visit.request, self._services.admission
-        sender = None
+        request, auth, sender = visit.request, self._services.auth, None
         if request.method == "POST" and not is_small(request):  # Nobody unknown gets to send one.
             credential = visit.credential or ""
-            sender = await admission.identify(
-                credential, visit.address, "webdriver", visit.request_id
-            )
+            sender = await auth.identify(credential, visit.address, "webdriver", visit.request_id)
         like, script = READ, None
         try:
             matched = match_route(request.method, path)
@@ -185,7 +182,7 @@ class Commands:
     async def _in_turn(self, sent: _Sent, session: Session) -> web.StreamResponse:
         use, call = self._services.session_use, sent.call
         if sent.matched.name == RESULT:
-            return await trace_steps.mark_result(use, call, session, sent.parameters())
+            return await trace_steps.mark_result(self._services, call, session, sent.parameters())
         extension = sent.parameters() if sent.matched.is_extension else {}
         facts = trace_steps.facts_of(sent.matched, sent.path, sent.body, extension)
         work = self._send(sent, session, facts)

@@ -12,7 +12,8 @@ from appium_mcp.doors.webdriver.matching import Matched
 from appium_mcp.doors.webdriver.policy.commands import RESULT
 from appium_mcp.rules.record import Recorded, Step
 from appium_mcp.rules.record.typed_steps import Alert, App, Back, SetValue, Tap, TypedStep
-from appium_mcp.rules.use import ABOUT_TO_TYPE, SessionUse
+from appium_mcp.rules.services import Services
+from appium_mcp.rules.use import ABOUT_TO_TYPE
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.session import Session
@@ -85,7 +86,7 @@ RECORDED = Recorded(_typed, is_implied=lambda step: bool(_EVIDENCE.search(step.c
 
 
 async def mark_result(
-    use: SessionUse, call: Call, session: Session, parameters: dict[str, Any]
+    services: Services, call: Call, session: Session, parameters: dict[str, Any]
 ) -> web.Response:
     status, reason = parameters.get("status"), str(parameters.get("reason") or "")
     if status not in ("running", "passed", "failed", "skipped", "not run"):
@@ -104,6 +105,6 @@ async def mark_result(
 
     call.notes["result"] = status
     with suppress(CallError):  # It is the trace's step that fails, and not this command.
-        await use.recorded(call, session, step, outcome())
-    await use.store_steps(session)
+        await services.session_use.recorded(call, session, step, outcome())
+    await services.traces.store_steps(session.record)  # Once answered, it must survive a kill.
     return value_response(None)

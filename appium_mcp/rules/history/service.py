@@ -6,8 +6,8 @@ either. The end also leaves a reminder, by which another replica files the steps
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import product
 from urllib.parse import unquote
 
@@ -54,15 +54,22 @@ class Page:
     by_whole_label: bool = False
 
 
-@dataclass
-class Search:
-    """Newest first. A page reads a bounded number of keys."""
+class History:
+    def __init__(
+        self, store: Store, lab: Lab, traces: Traces, days: float, clock: Callable[[], float]
+    ) -> None:
+        self.days = days
+        self._store = store
+        self._lab = lab
+        self._traces = traces
+        self._clock = clock
+        lab.changes_at_start.append(started)
+        lab.along_with_end.append(self._ended)
+        traces.on_closed.append(self._file)
 
-    store: Store
-    read: Callable[[Sequence[str]], Awaitable[list[Entry]]]
-
-    async def page(self, query: Query, cursor: str | None, limit: int) -> Page:
-        lowest = keys.time_part(query.since)
+    async def search(self, query: Query, cursor: str | None, limit: int) -> Page:
+        """Newest first. A page reads a bounded number of keys."""
+        lowest = keys.time_part(max(query.since, self._oldest_kept()))
         until = keys.AFTER_ALL if query.until is None else keys.time_part(query.until)
         scopes = list(product(await self._callers(query), await self._devices(query.device)))
         folders, part_of_label = [keys.index(*each, query.label) for each in scopes], ""
@@ -74,7 +81,7 @@ class Search:
 
         examined = MAX_EXAMINED if part_of_label or query.only_failed else limit
         ids = await self._ids(folders, lowest, min(until, cursor or until), examined + 1)
-        entries = await self.read(ids[:examined])
+        entries = await self._read(ids[:examined])
         found = [
             entry
             for entry in entries
@@ -88,70 +95,13 @@ class Search:
         back_to = entries[-1].session.created_at if entries and len(found) < limit else None
         return Page(found, ids[examined - 1], back_to, is_whole)
 
-    async def latest_of_session(self, caller: str, session_id: str) -> Entry | None:
+    async def of_session(self, caller: str, session_id: str) -> Entry | None:
         """A session that was attached twice has two entries."""
         ids = await self._ids([keys.by_session(caller, session_id)], "", keys.AFTER_ALL, 1)
-        return next(iter(await self.read(ids)), None)
-
-    async def _ids(self, folders: list[str], lowest: str, below: str, limit: int) -> list[str]:
-        found = {
-            key[-keys.ID_LENGTH :]
-            for folder in folders
-            for key in await self.store.archive_keys(folder + lowest, folder + below, limit)
-        }
-        return sorted(found, reverse=True)[:limit]
-
-    async def _callers(self, query: Query) -> Sequence[str | None]:
-        own, wanted = query.only_of, query.caller
-        if not wanted or wanted == own:
-            return [own]
-        if own:
-            (known,) = await self.store.archive_values(
-                [keys.named("caller", wanted) + key_part(own)]
-            )
-            return [own] if known else []
-        if wanted.startswith(("key:", "oauth:")):  # Nobody can take another's id as their name.
-            return [wanted]
-        return await self._named("caller", wanted)
-
-    async def _devices(self, wanted: str | None) -> Sequence[str | None]:
-        return [wanted, *await self._named("device", wanted)] if wanted else [None]
-
-    async def _named(self, kind: keys.NameKind, name: str) -> list[str]:
-        folder = keys.named(kind, name)
-        found = await self.store.archive_keys(folder, folder[:-1] + "0", MAX_NAMESAKES + 1)
-        if len(found) > MAX_NAMESAKES:
-            raise CallError(
-                ErrorCode.INVALID_ARGUMENTS,
-                f"More than {MAX_NAMESAKES} {kind}s have gone by that name. Give the whole name, "
-                "or what a session's row calls it.",
-            )
-        return [unquote(key.removeprefix(folder)) for key in found]
-
-
-class History:
-    def __init__(
-        self, store: Store, lab: Lab, traces: Traces, days: float, clock: Callable[[], float]
-    ) -> None:
-        self.days = days
-        self._store = store
-        self._lab = lab
-        self._traces = traces
-        self._clock = clock
-        self._search = Search(store, self._read)
-        lab.changes_at_start.append(started)
-        lab.along_with_end.append(self._ended)
-        traces.on_closed.append(self._file)
-
-    async def search(self, query: Query, cursor: str | None, limit: int) -> Page:
-        kept = replace(query, since=max(query.since, self._oldest_kept()))
-        return await self._search.page(kept, cursor, limit)
+        return next(iter(await self._read(ids)), None)
 
     async def with_id(self, entry_id: str) -> Entry | None:
         return next(iter(await self._read([entry_id])), None)
-
-    async def of_session(self, caller: str, session_id: str) -> Entry | None:
-        return await self._search.latest_of_session(caller, session_id)
 
     async def steps_of(self, entry: Entry) -> list[Step]:
         (filed,) = await self._store.archive_values([keys.STEPS + entry.id])
@@ -186,6 +136,41 @@ class History:
                 going += await store.archive_keys(folder, folder + cutoff, 10_000)
             await store.commit(dict.fromkeys(going), expect=unused)
             await asyncio.sleep(0)  # SQLite answers without letting callers in.
+
+    async def _ids(self, folders: list[str], lowest: str, below: str, limit: int) -> list[str]:
+        found = {
+            key[-keys.ID_LENGTH :]
+            for folder in folders
+            for key in await self._store.archive_keys(folder + lowest, folder + below, limit)
+        }
+        return sorted(found, reverse=True)[:limit]
+
+    async def _callers(self, query: Query) -> Sequence[str | None]:
+        own, wanted = query.only_of, query.caller
+        if not wanted or wanted == own:
+            return [own]
+        if own:
+            (known,) = await self._store.archive_values(
+                [keys.named("caller", wanted) + key_part(own)]
+            )
+            return [own] if known else []
+        if wanted.startswith(("key:", "oauth:")):  # Nobody can take another's id as their name.
+            return [wanted]
+        return await self._named("caller", wanted)
+
+    async def _devices(self, wanted: str | None) -> Sequence[str | None]:
+        return [wanted, *await self._named("device", wanted)] if wanted else [None]
+
+    async def _named(self, kind: keys.NameKind, name: str) -> list[str]:
+        folder = keys.named(kind, name)
+        found = await self._store.archive_keys(folder, folder[:-1] + "0", MAX_NAMESAKES + 1)
+        if len(found) > MAX_NAMESAKES:
+            raise CallError(
+                ErrorCode.INVALID_ARGUMENTS,
+                f"More than {MAX_NAMESAKES} {kind}s have gone by that name. Give the whole name, "
+                "or what a session's row calls it.",
+            )
+        return [unquote(key.removeprefix(folder)) for key in found]
 
     def _ended(self, lease: Lease, session: SessionRecord, reason: str) -> Changes:
         now = self._clock()

@@ -177,7 +177,7 @@ class HostLinks:
                     raise
 
     def _require_scope(self, identity: Identity) -> None:
-        if HOST_SCOPE not in identity.scopes and not self._admission.is_admin(identity):
+        if HOST_SCOPE not in identity.scopes and not self._admission.auth.is_admin(identity):
             raise CallError(
                 ErrorCode.INSUFFICIENT_SCOPE,
                 f"A host needs the scope {HOST_SCOPE}. The operator makes such a key with "

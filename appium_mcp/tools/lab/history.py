@@ -153,7 +153,7 @@ def _time(name: str, given: str | None, now: float) -> float | None:
 
 
 def _is_admin(context: Context) -> bool:
-    return context.services.admission.is_admin(context.identity)
+    return context.services.auth.is_admin(context.identity)
 
 
 def _bad_cursor() -> CallError:

@@ -63,7 +63,8 @@ class FileLocks:
                     os.unlink(path)
             return self.is_mine(path)  # It is, if it could not be removed the last time.
         except OSError as error:
-            raise StoreUnavailable(f"SQLite: {path} cannot be made: {error.strerror}") from error
+            problem = f"SQLite: {path} cannot be made as a hard link: {error.strerror}"
+            raise StoreUnavailable(problem) from error
 
     def is_mine(self, path: str) -> bool:
         try:
