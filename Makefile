@@ -3,6 +3,7 @@ BIN := .venv/bin
 LOWEST := .tools/lowest
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NODE_PARTS := $(if $(shell command -v npm),tests/node/node_modules/.installed)
+PEER := benchmarks/phone_time/node_modules/.installed
 FAST := -m 'not real and not slow and not hardware'
 
 .PHONY: up test test-all test-lowest check bench docs constraints
@@ -30,7 +31,7 @@ check: .venv/.dev
 	$(BIN)/mypy examples/plugin.py
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/.bench
+bench: .venv/.bench $(PEER)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: .venv/.product
@@ -60,4 +61,8 @@ $(BIN)/python:
 
 tests/node/node_modules/.installed: tests/node/package-lock.json
 	cd tests/node && npm ci --ignore-scripts --loglevel=error
+	@touch $@
+
+$(PEER): benchmarks/phone_time/package.json
+	cd benchmarks/phone_time && npm install --ignore-scripts --no-package-lock --loglevel=error
 	@touch $@

@@ -49,8 +49,7 @@ class Rig(ExitStack):
         port = port or free_port()
         command = [sys.executable, "-m", name, *(str(each).format(port=port) for each in arguments)]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("APPIUM_MCP_")}
-        own = {"PYTHONPATH": str(ROOT), "APPIUM_MCP_REACTION_MS": str(REACTION_MS)}
-        environment = inherited | own | variables
+        environment = inherited | {"PYTHONPATH": str(ROOT)} | variables
         log = self.folder / f"{port}.log"
         process = self.enter_context(
             running(command, port=port, log=log, env=environment, cwd=self.folder)
@@ -76,11 +75,22 @@ class Rig(ExitStack):
         more_inventory: str = "",
         **variables,
     ) -> Service:
-        """The product, with its audit on and written to a file."""
+        """The product over simulated phones, whose apps react at once."""
+        inventory = inventory_for(appium.origin, dict.fromkeys(phones, "android")) + more_inventory
+        variables = {"APPIUM_MCP_REACTION_MS": str(REACTION_MS), **variables}
+        return self.server_for(inventory, keys=keys, home=home, **variables)
+
+    def server_for(
+        self, inventory: str, checkout: str | None = None, *, keys=32, home="", **variables
+    ) -> Service:
+        """With its audit on and written to a file. `checkout` has another release's source."""
         folder = self.folder / (home or f"server-{free_port()}")
         folder.mkdir(exist_ok=True)
-        inventory = inventory_for(appium.origin, dict.fromkeys(phones, "android"))
-        (folder / "inventory.toml").write_text(inventory + more_inventory)
+        (folder / "inventory.toml").write_text(inventory)
+        if checkout:
+            packages = (".", "auth", "base", "devices", "gateway", "store")
+            paths = (str(Path(checkout, each).resolve()) for each in packages)
+            variables["PYTHONPATH"] = os.pathsep.join(paths)
         records = [
             {
                 "id": f"k{n}",

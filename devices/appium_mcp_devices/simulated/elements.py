@@ -26,7 +26,8 @@ class Elements:
     def find_all(self, strategy: str, selector: str, within: str | None = None) -> list[Any]:
         screen = self._screen()
         scope = self.node(within) if within else screen.root
-        found = locators.find(self._phone.platform, scope, strategy, selector)
+        focused = screen.nodes.get(self._phone.focus or "")
+        found = locators.find(self._phone.platform, scope, strategy, selector, focused)
         return [self._reference(screen.views[node].name) for node in found if node in screen.views]
 
     def find(self, strategy: str, selector: str, within: str | None = None) -> Any:

@@ -15,7 +15,7 @@ _SELECTOR_CALL = re.compile(rf"\s*\.(\w+)\(\s*({_QUOTED}|\w+)\s*\)", re.DOTALL)
 _SELECTOR_METHOD = re.compile(r"(\w+?)(Contains|StartsWith|Matches)?$")
 _COMPARISON = re.compile(
     rf"\s*(\w+)\s*(==?|!=|CONTAINS|BEGINSWITH|ENDSWITH|MATCHES)(\[c\w?\])?\s*({_QUOTED}|\w+)"
-    r"\s*(?:AND\b|&&|$)",
+    r"\s*(AND\b|&&|OR\b|\|\||$)",
     re.IGNORECASE | re.DOTALL,
 )
 _CHAIN_STEP = re.compile(r"(\*\*/)?(\w+|\*)(?:\[`((?:[^`]|``)*)`\])?(?:\[(-?\d+)\])?(?:/|$)")
@@ -32,7 +32,9 @@ _TESTS: dict[str, Callable[[str, str], object]] = {
 }
 
 
-def find(platform: Platform, scope: Node, strategy: str, selector: str) -> list[Node]:
+def find(
+    platform: Platform, scope: Node, strategy: str, selector: str, focused: Node | None
+) -> list[Node]:
     # A toast is only in the page source, so only XPath finds it.
     nodes = [node for node in scope.iterdescendants() if node.tag != ANDROID_TOAST]
     match platform, strategy:
@@ -50,7 +52,7 @@ def find(platform: Platform, scope: Node, strategy: str, selector: str) -> list[
         case "ios", "accessibility id" | "id" | "name":
             return _having(nodes, "name", "==", selector)
         case "ios", "-ios predicate string":
-            return _predicate(nodes, selector)
+            return _predicate(nodes, selector, focused)
         case "ios", "-ios class chain":
             return _class_chain(scope, selector)
     raise Refusal(
@@ -77,13 +79,19 @@ def _ui_selector(nodes: list[Node], selector: str) -> list[Node]:
     return nodes
 
 
-def _predicate(nodes: list[Node], predicate: str) -> list[Node]:
-    for name, test, any_case, literal in _parts(_COMPARISON, predicate):
-        value = _value(literal)
-        if name in {"visible", "enabled", "accessible"}:
-            value = str(value.lower() in {"1", "true", "yes"}).lower()
-        nodes = _having(nodes, name, test, value, any_case=bool(any_case))
-    return nodes
+def _predicate(nodes: list[Node], predicate: str, focused: Node | None = None) -> list[Node]:
+    found: set[Node] = set()
+    fitting = nodes
+    for name, test, any_case, literal, joint in _parts(_COMPARISON, predicate):
+        value, is_true = _value(literal), _value(literal).lower() in {"1", "true", "yes"}
+        if name == "hasKeyboardFocus":
+            fitting = [node for node in fitting if (node is focused) == is_true]
+        else:
+            value = str(is_true).lower() if name in {"visible", "enabled", "accessible"} else value
+            fitting = _having(fitting, name, test, value, any_case=bool(any_case))
+        if joint.upper() not in ("AND", "&&"):
+            found, fitting = found | set(fitting), nodes
+    return [node for node in nodes if node in found]
 
 
 def _class_chain(scope: Node, chain: str) -> list[Node]:

@@ -63,6 +63,10 @@ def _gesture(session: SimulatedSession, name: str, arguments: dict[str, Any]) ->
             return True
         case "android", "performEditorAction":
             perform_editor_action(phone, str(arguments["action"]))
+        case "ios", "keys":
+            phone.type("".join(arguments["keys"]))
+        case "ios", "source":
+            return session.screen().source_without(arguments.get("excludedAttributes", ""))
         case "ios", "activeAppInfo":
             return {"bundleId": session.screen().app_id}
         case "android", "acceptAlert" | "dismissAlert":

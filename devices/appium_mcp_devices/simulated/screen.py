@@ -1,5 +1,6 @@
 """One scene as a driver reports it: page source, hit testing and screenshot."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -76,7 +77,12 @@ class Screen:
 
     @cached_property
     def source(self) -> str:
-        xml = etree.tostring(self.root, encoding="unicode", pretty_print=True)
+        return self.source_without("")
+
+    def source_without(self, attributes: str) -> str:
+        """Their names have commas between them."""
+        etree.strip_attributes(root := deepcopy(self.root), *filter(None, attributes.split(",")))
+        xml = etree.tostring(root, encoding="unicode", pretty_print=True)
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{xml}'
 
     @cached_property

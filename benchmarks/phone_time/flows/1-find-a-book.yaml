@@ -1,0 +1,13 @@
+appId: com.example.books
+---
+- launchApp
+- tapOn: Email
+- inputText: ada@example.com
+- tapOn: Password
+- inputText: correct horse
+- tapOn: Sign in
+- assertVisible: Hello, ada@example.com
+- scrollUntilVisible: {element: Book 17}
+- tapOn: Book 17
+- tapOn: Add to basket
+- assertVisible: Added

@@ -1,0 +1,23 @@
+appId: com.example.books
+---
+- launchApp
+- tapOn: Email
+- inputText: ada@example.com
+- tapOn: Password
+- inputText: correct horse
+- tapOn: Sign in
+- assertVisible: Hello, ada@example.com
+- tapOn: Book 2
+- tapOn: Add to basket
+- tapOn: All books
+- tapOn: Basket
+- assertVisible: 1 in the basket
+- tapOn: Check out
+- tapOn: Name
+- inputText: Ada
+- tapOn: Street
+- inputText: 12 Example Road
+- tapOn: City
+- inputText: Exampleton
+- tapOn: Place order
+- assertVisible: Thank you, Ada

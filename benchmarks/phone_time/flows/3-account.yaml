@@ -1,0 +1,16 @@
+appId: com.example.books
+---
+- launchApp
+- tapOn: Email
+- inputText: ada@example.com
+- tapOn: Password
+- inputText: correct horse
+- tapOn: Sign in
+- assertVisible: Hello, ada@example.com
+- tapOn: Account
+- assertVisible: Newsletter
+- assertVisible: Reminders
+- tapOn: Newsletter
+- tapOn: Sign out
+- assertVisible: Welcome back
+- assertNotVisible: Your account

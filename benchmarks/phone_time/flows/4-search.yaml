@@ -1,0 +1,16 @@
+appId: com.example.books
+---
+- launchApp
+- tapOn: Email
+- inputText: ada@example.com
+- tapOn: Password
+- inputText: correct horse
+- tapOn: Sign in
+- assertVisible: Hello, ada@example.com
+- tapOn: Search
+- inputText: "33"
+- assertVisible: Author 33
+- tapOn: Book 33
+- assertVisible: Paperback, 320 pages
+- tapOn: Add to basket
+- assertVisible: Added
