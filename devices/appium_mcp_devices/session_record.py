@@ -19,6 +19,8 @@ class SessionRecord(BaseModel, frozen=True):
     owner_name: str | None = None
     """None where an earlier release started it."""
     label: str | None = None
+    was_warm: bool = False
+    """Appium started it before the lease, and so knows nothing of its app."""
     attached: bool = False
     app_id: str | None = None
     """The package or bundle id that the session started with."""

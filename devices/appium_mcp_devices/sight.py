@@ -4,6 +4,7 @@ Two equal reads show that a screen is still, and not that the app has reacted: i
 begun. So whatever could have been read before the action counts only once the app has had its time.
 """
 
+import asyncio
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ from pydantic import BaseModel
 
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.screen.glances import Glance, saying
-from appium_mcp_devices.screen.model import Element
+from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.verdicts import AppCrashed
 
 _NOTE = "last-action"
@@ -55,6 +56,30 @@ class Action:
     is_from_fresh_glance: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Look:
+    """One read of the screen."""
+
+    began: float
+    screen: Screen
+    glance: Glance
+    glanced_at: Screen
+    """On iOS a glance is always of what a cheap read shows, so that any two can be compared."""
+
+    def as_glanced(self, elements: Sequence[Element]) -> Sequence[Element]:
+        if self.glanced_at is self.screen or not elements:
+            return elements
+        listed = {each.node.index: each for each in self.glanced_at.elements}
+        return [listed.get(e.node.index) or Element.unlisted(e.node, e.place) for e in elements]
+
+
+@dataclass(frozen=True, slots=True)
+class TappedField:
+    id: str
+    screen: Screen
+    element: Element
+
+
 class _Told(BaseModel):
     token: str
     app_id: str | None
@@ -68,8 +93,12 @@ class Sight:
         """The app that should still be running."""
         self.crash: AppCrashed | None = None
         """One that was seen, and that no wait for `alive` has told of yet."""
-        self.tapped_field: str | None = None
-        """The driver's id of a field that the last action should give the focus to."""
+        self.tapped_field: TappedField | None = None
+        """One that the last action should give the focus to."""
+        self.still_look: Look | None = None
+        """One that has only just shown the screen at rest, and may serve the next step too."""
+        self.is_native = False
+        """The last read was of the native context, and no command has switched it since."""
         self.max_depth: int | None = None
         """The agent's snapshotMaxDepth, once it has been asked."""
         self.is_still = False
@@ -96,6 +125,19 @@ class Sight:
     def reacted_by(self) -> float:
         """When the app has had its time."""
         return self._action.at + self.reaction_seconds if self._action else 0
+
+    @property
+    def has_glance(self) -> bool:
+        """Without one, the next read cannot show that the screen is at rest."""
+        return self._glance is not None
+
+    def keep_for_a_moment(self, look: Look) -> None:
+        def drop() -> None:
+            if self.still_look is look:
+                self.still_look = None
+
+        self.still_look = look
+        asyncio.get_running_loop().call_later(self.still_seconds, drop)
 
     @property
     def may_be_changing(self) -> bool:
@@ -128,7 +170,7 @@ class Sight:
             self._has_reacted, self.tapped_field = False, None
         if stir not in (Stir.TYPES, Stir.FOCUSES):  # These two often move nothing.
             self._glance = None
-        self._moving_since = None
+        self._moving_since = self.still_look = None
         if self._action and await self._is_shared():
             await self._tell_other_replicas(notes, self._action)
 
@@ -199,3 +241,4 @@ class Sight:
             self._action = replace(told.action, at=min(now, told.action.at - time.time() + now))
             self._token, self.app_id, self._glance = told.token, told.app_id, None
             self._has_reacted, self.tapped_field = False, None
+            self.still_look, self.is_native = None, False

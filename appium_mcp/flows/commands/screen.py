@@ -157,7 +157,7 @@ async def scroll_until_visible(
 ) -> None:
     phone, deadline = context.phone, time.monotonic() + options.timeout / 1000
     target = {"strategy": STRATEGY, "selector": options.element.to_json()}
-    way = {"direction": options.direction, "scrollDistance": 0.6}
+    way = {"direction": options.direction}
     while True:
         try:
             if options.speed is None:

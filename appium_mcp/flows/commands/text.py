@@ -26,7 +26,7 @@ _LAST_NAMES = "Baker Brook Field Green Hill Lake Mason Stone Vale Wood"
 async def type_into_focus(context: FlowContext, **what: Any) -> str | None:
     unsure = {what.get("text", "")} - context.passwords
     context.passwords |= unsure  # Until the reply says otherwise, since there may be none.
-    typed = (await context.phone.do(_TYPE, w3cActions=True, **what)).facts
+    typed = (await context.phone.do(_TYPE, elementUUID="focused", **what)).facts
     if not typed["is_hidden"]:
         context.passwords -= unsure
     if typed["had_no_field"]:

@@ -29,6 +29,8 @@ from appium_mcp_devices.verdicts import Verdict
 _KEY_NAMES = {Keys.RETURN: "Return", Keys.TAB: "Tab", Keys.BACKSPACE: "Delete"}
 _NO_FOCUS = "No field has the focus, so it may have gone nowhere."
 MAX_TYPED_CHARACTERS = 20_000
+FOCUSED = "focused"
+"""In place of an element: whatever has the focus, by keys or by a quicker way."""
 
 
 class SetValue(Targeted):
@@ -45,8 +47,8 @@ class SetValue(Targeted):
 
 
 async def set_value(context: Context, session: Session, args: SetValue) -> Result:
-    target = args.optional_target()
-    if target is None and not args.w3c_actions:
+    target = None if args.element_uuid == FOCUSED else args.optional_target()
+    if target is None and not (args.w3c_actions or args.element_uuid):
         raise invalid("Give 'elementUUID', or 'strategy' and 'selector', or set 'w3cActions'")
     request = await _request(context, session, args)
     done = await values.set_value(session, target, request)
@@ -131,7 +133,7 @@ def _value_set(step: Step) -> typed.SetValue:
         clears=bool(step.arguments.get("clear")) or step.replaces,
         tapped=step.tapped,
         strokes=step.strokes,
-        as_keys=bool(step.arguments.get("w3cActions")),
+        as_keys=bool(step.arguments.get("w3cActions")) or not (step.target or step.strokes),
         boxes=step.parts,
         then_keys=step.keys,
     )

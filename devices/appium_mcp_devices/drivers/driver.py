@@ -61,6 +61,7 @@ class Driver:
     """Text is put into a field from outside: it gets no focus, and a line feed is no Return."""
     has_wide_switches = False
     has_back_key = True
+    has_cheap_source = False
     may_show_pages = True
     """Its elements may be HTML's."""
     log_type = "browser"
@@ -105,6 +106,10 @@ class Driver:
     async def source(self) -> str:
         source = await self.wire.execute(Command.GET_PAGE_SOURCE)
         return source if isinstance(source, str) else ""
+
+    async def cheap_source(self) -> str:
+        """Of the native context, without what takes the device long to tell."""
+        return await self.source()
 
     async def screenshot(self, element: str | None = None) -> str:
         """In base64."""
@@ -220,6 +225,9 @@ class Driver:
 
     async def click(self, element: str) -> None:
         await self.wire.execute(Command.CLICK_ELEMENT, element=element)
+
+    async def tap(self, point: Point) -> None:
+        await self.touch([touches.press(point)])
 
     async def perform(self, sources: Sequence[Mapping[str, Any]]) -> None:
         await self.wire.execute(Command.W3C_ACTIONS, {"actions": sources})

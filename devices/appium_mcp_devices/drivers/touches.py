@@ -21,6 +21,9 @@ _SCROLL_MS = 500
 # A finger that rests before it lifts gives the list no momentum.
 _SCROLL_REST_MS = 200
 _SHORTEST_SCROLL = 0.15
+# Only where a finger lands must it keep clear of the edges. What stays in view after so long a drag
+# is still more than a sticky header hides.
+_LONGEST_DRAG, _QUICK_SCROLL_MS = 0.72, 250
 _HEADINGS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _OPPOSITES: dict[Direction, Direction] = {
     "up": "down",
@@ -67,6 +70,14 @@ def scroll_between(start: Point, end: Point, move_ms: int | None = None) -> Stro
 def scroll(area: Rect, towards: Direction, share: float = 1, move_ms: int | None = None) -> Stroke:
     """Brings into view what lies `towards`, so the finger moves the other way."""
     return scroll_between(*across(area, _OPPOSITES[towards], share), move_ms)
+
+
+def scroll_far(area: Rect, towards: Direction, share: float = 1) -> Stroke:
+    """For a search, which wants as few strokes as can skip nothing."""
+    start, end = across(area, _OPPOSITES[towards])
+    stretch = share * _LONGEST_DRAG / (1 - 2 * _MARGIN)
+    far = Point(*(round(a + (b - a) * stretch) for a, b in zip(start, end, strict=True)))
+    return scroll_between(start, far, _QUICK_SCROLL_MS)
 
 
 def scroll_by(area: Rect, towards: Direction, distance: int | None) -> Stroke:

@@ -14,6 +14,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.workers import by_size
 from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.drivers.answers import parse_answer
+from appium_mcp_devices.drivers.phone import NATIVE
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.screen.reading import screen_of
@@ -58,7 +59,10 @@ class _Settings(BaseModel):
 
 
 async def capture(
-    session: Session, enough: Callable[[Screen], Awaitable[bool]] | None = None
+    session: Session,
+    enough: Callable[[Screen], Awaitable[bool]] | None = None,
+    *,
+    in_full: bool = True,
 ) -> Screen:
     """A capture that fails is taken once more, since most fail in the middle of a transition.
 
@@ -66,10 +70,10 @@ async def capture(
     for the caller even if it is.
     """
     try:
-        tree = await _tree(session)
+        tree = await _tree(session, in_full)
     except FailedCapture:
         await asyncio.sleep(_RETRY_SECONDS)
-        tree = await _tree(session)
+        tree = await _tree(session, in_full)
     if (
         tree.window
         and _may_have_unlisted_keyboard(tree)
@@ -112,19 +116,31 @@ async def kept_refs(session: Session, screen: Screen) -> AsyncIterator[Refs]:
         await session.notes.put(_NOTE, after)
 
 
-async def _tree(session: Session) -> Tree:
-    source = await session.driver.source()
+async def _tree(session: Session, in_full: bool) -> Tree:
+    cheap = None if in_full else await _cheap_source(session)
+    source = cheap or await session.driver.source()
     if is_html(source):
         # Where scripts cannot run, the plain source still has the texts and the controls.
         source = await read_live_page(session.driver) or source
     tree = await compute(source, lambda: parse_source(source))
     if tree.dialect != "web" and await _may_be_cut(session, tree):
         if await _deepened(session, tree):
-            return await _tree(session)
+            return await _tree(session, in_full)
         tree = replace(tree, unread=tree.unread or TOO_DEEP)
     if witness := session.wire.witness:
         witness.saw(tree.app_id)
-    return tree
+    session.sight.is_native = tree.dialect != "web"
+    return replace(tree, is_cheap=True) if cheap else tree
+
+
+async def _cheap_source(session: Session) -> str | None:
+    """An attached session's context can be switched from elsewhere."""
+    if session.driver.has_cheap_source:
+        with suppress(Refused):
+            is_known = session.sight.is_native and not session.record.attached
+            if is_known or await session.phone.context() == NATIVE:
+                return await session.driver.cheap_source()
+    return None
 
 
 async def _may_be_cut(session: Session, tree: Tree) -> bool:

@@ -1,8 +1,10 @@
 """From a target to the driver's element, waiting for it where the caller asked to."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -33,7 +35,8 @@ from appium_mcp_devices.interaction.targets import (
     Target,
     named_target,
 )
-from appium_mcp_devices.screen.flow_selectors import STRATEGY
+from appium_mcp_devices.screen.cheap_reads import views_to_confirm
+from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.screen.locators import Locator
 from appium_mcp_devices.screen.matching import match_text
@@ -118,7 +121,11 @@ async def look_for(session: Session, target: Target, matching: Matching) -> Foun
     """One look. A driver's strategy gives an id; a ref, a text or a point gives an element."""
     if isinstance(target, DriverId):
         return Found(target.id)
-    if isinstance(target, Query) and target.strategy not in (TEXT, STRATEGY):
+    if isinstance(target, Query) and target.strategy == STRATEGY:
+        if (match := await look_for_flow(session, target, matching.need)).element is None:
+            raise Missing(match.screen)
+        return match
+    if isinstance(target, Query) and target.strategy != TEXT:
         await let_settle(session, matching.need)
         return await _ask_driver(session, target, matching)
     table = await load_refs(session) if isinstance(target, Ref) else RefTable()
@@ -132,8 +139,6 @@ async def look_for(session: Session, target: Target, matching: Matching) -> Foun
         return list(filter(None, [Refs(table.model_copy(deep=True), screen).find(target.name)]))
 
     async def matched(screen: Screen) -> list[Element]:
-        if isinstance(target, Query) and target.strategy == STRATEGY:
-            return list(filter(None, [(await flow_match(screen, target, session.driver)).element]))
         return await compute(screen.tree, lambda: matches_on(screen))
 
     async def enough(screen: Screen) -> bool:
@@ -149,6 +154,46 @@ async def look_for(session: Session, target: Target, matching: Matching) -> Foun
     if not matches:
         raise Missing(screen)
     raise await ambiguous(session, target, len(matches), screen, matches)
+
+
+async def look_for_flow(
+    session: Session, query: Query, need: Need, *, only_in_view: bool = False
+) -> Found:
+    """From a cheap read where that and the driver's word are enough, and else from a full one."""
+    found = Found()
+
+    async def matched(screen: Screen) -> list[Element]:
+        nonlocal found
+        if found.screen is not screen:
+            found = await flow_match(screen, query, session.driver)
+        is_wanted = found.element and (found.element.place is Place.ON_SCREEN or not only_in_view)
+        return [found.element] if found.element and is_wanted else []
+
+    async def enough(screen: Screen) -> bool:
+        return _clear_of_keys(screen, await matched(screen))
+
+    screen, _ = await settled(session, need, matched, enough, in_full=False)
+    if not screen.tree.is_cheap:
+        return found
+    if confirmed := await _confirmed(session, query, screen, found):
+        return confirmed
+    await settled(session, need, matched, enough)
+    return found
+
+
+async def _confirmed(session: Session, query: Query, screen: Screen, found: Found) -> Found | None:
+    selector = FlowSelector.from_text(query.selector)
+    with suppress(ValueError, CallError):  # The full read meets the same, and tells of it.
+        views = await asyncio.to_thread(views_to_confirm, screen, selector, found.flow_match)
+        for view in views or ():
+            seen = Found(screen=screen, element=Element.unlisted(view, Place.ON_SCREEN))
+            known = await identify(session, seen)
+            if not await session.driver.is_displayed(known.element_id):
+                return None
+            if found.element and view is found.element.node:
+                found = replace(found, id=known.id, locator=known.locator)
+        return None if views is None else found
+    return None
 
 
 def _clear_of_keys(screen: Screen, matches: list[Element]) -> bool:

@@ -19,8 +19,10 @@ from appium_mcp_devices.interaction.web_targets import aim_on_page
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.controls import back_button, input_of, tapped_control
 from appium_mcp_devices.screen.covers import ALERT, KEYBOARD, UNKNOWN_VIEW, Covered
+from appium_mcp_devices.screen.flow_selectors import STRATEGY
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.layout import Direction
+from appium_mcp_devices.screen.locators import Locators
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.rendering import content, describe
 from appium_mcp_devices.screen.sources.nodes import INPUTS, Role, State
@@ -32,7 +34,7 @@ from appium_mcp_devices.screen.touch_points import (
     way_out_from_under_keys,
 )
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.sight import Stir
+from appium_mcp_devices.sight import Stir, TappedField
 
 MAX_SCROLLS = 40
 _ADVICE = {
@@ -63,7 +65,7 @@ class TargetResolver:
     ) -> None:
         self.session = session
         self._waits = waits
-        self._is_searching = False
+        self._is_searching = self._is_for_a_flow = False
         self._purpose = purpose
         self._most_scrolls = most_scrolls
         self._scrolls: list[Stroke] = []
@@ -119,13 +121,18 @@ class TargetResolver:
         """The driver's own click, unless the element's centre is not the place to touch."""
         if found.element and found.under_keyboard:
             raise _covered(found.element, KEYBOARD)
-        sight, is_field = self.session.sight, found.element and found.element.role is Role.FIELD
+        sight, driver = self.session.sight, self.session.driver
+        screen, element = found.screen, found.element
+        is_field = element and element.role is Role.FIELD
         with sight.stirring(Stir.FOCUSES if is_field else Stir.CHANGES):
-            if found.point is None or found.clickable:
-                await self.session.driver.click(found.click_id or found.element_id)
+            if found.point and element and not (found.id or found.click_id):
+                await driver.tap(found.point)
+            elif found.point is None or found.clickable:
+                await driver.click(found.click_id or found.element_id)
             else:
                 await self._touch([touches.press(found.point)], found)
-        sight.tapped_field = found.id if is_field else None
+        if is_field and found.id and screen and element:
+            sight.tapped_field = TappedField(found.id, screen, element)
         return found
 
     async def touch(self, strokes: Sequence[Stroke], found: Found) -> None:
@@ -149,12 +156,14 @@ class TargetResolver:
                 found = await self._bring_into_view(target)
             except Missing as missing:
                 screen = missing.screen or await capture(self.session)
+                if screen.tree.is_cheap and len(scroll_areas(screen, direction)) > 1:
+                    screen = await capture(self.session)  # Some of them may be hidden.
                 areas = await self.scroll_areas(screen, direction)
                 lists_done += content(screen) == earlier
                 if len(self._scrolls) >= self._most_scrolls or lists_done >= len(areas):
                     break
                 earlier = content(screen)
-                await self._scroll(touches.scroll(areas[lists_done], direction, share))
+                await self._scroll(touches.scroll_far(areas[lists_done], direction, share))
                 continue
             if found.point is None:
                 _, moved = await (await self.driver()).bounds_in_view(found.element_id)
@@ -177,6 +186,7 @@ class TargetResolver:
 
     async def _bring_into_view(self, target: Target) -> Found:
         matching = Matching(prefer=INPUTS if self._purpose is Purpose.SET_VALUE else ())
+        self._is_for_a_flow = isinstance(target, Query) and target.strategy == STRATEGY
         earlier = None
         while True:
             found = await self._as_control(await self._look_for(target, matching))
@@ -255,9 +265,20 @@ class TargetResolver:
                 f"'{describe(element)}' is disabled, so nothing was done.",
                 for_agents="Fill in what it needs, or use appium_wait with state enabled.",
             )
-        found = await identify(self.session, found)
-        await wide_switches.remember(self.session, found)
+        if self._needs_id(found):
+            found = await identify(self.session, found)
+            await wide_switches.remember(self.session, found)
+        elif found.screen and element and not found.locator:
+            tree, node = found.screen.tree, element.node
+            found = replace(found, locator=await compute(tree, lambda: Locators(tree).best(node)))
         return replace(found, scrolls=tuple(self._scrolls), moved=bool(self._scrolls))
+
+    def _needs_id(self, found: Found) -> bool:
+        """An agent is told the driver's id. A flow's touch goes to a point, in one request."""
+        is_touch = self._is_for_a_flow and self._purpose is not Purpose.SET_VALUE
+        is_native = found.screen is not None and found.screen.tree.dialect != "web"
+        is_field = found.element is None or found.element.role is Role.FIELD
+        return is_field or not (is_touch and is_native and found.point)
 
     async def _scroll(self, stroke: Stroke) -> None:
         await self.touch([stroke], Found())

@@ -12,12 +12,13 @@ from appium_mcp_devices.drivers.sent_commands import SentCommand
 from appium_mcp_devices.interaction.capture import capture, compute, kept_refs, unless_unreadable
 from appium_mcp_devices.interaction.crashes import told_by_the_agent, watch_app
 from appium_mcp_devices.notes import Notes
+from appium_mcp_devices.screen.cheap_reads import as_if_read_cheaply
 from appium_mcp_devices.screen.glances import Glance
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.rendering import changes, content
 from appium_mcp_devices.screen.sources.ios import BEHIND_A_BANNER
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.sight import Need, Sight, Stir
+from appium_mcp_devices.sight import Look, Need, Sight, Stir
 from appium_mcp_devices.verdicts import AppCrashed
 from appium_mcp_store import StoreUnavailable
 
@@ -38,6 +39,7 @@ async def note_action(
         return  # It is about an app in the background.
     if name == sent.CHANGES_SETTINGS:
         sight.max_depth = None
+    sight.is_native &= name != sent.SWITCHES_CONTEXT
     is_text = effect_of(command) is Kind.TEXT and not command.is_script
     if name in _STOPPING or (name in sent.MAY_STOP_AN_APP and not is_text):
         sight.app_id = None
@@ -56,34 +58,85 @@ async def settled(
     enough: Callable[[Screen], Awaitable[bool]] | None = None,
     *,
     give_up: float = math.inf,
+    in_full: bool = True,
 ) -> tuple[Screen, Sequence[Element]]:
     """The screen, and the targets on it. Raises AppCrashed.
 
-    Where their absence is needed, it returns as soon as they are seen.
+    Where their absence is needed, it returns as soon as they are seen. Without `in_full` the screen
+    may come from a cheap read, and with it only those reads are cheap that cannot be the last.
     """
     sight = session.sight
     await sight.catch_up(session.notes)
+    if seen := await _as_just_seen(sight, need, targets_on, in_full):
+        return seen
     patience_ends = time.monotonic() + sight.longest_wait
+    may_be_last = sight.has_glance or not session.is_patient or time.monotonic() >= give_up
     while True:
-        began = time.monotonic()
-        with told_by_the_agent(session):
-            screen = await capture(session, enough)
-        await watch_app(session, screen)
+        look = await _look(session, enough, in_full=in_full and may_be_last)
+        screen, began = look.screen, look.began
         targets = await targets_on(screen) if targets_on else ()
-        glance = await compute(screen.tree, lambda: Glance.of(screen))  # noqa: B023
-        is_at_rest = sight.glanced(glance, began, targets)
-        trusted_from = sight.trusted_from(need, glance, targets)
+        is_at_rest = sight.glanced(look.glance, began, look.as_glanced(targets))
+        trusted_from = sight.trusted_from(need, look.glance, look.as_glanced(targets))
         is_in_the_way = screen.tree.unread == BEHIND_A_BANNER and not targets
-        if not session.is_patient or (targets and need is Need.ABSENCE):
-            return screen, targets
-        if is_at_rest and began >= trusted_from and not is_in_the_way:
-            return screen, targets
-        if began >= min(give_up, max(patience_ends, trusted_from)):
-            if targets and need is Need.ACTION:
+        is_settled = is_at_rest and began >= trusted_from and not is_in_the_way
+        is_told = is_settled or not session.is_patient or bool(targets and need is Need.ABSENCE)
+        ends = min(give_up, max(patience_ends, trusted_from))
+        if screen.tree.is_cheap and look.glance.spinners:  # Only a full read tells if they show.
+            in_full |= is_told or began >= min(ends, sight.reacted_by)
+        if not (in_full and screen.tree.is_cheap) and (is_told or began >= ends):
+            if not is_told and targets and need is Need.ACTION:
                 raise _never_still()
+            if is_at_rest and sight.is_still and _is_the_same_for_all(screen):
+                sight.keep_for_a_moment(look)
             return screen, targets
-        wait = min(trusted_from - began, 2 * sight.still_seconds) if is_at_rest else 0
-        await session.pause(max(0, began + max(wait, sight.still_seconds) - time.monotonic()))
+        now = time.monotonic()
+        next_look = began + sight.still_seconds * (2 if is_at_rest and not is_told else 1)
+        # A read that began just too early would have to be followed by another.
+        if is_at_rest and began < trusted_from < max(now, next_look) + (now - began):
+            next_look = trusted_from
+        may_be_last = is_told or max(now, next_look) >= min(trusted_from, give_up)
+        await session.pause(max(0, next_look - now))
+
+
+async def _as_just_seen(
+    sight: Sight, need: Need, targets_on: Targets | None, in_full: bool
+) -> tuple[Screen, Sequence[Element]] | None:
+    """The read that showed one step at rest serves the next, if it has what that one wants."""
+    look = sight.still_look
+    if look is None or (in_full and look.screen.tree.is_cheap):
+        return None
+    targets = await targets_on(look.screen) if targets_on else ()
+    if targets_on and bool(targets) == (need is Need.ABSENCE):
+        return None
+    is_trusted = look.began >= sight.trusted_from(need, look.glance, look.as_glanced(targets))
+    return (look.screen, targets) if is_trusted else None
+
+
+def _is_the_same_for_all(screen: Screen) -> bool:
+    """A web page is read anew, and where Android's keyboard is may be a guess for one target."""
+    tree = screen.tree
+    has_guess = tree.keyboard_area is not None and tree.keyboard is None
+    return not (tree.dialect == "web" or tree.unread or has_guess)
+
+
+async def _look(
+    session: Session,
+    enough: Callable[[Screen], Awaitable[bool]] | None = None,
+    *,
+    in_full: bool = True,
+) -> Look:
+    began, session.sight.still_look = time.monotonic(), None
+    with told_by_the_agent(session):
+        screen = await capture(session, enough, in_full=in_full)
+    await watch_app(session, screen)
+
+    def look() -> Look:
+        if screen.tree.dialect != "ios" or screen.tree.is_cheap:
+            return Look(began, screen, Glance.of(screen), screen)
+        cheap = as_if_read_cheaply(screen)
+        return Look(began, screen, Glance.of(cheap, spinners_on=screen), cheap)
+
+    return await compute(screen.tree, look)
 
 
 async def screen_to_show(session: Session) -> Screen:
@@ -91,24 +144,22 @@ async def screen_to_show(session: Session) -> Screen:
     await session.sight.catch_up(session.notes)
     if session.sight.may_be_changing:
         return (await settled(session))[0]
-    began = time.monotonic()
-    with told_by_the_agent(session):
-        screen = await capture(session)
-    await watch_app(session, screen)
-    session.sight.glanced(await compute(screen.tree, lambda: Glance.of(screen)), began, ())
-    return screen
+    look = await _look(session)
+    session.sight.glanced(look.glance, look.began, ())
+    return look.screen
 
 
 async def let_settle(session: Session, need: Need = Need.ACTION) -> None:
     """Before an action that names nothing on the screen, and can go on where none can be read."""
     await session.sight.catch_up(session.notes)
     if session.is_patient and session.sight.may_be_changing:
-        await settled_if_possible(session, need)
+        with unless_unreadable():
+            await settled(session, need, in_full=False)
 
 
-async def settled_if_possible(session: Session, need: Need = Need.ACTION) -> Screen | None:
+async def settled_if_possible(session: Session) -> Screen | None:
     with unless_unreadable():
-        return (await settled(session, need))[0]
+        return (await settled(session))[0]
     return None
 
 

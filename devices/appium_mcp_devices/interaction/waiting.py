@@ -12,8 +12,7 @@ from appium_mcp_devices.interaction.driver_ids import (
     on_screen_element,
     unique_locator,
 )
-from appium_mcp_devices.interaction.finding import POLL_SECONDS
-from appium_mcp_devices.interaction.flow_queries import flow_match
+from appium_mcp_devices.interaction.finding import POLL_SECONDS, look_for_flow
 from appium_mcp_devices.interaction.misses import MAX_CANDIDATES, nearest
 from appium_mcp_devices.interaction.settling import let_settle, settled, settled_if_possible
 from appium_mcp_devices.interaction.targets import TEXT, Found, Query
@@ -87,7 +86,8 @@ async def require_alive(session: Session, seconds: float) -> None:
     try:
         if not sight.crash:
             with unless_unreadable():
-                await settled(session, Need.ABSENCE, give_up=time.monotonic() + seconds)
+                give_up = time.monotonic() + seconds
+                await settled(session, Need.ABSENCE, give_up=give_up, in_full=False)
         earlier = sight.crash
         await require_no_logged_crash(session)
         if earlier:
@@ -132,17 +132,10 @@ async def _check_text(session: Session, query: Query, condition: Condition) -> W
 
 
 async def _check_flow(session: Session, query: Query, condition: Condition) -> Waited | None:
-    found = Found()
-
-    async def targets(screen: Screen) -> list[Element]:
-        nonlocal found
-        found = await flow_match(screen, query, session.driver)
-        return _in_view([found.element] if found.element else [])
-
-    screen, _ = await settled(session, _need(condition), targets)
-    waited = await _judge(
-        session, screen, [found.element] if found.element else [], condition, None
-    )
+    found = await look_for_flow(session, query, _need(condition), only_in_view=True)
+    assert found.screen
+    elements = [found.element] if found.element else []
+    waited = await _judge(session, found.screen, elements, condition, None)
     return waited and replace(waited, found=replace(waited.found, flow_match=found.flow_match))
 
 

@@ -142,6 +142,13 @@ def match_flow_selector(
     return covered
 
 
+def views_named_by(screen: Screen, selector: FlowSelector) -> list[Node]:
+    """All in the window that fit its own terms, whether or not they show. Raises ValueError."""
+    search, window = _Search(screen, {}), screen.tree.window or NOWHERE
+    inside = [n for n in screen.tree.nodes[1:] if not window.overlap(n.bounds or window).empty]
+    return search.fitting(selector, inside)
+
+
 class _Search:
     def __init__(self, screen: Screen, by_css: Mapping[str, Container[Node]]) -> None:
         self._screen, self._by_css = screen, by_css
@@ -168,9 +175,8 @@ class _Search:
         if selector.child_of:
             parents = self.matches(selector.child_of, nodes)
             nodes = [node for node in nodes if parents and parents[0].holds(node)]
-        found = nodes
-        if tests := list(self._own_tests(selector)):
-            found = [node for node in self.in_time(nodes) if all(test(node) for test in tests)]
+        found = self.fitting(selector, nodes)
+        if found is not nodes:
             holds_one = _holds_one_of(found)
             found = [node for node in found if not holds_one(node)]  # The deepest alone.
         for test in self._relations(selector, nodes):
@@ -179,6 +185,11 @@ class _Search:
             return sorted(found, key=lambda node: not node.clickable)
         found = sorted(found, key=reading_order)
         return [found[selector.index]] if -len(found) <= selector.index < len(found) else []
+
+    def fitting(self, selector: FlowSelector, nodes: list[Node]) -> list[Node]:
+        if tests := list(self._own_tests(selector)):
+            return [node for node in self.in_time(nodes) if all(test(node) for test in tests)]
+        return nodes
 
     def _is_in_window(self, node: Node) -> bool:
         owner = self._owners.get(node)

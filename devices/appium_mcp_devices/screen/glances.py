@@ -50,18 +50,17 @@ class Glance:
     spinners: frozenset[int]
 
     @classmethod
-    def of(cls, screen: Screen) -> "Glance":
+    def of(cls, screen: Screen, spinners_on: Screen | None = None) -> "Glance":
         own = [each for each in screen.elements if not screen.layout.is_on_keyboard(each.node)]
         keyboard = [each for each in screen.elements if each.role is Role.KEYBOARD]
         said = [(saying(each), each) for each in own]
-        in_view = [(says, each) for says, each in said if each.is_on_screen]
         solid = (each for each in own if each.role not in (Role.PROGRESS, Role.TOAST))
         # Spinners seldom have names, so a second one is told from one that always turns by count.
-        turning = Counter(says for says, each in in_view if _is_spinner(each))
+        turning = Counter(map(saying, filter(_is_spinner, (spinners_on or screen).elements)))
         spinners = frozenset(_digest(says, n) for says in turning for n in range(turning[says]))
         return cls(
             tuple(map(Mark.of, (*solid, *keyboard))),
-            frozenset(says for says, _ in in_view),
+            frozenset(says for says, each in said if each.is_on_screen),
             frozenset(says for says, _ in said) | spinners,
             spinners,
         )
@@ -94,7 +93,7 @@ def _has_mark(element: Element) -> bool:
 def _is_spinner(element: Element) -> bool:
     """A bar that shows how far something has got may stay for as long as its page does."""
     has_no_end = not element.value or element.node.xml.tag.endswith("ActivityIndicator")
-    return element.role is Role.PROGRESS and has_no_end
+    return element.role is Role.PROGRESS and has_no_end and element.is_on_screen
 
 
 def _digest(*parts: object) -> int:

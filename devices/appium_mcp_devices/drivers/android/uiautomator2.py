@@ -40,6 +40,15 @@ class UiAutomator2(AndroidPhone):
     types_without_touch = True
     may_show_pages = False
 
+    async def find(self, strategy: str, selector: str) -> list[str]:
+        """The agent completes a bare id only with an app that it was started for."""
+        if strategy == "id" and self.record.was_warm and self.record.app_id:
+            selector = selector if ":id/" in selector else f"{self.record.app_id}:id/{selector}"
+        return await super().find(strategy, selector)
+
+    async def tap(self, point: Point) -> None:
+        await self.wire.mobile("clickGesture", {"x": point.x, "y": point.y})
+
     async def pinch(
         self, area: Rect, point: Point | None, element: str | None, scale: float, velocity: float
     ) -> None:

@@ -6,6 +6,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers.driver import Field, number_in
 from appium_mcp_devices.drivers.ios.phone import IosPhone
 from appium_mcp_devices.drivers.touches import COMMAND_KEY
+from appium_mcp_devices.screen.cheap_reads import COSTLY_ATTRIBUTES
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Node, State
@@ -22,7 +23,12 @@ _SLIDER_SLACK_PERCENT = 2
 class XCUITest(IosPhone):
     has_wide_switches = True
     has_back_key = False
+    has_cheap_source = True
     may_show_pages = False
+
+    async def cheap_source(self) -> str:
+        asked = {"format": "xml", "excludedAttributes": ",".join(COSTLY_ATTRIBUTES)}
+        return str(await self.wire.mobile("source", asked, read=True))
 
     def state_attribute(self, node: Node, state: State) -> tuple[str, str | None]:
         if state is State.SELECTED:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers.driver import Field
+from appium_mcp_devices.drivers.touches import COMMAND_KEY
 from appium_mcp_devices.interaction.finding import same_element_now
 from appium_mcp_devices.interaction.resolver import Purpose, TargetResolver
 from appium_mcp_devices.interaction.settling import let_settle
@@ -14,10 +15,12 @@ from appium_mcp_devices.interaction.values.code_boxes import boxes_for, boxes_sp
 from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet
 from appium_mcp_devices.interaction.values.secrecy import admit_secret
 from appium_mcp_devices.interaction.values.typing import Typist
+from appium_mcp_devices.screen.controls import code_boxes
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.sources.android import is_wheel
 from appium_mcp_devices.screen.sources.nodes import TOGGLES, Role, State
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.sight import TappedField
 from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect
 from appium_mcp_devices.webdriver import Refused
 
@@ -85,14 +88,18 @@ async def _press_keys(
     if tap:
         found = await resolver.tap(found)
     # What was tapped may have handed the focus on, perhaps to a password's field.
-    driver, field = await resolver.driver(), Field()
+    tapped, field = resolver.session.sight.tapped_field, Field()
     with suppress(Refused):
-        field = Field(focused := await _focused_element(resolver))
-        if focused == found.id and found.element and found.element.role is Role.FIELD:
-            field = await driver.field_on_screen(focused, found.element)
-        else:
-            field = await driver.field_by_id(focused) or field
+        field = Field(await _focused_element(resolver))
+        field = await _described(resolver, field, tapped)
     try:
+        if tapped and not request.as_keys and _takes_a_value(field, tapped, request.text):
+            try:
+                return await Typist(resolver, found, field, request, tapped=tap).type()
+            except EffectAbsent:  # It may take one letter at a time.
+                request = replace(request, clear=True)
+                field = await _described(resolver, field, tapped)
+        request = replace(request, as_keys=True)
         return await Typist(resolver, found, field, request, tapped=tap).type()
     except EffectAbsent:
         # A code's first box keeps one key, and hands the focus on for the next.
@@ -109,10 +116,34 @@ async def _focused_element(resolver: TargetResolver) -> str:
     sight = session.sight
     while session.is_patient and sight.tapped_field and time.monotonic() < sight.reacted_by:
         with suppress(Refused):
-            if await driver.focused_element() == sight.tapped_field:
-                return sight.tapped_field
+            if await driver.focused_element() == sight.tapped_field.id:
+                return sight.tapped_field.id
         await session.pause(sight.still_seconds)
     return await driver.focused_element()
+
+
+async def _described(resolver: TargetResolver, field: Field, tapped: TappedField | None) -> Field:
+    """Of the field that was tapped, the read that aimed the tap tells all but what it holds now."""
+    driver = await resolver.driver()
+    assert field.id
+    if tapped is None or tapped.id != field.id:
+        return await driver.field_by_id(field.id) or field
+    if witness := resolver.session.wire.witness:
+        witness.saw(tapped.screen.tree.app_id)
+    field = await driver.field_on_screen(field.id, tapped.element)
+    if field.content is not None and not tapped.element.value:  # The focus may have filled it in.
+        reading = await driver.read_value(tapped.id)
+        field = replace(field, content="" if reading == field.placeholder else reading)
+    return replace(field, needs_tap=False)
+
+
+def _takes_a_value(field: Field, tapped: TappedField, text: str) -> bool:
+    """Android takes a whole text in the time of two keys. Code boxes pass keys on to each other."""
+    room = tapped.element.node.xml.get("max-text-length", "")
+    fits = not room.isdigit() or len(text) <= int(room)
+    is_plain = tapped.screen.tree.dialect == "android" and field.id == tapped.id
+    is_box = bool(code_boxes(tapped.screen, tapped.element))
+    return is_plain and field.content == "" and fits and not (is_box or COMMAND_KEY.search(text))
 
 
 async def set_toggle(resolver: TargetResolver, found: Found, text: str) -> ValueSet:

@@ -52,7 +52,8 @@ _FOR_TOOLS: Defaults = {
         "settings[waitForSelectorTimeout]": 0,
     },
     Platform.IOS: {
-        "settings[animationCoolOffTimeout]": 0.5,
+        "settings[animationCoolOffTimeout]": 0,
+        "settings[waitForIdleTimeout]": 0,
         "settings[maxTypingFrequency]": 45,
         # Otherwise WebDriverAgent reads the session's app even while a system prompt covers it.
         "settings[respectSystemAlerts]": True,

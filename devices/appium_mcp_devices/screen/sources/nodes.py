@@ -117,6 +117,7 @@ class Tree:
     unread: str = ""  # The part of the screen that the source leaves out, if it can be told.
     app_id: str | None = None  # Of the app in front, where the source leaves no doubt.
     lists_keyboard: bool = False  # Android's source has every window, and so the keyboard's.
+    is_cheap: bool = False  # iOS was not asked which views are visible.
     is_live_page: bool = False  # The browser has said what is in view and what is covered.
 
 

@@ -46,7 +46,10 @@ def is_html(source: str) -> bool:
 def parse_source(source: str) -> Tree:
     if len(source) > MAX_SOURCE_CHARACTERS:
         raise _too_large(f"{MAX_SOURCE_CHARACTERS:,} characters")
-    root = parse_markup(source.lstrip("\ufeff \t\r\n"))
+    return tree_of(parse_markup(source.lstrip("\ufeff \t\r\n")))
+
+
+def tree_of(root: XmlElement) -> Tree:
     reader: AndroidReader | IosReader | WebReader | LivePageReader
     if root.tag == "hierarchy":
         reader = AndroidReader()
