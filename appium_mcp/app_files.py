@@ -15,23 +15,29 @@ MAX_ENTRIES = 200_000
 _INFO_PLIST = re.compile(r"(Payload/)?[^/]+\.app/Info\.plist")
 _BASE_APK = re.compile(r"(splits/)?(base(-master)?|universal)\.apk")
 _ANDROID = "{http://schemas.android.com/apk/res/android}"
+_LAUNCHED = (
+    "application/*[not(@a:enabled='false')]"
+    "[intent-filter/category/@a:name='android.intent.category.LAUNCHER']/@a:name"
+)
+_UNKNOWN = None, None, None
 _ENTRY_MARK = b"PK\x01\x02"
 
 
 class AppIdentity(NamedTuple):
     app_id: str | None = None
     version: str | None = None
+    activity: str | None = None
 
 
 def read_identity(path: Path) -> AppIdentity:
     try:
         with path.open("rb") as file:
-            app_id, version = (None, None) if _has_too_many_entries(file) else _from_zip(file)
+            app_id, version, activity = _UNKNOWN if _has_too_many_entries(file) else _from_zip(file)
     except Exception:  # Its parsers raise all kinds of errors for a damaged file.
         return AppIdentity()
     if not (isinstance(app_id, str) and len(app_id) < 256 and APP_ID.fullmatch(app_id)):
         return AppIdentity()
-    return AppIdentity(app_id, version and version[:100])
+    return AppIdentity(app_id, version and version[:100], activity and activity[:300])
 
 
 def _has_too_many_entries(file: IO[bytes]) -> bool:
@@ -40,7 +46,7 @@ def _has_too_many_entries(file: IO[bytes]) -> bool:
     return sum(chunk.count(_ENTRY_MARK) for chunk in chunks) > MAX_ENTRIES
 
 
-def _from_zip(file: IO[bytes]) -> tuple[object, str | None]:
+def _from_zip(file: IO[bytes]) -> tuple[object, str | None, str | None]:
     with zipfile.ZipFile(file) as archive:
 
         def read(name: str) -> bytes:
@@ -53,17 +59,20 @@ def _from_zip(file: IO[bytes]) -> tuple[object, str | None]:
 
             manifest = AXMLPrinter(read("AndroidManifest.xml")).get_xml_obj()
             versions = (manifest.get(_ANDROID + name) for name in ("versionName", "versionCode"))
-            return manifest.get("package"), _version(*versions)
+            activity = next(iter(manifest.xpath(_LAUNCHED, namespaces={"a": _ANDROID[1:-1]})), None)
+            if activity and "." not in activity:
+                activity = f".{activity}"
+            return manifest.get("package"), _version(*versions), activity and str(activity)
         if name := next(filter(_INFO_PLIST.fullmatch, names), None):
             info = plistlib.loads(read(name))
             version = _version(info.get("CFBundleShortVersionString"), info.get("CFBundleVersion"))
-            return info.get("CFBundleIdentifier"), version
+            return info.get("CFBundleIdentifier"), version, None
         name = next(filter(_BASE_APK.fullmatch, names), None)
         # A bundle stores its packages as they are, so no small file unpacks into a huge one.
         if name and archive.getinfo(name).compress_type == zipfile.ZIP_STORED:
             with archive.open(name) as base:
                 return _from_zip(base)
-    return None, None
+    return _UNKNOWN
 
 
 def _version(name: object, number: object) -> str | None:

@@ -24,6 +24,7 @@ class Opened:
     driver_id: str
     asked: dict[str, Any]
     answered: dict[str, Any] = field(default_factory=dict)
+    was_warm: bool = False
 
     @property
     def capabilities(self) -> dict[str, Any]:

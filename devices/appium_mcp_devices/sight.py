@@ -70,7 +70,7 @@ class Look:
         if self.glanced_at is self.screen or not elements:
             return elements
         listed = {each.node.index: each for each in self.glanced_at.elements}
-        return [listed.get(e.node.index) or Element.unlisted(e.node, e.place) for e in elements]
+        return [listed.get(e.node.index) or self.screen.unlisted(e.node) for e in elements]
 
 
 @dataclass(frozen=True, slots=True)

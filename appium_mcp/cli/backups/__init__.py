@@ -29,6 +29,7 @@ from appium_mcp_devices.leftovers import AFTER_BACKUP, LEFTOVERS, UNKNOWN_HOLDER
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Row, Snapshot, StoreNotEmpty
+from appium_mcp_devices.lab.pool.records import WARM
 from appium_mcp_store.migration import HEARTBEATS
 from appium_mcp_store.snapshots import snapshots_of
 
@@ -151,8 +152,8 @@ async def _write_rows(archive: ZipFile, snapshot: Snapshot) -> _Found:
     found = _Found()
     with archive.open(backup_file.ROWS, "w", force_zip64=True) as lines:
         async for row in snapshot.rows:
-            if row.key.startswith(HEARTBEATS):
-                continue  # Those servers do not run on the restored store.
+            if row.key.startswith((HEARTBEATS, WARM)):
+                continue  # Those servers and sessions do not run on the restored store.
             lines.write(backup_file.line_of(row))
             found.rows += 1
             found.any_lasting |= row.expires_at is None

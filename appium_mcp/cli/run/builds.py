@@ -52,7 +52,7 @@ def _read(app: Path) -> Build:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise UsageError(f"{app} cannot be read: {error.strerror}.") from None
-    return Build(app, digest, *read_identity(app))
+    return Build(app, digest, *read_identity(app)[:2])
 
 
 def apps_under_test(flows: Sequence[Flow], env: Mapping[str, str]) -> list[str]:

@@ -291,7 +291,9 @@ class LabClient:
     async def _give_back(self, session_id: str) -> None:
         """It waits for no approval, since a session that is not renewed lapses."""
         try:
-            await self._call(_SESSIONS, {"action": "delete", "sessionId": session_id})
+            await self._call(
+                _SESSIONS, {"action": "delete", "sessionId": session_id, "async": True}
+            )
         except CallError as error:
             if error.code not in _SESSION_GONE:
                 note(f"Session {session_id} could not be given back. The lab will take it back.")

@@ -90,7 +90,7 @@ class SessionArguments(Arguments):
     ] = 0
     remote_server_url: Annotated[str, Field(max_length=2000)] | None = None
     session_id: str | None = None
-    detached: Annotated[bool, Field(alias="async", description="Return a task at once")] = False
+    detached: Annotated[bool, Field(alias="async", description="Do not wait")] = False
     idempotency_key: Annotated[
         Name | None, Field(description="A retry with this key joins the first call")
     ] = None
@@ -174,15 +174,20 @@ async def detach(context: Context, args: SessionArguments) -> Result:
 async def delete(context: Context, args: SessionArguments) -> Result:
     record = await _meant(context, args)
     which = f"Session {record.id}" if args.session_id else "Active session"
-    return await _give_back(context, record, f"{which} deleted successfully.", detach=False)
+    done = f"{which} deleted successfully."
+    return await _give_back(context, record, done, detach=False, waits=not args.detached)
 
 
-async def _give_back(context: Context, record: SessionRecord, done: str, *, detach: bool) -> Result:
+async def _give_back(
+    context: Context, record: SessionRecord, done: str, *, detach: bool, waits: bool = True
+) -> Result:
     services = context.services
     saved = partial(saved_recordings, services.artifacts, record.owner, record.id)
     was_recording = await is_under_way(Notes(services.store, record.lease_id))
     earlier = await saved() if was_recording else set()
-    clean = await services.lab.give_back(context.owner, record, detach=detach)
+    clean = await services.lab.give_back(
+        context.owner, record, detach=detach, waits=waits or was_recording
+    )
     result = Result(done if clean else done + _CHECKING, facts={"is_unchecked": not clean})
     if not was_recording:
         return result
@@ -261,7 +266,7 @@ SESSION_MANAGEMENT = Tool(
             checks_ownership=True,
         ),
         "detach": standalone(detach, Access.USE, takes=_ID, destructive=True),
-        "delete": standalone(delete, Access.USE, takes=_ID, destructive=True),
+        "delete": standalone(delete, Access.USE, takes=(*_ID, "async"), destructive=True),
         "list": standalone(list_sessions, Access.READ),
         "select": standalone(select, Access.READ, needs=_ID),
     },

@@ -25,6 +25,8 @@ class Build:
     """As the device's Appium can fetch it."""
     app_id: str | None = None
     version: str | None = None
+    activity: str | None = None
+    """The one that Android's launcher starts."""
     sha256: str | None = None
     source: str | None = None
     """As its caller named it, unless that is a URL which may carry a credential."""

@@ -101,6 +101,12 @@ class Driver:
     async def new_crash_reports(self) -> list[Any]:
         return []
 
+    async def drop_logs(self) -> None:
+        """Appium hands out each line once. It refuses where it keeps no log."""
+        with suppress(Refused):
+            await self.new_log_entries()
+        await self.new_crash_reports()
+
     # The screen
 
     async def source(self) -> str:

@@ -9,6 +9,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import named_apps
 from appium_mcp_devices.commands import apps, installs
 from appium_mcp_devices.commands.installs import Build
+from appium_mcp_devices.drivers.phone import PermissionChange
 from appium_mcp_devices.handover import settings
 from appium_mcp_devices.handover.witness import note_holders_own
 from appium_mcp_devices.inventory.entries import Device
@@ -129,6 +130,50 @@ async def _note_typed(session: Session, app_id: str, is_own: bool) -> None:
         await session.leftovers.change(
             lambda left: left.with_app(app_id, typed=True, holders_own=is_own)
         )
+
+
+async def start_as_a_driver_would(
+    session: Session, wanted: Mapping[str, Any], build: Build | None
+) -> dict[str, Any]:
+    """For a session that Appium started before the lease. Gives the capabilities that it now has.
+
+    It follows UiAutomator2's initAUT and XCUITest's installAUT. The log begins with the launch.
+    """
+    phone, is_android = session.phone, session.platform is Platform.ANDROID
+    done = {name: value for name, value in wanted.items() if name.startswith("settings[")}
+    if done:
+        await phone.update_settings({name[9:-1]: value for name, value in done.items()}, read=True)
+    app_id = wanted.get("appPackage") or wanted.get("bundleId") or (build and build.app_id)
+    launches = bool(app_id) and wanted.get("autoLaunch", True)
+    if app_id:
+        done["appPackage" if is_android else "bundleId"] = app_id
+        restarts = launches and (wanted.get("forceAppLaunch") or not wanted.get("noReset"))
+        if not await _install_or_reset(session, app_id, wanted, build) and restarts:
+            await phone.stop(app_id)
+    await phone.drop_logs()
+    if app_id and launches:
+        await phone.activate(app_id)
+    return done | ({"appActivity": build.activity} if build and build.activity else {})
+
+
+async def _install_or_reset(
+    session: Session, app_id: str, wanted: Mapping[str, Any], build: Build | None
+) -> bool:
+    """Whether it did either, after which the app is not running."""
+    phone, is_android = session.phone, session.platform is Platform.ANDROID
+    is_there = build is None or await phone.is_installed(app_id)
+    if is_there and (wanted.get("noReset") or not (is_android or build)):
+        return False
+    if is_there and is_android:
+        await phone.clear(app_id)
+    elif build:
+        if is_there:
+            await phone.remove(app_id, keep_data=False)
+        await phone.install(build.url, session.wire.timeouts.start)
+    if is_android and wanted.get("autoGrantPermissions"):
+        with suppress(Refused):
+            await phone.change_permissions(app_id, PermissionChange(["all"], "grant", None, None))
+    return True
 
 
 async def note_start(session: Session, answered: Mapping[str, Any], build: Build | None) -> None:

@@ -186,7 +186,7 @@ async def _confirmed(session: Session, query: Query, screen: Screen, found: Foun
     with suppress(ValueError, CallError):  # The full read meets the same, and tells of it.
         views = await asyncio.to_thread(views_to_confirm, screen, selector, found.flow_match)
         for view in views or ():
-            seen = Found(screen=screen, element=Element.unlisted(view, Place.ON_SCREEN))
+            seen = Found(screen=screen, element=screen.unlisted(view))
             known = await identify(session, seen)
             if not await session.driver.is_displayed(known.element_id):
                 return None

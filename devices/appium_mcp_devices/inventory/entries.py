@@ -131,6 +131,8 @@ class Device:
     """Why discovery found it unusable."""
     dedicated: bool = False
     """An inventory file lists it. Any other phone may be somebody's own, with their data on it."""
+    warm: bool = False
+    """A fresh Appium session is kept ready while it is free."""
     clear_data: tuple[str, ...] = ()
     """The apps whose data is erased after every holder, by id or by pattern."""
     keep_data: tuple[str, ...] = ()

@@ -231,6 +231,7 @@ def _slot(server: AppiumServer, entry: ServerTable, number: int) -> Device:
 
 def _device(name: str, entry: DeviceTable, server: AppiumServer, inherited: ServerTable) -> Device:
     allow = inherited.allow if entry.allow is None else entry.allow
+    is_a_phone = entry.udid is not None and entry.platform is not Platform.GENERAL
     return Device(
         name=name,
         server=server,
@@ -242,6 +243,7 @@ def _device(name: str, entry: DeviceTable, server: AppiumServer, inherited: Serv
         capabilities=flatten(inherited.capabilities) | flatten(entry.capabilities),
         reset=RESET_STEPS if entry.reset is None else tuple(entry.reset),
         dedicated=True,
+        warm=is_a_phone and (not server.attach if entry.warm is None else entry.warm),
         clear_data=tuple(entry.clear_data),
         keep_data=tuple(entry.keep_data),
         hooks={hook: tuple(command) for hook, command in entry.hooks.items()},

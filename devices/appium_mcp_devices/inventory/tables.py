@@ -92,6 +92,7 @@ class DeviceTable(Table):
     reset: list[Step] | None = None
     clear_data: list[AppId] = []
     keep_data: list[AppId] = []
+    warm: bool | None = None
     hooks: dict[Hook, Annotated[list[str], Field(min_length=1)]] = {}
 
 

@@ -17,6 +17,7 @@ from appium_mcp_devices.inventory.entries import (
 from appium_mcp_devices.inventory.sources import InventorySource
 from appium_mcp_devices.joining.hosts import JoinedHost, JoinedHosts
 from appium_mcp_devices.joining.report import DEVICE_CAPABILITY, Offered
+from appium_mcp_devices.platforms import Platform
 
 _NAME_TAKEN = "Its udid is the name or the udid of a device in the lab's own inventory."
 
@@ -92,6 +93,7 @@ class WithJoinedHosts:
             allow_install=offered.allow_install,
             problem=problem,
             dedicated=offered.dedicated,
+            warm=offered.warm and udid is not None and offered.platform is not Platform.GENERAL,
             clear_data=offered.clear_data,
             keep_data=offered.keep_data,
             model=offered.model,

@@ -42,6 +42,7 @@ class Offered(BaseModel, frozen=True):
     keep_data: Annotated[tuple[AppId, ...], Field(max_length=100)] = ()
     allow_install: bool | None = None
     dedicated: bool = False
+    warm: bool = False
     simulated: bool = False
     problem: _Text | None = None
 
@@ -54,6 +55,7 @@ class Offered(BaseModel, frozen=True):
             {
                 **{name: getattr(device, name) for name in same},
                 "server": server,
+                "warm": device.warm or not (device.dedicated or device.server.attach),
                 "tags": sorted(device.tags),
                 "allow": None if device.allow is None else sorted(device.allow),
                 "capabilities": {name: str(device.capabilities[name]) for name in sorted(public)},

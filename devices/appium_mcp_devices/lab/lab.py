@@ -7,7 +7,7 @@ from functools import cached_property
 from appium_mcp_devices.lab.device_list.stored import drop_unused_lists
 from appium_mcp_devices.lab.devices import Devices
 from appium_mcp_devices.lab.migrations import PoolMigration
-from appium_mcp_devices.lab.sessions import attaching, endings, starting, turns
+from appium_mcp_devices.lab.sessions import attaching, endings, starting, turns, warming
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.lab.store_keys import POOL
 from appium_mcp_devices.lab.upkeep import Upkeep
@@ -33,6 +33,10 @@ class Lab(LabParts):
         return Devices(self)
 
     @cached_property
+    def _warming(self) -> warming.Warming:
+        return warming.Warming(self)
+
+    @cached_property
     def chores(self) -> Sequence[Callable[[], Awaitable[None]]]:
         """Each is to be run once a second."""
         return (
@@ -40,6 +44,7 @@ class Lab(LabParts):
             self.device_list.follow_inventory,
             Upkeep(self).run_once,
             self.queue.review,
+            self._warming.run_once,
         )
 
     async def migration_steps(self) -> Sequence[MigrationStep]:
@@ -59,6 +64,7 @@ class Lab(LabParts):
 
     async def finish_work(self, grace_seconds: float) -> None:
         self.queue.close()
+        await self._warming.stop()
         await self.replica.settle(grace_seconds)
 
     async def stop(self) -> None:

@@ -46,6 +46,7 @@ class _SharedFields(BaseModel):
     allow_install: bool | None = None
     problem: str | None = None
     dedicated: bool = True
+    warm: bool = False
     clear_data: list[str] = []
     keep_data: list[str] = []
     model: str | None = None

@@ -89,9 +89,11 @@ class Leases:
         table = self.view.leases
         if table.holding(device) or table.holds_platform_of(device):
             return None
-        lease = self._new(device, ticket, "", device.platform or Platform.GENERAL, None)
-        lease = lease.model_copy(update={"state": "ending"})
+        lease = self.unclaimed(device).model_copy(update={"ticket": ticket, "state": "ending"})
         return lease if await self._create(lease, device, {}, {}) else None
+
+    def unclaimed(self, device: Device) -> Lease:
+        return self._new(device, "", "", device.platform or Platform.GENERAL, None)
 
     def _new(
         self, device: Device, ticket: str, owner: str, platform: Platform, quota_key: str | None
@@ -192,7 +194,10 @@ class Leases:
         first = zlib.crc32(device.key.encode())
         for step in range(PORT_SLOTS):
             slot = (first + step) % PORT_SLOTS
-            if (key := port_key(device.server.host, slot)) not in self.view.leases.port_keys:
+            key = port_key(device.server.host, slot)
+            kept_for = self.view.warm_ports.get(key, device.key)
+            is_kept = kept_for != device.key and kept_for in self.view.warm
+            if key not in self.view.leases.port_keys and not is_kept:
                 return {"port_slot": slot, "port_key": key}
         raise CallError(
             ErrorCode.DEVICE_BUSY,

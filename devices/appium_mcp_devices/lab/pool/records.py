@@ -7,10 +7,12 @@ from pydantic import BaseModel
 
 from appium_mcp_devices.lab.device_list.filters import DeviceFilter
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Opened
 from appium_mcp_store import Store, key_part
 
 LEASES = "pool/lease/"
 WAITERS = "pool/wait/"
+WARM = "pool/warm/"
 LAST_CLAIM = "pool/last-claim"
 
 Place = tuple[int, str]
@@ -69,6 +71,24 @@ class Lease(BaseModel, frozen=True):
     @property
     def is_in_quarantine(self) -> bool:
         return self.state in ("quarantined", "checking")
+
+
+class Warm(BaseModel, frozen=True):
+    """The Appium session that waits on a free phone."""
+
+    unclaimed: Lease
+    """Nobody's. It says where the session is, and which ports are kept for it."""
+    opened: Opened | None = None
+    """None while it starts."""
+    is_lost: bool = False
+
+    @property
+    def key(self) -> str:
+        return WARM + self.unclaimed.device_key
+
+    @property
+    def entry(self) -> dict[str, str | None]:
+        return {self.key: self.model_dump_json()}
 
 
 def port_key(host: str, slot: int) -> str:

@@ -16,7 +16,15 @@ from appium_mcp_devices.lab.device_list.index import Candidates, DeviceIndex, Ra
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
 from appium_mcp_devices.lab.pool.lease_table import LeaseTable
 from appium_mcp_devices.lab.pool.leftover_table import LeftoverTable
-from appium_mcp_devices.lab.pool.records import LAST_CLAIM, LEASES, WAITERS, Lease, Waiter
+from appium_mcp_devices.lab.pool.records import (
+    LAST_CLAIM,
+    LEASES,
+    WAITERS,
+    WARM,
+    Lease,
+    Waiter,
+    Warm,
+)
 from appium_mcp_devices.lab.pool.waiters_by_device import WaitersByDevice
 from appium_mcp_devices.lab.store_keys import DRAINS
 from appium_mcp_devices.leftovers import CHOICES, LEFTOVERS, Leftovers
@@ -41,6 +49,12 @@ class PoolView:
         """Of the listed devices."""
         self.kept: set[Device] = set()
         self.drained: dict[str, str] = {}
+        self.warm: dict[str, str] = {}
+        """The devices that have a warm session, by key, with the list that each is kept up by."""
+        self.warm_ports: dict[str, str] = {}
+        """By the key of a port, the key of the device whose warm session has it."""
+        self.released: set[str] = set()
+        """The warm devices that have been given back, until upkeep has seen to them."""
         self.last_claim: str | None = None
         self.on_change: Callable[[], None] = lambda: None
         self.on_waiter_gone: Callable[[str], None] = lambda ticket: None
@@ -56,6 +70,8 @@ class PoolView:
             self._apply_waiter(key.removeprefix(WAITERS), value)
         elif key.startswith(LEASES):
             self._apply_lease(key.removeprefix(LEASES), value)
+        elif key.startswith(WARM):
+            self._apply_warm(key.removeprefix(WARM), value)
         elif key.startswith(DRAINS):
             self._apply_drain(key.removeprefix(DRAINS), value)
         elif key.startswith(LEFTOVERS):
@@ -185,8 +201,17 @@ class PoolView:
         else:
             for device in self.index.with_key(device_key):
                 self.index.send_to_back(device)
+                self.released |= {device_key} if device.warm else set()
         for each in filter(None, (before, lease)):
             self._reconsider(self.leases.devices_affected_by(each))
+
+    def _apply_warm(self, device_key: str, value: str | None) -> None:
+        if value is not None:
+            unclaimed = Warm.model_validate_json(value).unclaimed
+            self.warm[device_key] = unclaimed.device_list
+            self.warm_ports[unclaimed.port_key] = device_key
+        else:
+            self.warm.pop(device_key, None)
 
     def _apply_drain(self, device_key: str, reason: str | None) -> None:
         self.drained.pop(device_key, None)

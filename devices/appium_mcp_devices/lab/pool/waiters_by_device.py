@@ -72,6 +72,10 @@ class WaitersByDevice:
     def became_free(self, device: Device) -> None:
         self._hopeful |= self._lines_for(device)
 
+    def wants(self, device: Device) -> bool:
+        self._bring_up_to_date()
+        return bool(self._lines_for(device))
+
     def anything_may_be_free(self) -> None:
         self._hopeful.update(self._lines.values())
 

@@ -1,7 +1,7 @@
 """Before a holder: the last one's leftovers are erased, at a create or by an admin's choice."""
 
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Literal
 
 import structlog
@@ -16,6 +16,7 @@ from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.filters import same_release
 from appium_mcp_devices.lab.pool.leases import LeaseLost
 from appium_mcp_devices.lab.pool.records import Lease
+from appium_mcp_devices.lab.sessions import warming
 from appium_mcp_devices.lab.sessions.capabilities import for_check
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.leftovers import AFTER_BACKUP, EVERYWHERE, Choice, Leftovers, choice_key
@@ -47,15 +48,19 @@ class OtherVersion(Exception):
 
 async def prepare(
     lab: LabParts, lease: Lease, device: Device, requested: Requested, build: Build | None
-) -> None:
-    """For a lease that is starting. The work has a session of its own, so that the holder's
-    log shows nothing of the last one's. Raises PhoneKept and OtherVersion."""
+) -> Opened | None:
+    """For a lease that is starting. Gives the phone's warm session if the holder can have it, with
+    its app started. Raises PhoneKept and OtherVersion."""
     if device.is_slot or lease.platform is Platform.GENERAL:
-        return
+        return None
     await _require_version(lab, lease, device, requested)
     asked, others = requested.passed_on, await _to_erase(lab, lease, device)
+    opened = await warming.take(lab, lease, device)
+    wanted = lab.drivers.capabilities(lease, device, requested)
+    is_for_holder = opened is not None and warming.can_serve(opened, wanted, requested, build)
     if others or build or preparing.outlasting(device, lease.platform, asked):
-        async with _opened_for_cleaning(lab, lease, device, requested) as session:
+        opened = opened or await _open_for_cleaning(lab, lease, device, requested)
+        async with _closed_on_failure(lab, lease, device, opened) as session:
             await _erase_for_next_holder(lab, session, others)
             await preparing.note_what_capabilities_change(session, asked)
             if build:
@@ -65,6 +70,14 @@ async def prepare(
     await preparing.note_named_apps(unopened, asked)
     for app_id in requested.apps_under_test if device.dedicated else ():
         await note_holders_own(unopened, app_id)
+    if opened and is_for_holder:
+        async with _closed_on_failure(lab, lease, device, opened) as session:
+            with suppress(Refused):  # The driver may manage it, as by signing the app, or say why.
+                done = await preparing.start_as_a_driver_would(session, wanted, build)
+                return Opened(opened.driver_id, wanted, opened.answered | done, was_warm=True)
+    if opened:
+        await _quit(lab, device, opened, lab.leases.fence(lease))
+    return None
 
 
 async def prepare_attached(
@@ -83,8 +96,11 @@ async def erase_all(lab: LabParts, device: Device, scope: Scope) -> None:
         apps = (item for left in lab.view.leftovers.on(device) for item in left.apps)
         await _remember(lab, device, set(apps) & set(keeping), "erase", scope)
         if items:
-            async with _opened_for_cleaning(lab, lease, device, Requested()) as session:
+            opened = await warming.take(lab, lease, device)
+            opened = opened or await _open_for_cleaning(lab, lease, device, Requested())
+            async with _closed_on_failure(lab, lease, device, opened) as session:
                 await erase(session, items, by_admin=True)
+            await _quit(lab, device, opened, lab.leases.fence(lease))
 
 
 async def share(lab: LabParts, device: Device, scope: Scope) -> None:
@@ -116,9 +132,9 @@ async def _require_version(
     if not wanted or device.version or not device.udid:
         return
     if (version := await lab.store.get(key)) is None:
-        fence = lab.leases.fence(lease)
-        opened = await lab.drivers.open(lease, device, for_check(requested.passed_on), fence)
-        await _quit(lab, device, opened, fence)
+        opened = await warming.take(lab, lease, device)
+        opened = opened or await _open_for_cleaning(lab, lease, device, requested)
+        await _quit(lab, device, opened, lab.leases.fence(lease))
         version = str(opened.capabilities.get("platformVersion") or "unknown")[:20]
         await lab.store.commit({key: version}, ttl=_VERSION_SECONDS)
     if not same_release(wanted, version):
@@ -208,20 +224,24 @@ async def _out_of_the_pool(lab: LabParts, device: Device) -> AsyncIterator[Lease
             await lab.leases.release(lease)
 
 
-@asynccontextmanager
-async def _opened_for_cleaning(
+async def _open_for_cleaning(
     lab: LabParts, lease: Lease, device: Device, holders: Requested
-) -> AsyncIterator[Session]:
+) -> Opened:
     fence = lab.leases.fence(lease)
-    opened = await lab.drivers.open(lease, device, for_check(holders.passed_on), fence)
+    return await lab.drivers.open(lease, device, for_check(holders.passed_on), fence)
+
+
+@asynccontextmanager
+async def _closed_on_failure(
+    lab: LabParts, lease: Lease, device: Device, opened: Opened
+) -> AsyncIterator[Session]:
     try:
         yield lab.own_session(lease, device, opened)
     except (OutcomeUnknown, LeaseLost, StoreUnavailable):
         raise  # The check that follows ends the session.
     except Exception:
-        await _quit(lab, device, opened, fence)
+        await _quit(lab, device, opened, lab.leases.fence(lease))
         raise
-    await _quit(lab, device, opened, fence)
 
 
 async def _quit(lab: LabParts, device: Device, opened: Opened, fence: Guard) -> None:

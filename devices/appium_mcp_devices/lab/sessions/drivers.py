@@ -71,14 +71,17 @@ class Drivers:
     async def open(
         self, lease: Lease, device: Device, requested: Requested, guard: Guard
     ) -> Opened:
-        timeouts, capabilities = self._servers.timeouts, self.capabilities(lease, device, requested)
+        capabilities = self.capabilities(lease, device, requested)
         await guard()
+        return await self.open_with(device, capabilities)
+
+    async def open_with(self, device: Device, capabilities: dict[str, Any]) -> Opened:
         try:
             value = await self._servers.connection(device.server).send(
                 "POST",
                 "/session",
                 new_session_body(capabilities),
-                timeout=timeouts.start,
+                timeout=self._servers.timeouts.start,
                 read=False,
             )
         except NotSent:
@@ -177,6 +180,7 @@ def record_of(lease: Lease, opened: Opened, now: float, **more: Any) -> SessionR
         platform=lease.platform,
         automation=str(capabilities.get("automationName") or capabilities.get("browserName") or ""),
         created_at=now,
+        was_warm=opened.was_warm,
         app_id=app_id if isinstance(app_id, str) else None,
         app_activity=str(capabilities.get("appActivity") or "") or None,
         agent_app_id=webdriveragent_id(capabilities) if lease.platform is Platform.IOS else None,

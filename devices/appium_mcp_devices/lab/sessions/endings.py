@@ -45,14 +45,16 @@ async def explain_refusal(lab: LabParts, record: SessionRecord, error: Refused) 
     return ended(reason)
 
 
-async def give_back(lab: LabParts, owner: Owner, record: SessionRecord, *, detach: bool) -> bool:
-    """The owner's delete or detach, in its turn. True when the device is back in the pool."""
+async def give_back(
+    lab: LabParts, owner: Owner, record: SessionRecord, *, detach: bool, waits: bool = True
+) -> bool:
+    """The owner's delete or detach, in its turn. False if the device was seen to need a check."""
     async with lab.store.lock(record.id):
         record = await lab.ownership.resolve(owner, record.id)
         reason = DETACHED if detach else DELETED
         returning = await end(lab, record, reason, expected=True, quit_driver=not detach)
     try:
-        return returning is not None and await asyncio.shield(returning)
+        return returning is not None and (not waits or await asyncio.shield(returning))
     except StoreUnavailable:
         return False  # The session has ended all the same, and upkeep has its device checked.
 

@@ -1,29 +1,26 @@
 """Between holders: a device returns clean, or is quarantined until it passes a check."""
 
 from contextlib import suppress
-from typing import Any
 
 import structlog
-from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.capabilities.requested import Requested, flatten
-from appium_mcp_devices.drivers.answers import parse_answer
+from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.handover.preparing import CHANGED_NOTE, RESTORING_NOTE
 from appium_mcp_devices.handover.reset import reset_device
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.appium_servers import PROBE_TIMEOUT_SECONDS, AppiumServers
 from appium_mcp_devices.lab.device_hooks import DeviceHooks
 from appium_mcp_devices.lab.pool.leases import LeaseLost
 from appium_mcp_devices.lab.pool.records import Lease
+from appium_mcp_devices.lab.sessions import warming
 from appium_mcp_devices.lab.sessions.capabilities import for_check
+from appium_mcp_devices.lab.sessions.outsiders import outsider_since
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
 from appium_mcp_devices.session_record import SessionRecord
-from appium_mcp_devices.webdriver import AppiumConnection, NotSent
-from appium_mcp_devices.webdriver.driver import segment
+from appium_mcp_devices.webdriver import NotSent
 
 FIRST_RECHECK_SECONDS = 5
 LONGEST_RECHECK_SECONDS = 300
@@ -155,6 +152,7 @@ async def _prove(lab: LabParts, lease: Lease, device: Device) -> None:
         if lab.servers.is_down(device.server):
             raise NotSent(device.server.name)
         return
+    await warming.close(lab, lease, device, await warming.take(lab, lease, device))
     notes = Notes(lab.store, lease.ticket)
     if "boot" in device.hooks and await notes.get(POWER_NOTE):
         hooks = DeviceHooks(device, fence, lab.servers.connection(device.server))
@@ -194,49 +192,3 @@ async def _reset_and_quit(lab: LabParts, session: Session, *, quit_driver: bool)
         await hooks.check_proxy(proxy, timeout, is_set=False)
     if "reset" in device.hooks:
         await hooks.run("reset", lab.timeouts.start)
-
-
-class _Listed(BaseModel):
-    id: str
-    created: float = 0
-    capabilities: dict[str, Any] = {}
-
-
-async def outsider_since(servers: AppiumServers, device: Device, *own: str | None) -> float | None:
-    """When a session began that somebody opened straight on Appium, which ends whatever the
-    phone had before. None if there is none, or if Appium will not say.
-
-    Appium lists its sessions only with `--allow-insecure='*:session_discovery'`. It goes on
-    listing the lab's `own` after the on-device agent has dropped that for the outsider's.
-    """
-    if device.is_slot:
-        return None
-    try:
-        connection = servers.connection(device.server)
-        listed = await connection.send(
-            "GET", "/appium/sessions", timeout=PROBE_TIMEOUT_SECONDS, read=True
-        )
-        sessions = parse_answer(listed, list[_Listed])
-    except CallError:
-        return None
-    for session in sessions:
-        capabilities = flatten(session.capabilities)
-        udid = capabilities.get("deviceUDID") or capabilities.get("udid")
-        is_on_it = session.id not in own and str(udid).casefold() in device.udids
-        if is_on_it and await _is_alive(connection, session.id):
-            return session.created / 1000
-    return None
-
-
-async def _is_alive(connection: AppiumConnection, session_id: str) -> bool:
-    """Appium also lists sessions that a newer one has ended.
-
-    A real command would keep an idle session open. This one is refused for its empty body, but
-    only after Appium has looked for the session.
-    """
-    try:
-        path = f"/session/{segment(session_id, 'a session id')}/appium/log_event"
-        await connection.send("POST", path, {}, timeout=PROBE_TIMEOUT_SECONDS, read=True)
-    except CallError as error:
-        return error.code != ErrorCode.SESSION_ENDED
-    return True

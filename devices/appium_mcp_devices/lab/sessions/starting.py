@@ -176,8 +176,8 @@ async def _start(
         if build := order.build and await order.build(device):
             requested = replace(requested, passed_on={**requested.passed_on, "app": build.url})
         lab.drivers.capabilities(lease, device, requested)  # Refusals come before any change.
-        await cleaning.prepare(lab, lease, device, requested, build)
-        opened = await lab.drivers.open(lease, device, requested, fence)
+        warm = await cleaning.prepare(lab, lease, device, requested, build)
+        opened = warm or await lab.drivers.open(lease, device, requested, fence)
     except LeaseLost:
         raise _taken_back() from None
     except OutcomeUnknown as error:
