@@ -11,6 +11,7 @@ import sys
 import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from appium_mcp.client import Lab
@@ -61,19 +62,23 @@ class Race:
         command += ["--caps", capabilities, "test", "--output", output, *files]
         return await self._timed(appium, command, {"DO_NOT_TRACK": "1"})
 
-    async def floor(self, files):
+    async def floor(self, files, *, is_true=False):
         appium = ModelledAppium(self._platform, self._scale)
-        return Timed(await Floor(appium).seconds(files), appium.phone.pressed, Counter())
+        return Timed(
+            await Floor(appium, is_true=is_true).seconds(files), appium.phone.pressed, Counter()
+        )
 
-    async def agent(self, checkout=None):
-        """Seconds for a create that names the app, a snapshot and a sign-in."""
+    async def agent(self, checkout=None, *, names_app=False):
+        """Seconds for a create, a snapshot and a sign-in. An app that is not named is open."""
         appium, server = await self._lab(checkout)
         named = {"appPackage" if self._platform == "android" else "bundleId": BOOKSHOP}
+        if not names_app:
+            appium.phone.activate(BOOKSHOP)
 
         def sign_in():
             with Lab(server.url, key(0)) as lab:
                 began = time.monotonic()
-                with lab.device(self._platform, capabilities=named) as phone:
+                with lab.device(self._platform, capabilities=named if names_app else {}) as phone:
                     phone.call("appium_snapshot")
                     for hint, text in (("Email", "ada@example.com"), ("Password", "correct horse")):
                         phone.call("appium_set_value", strategy="text", selector=hint, text=text)
@@ -134,10 +139,10 @@ async def _ended(process):
 
 
 async def _flows(race, title):
-    contenders = (race.ours, race.peers, race.floor)
+    contenders = (race.ours, race.peers, race.floor, partial(race.floor, is_true=True))
     times = await asyncio.gather(*(each(files) for files in JOBS.values() for each in contenders))
     for number, job in enumerate(JOBS):
-        ours, peers, floor = times[3 * number : 3 * number + 3]
+        ours, peers, floor, true_floor = times[4 * number : 4 * number + 4]
         if ours.pressed != floor.pressed:
             sys.exit(f"We pressed {ours.pressed}, and the flows ask for {floor.pressed}.")
         wrong = "" if peers.pressed == floor.pressed else ", with other taps than the flows'"
@@ -145,16 +150,18 @@ async def _flows(race, title):
         row(f"{title}, {job}: as fast as the peer", [peers.seconds / ours.seconds], note=seconds)
         started = peers.seconds - peers.charges["session"]
         row("  had its session cost nothing", [started / ours.seconds], note=f"{started:.1f} s")
-        row("  the floor would be", [peers.seconds / floor.seconds], note=f"{floor.seconds:.1f} s")
+        for name, least in (("the floor", floor), ("the floor of a true verdict", true_floor)):
+            row(f"  {name}", [peers.seconds / least.seconds], note=f"{least.seconds:.1f} s")
 
 
 async def _agents(race, title, baseline):
     warm, cold = await asyncio.gather(race.create(warm=True), race.create(warm=False))
     row(f"{title}: a warm create against a cold one", [warm / cold], note=f"{warm:.2f} s")
-    if baseline:
-        now, before = await asyncio.gather(race.agent(), race.agent(baseline))
-        seconds = f"{now:.1f} s against {before:.1f} s"
-        row(f"{title}: an agent's sign-in, as fast as the baseline", [before / now], note=seconds)
+    for names_app in (False, True) if baseline else ():
+        agents = (race.agent(checkout, names_app=names_app) for checkout in (None, baseline))
+        now, before = await asyncio.gather(*agents)
+        what = f"{title}: an agent's sign-in{', with a launch' * names_app}, against the baseline"
+        row(what, [before / now], note=f"{now:.1f} s against {before:.1f} s")
 
 
 async def _compare(baseline):

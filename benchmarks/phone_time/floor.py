@@ -2,6 +2,9 @@
 
 It reads the phone's state directly, so it needs no settling to be right. It does pay for a read
 before each step, and waits until the app has reacted.
+
+A true verdict needs more: a second read to show the screen at rest, and the app's time to react
+before anything is found absent and before a flow ends. `is_true` adds those.
 """
 
 import asyncio
@@ -16,10 +19,12 @@ from benchmarks.phone_time.bookshop import BOOKSHOP
 from benchmarks.phone_time.model import ModelledAppium
 
 _LONGEST_DRAG, _QUICKEST_DRAG_MS = 0.9, 200
+_REACTION_SECONDS = 2
 
 
 class Floor:
-    def __init__(self, appium: ModelledAppium):
+    def __init__(self, appium: ModelledAppium, *, is_true: bool):
+        self._is_true, self._acted_at, self._has_read = is_true, 0, False
         self._appium, self._phone, self._path = appium, appium.phone, ""
 
     async def seconds(self, files):
@@ -30,7 +35,13 @@ class Floor:
         for file in files:
             for step in list(yaml.safe_load_all(file.read_text()))[1]:
                 await self._step(*(step.popitem() if isinstance(step, dict) else (step, None)))
+            await self._let_it_react()
         return time.monotonic() - began
+
+    async def _let_it_react(self):
+        if self._is_true and (seconds := self._acted_at + _REACTION_SECONDS - time.monotonic()) > 0:
+            await asyncio.sleep(seconds)
+            await self._read()
 
     async def _step(self, command, argument):
         if command == "launchApp":
@@ -41,14 +52,16 @@ class Floor:
             field = self._appium.sessions[self._path].elements.active()["ELEMENT"]
             return await self._send("POST", f"element/{field}/value", {"text": str(argument)})
         await asyncio.sleep(max(0, self._phone.idle_at - time.monotonic()))
-        await self._read()
-        if command == "tapOn":
+        await self._read_at_rest()
+        if command == "assertNotVisible":
+            await self._let_it_react()
+        elif command == "tapOn":
             x, y = self._shown(argument).rect.times(self._phone.screen.scene.unit).centre
             await self._mobile("tap" if self._phone.platform == "ios" else "clickGesture", x=x, y=y)
         elif command == "scrollUntilVisible":
             while not self._shown(argument["element"]):
                 await self._scroll()
-                await self._read()
+                await self._read_at_rest()
         return None
 
     def _shown(self, text):
@@ -64,6 +77,12 @@ class Floor:
         stroke = touches.Stroke(start, end, move_ms=_QUICKEST_DRAG_MS)
         await self._send("POST", "actions", {"actions": touches.finger_actions([stroke])})
 
+    async def _read_at_rest(self):
+        """Two reads after an action, which then serve every step until the next."""
+        for _ in range(2 * (not self._has_read) if self._is_true else 1):
+            await self._read()
+        self._has_read = True
+
     async def _read(self):
         if self._phone.platform == "ios":
             return await self._mobile("source", excludedAttributes="visible,accessible")
@@ -74,3 +93,5 @@ class Floor:
 
     async def _send(self, method, route, body):
         await self._appium._answer(Received(method, f"/session/{self._path}/{route}", body))
+        if "source" not in f"{route}{body}":
+            self._acted_at, self._has_read = time.monotonic(), False

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from appium_mcp_devices.simulated import SimulatedAppium
-from benchmarks.phone_time.bookshop import BookshopPhone
+from benchmarks.phone_time.bookshop import BOOKSHOP, BookshopPhone
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,11 @@ class ModelledAppium(SimulatedAppium):
                 return prices.value + prices.value_letter * len(body.get("text", ""))
             case "keys" | "type":
                 return prices.keys + prices.key_letter * len(body.get("keys") or body["text"])
+            case "terminateApp" if not self.phone.running & {BOOKSHOP}:
+                return prices.by_command.get("queryAppState", prices.other)
+            case "session" if BOOKSHOP in str(body):  # The driver goes on to start the app afresh.
+                steps = ("session", "clearApp", "changePermissions", "activateApp")
+                return sum(prices.by_command.get(step, 0) for step in steps)
             case "actions":
                 return self._actions([a for source in body["actions"] for a in source["actions"]])
         return prices.by_command.get(name, prices.other)

@@ -9,14 +9,16 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from pydantic import BaseModel
 
 from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.screen.glances import Glance, saying
+from appium_mcp_devices.screen.locators import Locator
 from appium_mcp_devices.screen.model import Element, Screen
+from appium_mcp_devices.screen.sources.nodes import Node
 from appium_mcp_devices.verdicts import AppCrashed
 
 _NOTE = "last-action"
@@ -65,6 +67,8 @@ class Look:
     glance: Glance
     glanced_at: Screen
     """On iOS a glance is always of what a cheap read shows, so that any two can be compared."""
+    displayed: dict[Node, tuple[str, Locator | None]] = field(default_factory=dict)
+    """The views that the driver has since said are displayed, with its id and a locator for each."""
 
     def as_glanced(self, elements: Sequence[Element]) -> Sequence[Element]:
         if self.glanced_at is self.screen or not elements:
@@ -97,6 +101,7 @@ class Sight:
         """One that the last action should give the focus to."""
         self.still_look: Look | None = None
         """One that has only just shown the screen at rest, and may serve the next step too."""
+        self._dropping: asyncio.TimerHandle | None = None
         self.is_native = False
         """The last read was of the native context, and no command has switched it since."""
         self.max_depth: int | None = None
@@ -132,12 +137,13 @@ class Sight:
         return self._glance is not None
 
     def keep_for_a_moment(self, look: Look) -> None:
-        def drop() -> None:
-            if self.still_look is look:
-                self.still_look = None
-
-        self.still_look = look
-        asyncio.get_running_loop().call_later(self.still_seconds, drop)
+        """Again after each confirmation of one of its views, up to half the time to react."""
+        if self._dropping:
+            self._dropping.cancel()
+        seconds = min(self.still_seconds, look.began + self.reaction_seconds / 2 - time.monotonic())
+        self.still_look = look if seconds > 0 else None
+        loop = asyncio.get_running_loop()
+        self._dropping = loop.call_later(seconds, setattr, self, "still_look", None)
 
     @property
     def may_be_changing(self) -> bool:

@@ -182,16 +182,21 @@ async def look_for_flow(
 
 
 async def _confirmed(session: Session, query: Query, screen: Screen, found: Found) -> Found | None:
-    selector = FlowSelector.from_text(query.selector)
+    selector, sight = FlowSelector.from_text(query.selector), session.sight
+    look = sight.still_look if sight.still_look and sight.still_look.screen is screen else None
+    displayed = look.displayed if look else {}
     with suppress(ValueError, CallError):  # The full read meets the same, and tells of it.
         views = await asyncio.to_thread(views_to_confirm, screen, selector, found.flow_match)
-        for view in views or ():
-            seen = Found(screen=screen, element=screen.unlisted(view))
-            known = await identify(session, seen)
+        for view in set(views or ()) - displayed.keys():
+            known = await identify(session, Found(screen=screen, element=screen.unlisted(view)))
             if not await session.driver.is_displayed(known.element_id):
                 return None
-            if found.element and view is found.element.node:
-                found = replace(found, id=known.id, locator=known.locator)
+            displayed[view] = known.element_id, known.locator
+            if look:
+                sight.keep_for_a_moment(look)
+        if found.element and found.element.node in displayed:
+            driver_id, locator = displayed[found.element.node]
+            found = replace(found, id=driver_id, locator=locator)
         return None if views is None else found
     return None
 

@@ -67,7 +67,7 @@ async def settled(
     """
     sight = session.sight
     await sight.catch_up(session.notes)
-    if seen := await _as_just_seen(sight, need, targets_on, in_full):
+    if seen := await _as_just_seen(session, need, targets_on, in_full):
         return seen
     patience_ends = time.monotonic() + sight.longest_wait
     may_be_last = sight.has_glance or not session.is_patient or time.monotonic() >= give_up
@@ -99,17 +99,20 @@ async def settled(
 
 
 async def _as_just_seen(
-    sight: Sight, need: Need, targets_on: Targets | None, in_full: bool
+    session: Session, need: Need, targets_on: Targets | None, in_full: bool
 ) -> tuple[Screen, Sequence[Element]] | None:
-    """The read that showed one step at rest serves the next, if it has what that one wants."""
-    look = sight.still_look
+    """The read that showed one step at rest serves the next. A check that it fails reads anew."""
+    sight, look = session.sight, session.sight.still_look
     if look is None or (in_full and look.screen.tree.is_cheap):
         return None
     targets = await targets_on(look.screen) if targets_on else ()
-    if targets_on and bool(targets) == (need is Need.ABSENCE):
+    if targets_on and need is (Need.ABSENCE if targets else Need.PRESENCE):
         return None
-    is_trusted = look.began >= sight.trusted_from(need, look.glance, look.as_glanced(targets))
-    return (look.screen, targets) if is_trusted else None
+    if look.began < sight.trusted_from(need, look.glance, look.as_glanced(targets)):
+        return None
+    if witness := session.wire.witness:
+        witness.saw(look.screen.tree.app_id)
+    return look.screen, targets
 
 
 def _is_the_same_for_all(screen: Screen) -> bool:

@@ -84,7 +84,8 @@ async def require_alive(session: Session, seconds: float) -> None:
     """Once the app has had its time to react, or after `seconds`. Raises AppCrashed, once."""
     sight = session.sight
     try:
-        if not sight.crash:
+        await sight.catch_up(session.notes)
+        if not sight.crash and (seconds or sight.app_id):
             with unless_unreadable():
                 give_up = time.monotonic() + seconds
                 await settled(session, Need.ABSENCE, give_up=give_up, in_full=False)
