@@ -76,15 +76,16 @@ class Race:
             appium.phone.activate(BOOKSHOP)
 
         def sign_in():
-            with Lab(server.url, key(0)) as lab:
-                began = time.monotonic()
-                with lab.device(self._platform, capabilities=named if names_app else {}) as phone:
-                    phone.call("appium_snapshot")
-                    for hint, text in (("Email", "ada@example.com"), ("Password", "correct horse")):
-                        phone.call("appium_set_value", strategy="text", selector=hint, text=text)
-                    phone.call("appium_gesture", action="tap", strategy="text", selector="Sign in")
-                    phone.call("appium_wait", strategy="text", selector="Hello, ada@example.com")
-                    return time.monotonic() - began
+            lab, began = Lab(server.url, key(0)), time.monotonic()
+            with lab.device(
+                platform=self._platform, capabilities=named if names_app else {}
+            ) as phone:
+                phone.call("appium_snapshot")
+                for hint, text in (("Email", "ada@example.com"), ("Password", "correct horse")):
+                    phone.call("appium_set_value", strategy="text", selector=hint, text=text)
+                phone.call("appium_gesture", action="tap", strategy="text", selector="Sign in")
+                phone.call("appium_wait", strategy="text", selector="Hello, ada@example.com")
+                return time.monotonic() - began
 
         seconds = await asyncio.to_thread(sign_in)
         assert appium.phone.pressed[-1] == "Sign in"
@@ -94,10 +95,9 @@ class Race:
         _, server = await self._lab(warm=warm)
 
         def create():
-            with Lab(server.url, key(0)) as lab:
-                began = time.monotonic()
-                with lab.device(self._platform):
-                    return time.monotonic() - began
+            lab, began = Lab(server.url, key(0)), time.monotonic()
+            with lab.device(platform=self._platform):
+                return time.monotonic() - began
 
         return await asyncio.to_thread(create)
 

@@ -68,7 +68,7 @@ class Look:
     glanced_at: Screen
     """On iOS a glance is always of what a cheap read shows, so that any two can be compared."""
     displayed: dict[Node, tuple[str, Locator | None]] = field(default_factory=dict)
-    """The views that the driver has since said are displayed, with its id and a locator for each."""
+    """The views that the driver has since called displayed, each with its id and a locator."""
 
     def as_glanced(self, elements: Sequence[Element]) -> Sequence[Element]:
         if self.glanced_at is self.screen or not elements:

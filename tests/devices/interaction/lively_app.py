@@ -36,6 +36,7 @@ class Traits:
 @dataclass(slots=True, unsafe_hash=True)
 class Picture(App):
     views: tuple = ()
+    write: object = field(default=None, compare=False)
 
     def layout(self, frame):
         return self.views
@@ -84,7 +85,8 @@ class LivelyPhone(SimulatedPhone):
         if self.foreground != SHOP:
             return super().front
         shop = self.shop
-        return Picture(focus=shop.focus, alert=shop.has_popup, views=tuple(self._views()))
+        views = tuple(self._views())
+        return Picture(focus=shop.focus, alert=shop.has_popup, views=views, write=self._write)
 
     @property
     def screen(self):
@@ -112,11 +114,14 @@ class LivelyPhone(SimulatedPhone):
 
     def take_keys(self, keys):
         if name := self.focus:
-            if self.traits.loses_a_key and keys:
-                keys = keys[1:]
-                self.bugs.append("lost key")
-            self.shop.texts[name] += keys
-            self.typed.append((name, keys))
+            self._write(name, keys, self.shop.texts[name])
+
+    def _write(self, name, text, before=""):
+        if self.traits.loses_a_key and text:
+            text = text[1:]
+            self.bugs.append("lost key")
+        self.shop.texts[name] = before + text
+        self.typed += [(name, text)] if text else []
 
     def _press(self, name, number):
         shop, traits = self.shop, self.traits

@@ -166,6 +166,7 @@ def test_nothing_is_absent_from_the_app_behind_an_iphones_banner(tmp_path):
                 (5, "Error", None),
                 (99, "Error", "timeout"),
             ):
+                await asyncio.sleep(1)
                 phone.banner_until = time.monotonic() + seconds
                 reply = await caller.attempt("appium_wait", **look_for(text, state="gone"))
                 assert reply.code == code
