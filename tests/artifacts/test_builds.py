@@ -30,18 +30,18 @@ def test_an_iphone_app_is_not_taken_for_one_of_its_extensions(tmp_path, folder, 
         f"{folder}/Watch/Face.app/Info.plist": plistlib.dumps({"CFBundleIdentifier": "com.face"}),
         f"{folder}/Info.plist": plistlib.dumps(INFO, fmt=form),
     }
-    assert read_identity(zipped(tmp_path / "app", entries)) == ("com.shop", "2.1 (7)")
+    assert read_identity(zipped(tmp_path / "app", entries)) == ("com.shop", "2.1 (7)", None)
 
 
 @pytest.mark.real
 def test_a_real_android_package_and_a_bundle_of_it(tmp_path):
     driver = programs.node_package("appium-uiautomator2-driver")
     (apk,) = driver.rglob("appium-uiautomator2-server-v*.apk")
-    app_id, version = read_identity(apk)
+    app_id, version, _ = read_identity(apk)
     assert app_id == "io.appium.uiautomator2.server"
     assert version.startswith(apk.stem.rpartition("-v")[2] + " (")
     bundle = zipped(tmp_path / "app.apks", {"splits/base-master.apk": apk.read_bytes()})
-    assert read_identity(bundle) == (app_id, version)
+    assert read_identity(bundle) == read_identity(apk)
 
 
 @pytest.mark.parametrize(
@@ -56,4 +56,4 @@ def test_a_real_android_package_and_a_bundle_of_it(tmp_path):
 )
 def test_a_file_that_is_no_app_names_none(tmp_path, entries, monkeypatch):
     monkeypatch.setattr(app_files, "MAX_ENTRIES", 50)
-    assert read_identity(zipped(tmp_path / "app", entries)) == (None, None)
+    assert read_identity(zipped(tmp_path / "app", entries)) == (None, None, None)

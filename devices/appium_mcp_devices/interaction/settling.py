@@ -71,14 +71,18 @@ async def settled(
         return seen
     patience_ends = time.monotonic() + sight.longest_wait
     may_be_last = sight.has_glance or not session.is_patient or time.monotonic() >= give_up
+    whole: Look | None = None
     while True:
         look = await _look(session, enough, in_full=in_full and may_be_last)
-        screen, began = look.screen, look.began
+        began = look.began
+        if whole and whole.glance == look.glance:  # A cheap read shows that the full one holds.
+            look = whole
+        screen = look.screen
         targets = await targets_on(screen) if targets_on else ()
         is_at_rest = sight.glanced(look.glance, began, look.as_glanced(targets))
         trusted_from = sight.trusted_from(need, look.glance, look.as_glanced(targets))
         is_in_the_way = screen.tree.unread == BEHIND_A_BANNER and not targets
-        is_settled = is_at_rest and began >= trusted_from and not is_in_the_way
+        is_settled = is_at_rest and look.began >= trusted_from and not is_in_the_way
         is_told = is_settled or not session.is_patient or bool(targets and need is Need.ABSENCE)
         ends = min(give_up, max(patience_ends, trusted_from))
         if screen.tree.is_cheap and look.glance.spinners:  # Only a full read tells if they show.
@@ -89,13 +93,19 @@ async def settled(
             if is_at_rest and sight.is_still and _is_the_same_for_all(screen):
                 sight.keep_for_a_moment(look)
             return screen, targets
-        now = time.monotonic()
-        next_look = began + sight.still_seconds * (2 if is_at_rest and not is_told else 1)
-        # A read that began just too early would have to be followed by another.
-        if is_at_rest and began < trusted_from < max(now, next_look) + (now - began):
-            next_look = trusted_from
-        may_be_last = is_told or max(now, next_look) >= min(trusted_from, give_up)
-        await session.pause(max(0, next_look - now))
+        is_costly = look.glanced_at is not screen and not look.glance.spinners
+        whole = look if is_costly and look is not whole and began >= trusted_from else None
+        next_look = _next_look(sight, began, trusted_from if is_at_rest and not is_told else 0)
+        may_be_last = whole is None and (is_told or next_look >= min(trusted_from, give_up))
+        await session.pause(max(0, next_look - time.monotonic()))
+
+
+def _next_look(sight: Sight, last_began: float, trusted_from: float) -> float:
+    """A screen that only waits to be trusted is read less often, and then at just that moment."""
+    now = time.monotonic()
+    soonest = max(now, last_began + sight.still_seconds * (2 if trusted_from else 1))
+    ends_too_late = last_began < trusted_from < soonest + (now - last_began)
+    return trusted_from if ends_too_late else soonest
 
 
 async def _as_just_seen(

@@ -50,12 +50,16 @@ def _is_clear(screen: Screen, element: Element) -> bool:
     if element.place is not Place.ON_SCREEN or not isinstance(way, Reachable) or not node.bounds:
         return False
     around = [] if element.is_control else node.ancestors()
-    over = (each for each in screen.tree.nodes[node.end :] if _overlap(each, node))
+    over = (each for each in screen.tree.nodes[node.end :] if _moves_the_tap(each, node))
     return way.area == node.bounds and not any(map(_may_be_a_control, (*around, *over)))
 
 
-def _overlap(one: Node, other: Node) -> bool:
-    return bool(one.bounds and other.bounds and not one.bounds.overlap(other.bounds).empty)
+def _moves_the_tap(other: Node, node: Node) -> bool:
+    """A control of no known kind hides nothing that it covers whole, and is otherwise avoided."""
+    own, theirs = node.bounds, other.bounds
+    if own is None or theirs is None or theirs.encloses(own):
+        return False
+    return not own.without(theirs).holds(own.centre)
 
 
 def _may_be_a_control(node: Node) -> bool:

@@ -159,10 +159,10 @@ class SimulatedAppium:
             capabilities.setdefault(
                 "appPackage" if phone.platform == "android" else "bundleId", app_id
             )
+        if app_id and phone.platform == "android" and not capabilities.get("noReset"):
+            phone.clear_data(app_id)  # The Android driver's resetAUT.
         if app_id and capabilities.get("autoLaunch", True):
-            if phone.platform == "android" and not capabilities.get("noReset"):
-                phone.clear_data(app_id)  # The Android driver's resetAUT.
-            elif app_id in phone.running and (
+            if app_id in phone.running and (
                 capabilities.get("forceAppLaunch") or not capabilities.get("noReset")
             ):
                 phone.terminate(app_id)

@@ -32,6 +32,7 @@ KINDS = {
     "personal": {},
     "listed": {"dedicated": True},
     "erasable": {"dedicated": True, "clear_data": ("com.example.*",)},
+    "warm": {"dedicated": True, "warm": True},
 }
 TYPED_FIELDS = ("email", "nickname", "city", "first_name", "last_name", "search", "digits")
 OWN_FILE = "/sdcard/DCIM/me.jpg"
@@ -204,6 +205,8 @@ class Day:
                 [named, {"app": await upload_app(caller, platform, app_id)}, {}]
                 + [{"language": "fr", "locale": "FR"}] * (platform == "android")
             )
+        for _ in range(2 * (self.kind == "warm")):  # The second round opens the session.
+            await self.lab.pass_time()
         session_id = await caller.create(platform, capabilities=asked)
         if baseline is not None:
             self.judge(baseline)

@@ -95,7 +95,7 @@ class Warming:
         view, peers = self.lab.view, await self.lab.replica.peers()
         keys = [*view.released, *islice(self._round, _LOOKED_AT_EACH_SECOND)]
         if len(keys) == len(view.released):
-            self._round = iter({*(each.key for each in view.index if each.warm), *view.warm})
+            self._round = iter({*(each.key for each in view.index), *view.warm})
             keys += islice(self._round, _LOOKED_AT_EACH_SECOND)
         for key in view.released:
             self._due.pop(key, None)
@@ -103,7 +103,7 @@ class Warming:
         for key in keys:
             is_mine = peers.is_mine(view.warm.get(key, self.lab.device_list.name), key)
             if is_mine and len(self._tasks) < _AT_ONCE and self._needs_care(key):
-                self._tasks[key] = asyncio.create_task(self._care_for(key))
+                self._tasks[key] = self.lab.replica.spawn(self._care_for(key))
 
     async def stop(self) -> None:
         """The sessions stay, for a restarted server to use."""
