@@ -25,11 +25,11 @@ from appium_mcp.rules.secrets import FOLDER, KEY_FILE, KEY_REMEDY, StoredSecrets
 from appium_mcp.settings import Settings
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.lab.device_list.stored import LISTS, DeviceEntry
+from appium_mcp_devices.lab.pool.records import WARM
 from appium_mcp_devices.leftovers import AFTER_BACKUP, LEFTOVERS, UNKNOWN_HOLDER, Leftovers
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Row, Snapshot, StoreNotEmpty
-from appium_mcp_devices.lab.pool.records import WARM
 from appium_mcp_store.migration import HEARTBEATS
 from appium_mcp_store.snapshots import snapshots_of
 
