@@ -68,7 +68,7 @@ class Ledger:
     def __init__(self, store: Store, limits: ArtifactLimits, clock: Callable[[], float]) -> None:
         self._store = store
         self._limits = limits
-        self._clock = clock
+        self.clock = clock
 
     async def find(self, owner_id: str, artifact_id: str) -> Artifact:
         """Another owner's artifact and an unknown one get the same answer."""
@@ -124,7 +124,7 @@ class Ledger:
         return _parse(text) if text else None
 
     def _usable(self, artifact: Artifact) -> bool:
-        return artifact.sha256 is not None and artifact.expires_at > self._clock()
+        return artifact.sha256 is not None and artifact.expires_at > self.clock()
 
     async def _replace(
         self, which: Artifact, old: Artifact | None, make: Callable[[int, int], Artifact | None]

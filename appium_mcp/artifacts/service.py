@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from appium_mcp.artifacts.app_urls import allowed_cloud_app, allowed_url
 from appium_mcp.artifacts.files import ArtifactFiles
-from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact, new_id
+from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact, by_content, new_id
 from appium_mcp.links import Links
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
@@ -47,6 +47,16 @@ class Artifacts:
         claims = {"id": new_id(), "name": _plain_name(name)}
         token, expires_at = await self.links.seal_for(owner, "upload", claims, LINK_SECONDS)
         return UploadLink(claims["id"], self._url(f"upload/{token}"), expires_at)
+
+    async def copy_of(self, owner_id: str, name: str | None, sha256: str) -> Artifact | None:
+        """The owner's own, so that a hash tells nothing of another's files. It has this name, and
+        at least half of its time left."""
+        had = await self.ledger.newest_in(owner_id, by_content(sha256))
+        if had is None or had.name != _plain_name(name or ""):
+            return None
+        lasts = had.expires_at - self.ledger.clock() > self.limits.ttl_seconds / 2
+        is_in_reach = self.files.bucket is not None or await self.files.is_on_disk(had)
+        return had if lasts and is_in_reach else None
 
     async def save(self, owner_id: str, name: str, data: bytes) -> Artifact:
         async def whole() -> AsyncIterator[bytes]:

@@ -26,12 +26,18 @@ def _opened(path: Path) -> tuple[BinaryIO, int]:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-async def upload_file(connection: McpClient, path: Path, name: str) -> Json:
+async def upload_file(
+    connection: McpClient, path: Path, name: str, sha256: str | None = None
+) -> Json:
+    """With its `sha256`, nothing is sent if the lab has the caller's copy of it."""
     file, size = _opened(path)
     digest, console = hashlib.sha256(), Console(stderr=True)
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn()
     with file, Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-        link = (await connection.call("appium_artifacts", {"action": "upload", "name": name})).data
+        asked = {"action": "upload", "name": name} | ({"sha256": sha256} if sha256 else {})
+        link = (await connection.call("appium_artifacts", asked)).data
+        if "uploadUrl" not in link:
+            return {"artifactId": link["artifactId"], "name": name, "size": size, "sha256": sha256}
         if size > link["maxBytes"]:
             raise CallFailed(
                 "too_large",

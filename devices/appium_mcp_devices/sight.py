@@ -22,6 +22,7 @@ from appium_mcp_devices.screen.sources.nodes import Node
 from appium_mcp_devices.verdicts import AppCrashed
 
 _NOTE = "last-action"
+_WORTH_KEEPING_SECONDS = 0.01
 _STILL, _BRIEF, _BUSY = 1 / 20, 1 / 4, 5
 """In times of the app's time to react: between two reads, after a small change, and a spinner."""
 
@@ -141,7 +142,7 @@ class Sight:
         if self._dropping:
             self._dropping.cancel()
         seconds = min(self.still_seconds, look.began + self.reaction_seconds / 2 - time.monotonic())
-        self.still_look = look if seconds > 0 else None
+        self.still_look = look if seconds >= _WORTH_KEEPING_SECONDS else None
         loop = asyncio.get_running_loop()
         self._dropping = loop.call_later(seconds, setattr, self, "still_look", None)
 

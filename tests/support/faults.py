@@ -18,7 +18,13 @@ def is_delete(received):
 
 
 def ends_with(suffix):
-    return lambda received: received.path.endswith(suffix)
+    """iOS's cheap read counts as a path that ends in /source."""
+
+    def matches(received):
+        is_cheap_read = (received.body or {}).get("script") == "mobile: source"
+        return ("/source" if is_cheap_read else received.path).endswith(suffix)
+
+    return matches
 
 
 def answer_with(appium, matches, respond):

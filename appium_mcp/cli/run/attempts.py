@@ -104,7 +104,7 @@ async def attempt_flow(
                 await fail_for_app(why)
             else:
                 attempt.ending = "passed"
-                await lab.mark(held, "passed", flow.name)
+                await lab.mark(held, "passed", flow.name, seconds=time.monotonic() - began)
     finally:
         attempt.seconds = time.monotonic() - began
         await javascript.close()

@@ -26,6 +26,7 @@ _TOKEN_SECONDS = 120
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 3
 _SESSIONS, _TASKS = "appium_session_management", "appium_task"
 _LONGEST_QUEUE_SECONDS = 3600
+_MOST_TIMES = 2000
 _LAPSE_SECONDS = 20
 """How long after this process is killed the lab takes back its places and phones."""
 _RENEW_SECONDS = 4
@@ -157,10 +158,17 @@ class LabClient:
         self.udids |= {each["name"]: each["udid"] for each in listed if each.get("udid")}
         return listed
 
+    async def past_seconds(self) -> dict[str, float]:
+        """By flow. Only the order of a run rests on them, so a caller may lack the right to ask."""
+        with suppress(CallError):
+            reply = await self._call("appium_history", {"view": "tests", "limit": _MOST_TIMES})
+            return {each["test"]: each["seconds"] for each in reply.data["tests"]}
+        return {}
+
     async def upload(self, path: Path, sha256: str | None = None) -> str:
         """`sha256` is what the reports will say of it."""
         stored = await self.connection.send(
-            lambda client: upload_file(client, path, path.name), repeatable=True
+            lambda client: upload_file(client, path, path.name, sha256), repeatable=True
         )
         if sha256 not in (None, stored["sha256"]):
             message = f"{path} changed while the run began. Let its build finish first."
@@ -176,10 +184,11 @@ class LabClient:
         status: Literal["running", "passed", "failed"],
         flow: str = "",
         reason: str = "",
+        seconds: float | None = None,
     ) -> None:
         """For the lab's history, where a flow that is left running makes a session interrupted."""
         sending = self.connection.send(
-            lambda client: client.mark_result(held.session_id, status, reason, flow),
+            lambda client: client.mark_result(held.session_id, status, reason, flow, seconds),
             repeatable=True,
         )
         try:

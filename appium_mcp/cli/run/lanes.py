@@ -4,6 +4,7 @@ A lane tries a failed flow again, and outlives a phone that drops out.
 """
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -171,10 +172,20 @@ class LaneRun:
                 case.is_skipped = self._lane.may_be_skipped
             self.leave_out_the_rest(missing)
             return
+        if 1 < len(self._lane.phones) < len(self._jobs):
+            self._put_longest_first(await self._lab.past_seconds())
         async with asyncio.TaskGroup() as group:
             for shard, wanted in enumerate(self._lane.phones[: len(self._jobs)]):
                 group.create_task(self._shard(shard, wanted, builds.get(wanted.platform)))
         self.leave_out_the_rest(f"No phone could be had. {self._no_phone}")
+
+    def _put_longest_first(self, past: Mapping[str, float]) -> None:
+        """So that no phone begins a long flow as the others end. A new one may be the longest."""
+
+        def seconds(job: _Job) -> float:
+            return sum(past.get(case.flow.name, math.inf) for case in job.cases)
+
+        self._jobs = deque(sorted(self._jobs, key=seconds, reverse=True))
 
     def leave_out_the_rest(self, why: str) -> None:
         for job in self._every_job:

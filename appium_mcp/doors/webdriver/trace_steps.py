@@ -103,7 +103,10 @@ async def mark_result(
         if status == "failed":
             raise CallError(ErrorCode.TEST_FAILED, reason[:_LONGEST_TEXT] or "The test failed.")
 
-    call.notes["result"] = status
+    call.notes["result"], use = status, services.session_use
+    seconds = parameters.get("seconds")
+    if status == "passed" and name and isinstance(seconds, int | float) and seconds >= 0:
+        await services.history.note_pass(session.record.owner, name[:_LONGEST_TEXT], seconds)
     with suppress(CallError):  # It is the trace's step that fails, and not this command.
         await services.session_use.recorded(call, session, step, outcome())
     await services.traces.store_steps(session.record)  # Once answered, it must survive a kill.

@@ -12,7 +12,7 @@ from typing import Literal
 import orjson
 
 from appium_mcp_devices.session_record import SessionRecord
-from appium_mcp_store.interface import ARCHIVE
+from appium_mcp_store.interface import ARCHIVE, key_part
 
 ENTRIES = ARCHIVE + "entry/"
 STEPS = ARCHIVE + "steps/"
@@ -68,3 +68,7 @@ def _folder(series: str, *parts: str | None) -> str:
     """A digest, so that no caller's text can make a key long or reach another's folder."""
     digest = hashlib.blake2b(orjson.dumps(parts), digest_size=12).digest()
     return f"{ARCHIVE}{series}/{base64.urlsafe_b64encode(digest).decode()}/"
+
+
+def tests_of(caller: str) -> str:
+    return f"test-seconds/{key_part(caller)}/"

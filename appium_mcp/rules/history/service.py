@@ -109,6 +109,18 @@ class History:
             return unpacked(filed).steps
         return (await self._traces.current(entry.session)).steps
 
+    async def note_pass(self, caller: str, test: str, seconds: float) -> None:
+        """From these times a run starts its longest flows first."""
+        if self.days:
+            entry = {keys.tests_of(caller) + key_part(test): f"{seconds:.1f}"}
+            await self._store.commit(entry, ttl=self.days * DAY_SECONDS)
+
+    async def seconds_by_test(self, caller: str) -> dict[str, float]:
+        """How long each of the caller's tests took when it last passed."""
+        folder = keys.tests_of(caller)
+        found = (await self._store.scan(folder)).items()
+        return {unquote(key.removeprefix(folder)): float(seconds) for key, seconds in found}
+
     async def file_leftovers(self) -> None:
         """The steps of sessions whose replica died, or lost the store, as they ended."""
         for key, since in (await self._store.scan(keys.UNFILED)).items():

@@ -27,6 +27,9 @@ class ArtifactArguments(Arguments):
     name: Annotated[
         str | None, Field(max_length=4096, description="upload: the file's name, e.g. app.apk")
     ] = None
+    sha256: Annotated[
+        str | None, Field(pattern="^[0-9a-f]{64}$", description="upload: no URL if the lab has it")
+    ] = None
     artifact_id: str | None = None
     offset: Annotated[int, Field(ge=0, description="list: how many to skip")] = 0
 
@@ -41,6 +44,8 @@ class FileArguments(Arguments):
 
 async def upload(context: Context, args: ArtifactArguments) -> Result:
     artifacts = context.services.artifacts
+    if args.sha256 and (had := await artifacts.copy_of(context.owner.id, args.name, args.sha256)):
+        return Result.of(_facts(had))
     link = await artifacts.upload_link(context.identity, str(args.name))
     return Result.of(
         {
@@ -143,7 +148,7 @@ ARTIFACTS = Tool(
     "use the id as an app or push it. get gives a download URL.",
     ArtifactArguments,
     {
-        "upload": standalone(upload, Access.USE, needs=("name",)),
+        "upload": standalone(upload, Access.USE, needs=("name",), takes=("sha256",)),
         "list": standalone(list_owned, Access.READ, takes=("offset",)),
         "get": standalone(get, Access.READ, needs=("artifactId",)),
         "delete": standalone(

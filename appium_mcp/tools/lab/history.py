@@ -5,6 +5,7 @@ Of another's steps, an admin sees only the outline.
 
 import asyncio
 import csv
+import heapq
 import io
 import re
 from contextlib import suppress
@@ -49,6 +50,7 @@ _FOR_OWNERS = _FOR_ADMINS | {
 
 
 class HistoryArguments(Arguments):
+    view: Literal["sessions", "tests"] = "sessions"
     device: Text | None = None
     caller: Annotated[Text | None, Field(description="Name or id")] = None
     label: Text | None = None
@@ -64,6 +66,8 @@ class HistoryArguments(Arguments):
 
 
 async def history(context: Context, args: HistoryArguments) -> Result:
+    if args.view == "tests":
+        return await _tests(context, args)
     if not (args.id or args.session_id):
         return await _search(context, args)
     entry = await _meant(context, args)
@@ -75,6 +79,15 @@ async def history(context: Context, args: HistoryArguments) -> Result:
         raise _bad_cursor()
     before = int(args.cursor) if args.cursor else None
     return await session_steps(context, entry, before, args.limit or USUAL_STEPS)
+
+
+async def _tests(context: Context, args: HistoryArguments) -> Result:
+    """The caller's own, the longest first."""
+    if others := sorted(args.model_dump(exclude_defaults=True).keys() - {"view", "limit"}):
+        raise invalid(f"'{others[0]}' does not go with the view of tests")
+    times = await context.services.history.seconds_by_test(context.owner.id)
+    longest = heapq.nlargest(args.limit or USUAL_ROWS, times, key=times.__getitem__)
+    return Result.of({"tests": [{"test": name, "seconds": times[name]} for name in longest]})
 
 
 async def _search(context: Context, args: HistoryArguments) -> Result:

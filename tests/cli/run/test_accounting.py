@@ -196,3 +196,34 @@ async def test_naming_an_app_gives_no_right_to_erase_it_on_an_unlisted_phone(tmp
         await caller.delete(session_id)
         with pytest.raises(AssertionError, match="is kept"):
             await lab.caller("second").create(device="android-0")
+
+
+async def test_the_longest_flows_start_first_once_their_times_are_known(lab):
+    long = QUICK + "- extendedWaitUntil: {visible: Nothing, timeout: 1500, optional: true}\n"
+    write("w/a.yaml", QUICK), write("w/b.yaml", QUICK), write("w/c.yaml", long)
+
+    async def has_c_begun_last():
+        assert (await run(lab, "w", "--platform=android", "--shards=2")).status == 0
+        await lab.settle()
+        rows = (await lab.caller("bot").call("appium_history", limit=2)).data["sessions"]
+        replies = [await lab.caller("bot").call("appium_history", id=row["id"]) for row in rows]
+        steps = ([s["test"] for s in each.data["steps"] if s.get("test")] for each in replies)
+        return "c" not in [tests[0] for tests in steps if tests]
+
+    assert [await has_c_begun_last(), await has_c_begun_last()] == [True, False]
+    listed = (await lab.caller("bot").call("appium_history", view="tests")).data["tests"]
+    assert listed[0]["test"] == "c"
+    assert (await lab.caller("first").call("appium_history", view="tests")).data["tests"] == []
+
+
+async def test_a_build_is_uploaded_once_for_each_caller(lab):
+    name, content = app_file("ios", DEMO)
+    Path(name).write_bytes(content)
+    write("a.yaml", QUICK)
+    for who in ("bot", "bot", "first"):
+        ran = await run(lab, "a.yaml", "--device=ios-0", f"--app={name}", who=who)
+        assert ran.status == 0, ran.out
+        assert (
+            len((await lab.caller(who).call("appium_artifacts", action="list")).data["artifacts"])
+            == 1
+        )

@@ -18,6 +18,7 @@ import structlog
 
 from appium_mcp_devices.simulated import SimulatedAppium
 from tests.devices.interaction.lively_app import SHEET, SHOP, LivelyPhone, Traits
+from tests.support.faults import ends_with
 from tests.support.lab import running_lab
 from tests.support.virtual_time import run_in_virtual_time
 
@@ -103,7 +104,7 @@ async def lively_lab(folder, platform, seed):
     answer = appium._answer
 
     async def slowly(received):
-        is_read = received.path.endswith("/source")
+        is_read = ends_with("/source")(received)
         seconds = LATENCY[platform][not is_read] * draw.uniform(0.5, 1.5)
         await asyncio.sleep(seconds / 2)
         phone.catch_up()

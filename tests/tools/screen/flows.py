@@ -2,6 +2,8 @@
 
 from aiohttp import web
 
+from tests.support.faults import ends_with
+
 PASSWORD = 'mark"er\\-7f3a9c'
 MARKER = "7f3a9c"
 
@@ -46,7 +48,7 @@ def answering(lab, ending, value=None, *, error=None, message="", method=None):
     """From now on the simulated Appium gives this answer to every path with this ending."""
 
     async def intercept(received):
-        if not received.path.endswith(ending) or method not in (None, received.method):
+        if not ends_with(ending)(received) or method not in (None, received.method):
             return None
         if error:
             return web.json_response({"value": {"error": error, "message": message}}, status=500)

@@ -116,7 +116,7 @@ class AndroidPhone(Phone):
             raise CallError(
                 ErrorCode.NOT_SUPPORTED,
                 f"Android found no activity of {app_id} to take the arguments. Start the session "
-                "with that app, as `run --app` does, or with its appPackage and appActivity.",
+                "with its file, as `run --app` does, or with its appPackage and appActivity.",
             )
 
     def safe_link(self, url: str) -> str:
