@@ -130,7 +130,8 @@ async def _tree(session: Session, in_full: bool) -> Tree:
     if witness := session.wire.witness:
         witness.saw(tree.app_id)
     session.sight.is_native = tree.dialect != "web"
-    return replace(tree, is_cheap=True) if cheap else tree
+    is_cheap = bool(cheap) and not any("visible" in node.xml.attrib for node in tree.nodes[:2])
+    return replace(tree, is_cheap=True) if is_cheap else tree
 
 
 async def _cheap_source(session: Session) -> str | None:

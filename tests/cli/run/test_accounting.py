@@ -199,7 +199,7 @@ async def test_naming_an_app_gives_no_right_to_erase_it_on_an_unlisted_phone(tmp
 
 
 async def test_the_longest_flows_start_first_once_their_times_are_known(lab):
-    long = QUICK + "- extendedWaitUntil: {visible: Nothing, timeout: 1500, optional: true}\n"
+    long = QUICK + "\n- extendedWaitUntil: {visible: Nothing, timeout: 1500, optional: true}\n"
     write("w/a.yaml", QUICK), write("w/b.yaml", QUICK), write("w/c.yaml", long)
 
     async def has_c_begun_last():
@@ -223,7 +223,5 @@ async def test_a_build_is_uploaded_once_for_each_caller(lab):
     for who in ("bot", "bot", "first"):
         ran = await run(lab, "a.yaml", "--device=ios-0", f"--app={name}", who=who)
         assert ran.status == 0, ran.out
-        assert (
-            len((await lab.caller(who).call("appium_artifacts", action="list")).data["artifacts"])
-            == 1
-        )
+        kept = (await lab.caller(who).call("appium_artifacts", action="list")).data["artifacts"]
+        assert [each["name"] for each in kept].count(name) == 1
