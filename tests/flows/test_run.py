@@ -13,6 +13,7 @@ from tests.cli import shell
 from tests.flows.conftest import HEADER, SIGN_IN, run, signed_in, write
 from tests.rules.history.reading import details, rows
 from tests.standins.apps import app_file
+from tests.support.faults import ends_with
 from tests.support.lab import token, until
 from tests.support.processes import COMMAND
 
@@ -86,7 +87,7 @@ async def test_shards_share_the_flows_and_the_app_is_uploaded_once(lab):
 @pytest.mark.parametrize("by_flag", [True, False])
 async def test_a_pass_at_the_second_try_is_flaky(lab, by_flag):
     async def lose_the_first_tap(request):
-        if request.path.endswith("/click"):
+        if ends_with("/click")(request):
             lab.appium.intercept = None
             return web.json_response({"value": None})
         return None
@@ -169,7 +170,7 @@ async def test_scripts_includes_screenshots_and_media(lab):
 
 async def test_a_crash_is_reported_with_the_flow_in_which_it_happened(lab):
     async def crash_at_a_tap(request):
-        if request.path.endswith("/click"):
+        if ends_with("/click")(request):
             for line in ("FATAL EXCEPTION: main", "Process: com.example.demo, PID: 7", "Error"):
                 lab.phones["android-0"].write_log("E", "AndroidRuntime", line)
 

@@ -18,13 +18,9 @@ def is_delete(received):
 
 
 def ends_with(suffix):
-    """iOS's cheap read counts as a path that ends in /source."""
-
-    def matches(received):
-        is_cheap_read = (received.body or {}).get("script") == "mobile: source"
-        return ("/source" if is_cheap_read else received.path).endswith(suffix)
-
-    return matches
+    """A cheap read and a flow's tap count as the plain commands that do the same."""
+    alike = {"mobile: source": "/source", "mobile: clickGesture": "/click"}
+    return lambda got: alike.get((got.body or {}).get("script"), got.path).endswith(suffix)
 
 
 def answer_with(appium, matches, respond):

@@ -46,6 +46,7 @@ _MEANINGS: dict[type[Exception], tuple[str, str]] = {
     w3c.InvalidArgumentException: (ErrorCode.INVALID_ARGUMENTS, "Correct the arguments."),
     w3c.UnknownMethodException: (ErrorCode.NOT_SUPPORTED, "This device's driver cannot do that."),
     w3c.InvalidSessionIdException: (ErrorCode.SESSION_ENDED, "Create a new session."),
+    w3c.UnexpectedAlertPresentException: (ErrorCode.DEVICE_ERROR, "Answer it with appium_alert."),
     w3c.TimeoutException: ("timeout", ""),
 }
 

@@ -31,5 +31,6 @@ async def test_size_screenshot_log_and_alert_in_a_browser(tmp_path):
 
         await page.evaluate("void (window.answer = confirm('Sure?'))")
         assert (await caller.call("appium_alert", action="get_text")).text == 'Alert text: "Sure?"'
+        assert "appium_alert" in (await caller.refused("appium_snapshot"))["message"]
         await caller.call("appium_alert", action="accept")
         assert await page.evaluate("window.answer") is True

@@ -153,6 +153,8 @@ async def test_every_mobile_call_fits_its_drivers_table(lab, tables):
             await held.caller.attempt(
                 tool, **arguments | ({"path": app} if "path" in arguments else {})
             )
+        flow = "appId: com.example.demo\n---\n- launchApp\n- tapOn: Sign in"
+        await held.caller.call("appium_flow", flow=flow)
         in_front = "com.android.permissioncontroller"
         rare = {
             "context": "WEBVIEW_1",

@@ -58,6 +58,8 @@ _FOR_TOOLS: Defaults = {
         # Otherwise WebDriverAgent reads the session's app even while a system prompt covers it.
         "settings[respectSystemAlerts]": True,
     },
+    # Otherwise a browser dismisses its dialog as soon as the page behind it is read.
+    Platform.GENERAL: {"unhandledPromptBehavior": "ignore"},
 }
 
 
