@@ -103,7 +103,7 @@ async def mark_result(
         if status == "failed":
             raise CallError(ErrorCode.TEST_FAILED, reason[:_LONGEST_TEXT] or "The test failed.")
 
-    call.notes["result"], use = status, services.session_use
+    call.notes["result"] = status
     seconds = parameters.get("seconds")
     if status == "passed" and name and isinstance(seconds, int | float) and seconds >= 0:
         await services.history.note_pass(session.record.owner, name[:_LONGEST_TEXT], seconds)
