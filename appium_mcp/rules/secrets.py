@@ -21,8 +21,8 @@ from pydantic import AfterValidator, BaseModel, Field
 from appium_mcp.links import decrypt, encrypt
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.tables import Labels
-from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.owner import Owner
+from appium_mcp_devices.session_record import Notes
 from appium_mcp_store import Store
 
 NAME_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]{0,63}$"

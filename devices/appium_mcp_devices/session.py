@@ -9,10 +9,9 @@ from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.drivers import Driver, Phone, driver_for
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.leftovers import LeftoverRecord
-from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.sources.nodes import Tree
-from appium_mcp_devices.session_record import SessionRecord
+from appium_mcp_devices.session_record import Notes, SessionRecord
 from appium_mcp_devices.sight import Sight
 from appium_mcp_devices.webdriver import Refused, WebDriver
 

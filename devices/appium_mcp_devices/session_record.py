@@ -1,8 +1,12 @@
-"""What is stored of a session."""
+"""What is stored of a session: its record, and the notes that tools keep between calls."""
 
+from typing import Any
+
+import orjson
 from pydantic import BaseModel
 
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_store import Store
 
 
 class SessionRecord(BaseModel, frozen=True):
@@ -33,3 +37,19 @@ class SessionRecord(BaseModel, frozen=True):
     mjpeg_port: int | None = None
     waited_seconds: float = 0
     powered_off: bool = False
+
+
+class Notes:
+    """JSON values that last as long as the lease, so a reset can read them after a lost session."""
+
+    def __init__(self, store: Store, lease_id: str) -> None:
+        self._store = store
+        self.lease_id = lease_id
+        self.folder = f"note/{lease_id}/"
+
+    async def get(self, name: str) -> Any:
+        stored = await self._store.get(self.folder + name, cached=True)
+        return None if stored is None else orjson.loads(stored)
+
+    async def put(self, name: str, value: object) -> None:
+        await self._store.commit({self.folder + name: orjson.dumps(value).decode()})

@@ -14,11 +14,11 @@ from enum import Enum, auto
 
 from pydantic import BaseModel
 
-from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.screen.glances import Glance, saying
 from appium_mcp_devices.screen.locators import Locator
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.sources.nodes import Node
+from appium_mcp_devices.session_record import Notes
 from appium_mcp_devices.verdicts import AppCrashed
 
 _NOTE = "last-action"

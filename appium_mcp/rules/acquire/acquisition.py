@@ -19,7 +19,7 @@ from appium_mcp_base.result import Result
 from appium_mcp_base.urls import parse_http_url
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.inventory.entries import AppiumServer
-from appium_mcp_devices.lab.device_list.filters import DeviceFilter
+from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.lab.sessions.starting import Order
 from appium_mcp_devices.owner import Owner

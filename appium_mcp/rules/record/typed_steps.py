@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 from pydantic.alias_generators import to_camel
 
-from appium_mcp_devices.screen.layout import Direction
+from appium_mcp_devices.screen.geometry import Direction
 
 # Start x and y, end x and y, then how long the finger holds, moves and rests, in ms.
 StrokeNumbers = tuple[int, int, int, int, int, int, int]

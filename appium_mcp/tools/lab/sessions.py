@@ -16,11 +16,10 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.commands.recording import is_under_way
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.device_list.filters import DeviceFilter
-from appium_mcp_devices.notes import Notes
+from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.session_record import SessionRecord
+from appium_mcp_devices.session_record import Notes, SessionRecord
 
 MAX_APP_IDS = 100
 _PLATFORM_NAMES = {Platform.ANDROID: "Android", Platform.IOS: "iOS", Platform.GENERAL: "general"}

@@ -32,8 +32,7 @@ from appium_mcp_devices.interaction.resolver import (
 )
 from appium_mcp_devices.interaction.settling import let_settle, settled_if_possible
 from appium_mcp_devices.interaction.targets import Found, Query, Ref, Target
-from appium_mcp_devices.screen.geometry import Point, Rect
-from appium_mcp_devices.screen.layout import Direction
+from appium_mcp_devices.screen.geometry import Direction, Point, Rect
 from appium_mcp_devices.session import Session
 
 _LONG_PRESS_MS = 2000

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import Notes
 from appium_mcp_devices.verdicts import EffectAbsent
 from appium_mcp_devices.webdriver import NotSent, Refused
 

@@ -8,8 +8,7 @@ from selenium.webdriver.common.actions.interaction import POINTER_TOUCH
 from selenium.webdriver.common.actions.key_input import KeyInput
 from selenium.webdriver.common.actions.pointer_input import PointerInput
 
-from appium_mcp_devices.screen.geometry import Point, Rect
-from appium_mcp_devices.screen.layout import Direction
+from appium_mcp_devices.screen.geometry import Direction, Point, Rect
 
 COMMAND_KEY = re.compile("[\b\t\n\r\x7f\ue000-\ue05d]")
 """Return, Tab, Backspace and WebDriver's other keys that are no characters."""

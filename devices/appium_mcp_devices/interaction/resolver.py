@@ -20,8 +20,7 @@ from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.controls import back_button, input_of, tapped_control
 from appium_mcp_devices.screen.covers import ALERT, KEYBOARD, UNKNOWN_VIEW, Covered
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
-from appium_mcp_devices.screen.geometry import Point, Rect
-from appium_mcp_devices.screen.layout import Direction
+from appium_mcp_devices.screen.geometry import Direction, Point, Rect
 from appium_mcp_devices.screen.locators import Locators
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.rendering import content, describe

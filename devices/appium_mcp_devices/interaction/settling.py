@@ -11,13 +11,13 @@ from appium_mcp_devices.drivers.effects import Kind, effect_of
 from appium_mcp_devices.drivers.sent_commands import SentCommand
 from appium_mcp_devices.interaction.capture import capture, compute, kept_refs, unless_unreadable
 from appium_mcp_devices.interaction.crashes import told_by_the_agent, watch_app
-from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.screen.cheap_reads import as_if_read_cheaply
 from appium_mcp_devices.screen.glances import Glance
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.rendering import changes, content
 from appium_mcp_devices.screen.sources.ios import BEHIND_A_BANNER
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.session_record import Notes
 from appium_mcp_devices.sight import Look, Need, Sight, Stir
 from appium_mcp_devices.verdicts import AppCrashed
 from appium_mcp_store import StoreUnavailable

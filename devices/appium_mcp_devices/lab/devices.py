@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.entries import Allowance, AppiumServer, Device, allowance_for
-from appium_mcp_devices.lab.device_list.filters import DeviceFilter
-from appium_mcp_devices.lab.device_list.index import Candidates
+from appium_mcp_devices.lab.device_list.index import Candidates, DeviceFilter
 from appium_mcp_devices.lab.device_list.known_phones import acceptance_of_device
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.refusals import nothing_suits

@@ -7,7 +7,7 @@ from functools import cached_property
 from appium_mcp_devices.lab.device_list.stored import drop_unused_lists
 from appium_mcp_devices.lab.devices import Devices
 from appium_mcp_devices.lab.migrations import PoolMigration
-from appium_mcp_devices.lab.sessions import attaching, endings, starting, turns, warming
+from appium_mcp_devices.lab.sessions import endings, starting, turns, warming
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.lab.store_keys import POOL
 from appium_mcp_devices.lab.upkeep import Upkeep
@@ -21,7 +21,7 @@ class Lab(LabParts):
 
     create = starting.create
     abandon = starting.abandon
-    attach = attaching.attach
+    attach = starting.attach
     use = turns.use
     resume = turns.resume
     peek = turns.peek

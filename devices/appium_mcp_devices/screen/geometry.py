@@ -1,7 +1,9 @@
 """Points and rectangles, in the units that the driver taps in."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+Direction = Literal["up", "down", "left", "right"]
 
 
 class Point(NamedTuple):

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from appium_mcp_devices.screen.covers import Covered, Covers, Shown
+from appium_mcp_devices.screen.covers import Covered, Covers, Layout, Shown
 from appium_mcp_devices.screen.geometry import Rect
-from appium_mcp_devices.screen.layout import Layout
 from appium_mcp_devices.screen.sources.nodes import CONTROLS, Node, Role, State, Tree
 
 

@@ -6,7 +6,7 @@ Every step is one pass over the nodes, so a long list costs no more per row than
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from appium_mcp_devices.screen.layout import Layout
+from appium_mcp_devices.screen.covers import Layout
 from appium_mcp_devices.screen.sources.nodes import (
     CONTROLS,
     INPUTS,

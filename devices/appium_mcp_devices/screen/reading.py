@@ -4,8 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import takewhile
 
-from appium_mcp_devices.screen.covers import Covers, Shown
-from appium_mcp_devices.screen.layout import Layout
+from appium_mcp_devices.screen.covers import Covers, Layout, Shown
 from appium_mcp_devices.screen.model import Element, Place, Screen, place_of
 from appium_mcp_devices.screen.outline import Entry, outline
 from appium_mcp_devices.screen.sources.hints import asks_for_a_password

@@ -4,8 +4,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from appium_mcp_devices.screen.covers import ALERT, Covered, Shown
-from appium_mcp_devices.screen.geometry import NOWHERE, Point, Rect
-from appium_mcp_devices.screen.layout import Direction
+from appium_mcp_devices.screen.geometry import NOWHERE, Direction, Point, Rect
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.sources.nodes import Node, Role, State
 

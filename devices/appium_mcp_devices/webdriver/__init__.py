@@ -2,7 +2,7 @@
 
 from appium_mcp_devices.webdriver.connection import AppiumConnection, Timeouts
 from appium_mcp_devices.webdriver.driver import WebDriver, element_id
-from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown, Refused
+from appium_mcp_devices.webdriver.replies import NotSent, OutcomeUnknown, Refused
 
 __all__ = [
     "AppiumConnection",

@@ -15,10 +15,9 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.masking import Mask
 from appium_mcp_base.workers import by_size
 from appium_mcp_devices.inventory.entries import AppiumServer
-from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown, Refused
 from appium_mcp_devices.webdriver.http_client import Endpoint, HttpClient, NotConnected, Stream
 from appium_mcp_devices.webdriver.proxies import proxy_for
-from appium_mcp_devices.webdriver.replies import body_of, error_in
+from appium_mcp_devices.webdriver.replies import NotSent, OutcomeUnknown, Refused, body_of, error_in
 
 MAX_REPLY_BYTES = 512 * 2**20
 APPIUM_IS_DOWN = 523

@@ -16,8 +16,8 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.masking import Mask
 from appium_mcp_devices.webdriver.connection import AppiumConnection, PassOn
 from appium_mcp_devices.webdriver.exchanges import RecordingConnection
-from appium_mcp_devices.webdriver.failures import NotSent, OutcomeUnknown, Refused
 from appium_mcp_devices.webdriver.official import AttachedRemote, route_of
+from appium_mcp_devices.webdriver.replies import NotSent, OutcomeUnknown, Refused
 from appium_mcp_store import StoreUnavailable
 
 # Escaping would not do: drivers decode a segment, then put it in a URL of their own.

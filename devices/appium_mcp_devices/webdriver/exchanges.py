@@ -13,7 +13,7 @@ import orjson
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.masking import BULLET
 from appium_mcp_devices.webdriver.connection import AppiumConnection
-from appium_mcp_devices.webdriver.failures import Refused
+from appium_mcp_devices.webdriver.replies import Refused
 
 MAX_EXCHANGES = 200
 MAX_BYTES = 4 * 2**20

@@ -8,7 +8,7 @@ from appium_mcp.rules.tasks import Tasks
 from appium_mcp.toolkit import Result
 from appium_mcp_devices.inventory.file import parse_inventory
 from appium_mcp_devices.inventory.sources import FixedInventory
-from appium_mcp_devices.lab.device_list.filters import DeviceFilter
+from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.lab.sessions.starting import Order
 from appium_mcp_devices.owner import Owner

@@ -7,7 +7,7 @@ import pytest
 import redis
 
 from appium_mcp_base.errors import CallError
-from appium_mcp_devices.lab.device_list.filters import DeviceFilter
+from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.sessions.starting import Order
 from appium_mcp_store.sqlite import locks
 from tests.devices.lab.steps import SESSIONS

@@ -8,7 +8,7 @@ from aiohttp.test_utils import RawTestServer
 from appium_mcp.doors.mcp.event_stream import MAX_UNSENT_BYTES, EventStream, KeepAlive
 from appium_mcp.doors.mcp.http import MAX_CALLS_PER_STREAM, MAX_STREAMS_PER_ADDRESS
 from appium_mcp_devices.webdriver.connection import MAX_REPLY_BYTES
-from appium_mcp_devices.webdriver.failures import MAX_QUOTED_CHARACTERS
+from appium_mcp_devices.webdriver.replies import MAX_QUOTED_CHARACTERS
 from tests.doors.mcp.conftest import Slow
 from tests.doors.mcp.test_http import call
 from tests.support.faults import answer_with, ends_with, w3c_error

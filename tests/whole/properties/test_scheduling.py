@@ -8,7 +8,7 @@ from yarl import URL
 
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.lab.appium_servers import AppiumServers
-from appium_mcp_devices.lab.device_list.filters import DeviceFilter
+from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
 from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.records import WAITERS, Waiter

@@ -1,18 +1,83 @@
-"""Devices by key, name, udid, tag, server and class, so that finding one does not scan the lab."""
+"""Which devices a caller asks for, and an index by which finding them does not scan the lab."""
 
 import bisect
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.device_list.filters import DeviceClass, DeviceFilter, names_of, tags_of
+from pydantic import BaseModel
+
+from appium_mcp_devices.inventory.entries import Device, is_admitted
+from appium_mcp_devices.platforms import Platform
 
 Rank = tuple[int, str, int, Device]
 """The order in which free devices are lent: the one that was given back longest ago, then by name.
 They take turns, so that a bad one cannot get every job."""
 
 _ALL = ""
+
+
+class DeviceClass(NamedTuple):
+    """Devices that differ in nothing that a filter asks for, apart from their names."""
+
+    platform: Platform | None
+    """None for slots."""
+    allow: frozenset[str] | None
+    host_allow: frozenset[str] | None
+    version: str | None
+
+    @classmethod
+    def of(cls, device: Device) -> "DeviceClass":
+        return cls(device.platform, device.allow, device.host_allow, device.version)
+
+
+class DeviceFilter(BaseModel, frozen=True):
+    labels: frozenset[str]
+    """The caller's, which a device's `allow` must name."""
+    platform: Platform | None = None
+    device: str | None = None
+    """A name, a udid or a tag."""
+    udid: str | None = None
+    server: str | None = None
+    version: str | None = None
+    passed_over: frozenset[str] = frozenset()
+    """The keys of phones that were asked for their version, and have another."""
+
+    def accepts_class(self, candidate: DeviceClass) -> bool:
+        platform, allow, host_allow, version = candidate
+        return (
+            is_admitted(self.labels, allow, host_allow)
+            and (self.platform in (None, platform) if platform else self.platform is not None)
+            and (not self.version or not version or same_release(self.version, version))
+        )
+
+    def accepts(self, device: Device) -> bool:
+        return (
+            self.accepts_class(DeviceClass.of(device))
+            and device.key not in self.passed_over
+            and self.server in (None, device.server.name)
+            and (self.udid is None or self.udid.casefold() in device.udids)
+            and (
+                self.device is None
+                or self.device.casefold() in _names_of(device) | _tags_of(device)
+            )
+        )
+
+
+def _names_of(device: Device) -> frozenset[str]:
+    return device.udids | {device.name.casefold()}
+
+
+def _tags_of(device: Device) -> set[str]:
+    """Slots also answer to the name of their server."""
+    tags = (*device.tags, device.server.name) if device.is_slot else device.tags
+    return {tag.casefold() for tag in tags}
+
+
+def same_release(one: str, other: str) -> bool:
+    """14 matches 14.0, and 17 matches 17.5."""
+    return all(a == b for a, b in zip(one.split("."), other.split("."), strict=False))
 
 
 @dataclass(eq=False, slots=True)
@@ -163,9 +228,9 @@ class DeviceIndex:
 
     def _places(self, device: Device) -> Iterator[tuple[dict[str, tuple[Device, ...]], str]]:
         yield self._by_key, device.key
-        for name in names_of(device):
+        for name in _names_of(device):
             yield self._by_name, name
 
 
 def _terms(device: Device) -> list[str]:
-    return [_ALL, f"server:{device.server.name}", *(f"tag:{tag}" for tag in tags_of(device))]
+    return [_ALL, f"server:{device.server.name}", *(f"tag:{tag}" for tag in _tags_of(device))]

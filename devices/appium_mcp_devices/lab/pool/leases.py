@@ -21,9 +21,8 @@ from appium_mcp_devices.lab.pool.records import (
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.lab.store_keys import DRAINS
-from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.session_record import SessionRecord
+from appium_mcp_devices.session_record import Notes, SessionRecord
 from appium_mcp_devices.webdriver.driver import Guard
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Changes

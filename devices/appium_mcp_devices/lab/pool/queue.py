@@ -9,11 +9,11 @@ from typing import Literal
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.device_list.filters import DeviceFilter
+from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.pool import refusals
 from appium_mcp_devices.lab.pool.leases import Leases
-from appium_mcp_devices.lab.pool.multimap import MultiMap
 from appium_mcp_devices.lab.pool.records import WAITERS, Lease, Waiter
+from appium_mcp_devices.lab.pool.tables import MultiMap
 from appium_mcp_devices.lab.pool.view import LENDABLE, PoolView
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.owner import Owner

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from appium_mcp_devices.lab.device_list.filters import DeviceFilter
+from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened
 from appium_mcp_store import Store, key_part

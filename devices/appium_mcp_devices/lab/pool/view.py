@@ -11,11 +11,14 @@ from typing import Literal
 from appium_mcp_devices.capabilities.allowed import is_udid
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.appium_servers import AppiumServers
-from appium_mcp_devices.lab.device_list.filters import DeviceClass, DeviceFilter
-from appium_mcp_devices.lab.device_list.index import Candidates, DeviceIndex, Rank
+from appium_mcp_devices.lab.device_list.index import (
+    Candidates,
+    DeviceClass,
+    DeviceFilter,
+    DeviceIndex,
+    Rank,
+)
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
-from appium_mcp_devices.lab.pool.lease_table import LeaseTable
-from appium_mcp_devices.lab.pool.leftover_table import LeftoverTable
 from appium_mcp_devices.lab.pool.records import (
     LAST_CLAIM,
     LEASES,
@@ -25,6 +28,7 @@ from appium_mcp_devices.lab.pool.records import (
     Waiter,
     Warm,
 )
+from appium_mcp_devices.lab.pool.tables import LeaseTable, LeftoverTable
 from appium_mcp_devices.lab.pool.waiters_by_device import WaitersByDevice
 from appium_mcp_devices.lab.store_keys import DRAINS
 from appium_mcp_devices.leftovers import CHOICES, LEFTOVERS, Leftovers

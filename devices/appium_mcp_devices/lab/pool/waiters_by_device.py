@@ -10,10 +10,9 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.device_list.filters import DeviceFilter
-from appium_mcp_devices.lab.device_list.index import Candidates, DeviceIndex, Group
-from appium_mcp_devices.lab.pool.multimap import MultiMap
+from appium_mcp_devices.lab.device_list.index import Candidates, DeviceFilter, DeviceIndex, Group
 from appium_mcp_devices.lab.pool.records import Place, Waiter
+from appium_mcp_devices.lab.pool.tables import MultiMap
 
 
 @dataclass(eq=False, slots=True)

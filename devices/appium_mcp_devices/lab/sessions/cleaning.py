@@ -13,7 +13,7 @@ from appium_mcp_devices.handover import preparing
 from appium_mcp_devices.handover.reset import erase
 from appium_mcp_devices.handover.witness import note_holders_own
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.device_list.filters import same_release
+from appium_mcp_devices.lab.device_list.index import same_release
 from appium_mcp_devices.lab.pool.leases import LeaseLost
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.sessions import warming

@@ -20,10 +20,9 @@ from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.sessions.capabilities import compose, new_session_body
 from appium_mcp_devices.leftovers import ChoiceOf, LeftoverRecord, Leftovers
-from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
-from appium_mcp_devices.session_record import SessionRecord
+from appium_mcp_devices.session_record import Notes, SessionRecord
 from appium_mcp_devices.sight import Sight
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
 from appium_mcp_devices.webdriver.driver import Guard, segment

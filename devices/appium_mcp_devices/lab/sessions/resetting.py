@@ -16,10 +16,9 @@ from appium_mcp_devices.lab.sessions import warming
 from appium_mcp_devices.lab.sessions.capabilities import for_check
 from appium_mcp_devices.lab.sessions.outsiders import outsider_since
 from appium_mcp_devices.lab.sessions.parts import LabParts
-from appium_mcp_devices.notes import Notes
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
-from appium_mcp_devices.session_record import SessionRecord
+from appium_mcp_devices.session_record import Notes, SessionRecord
 from appium_mcp_devices.webdriver import NotSent
 
 FIRST_RECHECK_SECONDS = 5
