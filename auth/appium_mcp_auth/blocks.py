@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import unquote
 
 from appium_mcp_auth.fields import MAX_NAME_LENGTH, Record
@@ -90,5 +91,6 @@ def _parsed(text: str | None) -> Block:
     return _NEVER if text is None else Block.model_validate_json(text)
 
 
+@lru_cache(maxsize=4096)  # Every call asks, and an issuer's URL is slow to escape.
 def _place(caller: str) -> str:
     return _FOLDER + key_part(caller)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -111,5 +112,6 @@ class Names:
         self._written.add((caller, name))
 
 
+@lru_cache(maxsize=4096)  # Every call asks, and an issuer's URL is slow to escape.
 def _place(caller: str) -> str:
     return _FOLDER + key_part(caller)

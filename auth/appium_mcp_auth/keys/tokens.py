@@ -8,6 +8,7 @@ import math
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from hmac import compare_digest
 from typing import Any
 
@@ -93,10 +94,10 @@ class SessionTokens:
         """Raises Denial."""
         if self.config.oauth and (text := await self.store.get(_OF_JOBS + digest, cached=True)):
             identity = await self._job(_OfJob.model_validate_json(text))
-            return replace(identity, method="session_token", secret_id=digest)
+            return _as_token(identity, digest, identity.expires_at)
         if (text := await self.store.get(_OF_KEYS + digest, cached=True)) is None:
             raise _ended()
-        entry, now = _OfKey.model_validate_json(text), self.clock()
+        entry, now = _of_key(text), self.clock()
         key, until = await self.keys.find(entry.key_id), entry.expires_at
         if (
             key is None
@@ -105,7 +106,7 @@ class SessionTokens:
             or not compare_digest(entry.generation, key.generation)
         ):
             raise _ended(entry.key_id)
-        return replace(key.identity, method="session_token", secret_id=digest, expires_at=until)
+        return _as_token(key.identity, digest, until)
 
     async def revoke(self, digest: str) -> None:
         for place, kind in ((_OF_KEYS + digest, _OfKey), (_OF_JOBS + digest, _OfJob)):
@@ -145,6 +146,14 @@ class SessionTokens:
             "The job's session token has ended.",
             for_agents="Give auth_login a new token from the CI system.",
         )
+
+
+_of_key = lru_cache(maxsize=4096)(_OfKey.model_validate_json)
+
+
+@lru_cache(maxsize=4096)
+def _as_token(identity: Identity, digest: str, expires_at: float | None) -> Identity:
+    return replace(identity, method="session_token", secret_id=digest, expires_at=expires_at)
 
 
 def _ended(key_id: str | None = None) -> Denial:
