@@ -31,6 +31,7 @@ _COMMANDS = (
     ("keygen", "keys", "Make an API key."),
     ("keys", "keys", "List, revoke and rotate API keys."),
     ("callers", "callers", "List, block and unblock callers."),
+    ("teams", "teams", "Set, list and delete teams."),
     ("secrets", "secrets", "Store passwords that callers type by name and never see."),
     ("backup", "backups", "Save the lab's store, secrets and artifacts in one file."),
     ("restore", "backups", "Fill an empty state folder or store from a backup."),

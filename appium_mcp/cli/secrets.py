@@ -44,7 +44,7 @@ def set_secret(
 
     Args:
         name: What callers call it. Letter case does not matter.
-        allow: Who may use it: key:SUBJECT, role:NAME or oauth:ISSUER#SUBJECT.
+        allow: Who may use it: key:SUBJECT, role:NAME, team:NAME or oauth:ISSUER#SUBJECT.
         everyone: Every caller may use it. With neither flag, an existing secret keeps its rules.
         any_field: Let it be typed into fields that are not for passwords.
         command: A program and its arguments, which the server runs to get the value. Give it last.

@@ -9,13 +9,14 @@ from typing import TypeVar
 
 import structlog
 
+from appium_mcp.rules.teams import Teams
 from appium_mcp.settings import Settings
 from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.hooks import Hooks
-from appium_mcp_base.identity import Identity
+from appium_mcp_base.identity import TEAM, Identity
 from appium_mcp_devices.fence import AllowedApps
 from appium_mcp_devices.owner import Owner
 
@@ -40,6 +41,7 @@ class Admission:
     auth: AppiumAuthPlugin
     plugins: Sequence[Hooks]
     settings: Settings
+    teams: Teams
     clock: Callable[[], float]
 
     def __post_init__(self) -> None:
@@ -54,6 +56,8 @@ class Admission:
             for plugin in self.plugins:
                 begun += 1
                 await plugin.before_call(call)
+            if call.identity:
+                await self.follow_teams()
             if switched_off:
                 raise CallError(ErrorCode.NOT_ALLOWED, switched_off)
             return await work()
@@ -76,7 +80,13 @@ class Admission:
         """For a stream that was admitted once, and must stop when its caller's rights do."""
         identity = await self.auth.authenticator.authenticate(credential, address)
         self.require(identity, permissions)
+        await self.follow_teams()
         return identity
+
+    async def follow_teams(self) -> None:
+        """Before `owner_of` is relied on, so that a member who was just removed is none."""
+        if await self.teams.refresh():
+            self.owner_of.cache_clear()
 
     def require(self, identity: Identity, permissions: Iterable[Permission]) -> None:
         for each in permissions:
@@ -92,11 +102,15 @@ class Admission:
                 "so it cannot open sessions.",
             )
 
-    async def require_still_valid(self, identity: Identity) -> None:
+    async def require_still_valid(self, identity: Identity, teams: Iterable[str] = ()) -> None:
         """A waiter whose credential has ended would get a device that nobody can give back."""
         await self.auth.authenticator.callers.blocks.require_not_blocked(identity)
         if identity.key_id:
             await self.auth.authenticator.keys.require_active(identity.key_id)
+        await self.follow_teams()
+        if left := sorted(set(teams) - set(self.owner_of(identity).teams)):
+            message = f"You left the team {left[0]} while this create waited. Create again."
+            raise CallError(ErrorCode.NOT_ALLOWED, message)
         if identity.expires_at is not None and identity.expires_at <= self.clock():
             raise CallError(
                 ErrorCode.INVALID_CREDENTIAL,
@@ -112,9 +126,15 @@ class Admission:
 
     def _owner_of(self, identity: Identity) -> Owner:
         rule = self.settings.require_session_id
+        labels = {identity.id, *(f"role:{role}" for role in identity.roles)}
+        teams = self.teams.with_member(labels)
         return Owner(
             id=identity.id,
-            labels=frozenset((identity.id, *(f"role:{role}" for role in identity.roles))),
+            labels=frozenset(labels | {TEAM + team.name for team in teams}),
+            teams=tuple(team.name for team in teams),
+            team_quotas=tuple(
+                (each.name, each.max_sessions) for each in teams if each.max_sessions
+            ),
             max_sessions=self.auth.config.max_sessions,
             must_name_session=rule == "all" or (rule == "services" and identity.kind == "service"),
             name=identity.name,

@@ -247,6 +247,16 @@ class Secrets:
                 known[sealed] = await self._text_of(self.stored.open(sealed))
         return tuple(known.values())
 
+    async def require_all_typed(self, notes: Notes, owner: Owner) -> None:
+        """By each one's rules as they are now, or as they were if it has been deleted."""
+        for typed in map(self.stored.open, await notes.get(_NOTE) or ()):
+            if not (await self.stored.find(typed.name) or typed).admits(owner.labels):
+                raise CallError(
+                    ErrorCode.NOT_ALLOWED,
+                    "A secret that you may not use was typed in this session, so you cannot have "
+                    "it. Ask the operator to allow you the secrets that its tests use.",
+                )
+
     def known_in(self, lease_id: str) -> Sequence[str]:
         """Those that this replica has masked a reply for. It never waits for a vault."""
         return tuple(self._typed.get(lease_id, {}).values())

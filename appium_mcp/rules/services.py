@@ -19,6 +19,7 @@ from appium_mcp.rules.hosts.streams import HostStreams
 from appium_mcp.rules.record.recorder import Traces
 from appium_mcp.rules.secrets import Secrets, StoredSecrets, Vault
 from appium_mcp.rules.tasks import Tasks
+from appium_mcp.rules.teams import Teams
 from appium_mcp.rules.use import SessionUse
 from appium_mcp.settings import Settings
 from appium_mcp_auth.plugin import AppiumAuthPlugin
@@ -99,7 +100,8 @@ class Services:
             store, self.image_workers, self.traces.hidden_text, settings.history_screens, clock
         )
         self.lab.before_reset.append(partial(save_recording, self.artifacts))
-        self.admission = admission = Admission(auth, plugins, settings, clock)
+        self.teams = Teams(store)
+        self.admission = admission = Admission(auth, plugins, settings, self.teams, clock)
         self.approvals = Approvals(
             store, admission, auth.config, clock, self.public_url, self.lab.devices.is_leased_under
         )

@@ -29,6 +29,7 @@ async def whoami(context: Context, _: Arguments) -> Result:
         "kind": identity.kind,
         "scopes": sorted(identity.scopes),
         "roles": sorted(identity.roles),
+        "teams": context.owner.teams or None,
         "admin": context.services.auth.is_admin(identity),
         "id": identity.id,
         "credential": identity.method,

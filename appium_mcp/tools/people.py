@@ -9,6 +9,7 @@ from appium_mcp.client.configurations import configurations
 from appium_mcp.rules.services import Services
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
 from appium_mcp.toolkit.tool import EMPTY_IS_A_VALUE, Name
+from appium_mcp.tools.teams import TEAMS
 from appium_mcp_auth.blocks import caller_id
 from appium_mcp_auth.key_record import NewKey
 from appium_mcp_auth.keys.activity import read_last_use
@@ -265,4 +266,4 @@ CALLERS = Tool(
     toolsets=("lab",),
 )
 
-TOOLS = (PERSONAL_KEYS, KEYS, CALLERS)
+TOOLS = (PERSONAL_KEYS, KEYS, CALLERS, TEAMS)

@@ -1,15 +1,27 @@
 """Who is calling."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+TEAM = "team:"
+
+
+def check_team_name(name: str) -> str:
+    """Raises ValueError."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,39}", name := name.strip().casefold()):
+        raise ValueError("must be up to 40 letters, digits, dots, hyphens and underscores")
+    return name
+
 
 def check_caller_label(label: str) -> str:
-    """As an operator's rules name a caller or a role. Raises ValueError."""
+    """As an operator's rules name a caller, a role or a team. Raises ValueError."""
     kind, _, name = (part.strip() for part in label.partition(":"))
-    if kind.lower() not in ("key", "role", "oauth") or not name:
-        raise ValueError("must be key:<subject>, role:<name> or oauth:<issuer>#<subject>")
-    return f"{kind.lower()}:{name}"
+    if (kind := kind.lower()) not in ("key", "role", "oauth", "team") or not name:
+        raise ValueError(
+            "must be key:<subject>, role:<name>, team:<name> or oauth:<issuer>#<subject>"
+        )
+    return f"{kind}:{check_team_name(name) if kind == 'team' else name}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -163,6 +163,10 @@ class BookshopPhone(SimulatedPhone):
     def idle_at(self):
         return max([self._slide_ends, *(due for due, *_ in self._due)])
 
+    @property
+    def has_work(self):
+        return bool(self._due)
+
     def catch_up(self):
         now = time.monotonic()
         while self._due and self._due[0][0] <= now:

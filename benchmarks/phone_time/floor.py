@@ -51,7 +51,9 @@ class Floor:
         if command == "inputText":
             field = self._appium.sessions[self._path].elements.active()["ELEMENT"]
             return await self._send("POST", f"element/{field}/value", {"text": str(argument)})
-        await asyncio.sleep(max(0, self._phone.idle_at - time.monotonic()))
+        while (seconds := self._phone.idle_at - time.monotonic()) > 0 or self._phone.has_work:
+            await asyncio.sleep(seconds)
+            self._phone.catch_up()
         await self._read_at_rest()
         if command == "assertNotVisible":
             await self._let_it_react()

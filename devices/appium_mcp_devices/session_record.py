@@ -37,6 +37,12 @@ class SessionRecord(BaseModel, frozen=True):
     mjpeg_port: int | None = None
     waited_seconds: float = 0
     powered_off: bool = False
+    first_lease_id: str | None = None
+    """Where it has been handed over, that of its first holder."""
+
+    @property
+    def mask_salt(self) -> str:
+        return self.first_lease_id or self.lease_id
 
 
 class Notes:

@@ -211,7 +211,7 @@ class Acquisition:
             requested,
             label=request.label,
             wait_seconds=request.wait_seconds,
-            confirm=partial(self._admission.require_still_valid, identity),
+            confirm=partial(self._admission.require_still_valid, identity, owner.teams),
             holds_connection=not request.detached,
         )
         app = request.app or requested.choices.get("app")

@@ -90,7 +90,8 @@ class Unclaimed:
     async def _unused_session(self, task: Task) -> SessionRecord | None:
         """Its owner may have found it in the list of sessions and begun to use it."""
         record = await self.lab.ownership.find(task.session_id) if task.session_id else None
-        return record if record and not await self.lab.activity.last_use(record.id) else None
+        is_unused = record and not await self.lab.activity.last_use(record.id)
+        return record if record and is_unused and record.lease_id == task.id else None
 
 
 @dataclass
@@ -138,7 +139,11 @@ class Renewals:
                 await self._end(renewal, renewal.session_with(task))
 
     async def _end(self, renewal: _Renewal, session_id: str | None) -> None:
-        if session_id and (record := await self.lab.ownership.find(session_id)):
+        """A session that is held for others, or has been taken over, is no longer its maker's."""
+        record = await self.lab.ownership.find(session_id) if session_id else None
+        lease = record and await self.lab.leases.active(record)
+        is_held = lease and lease.offer and lease.offer.is_hold
+        if record and record.lease_id == renewal.task_id and not is_held:
             await self.lab.end(record, f"its holder did not renew it for {renewal.seconds:g} s")
         await self.store.commit({_renewal_key(renewal.owner, renewal.task_id): None})
 

@@ -86,7 +86,7 @@ class HiddenText:
         Its digests go, since a row of beginnings would spell a password. A code's stay, since the
         app may have taken it and moved on.
         """
-        salt = record.lease_id
+        salt = record.mask_salt
         new = [*digests_of_typing(salt, text), *digests_of_typing(salt, after + text)]
         await self._add(_GUESTS + salt, new, digests_of_typing(salt, after, with_codes=False))
 
@@ -111,8 +111,13 @@ class HiddenText:
         if self._typed_secrets:
             digests += _of_passwords(record, self._typed_secrets(record.lease_id))
         if digests or guests:
-            return SessionMask(RecordMask(record.lease_id, digests), had_guest=guests is not None)
+            return SessionMask(RecordMask(record.mask_salt, digests), had_guest=guests is not None)
         return None
+
+    async def carry_over(self, old: SessionRecord, new: SessionRecord) -> None:
+        for source, target in zip(_keys_of(old), _keys_of(new), strict=True):
+            if stored := await self._store.get(source):
+                await self._store.commit({target: stored}, ttl=self._keep_seconds)
 
     async def session_ended(self, record: SessionRecord) -> None:
         for key in _keys_of(record):
@@ -183,7 +188,7 @@ def _repair_export(step: Step, hidden: Step) -> None:
 
 def _of_passwords(record: SessionRecord, texts: Iterable[str]) -> list[Digest]:
     telling = (text for text in texts if not is_word_for_password(text))
-    return [each for text in telling for each in digests_of_password(record.lease_id, text)]
+    return [each for text in telling for each in digests_of_password(record.mask_salt, text)]
 
 
 def _parse(stored: str | None) -> list[Digest]:

@@ -215,13 +215,17 @@ async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
     host = device.server.is_joined and context.services.hosts.joined.by_name.get(host_name)
     battery = {"battery": host.report.battery[name]} if host and name in host.report.battery else {}
     mine = _held_by(status, context.owner.id)
-    if lease and status.state == "busy" and (mine or admin):
+    is_teammates = bool(lease and set(lease.teams) & set(context.owner.teams))
+    is_on_offer = lease in context.services.lab.offers_to(context.owner)
+    if lease and status.state == "busy" and (mine or admin or is_teammates or is_on_offer):
         record = lease.session_id and await context.services.lab.ownership.find(lease.session_id)
         view |= {
             "mine": mine,
             "holder": lease.owner,
             "holderName": await context.name_of(lease.owner),
-            "sessionId": lease.session_id,
+            "sessionId": (mine or admin or is_on_offer) and lease.session_id,
+            "onOfferToYou": is_on_offer,
+            "offeredTo": (mine or admin) and lease.offer and lease.offer.to,
             "label": record and record.label,
             "since": iso_time(lease.since, "seconds"),
         }

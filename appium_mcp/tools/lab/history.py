@@ -23,7 +23,7 @@ from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, 
 from appium_mcp.toolkit.tool import invalid
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
-from appium_mcp_devices.lab.sessions.ownership import GIVEN_BACK, not_owner
+from appium_mcp_devices.lab.sessions.ownership import DELETED, DETACHED, HANDED_OVER, not_owner
 
 USUAL_ROWS, MAX_ROWS = 20, 200
 USUAL_STEPS = 100
@@ -42,6 +42,8 @@ MAX_PAGES = 200
 # Where a spreadsheet may begin a cell: it also splits at semicolons and tabs in some locales.
 _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 MAX_LINKS = 100
+_FOR_ANY_READER = dict.fromkeys((DELETED, DETACHED), "its holder gave it back")
+_FOR_ANY_READER[HANDED_OVER] = "its holder handed it over"
 _FOR_ADMINS = {"at", "tool", "action", "read", "count", "result", "refused", "inner"}
 _FOR_OWNERS = _FOR_ADMINS | {
     *("command", "arguments", "error", "element", "name", "app", "text", "secret", "secret_name"),
@@ -290,7 +292,7 @@ def every_field(entry: Entry, now: float) -> dict[str, Any]:
         "endedAt": entry.ended_at and iso_time(entry.ended_at),
         "heldSeconds": round(max(0, (entry.ended_at or now) - session.created_at), 1),
         "waitedSeconds": round(session.waited_seconds, 1),
-        "ended": "its holder gave it back" if entry.ended in GIVEN_BACK else entry.ended,
+        "ended": _FOR_ANY_READER.get(entry.ended or "", entry.ended),
         "outcome": entry.outcome,
         "failed": entry.failed,
         "result": counts.result,

@@ -12,6 +12,8 @@ from appium_mcp.rules.acquire.acquisition import MAX_WAIT_SECONDS, DeviceRequest
 from appium_mcp.rules.approvals.request import brings_an_app
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
 from appium_mcp.toolkit.tool import Name
+from appium_mcp.tools.lab import handing_over
+from appium_mcp.tools.lab.handing_over import MAX_HOLD_SECONDS
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.commands.recording import is_under_way
@@ -95,6 +97,12 @@ class SessionArguments(Arguments):
     ] = None
     lapse_seconds: Annotated[
         float | None, Field(ge=10, le=600, description="With async: end it unless renewed")
+    ] = None
+    to: Annotated[str | None, Field(max_length=600, description="team:NAME or a caller's id")] = (
+        None
+    )
+    hold_seconds: Annotated[
+        float | None, Field(ge=1, le=MAX_HOLD_SECONDS, description="Keep it for them, then end it")
     ] = None
 
     @model_validator(mode="after")
@@ -218,8 +226,9 @@ async def select(context: Context, args: SessionArguments) -> Result:
 async def list_sessions(context: Context, args: SessionArguments) -> Result:
     ownership = context.services.lab.ownership
     records = await ownership.sessions_of(context.owner.id)
+    offers = await handing_over.offer_lines(context)
     if not records:
-        return Result("No active sessions found.")
+        return Result("\n".join(["No active sessions found.", *offers]))
     ids = [record.id for record in records]
     active = await ownership.chosen(context.owner.id) or (ids[0] if len(ids) == 1 else None)
     lines = [f"Active session: {active if active in ids else 'none'}"]
@@ -235,7 +244,16 @@ async def list_sessions(context: Context, args: SessionArguments) -> Result:
             f"{number}. sessionId={record.id}{' (active)' if record.id == active else ''}",
             "   " + ", ".join(f"{name}={value}" for name, value in facts.items() if value),
         )
-    return Result("\n".join(lines))
+    return Result("\n".join(lines + offers))
+
+
+async def hand_over(context: Context, args: SessionArguments) -> Result:
+    record = await _meant(context, args)
+    return await handing_over.hand_over(context, record, args.to, args.hold_seconds)
+
+
+async def take_over(context: Context, args: SessionArguments) -> Result:
+    return await handing_over.take_over(context, args.session_id or "")
 
 
 async def _meant(context: Context, args: SessionArguments) -> SessionRecord:
@@ -252,7 +270,8 @@ _CREATE = (
 SESSION_MANAGEMENT = Tool(
     name="appium_session_management",
     description="create takes a device for you alone and gives its sessionId; delete gives it "
-    "back. select sets your default session. attach and detach borrow one started elsewhere.",
+    "back. select sets your default session. attach and detach borrow one started elsewhere. "
+    "hand_over offers yours to others, who take_over it as it stands.",
     arguments=SessionArguments,
     does={
         "create": standalone(create, Access.USE, takes=_CREATE.split()),
@@ -266,6 +285,8 @@ SESSION_MANAGEMENT = Tool(
         ),
         "detach": standalone(detach, Access.USE, takes=_ID, destructive=True),
         "delete": standalone(delete, Access.USE, takes=(*_ID, "async"), destructive=True),
+        "hand_over": standalone(hand_over, Access.USE, takes=(*_ID, "to", "holdSeconds")),
+        "take_over": standalone(take_over, Access.USE, needs=_ID, checks_ownership=True),
         "list": standalone(list_sessions, Access.READ),
         "select": standalone(select, Access.READ, needs=_ID),
     },

@@ -7,7 +7,7 @@ from functools import cached_property
 from appium_mcp_devices.lab.device_list.stored import drop_unused_lists
 from appium_mcp_devices.lab.devices import Devices
 from appium_mcp_devices.lab.migrations import PoolMigration
-from appium_mcp_devices.lab.sessions import endings, starting, turns, warming
+from appium_mcp_devices.lab.sessions import endings, handing_over, starting, turns, warming
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.lab.store_keys import POOL
 from appium_mcp_devices.lab.upkeep import Upkeep
@@ -27,6 +27,9 @@ class Lab(LabParts):
     peek = turns.peek
     give_back = endings.give_back
     end = endings.end
+    offer = handing_over.offer
+    offers_to = handing_over.offers_to
+    take_over = handing_over.take_over
 
     @cached_property
     def devices(self) -> Devices:

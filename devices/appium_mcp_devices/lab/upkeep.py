@@ -14,6 +14,7 @@ from appium_mcp_devices.inventory.entries import AppiumServer
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.replica import Peers
 from appium_mcp_devices.lab.sessions import endings, resetting, turns
+from appium_mcp_devices.lab.sessions.ownership import NOT_TAKEN
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.webdriver import Refused
 from appium_mcp_store.migration import HEARTBEATS
@@ -126,11 +127,16 @@ async def _end_if_expired(lab: LabParts, session_id: str, lease: Lease) -> None:
     now, limits = lab.clock(), lab.timeouts
     if now - lease.since > limits.session:
         reason = f"it expired at the age limit of {_span(limits.session)}"
+    elif lease.offer and lease.offer.is_hold:
+        if now < lease.offer.until:
+            return
+        reason = NOT_TAKEN
     elif now - lease.since > limits.idle and await lab.activity.is_idle(session_id):
         reason = f"it expired after {_span(limits.idle)} without use"
     else:
         return
-    if record := await lab.ownership.find(session_id):
+    record = await lab.ownership.find(session_id)
+    if record and record.lease_id == lease.ticket:
         await endings.end(lab, record, reason)
 
 

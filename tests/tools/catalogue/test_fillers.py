@@ -11,7 +11,7 @@ from tests.tools.catalogue.calls import OPERATIONS, label, smallest_call
 BLANKS = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
 # Where a blank is a value: a corner, sea level, the first line, an empty file or field.
 MEANINGFUL = {"x", "y", "end_x", "end_y", "source_x", "source_y", "target_x", "target_y"}
-MEANINGFUL |= {"altitude", "scopes", "offset", "payload_base64", "text"}
+MEANINGFUL |= {"altitude", "max_sessions", "scopes", "offset", "payload_base64", "text"}
 
 
 def filled(tool, **meant):

@@ -13,7 +13,9 @@ from appium_mcp_devices.lab.pool.records import (
     LAST_CLAIM,
     LEASES,
     PORT_SLOTS,
+    UNCOUNTED,
     WAITERS,
+    Counted,
     Lease,
     Waiter,
     port_key,
@@ -78,7 +80,7 @@ class Leases:
     async def claim(self, waiter: Waiter, device: Device) -> Lease | None:
         """Trade a place in the queue for the device. None when somebody else was quicker."""
         platform = device.platform or waiter.wanted.platform or Platform.GENERAL
-        lease = self._new(device, waiter.ticket, waiter.owner, platform, waiter.quota_key)
+        lease = self._new(device, waiter.ticket, waiter.owner, platform, waiter)
         place = WAITERS + waiter.ticket
         expect = {place: waiter.model_dump_json(), DRAINS + device.key: None}
         return lease if await self._create(lease, device, {place: None}, expect) else None
@@ -92,10 +94,10 @@ class Leases:
         return lease if await self._create(lease, device, {}, {}) else None
 
     def unclaimed(self, device: Device) -> Lease:
-        return self._new(device, "", "", device.platform or Platform.GENERAL, None)
+        return self._new(device, "", "", device.platform or Platform.GENERAL, UNCOUNTED)
 
     def _new(
-        self, device: Device, ticket: str, owner: str, platform: Platform, quota_key: str | None
+        self, device: Device, ticket: str, owner: str, platform: Platform, counted: Counted
     ) -> Lease:
         return Lease(
             ticket=ticket,
@@ -111,7 +113,7 @@ class Leases:
             owner=owner,
             replica=self.replica.id,
             since=self.clock(),
-            quota_key=quota_key,
+            **counted.model_dump(include=set(Counted.model_fields)),
             **self._free_port(device),
         )
 
@@ -123,7 +125,7 @@ class Leases:
         table = self.view.leases
         if table.holds_platform_of(device) or (table.holding(device) or lost).key != lost.key:
             return True
-        to |= {"state": "quarantined", "reason": reason, "quota_key": None}
+        to |= {"state": "quarantined", "reason": reason, **dict(UNCOUNTED)}
         lease = lost.model_copy(update=to | self._free_port(device))
         return await self._create(lease, device, {}, {})
 
@@ -152,9 +154,9 @@ class Leases:
         """Change some fields, and other keys along with them. None when the lease has moved on."""
         moved = lease.model_copy(update={**to, "replica": self.replica.id})
         changes = dict(along or {})
-        if lease.quota_key and moved.state not in ("starting", "active"):
-            moved = moved.model_copy(update={"quota_key": None})
-            changes[lease.quota_key] = None
+        if moved.state not in ("starting", "active"):
+            moved = moved.model_copy(update={**dict(UNCOUNTED), "offer": None})
+            changes |= dict.fromkeys(lease.quota_keys)
         changes[lease.key] = moved.model_dump_json()
         return moved if await self._swap(lease, changes, expect) else None
 
@@ -164,7 +166,7 @@ class Leases:
             log.warning("device quarantined", device=lease.device, reason=reason)
 
     async def release(self, lease: Lease) -> bool:
-        keys = (lease.key, lease.port_key, lease.quota_key, *await self._notes_of(lease.ticket))
+        keys = (lease.key, lease.port_key, *lease.quota_keys, *await self._notes_of(lease.ticket))
         return await self._swap(lease, {key: None for key in keys if key})
 
     async def drop_late_notes(self, device_key: str, ticket: str) -> None:

@@ -12,12 +12,13 @@ from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.pool import refusals
 from appium_mcp_devices.lab.pool.leases import Leases
+from appium_mcp_devices.lab.pool.quotas import within_quotas
 from appium_mcp_devices.lab.pool.records import WAITERS, Lease, Waiter
 from appium_mcp_devices.lab.pool.tables import MultiMap
 from appium_mcp_devices.lab.pool.view import LENDABLE, PoolView
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.owner import Owner
-from appium_mcp_store import Store, StoreUnavailable, key_part
+from appium_mcp_store import Store, StoreUnavailable
 from appium_mcp_store.interface import Changes
 from appium_mcp_store.local_locks import LocalLocks
 
@@ -107,7 +108,7 @@ class Queue:
         """False if the place has gone already, as when it was traded for a device."""
         place = WAITERS + waiter.ticket
         stored = await self._store.get(place)
-        freed = {key: None for key in (place, waiter.quota_key) if key}
+        freed = dict.fromkeys((place, *waiter.quota_keys))
         return stored is not None and await self._store.commit(
             {**freed, **(along or {})}, expect={place: stored}, ttl=REMEMBER_DROPPED_SECONDS
         )
@@ -210,34 +211,14 @@ class Queue:
                     wanted=wanted,
                     replica=self._replica.id,
                     since=self._clock(),
-                    quota_key=await self._free_quota_key(owner),
+                    **dict(await within_quotas(self._store, owner)),
                     label=request.label,
                     round=self._lines.next_round(owner.id, wanted) if fair else 0,
                 )
-                quota = {waiter.quota_key: ticket} if waiter.quota_key else {}
+                quota = dict.fromkeys(waiter.quota_keys, ticket)
                 changes = {WAITERS + ticket: waiter.model_dump_json(), **quota}
                 if await self._store.commit(changes, expect=dict.fromkeys(quota)):
                     return waiter
-
-    async def _free_quota_key(self, owner: Owner) -> str | None:
-        """A quota of N is N keys, and each create has to win one of them."""
-        if not owner.max_sessions:
-            return None
-        folder = f"quota/{key_part(owner.id)}/"
-        taken = await self._store.scan(folder)
-        if len(taken) >= owner.max_sessions:
-            cause = (
-                f"You have {len(taken)} of {owner.max_sessions} sessions open, starting or queued."
-            )
-            raise CallError(
-                ErrorCode.SESSION_QUOTA_EXCEEDED,
-                cause,
-                for_agents="Delete one with appium_session_management, then create again.",
-                for_people=f"{cause} Give one back first.",
-                retryable=True,
-                retry_after_ms=5000,
-            )
-        return next(key for n in range(owner.max_sessions) if (key := f"{folder}{n}") not in taken)
 
     async def _wait(self, wait: _Wait, waiter: Waiter) -> tuple[Lease, Device]:
         while not self._closed and waiter.ticket in self._lines.waiters:

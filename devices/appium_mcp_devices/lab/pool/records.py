@@ -22,13 +22,28 @@ FIRST_AGENT_PORT = 21000
 FIRST_MJPEG_PORT = FIRST_AGENT_PORT + PORT_SLOTS
 
 
-class Waiter(BaseModel, frozen=True):
+class Counted(BaseModel, frozen=True):
+    """A create or a lease, with the keys that it has won of its caller's and a team's quota."""
+
+    quota_key: str | None
+    team_quota_key: str | None = None
+    teams: tuple[str, ...] = ()
+    """Its caller's, whose members may see who it is."""
+
+    @property
+    def quota_keys(self) -> list[str]:
+        return [key for key in (self.quota_key, self.team_quota_key) if key]
+
+
+UNCOUNTED = Counted(quota_key=None)
+
+
+class Waiter(Counted, frozen=True):
     ticket: str
     owner: str
     wanted: DeviceFilter
     replica: str
     since: float
-    quota_key: str | None
     label: str | None = None
     round: int = 0
     """In the `fair` queue a caller has one waiter in each round. Otherwise all are in the first."""
@@ -38,7 +53,15 @@ class Waiter(BaseModel, frozen=True):
         return self.round, self.ticket
 
 
-class Lease(BaseModel, frozen=True):
+class Offer(BaseModel, frozen=True):
+    to: str
+    """A caller's label."""
+    until: float
+    is_hold: bool = False
+    """Its holder has gone. The session does not idle out, and ends with the offer."""
+
+
+class Lease(Counted, frozen=True):
     """While a device has one, nobody else gets it. Only `active` and `quarantined` are at rest."""
 
     ticket: str
@@ -57,12 +80,12 @@ class Lease(BaseModel, frozen=True):
     since: float
     port_slot: int
     port_key: str
-    quota_key: str | None
     session_id: str | None = None
     driver_id: str | None = None
     reason: str | None = None
     failed_checks: int = 0
     check_at: float = 0
+    offer: Offer | None = None
 
     @property
     def key(self) -> str:

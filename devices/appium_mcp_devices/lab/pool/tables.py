@@ -64,6 +64,7 @@ class LeaseTable:
     ) -> None:
         self.by_key: dict[str, Lease] = {}
         self.by_ticket: dict[str, Lease] = {}
+        self.offered: dict[str, Lease] = {}
         self.port_keys: set[str] = set()
         self._index = index
         self._devices = devices
@@ -79,6 +80,8 @@ class LeaseTable:
     def add(self, lease: Lease) -> None:
         key = lease.device_key
         self.by_key[key] = self.by_ticket[lease.ticket] = lease
+        if lease.offer:
+            self.offered[key] = lease
         self.port_keys.add(lease.port_key)
         self._by_owner.add(lease.owner, key)
         if lease.udid and not self._index.with_key(key):
@@ -88,6 +91,7 @@ class LeaseTable:
     def remove(self, device_key: str) -> Lease | None:
         if lease := self.by_key.pop(device_key, None):
             self.by_ticket.pop(lease.ticket, None)
+            self.offered.pop(device_key, None)
             self.port_keys.discard(lease.port_key)
             self._by_owner.remove(lease.owner, device_key)
             if device_key in self._by_udid[udid := (lease.udid or "").casefold()]:

@@ -125,9 +125,13 @@ async def _after_end(
         await lab.ownership.forget_ended_choice(record.owner)
     # A command that is still in flight finishes first.
     async with lab.store.lock(record.id):
-        for listener in lab.on_end:
-            try:
-                await listener(record, reason)
-            except Exception:
-                log.exception("a listener failed at the end of a session", session=record.id)
+        await tell_listeners(lab, record, reason)
         return await resetting.return_to_pool(lab, lease, record)
+
+
+async def tell_listeners(lab: LabParts, record: SessionRecord, reason: str) -> None:
+    for listener in lab.on_end:
+        try:
+            await listener(record, reason)
+        except Exception:
+            log.exception("a listener failed at the end of a session", session=record.id)

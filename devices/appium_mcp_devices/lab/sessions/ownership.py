@@ -13,7 +13,9 @@ from appium_mcp_store.interface import Changes
 REMEMBER_ENDED_SECONDS = 24 * 3600
 MAX_SESSION_ID_LENGTH = 256
 MAX_SESSIONS_NAMED = 20
-GIVEN_BACK = DELETED, DETACHED = "you deleted it", "you detached from it"
+DELETED, DETACHED, HANDED_OVER = "you deleted it", "you detached from it", "you handed it over"
+NOT_TAKEN = "nobody took it over in time"
+GIVEN_BACK = DELETED, DETACHED, HANDED_OVER, NOT_TAKEN
 
 
 class Ended(BaseModel, frozen=True):
