@@ -6,8 +6,7 @@ from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
-from appium_mcp_devices.simulated.logs import logcat_line
-from appium_mcp_devices.simulated.phone_state import Build
+from appium_mcp_devices.simulated.phone_state import Build, logcat_line
 from appium_mcp_devices.simulated.refusal import Refusal
 from tests.standins.agents import UiAutomator2Server
 from tests.standins.android_shell import run_line

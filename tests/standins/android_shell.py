@@ -5,7 +5,7 @@ import re
 import shlex
 import time
 
-from appium_mcp_devices.simulated import keyboard
+from appium_mcp_devices.simulated import actions
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.phone import PERMISSIONS, VIDEO
 from tests.standins.programs import Fails, stays_running
@@ -93,7 +93,7 @@ def press(phone, key):
     if key == POWER_KEY:
         phone.locked = True
     elif key.isdigit():
-        keyboard.press_key_code(phone, int(key))
+        actions.press_key_code(phone, int(key))
 
 
 def input_text(phone, text):
@@ -103,9 +103,9 @@ def input_text(phone, text):
         return f"+{run[1].replace(',', '/')}-".encode().decode("utf-7") if run[1] else "&"
 
     if phone.input_method.endswith("AppiumIME"):
-        keyboard.perform_editor_action(phone, text.strip("/"))
+        actions.perform_editor_action(phone, text.strip("/"))
     elif phone.input_method.endswith("UnicodeIME"):
-        keyboard.commit_text(phone, re.sub("&([^-]*)-", decoded, text))
+        actions.commit_text(phone, re.sub("&([^-]*)-", decoded, text))
     else:
         phone.type(text.replace("%s", " "))
 

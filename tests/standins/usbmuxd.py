@@ -14,7 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from appium_mcp_devices.simulated.logs import syslog_line
+from appium_mcp_devices.simulated.phone_state import syslog_line
 from tests.standins.afc import serve_files
 from tests.standins.programs import Listeners, follow_log, stream_until_closed
 

@@ -28,7 +28,7 @@ from appium_mcp_devices.interaction import driver_element_id
 from appium_mcp_devices.interaction.resolver import TargetResolver
 from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.interaction.targets import Found, Target, named_target
-from appium_mcp_devices.interaction.values.secrecy import unquoted
+from appium_mcp_devices.interaction.values.request import unquoted
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver.driver import element_reference

@@ -20,7 +20,7 @@ from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.interaction import wide_switches
 from appium_mcp_devices.interaction.finding import Matching, find
 from appium_mcp_devices.interaction.targets import Found, Query
-from appium_mcp_devices.interaction.values.secrecy import holds_password
+from appium_mcp_devices.interaction.values.request import holds_password
 from appium_mcp_devices.screen.sources.nodes import MASK, Role, State
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.sight import Need

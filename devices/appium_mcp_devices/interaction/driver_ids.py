@@ -1,23 +1,40 @@
-"""Between an element on the screen and the driver's id for it, which a page source lacks."""
+"""Between an element on the screen and the driver's id for it, which a page source lacks.
 
+No selector reaches into a live page's shadow roots or frames, so the page's script is asked for an
+element by its number.
+"""
+
+import asyncio
+import time
 from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel, Field
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.drivers import Driver
+from appium_mcp_devices.drivers.answers import Coordinate, parse_answer
 from appium_mcp_devices.interaction.capture import (
+    ask_page,
     capture_if_possible,
     compute,
 )
 from appium_mcp_devices.interaction.misses import MAX_CANDIDATES
-from appium_mcp_devices.interaction.targets import (
-    Found,
-)
-from appium_mcp_devices.interaction.web_targets import element_on_page, identify_on_page
+from appium_mcp_devices.interaction.targets import Found
 from appium_mcp_devices.screen.controls import owners_of
-from appium_mcp_devices.screen.locators import Locator, Locators
+from appium_mcp_devices.screen.covers import Covered
+from appium_mcp_devices.screen.geometry import Point, Rect
+from appium_mcp_devices.screen.locators import Locator, Locators, stated_locators
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.rendering import describe
+from appium_mcp_devices.screen.sources.live_page import cover_in_words, frames_around, number_of
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, element_id
+from appium_mcp_devices.webdriver.driver import element_reference, framed_id, split_framed_id
+
+_SETTLE_SECONDS = 1.5
+_STILL_SECONDS = 0.06
+_Sides = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
 
 
 async def identify(session: Session, found: Found) -> Found:
@@ -26,7 +43,7 @@ async def identify(session: Session, found: Found) -> Found:
     if found.id is not None or screen is None or element is None:
         return found
     if screen.tree.is_live_page:
-        return await identify_on_page(session.driver, found, element)
+        return await _identify_on_page(session.driver, found, element)
     locators = await compute(screen.tree, lambda: Locators(screen.tree))
     # A driver may count other nodes than its source shows; its XPath runs on that source.
     path = Locator("xpath", locators.by_strategy(element.node)["xpath"])
@@ -53,7 +70,7 @@ async def on_screen_element(session: Session, screen: Screen, found: Found) -> F
     sheet's button and the one beneath it may, the driver is asked which has this id.
     """
     if screen.tree.is_live_page:
-        return await element_on_page(session.driver, screen, found)
+        return await _element_on_page(session.driver, screen, found)
     bounds = await session.driver_showing(screen.tree).bounds(found.element_id)
     owners = await compute(screen.tree, lambda: owners_of(screen, bounds))
     if len(owners) > 1:
@@ -83,3 +100,97 @@ async def elements_of_ids(session: Session, ids: list[str]) -> tuple[Screen | No
         return None, []
     placed = [await on_screen_element(session, screen, Found(each)) for each in ids]
     return screen, [each.element for each in placed if each.element]
+
+
+class _Aim(BaseModel):
+    element: Any
+    still: bool
+    point: tuple[Coordinate, Coordinate] | None = None
+    area: _Sides = (0, 0, 0, 0)
+    row: _Sides = (0, 0, 0, 0)
+    moved: bool = False
+    click: Any = None
+    cover: str = ""
+    cover_name: str = Field("", alias="cover-name")
+
+    def obstacle(self) -> Covered:
+        return Covered(cover_in_words(self.cover, self.cover_name) or "the edge of the page")
+
+
+async def _identify_on_page(driver: Driver, found: Found, element: Element) -> Found:
+    frames = await _frame_ids(driver, element)
+    async with driver.wire.inside(frames):
+        own = element_id(await _ask(driver, element, "element", number_of(element.node)))
+    locator = next(stated_locators(element.node), None)
+    return replace(found, id=framed_id(frames, own), locator=locator)
+
+
+async def aim_on_page(driver: Driver, found: Found, element: Element) -> Found | Covered:
+    """Scrolls to the element, lets it come to rest, and has the browser say where it is hit."""
+    frames = await _frame_ids(driver, element)
+    async with driver.wire.inside(frames):
+        aim = await _aim_when_still(driver, element)
+    if aim.point is None:
+        return aim.obstacle()
+    point = inner = Point(*map(round, aim.point))
+    moved = aim.moved
+    for depth, frame in reversed(list(enumerate(frames_around(element.node)))):
+        async with driver.wire.inside(frames[:depth]):
+            answer = await _ask(driver, element, "aimThrough", number_of(frame), *point)
+        if (outer := parse_answer(answer, _Aim)).point is None:
+            return outer.obstacle()
+        point, moved = Point(*map(round, outer.point)), moved or outer.moved
+    corner = Point(point.x - inner.x, point.y - inner.y)
+    return replace(
+        found,
+        id=framed_id(frames, element_id(aim.element)),
+        locator=found.locator or next(stated_locators(element.node), None),
+        point=point,
+        area=Rect(*map(round, aim.area)).moved(corner),
+        row=Rect(*map(round, aim.row)).moved(corner),
+        clickable=aim.click is not None,
+        click_id=aim.click and framed_id(frames, element_id(aim.click)),
+        moved=moved,
+    )
+
+
+async def _element_on_page(driver: Driver, screen: Screen, found: Found) -> Found:
+    """Adds the listed element that the driver's element is, labels or holds."""
+    frames, own = split_framed_id(found.element_id)
+    async with driver.wire.inside(frames):
+        number = await ask_page(driver, "numberFor", element_reference(own))
+    for element in screen.elements:
+        for node in (element.node, *element.label_nodes):
+            if number_of(node) == number and len(frames_around(node)) == len(frames):
+                return replace(found, screen=screen, element=element)
+    return found
+
+
+async def _aim_when_still(driver: Driver, element: Element) -> _Aim:
+    deadline = time.monotonic() + _SETTLE_SECONDS
+    moved = False
+    while True:
+        aim = parse_answer(await _ask(driver, element, "aim", number_of(element.node)), _Aim)
+        aim.moved = moved = moved or aim.moved
+        if aim.still or time.monotonic() >= deadline:
+            return aim
+        await asyncio.sleep(_STILL_SECONDS)
+
+
+async def _frame_ids(driver: Driver, element: Element) -> list[str]:
+    ids: list[str] = []
+    for frame in frames_around(element.node):
+        async with driver.wire.inside(ids):
+            found = await _ask(driver, element, "element", number_of(frame))
+        ids = [*ids, element_id(found)]
+    return ids
+
+
+async def _ask(driver: Driver, element: Element, method: str, *arguments: object) -> Any:
+    if (answer := await ask_page(driver, method, *arguments)) is None:
+        raise CallError(
+            ErrorCode.STALE_ELEMENT,
+            f"The page changed while '{describe(element)}' was being found, so nothing was done.",
+            for_agents="Take an appium_snapshot.",
+        )
+    return answer

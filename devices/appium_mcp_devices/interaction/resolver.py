@@ -10,12 +10,11 @@ from appium_mcp_devices.drivers.touches import Stroke
 from appium_mcp_devices.interaction import wide_switches
 from appium_mcp_devices.interaction.capture import capture, compute
 from appium_mcp_devices.interaction.drawn_text import find_drawn
-from appium_mcp_devices.interaction.driver_ids import identify, on_screen_element
+from appium_mcp_devices.interaction.driver_ids import aim_on_page, identify, on_screen_element
 from appium_mcp_devices.interaction.finding import Matching, Missing, look_for, retry_while_waiting
 from appium_mcp_devices.interaction.misses import nearest
 from appium_mcp_devices.interaction.settling import let_settle, settled, settled_if_possible
 from appium_mcp_devices.interaction.targets import DriverId, Found, Query, Ref, Target
-from appium_mcp_devices.interaction.web_targets import aim_on_page
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.controls import back_button, input_of, tapped_control
 from appium_mcp_devices.screen.covers import ALERT, KEYBOARD, UNKNOWN_VIEW, Covered

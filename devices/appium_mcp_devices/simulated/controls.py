@@ -1,26 +1,79 @@
-"""The simulated phone's app of awkward controls: how it reacts."""
+"""The simulated phone's app of awkward controls, built as each platform's toolkits build them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from appium_mcp_devices.simulated import controls_pages
 from appium_mcp_devices.simulated.app import App
-from appium_mcp_devices.simulated.controls_pages import (
-    CODE_LENGTH,
-    MONTHS,
-    PAGES,
-    WHEEL_ROW,
-    ControlsState,
+from appium_mcp_devices.simulated.views import (
+    BAR_BOTTOM,
+    Frame,
+    Rect,
+    Scrolling,
+    View,
+    back_button,
+    bar,
+    row_list,
 )
-from appium_mcp_devices.simulated.views import Frame, View
 
 CONTROLS_ID = "com.example.controls"
+CODE_LENGTH = 6
+PAGES = ("Fields", "Verification", "Choices", "Basket", "Gallery", "Messages")
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
+WHEEL_ROW = 48
+UPLOADING = "正在上传照片请稍候"
 
 
 @dataclass(slots=True, unsafe_hash=True)
-class ControlsApp(ControlsState):
+class ControlsApp(App):
+    editing: bool = False
+    edit_on_left: bool = False
+    """Puts the root screen's Edit where a back button would be."""
+    back_button_identified: bool = False
+
+    email: str = "nobody"
+    nickname: str = ""
+    city: str = ""
+    first_name: str = ""
+    last_name: str = ""
+    passphrase: str = "old secret"
+    search: str = ""
+    searched: tuple[str, ...] = ()
+    digits: tuple[str, ...] = ("",) * CODE_LENGTH
+    phone_number: str = ""
+
+    wifi: bool = False
+    bluetooth: bool = False
+    agreed: bool = False
+    month: str = "March"
+    month_typed: str | None = None
+    """What Android's picker shows in its field but has not yet taken as its value."""
+    volume: int = 30
+
+    sheet: bool = False
+    paid: int = 0
+    deleted: int = 0
+    carousel: int = 0
+    opened: str = ""
+    drafts: int = 0
+    continued: int = 0
+    uploading: bool = True
+    camera: str = "unset"
+
+    @property
+    def code(self) -> str:
+        return "".join(self.digits)
+
     def layout(self, frame: Frame) -> tuple[View, ...]:
-        return controls_pages.layout(self, frame)
+        if self.page == "root":
+            rect = Rect(8 if self.edit_on_left else frame.window.width - 68, 47, 60, 44)
+            edit = View("button", "editing", rect, "Done" if self.editing else "Edit")
+            return bar(frame, "Controls", edit), row_list(frame.below(100), PAGES, self.scrolled)
+        pages = (_fields, _verification, _choices, _basket, _gallery, _messages)
+        back = back_button(frame, "Controls", identified=self.back_button_identified)
+        return bar(frame, self.page, back), *pages[PAGES.index(self.page)](self, frame)
 
     def tap(self, view: View, x: float, y: float) -> str | None:
         if view.kind == "slider":
@@ -132,3 +185,138 @@ def _masked(digits: str) -> str:
     if len(digits) <= 3:
         return digits
     return f"({digits[:3]}) {digits[3:6]}" + (f"-{digits[6:]}" if digits[6:] else "")
+
+
+def _fields(app: ControlsApp, frame: Frame) -> list[View]:
+    def beside(top: int, label: str, field: View) -> list[View]:
+        rect = Rect(130, top, frame.window.width - 150, 40)
+        caption = View("label", f"{field.name}-label", Rect(20, top, 100, 40), label)
+        return [caption, replace(field, rect=rect)]
+
+    error = "" if "@" in app.email else "Enter a valid address"
+    email = [View("field", "email", frame.line(100), app.email, "Email", error=error)]
+    nickname = View("field", "nickname", frame.line(170), app.nickname, has_resource_id=False)
+    city = View("field", "city", frame.line(220), app.city, has_resource_id=False)
+    if frame.platform == "android":
+        # Flutter gives a field's label as its hint, and Compose as a text inside it.
+        nickname = replace(nickname, hint="Nickname", needs_focus=True)
+        label = View("label", "city-label", Rect(32, 222, 60, 16), "City", has_resource_id=False)
+        city = replace(city, children=(label,))
+    else:
+        nickname, city = replace(nickname, label="Nickname"), replace(city, label="City")
+        email += [View("label", "email-error", frame.line(142, 20), error)] if error else []
+    bullets = "•" * len(app.passphrase)
+    return [
+        *email,
+        nickname,
+        city,
+        *beside(270, "First name", View("field", "first-name", frame.window, app.first_name)),
+        View("label", "last-name-label", Rect(20, 320, 100, 20), "Last name"),
+        View("field", "last-name", frame.line(342), app.last_name),
+        *beside(392, "Passphrase", View("secret", "passphrase", frame.window, bullets)),
+        View("field", "search", frame.line(442), app.search, "Search", return_key="search"),
+        *[
+            View("label", "results", frame.line(486, 24), f"Results for {text}")
+            for text in app.searched[-1:]
+        ],
+    ]
+
+
+def _verification(app: ControlsApp, frame: Frame) -> list[View]:
+    box = View("field", "code", frame.window, max_length=1, return_key="")
+    boxes = [
+        replace(box, name=f"code-{place + 1}", rect=Rect(20 + 54 * place, 130, 46, 48), text=digit)
+        for place, digit in enumerate(app.digits)
+    ]
+    return [
+        View("label", "code-label", frame.line(100, 24), "Verification code"),
+        View("group", "boxes", frame.line(130, 48), children=tuple(boxes)),
+        View("field", "phone-number", frame.line(210), app.phone_number, "Phone", return_key=""),
+    ]
+
+
+def _choices(app: ControlsApp, frame: Frame) -> list[View]:
+    width = frame.window.width
+    knob = View("switch", "wifi-knob", Rect(width - 65, 106, 51, 31), checked=app.wifi)
+    parts = View("label", "wifi-label", Rect(20, 111, 100, 22), "Wi-Fi"), knob
+    wifi = View("group", "wifi", Rect(0, 100, width, 44), children=parts)
+    bluetooth = View("switch", "bluetooth", Rect(0, 150, width, 44), "Bluetooth")
+    wheel = View("wheel", "month", frame.line(280, 3 * WHEEL_ROW), app.month)
+    if frame.platform == "ios":
+        # SwiftUI reports the whole row as the switch, though only the knob works it.
+        wifi = replace(wifi, kind="switch", text="Wi-Fi", checked=app.wifi, knob=knob.rect)
+        bluetooth = replace(bluetooth, knob=knob.rect._replace(y=156))
+        wheel = View("group", "picker", wheel.rect, native_class="Picker", children=(wheel,))
+    else:
+        month, rows = MONTHS.index(app.month), [frame.line(280 + 48 * n, 48) for n in range(3)]
+        picker = (
+            View("button", "previous-month", rows[0], MONTHS[month - 1], has_resource_id=False),
+            View("field", "numberpicker_input", rows[1], app.read("numberpicker_input")),
+            View("button", "next-month", rows[2], MONTHS[month - 11], has_resource_id=False),
+        )
+        wheel = replace(wheel, text="", children=picker)
+    return [
+        wifi,
+        replace(bluetooth, checked=app.bluetooth),
+        View("checkbox", "agreed", Rect(20, 206, 32, 32), checked=app.agreed),
+        View("label", "agreed-label", Rect(60, 206, 200, 32), "I agree to the terms"),
+        View("label", "month-label", frame.line(254, 24), "Month"),
+        wheel,
+        View("label", "volume-label", frame.line(440, 24), "Volume"),
+        View("slider", "volume", frame.line(466), progress=app.volume),
+    ]
+
+
+def _basket(app: ControlsApp, frame: Frame) -> list[View]:
+    bottom = frame.window.height
+    page = [
+        View("button", "review", frame.line(100), "Review order"),
+        View("label", "tally", frame.line(145), f"Paid {app.paid}, removed {app.deleted}"),
+        View("button", "delete", frame.line(bottom - 100), "Delete"),
+    ]
+    parts = (
+        View("button", "close", frame.line(bottom - 150), "Close"),
+        View("button", "pay", frame.line(bottom - 100), "Pay now"),
+    )
+    sheet = View("sheet", "design_bottom_sheet", frame.below(bottom - 170), "Payment")
+    return [*page, replace(sheet, children=parts)] if app.sheet else page
+
+
+def _gallery(app: ControlsApp, frame: Frame) -> list[View]:
+    top, ios = -app.scrolled, frame.platform == "ios"
+    cards = (
+        View("button", f"card-{n + 1}", Rect(10 + 220 * n - app.carousel, top + 200, 200, 360))
+        for n in range(12)
+    )
+    carousel = View(
+        "list",
+        "carousel",
+        Rect(0, top + 200, frame.window.width, 360),
+        children=tuple(replace(card, text=f"Card {n}") for n, card in enumerate(cards, 1)),
+        native_class="CollectionView" if ios else "",
+        scrolling=Scrolling("x", 12 * 220, "carousel"),
+    )
+    heading = View("label", "opened", frame.line(top + 120), f"Opened: {app.opened or 'nothing'}")
+    stories = [
+        View("button", f"story-{n + 1}", frame.line(top + 580 + 60 * n, 50), f"Story {n + 1}")
+        for n in range(20)
+    ]
+    page = View(
+        "list",
+        "page",
+        frame.below(BAR_BOTTOM),
+        children=(heading, carousel, *stories),
+        native_class="ScrollView" if ios else "android.widget.ScrollView",
+        scrolling=Scrolling("y", 580 + 60 * 20 - BAR_BOTTOM),
+    )
+    return [page]
+
+
+def _messages(app: ControlsApp, frame: Frame) -> list[View]:
+    return [
+        View("button", "save-draft", frame.line(100), "Save draft"),
+        View("button", "use-camera", frame.line(150), "Use camera"),
+        View("button", "continue", frame.line(200), "Continue", reported_invisible=True),
+        View("button", "uploading", frame.line(250), "Stop upload" if app.uploading else "Upload"),
+        *([View("label", "progress", frame.line(300), UPLOADING)] if app.uploading else []),
+    ]

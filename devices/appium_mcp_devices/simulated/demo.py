@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 
 from appium_mcp_devices.simulated.app import App
-from appium_mcp_devices.simulated.views import Frame, Kind, View
-from appium_mcp_devices.simulated.widgets import row_list
+from appium_mcp_devices.simulated.views import Frame, Kind, View, row_list
 
 APP_ID = "com.example.demo"
 LIST_TOP = 230

@@ -9,10 +9,27 @@ from appium_mcp_devices.simulated.page_source import Node
 from appium_mcp_devices.simulated.phone import SimulatedPhone
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.screen import Screen
-from appium_mcp_devices.simulated.views import Rect, View
+from appium_mcp_devices.simulated.views import FIELDS, Rect, View
 
 W3C_KEY = "element-6066-11e4-a52e-4f735466cecf"
 _ID = re.compile(r"([0-9a-f]{8})-0000-0000-ffff-([0-9a-f]{12})")
+# UiObject2Element.java, getAttribute: the source has more, such as `error`, than can be asked for.
+_ANDROID_ATTRIBUTES = {
+    name.replace("-", ""): name
+    for name in (
+        *("text", "content-desc", "class", "resource-id", "enabled", "checkable", "checked"),
+        *("clickable", "focusable", "focused", "long-clickable", "scrollable", "selected"),
+        *("displayed", "password", "bounds", "package", "hint", "selection-start"),
+        *("selection-end", "extras", "is-collection", "is-collection-item"),
+    )
+} | {"name": "text", "contentdescription": "content-desc", "classname": "class"}
+_IOS_ATTRIBUTES = frozenset(
+    {"type", "value", "name", "label", "enabled", "visible", "accessible", "index", "traits"}
+    | {"placeholderValue", "minValue", "maxValue"}
+)
+# The driver's prepareInputValue.
+_AS_KEYS = str.maketrans({"\ue006": "\n", "\ue007": "\n", "\ue003": "\b", "\ue017": "\b"})
+_LEADING_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)")
 
 
 class Elements:
@@ -89,3 +106,150 @@ class Elements:
             self._names.append(name)
         element_id = f"{self._phone.epoch:08x}-0000-0000-ffff-{self._numbers[name]:012x}"
         return {W3C_KEY: element_id, "ELEMENT": element_id}
+
+
+class AndroidElements(Elements):
+    """As UiAutomator2's server works them. The files named are that project's."""
+
+    def __init__(self, phone: SimulatedPhone, screen: Callable[[], Screen]) -> None:
+        super().__init__(phone, screen)
+        self._found_by: dict[str, tuple[str, str, str | None]] = {}
+
+    def find(self, strategy: str, selector: str, within: str | None = None) -> Any:
+        reference = super().find(strategy, selector, within)
+        if reference[W3C_KEY] != within:
+            self._found_by[reference[W3C_KEY]] = strategy, selector, within
+        return reference
+
+    def attribute(self, element_id: str, name: str) -> str | None:
+        node, known = self.node(element_id), _ANDROID_ATTRIBUTES.get(name.replace("-", "").lower())
+        if known is None:
+            raise Refusal("unknown command", f"'{name}' attribute is unknown for the element.")
+        return node.get(known)
+
+    def type(self, element_id: str, text: str, *, replace: bool = False) -> None:
+        """SendKeysToElement.java. It sets text: no key is pressed, and the focus stays put."""
+        view, phone = self.view(element_id), self._phone
+        if view.kind == "slider":
+            return self._set_progress(view, text)
+        if view.kind not in FIELDS:
+            raise Refusal(
+                "invalid element state",
+                f"Cannot set the element to '{text}'. Did you interact with the correct element?",
+            )
+        if not phone.obeys("type", view.name, text):
+            return None
+        # To append it reads the field, which gives a password's bullets, and clears it. If there
+        # is text still, as there is in any field with a hint, what it read is dropped.
+        kept = "" if replace else self.text(element_id)
+        if kept:
+            self._set_text(view, "")
+            kept = "" if self.text(element_id) else kept
+        self._set_text(view, (kept + phone.keyboard_fault(text))[: view.max_length])
+        # A backslash and an n, not a line feed. The pattern that should remove them misses.
+        if text.endswith("\\n"):
+            phone.take_keys("\n")
+        return None
+
+    def clear(self, element_id: str) -> None:
+        """Clear.java succeeds whether or not the element took the empty text."""
+        view = self.view(element_id)
+        if self._phone.obeys("clear", view.name) and view.kind in FIELDS:
+            self._set_text(view, "")
+
+    def back(self) -> None:
+        self._phone.back()
+
+    def _set_text(self, view: View, text: str) -> None:
+        if not view.needs_focus or self._phone.focus == view.name:
+            self._phone.front.write(view.name, text)
+
+    def _set_progress(self, view: View, text: str) -> None:
+        try:
+            value = float(text)
+        except ValueError:
+            raise Refusal("invalid argument", f"Cannot convert '{text}' to float") from None
+        self._phone.adjust(view.name, value)
+
+    def _stale(self, element_id: str) -> Node:
+        """ElementsCache.java, restore: an element that was found singly is looked for again."""
+        for reference in self.find_all(*by) if (by := self._found_by.get(element_id)) else ():
+            return self.node(reference[W3C_KEY])
+        return super()._stale(element_id)
+
+
+class IosElements(Elements):
+    """As WebDriverAgent works them. The files named are its own, or the XCUITest driver's."""
+
+    def attribute(self, element_id: str, name: str) -> str | None:
+        node = self.node(element_id)
+        # wdFocused is the focus engine's hasFocus, not the keyboard's: ask for the active element.
+        if name in {"focused", "selected"}:
+            return "false"
+        if name == "hittable":
+            view = self.view(element_id)
+            return str(view in self._phone.screen.under(*view.rect.centre)).lower()
+        if name not in _IOS_ATTRIBUTES:
+            raise Refusal("unknown error", f"The attribute '{name}' is unknown.")
+        return node.get(name)
+
+    def click(self, element_id: str) -> None:
+        """XCTest scrolls an element into view before it taps."""
+        views = self._screen().views
+        for ancestor in self.node(element_id).iterancestors():
+            if (holder := views.get(ancestor)) and holder.scrolling:
+                rect, across = self.view(element_id).rect, holder.scrolling.axis == "x"
+                place = rect.centre[0 if across else 1]
+                start, length = holder.rect[0::2] if across else holder.rect[1::2]
+                if not start <= place < start + length:
+                    self._phone.scroll(holder, (rect.x if across else rect.y) - start)
+        super().click(element_id)
+
+    def type(self, element_id: str, text: str) -> None:
+        """FBElementCommands.m, handleSetValue."""
+        view = self.view(element_id)
+        if view.kind == "wheel":
+            # The handler has no way to fail: a value that the wheel lacks changes nothing.
+            self._phone.adjust(view.name, text)
+        elif view.kind == "slider":
+            # NSString's floatValue is 0 for what is no number.
+            number = float(found[0]) if (found := _LEADING_NUMBER.match(text)) else 0.0
+            if not 0 <= number <= 1:
+                raise Refusal("invalid argument", "Value of slider should be in 0..1 range")
+            self._phone.adjust(view.name, number * 100)
+        else:
+            self._prepare_for_text(element_id)
+            self._phone.type(text.translate(_AS_KEYS))
+
+    def clear(self, element_id: str) -> None:
+        """XCUIElement+FBTyping.m: it presses keys, and succeeds even if the text stays."""
+        view, phone = self.view(element_id), self._phone
+        if view.kind == "label" or not self.node(element_id).get("value"):
+            return
+        self._prepare_for_text(element_id)
+        if phone.obeys("clear", phone.focus) and phone.focus:
+            phone.front.write(phone.focus, "")
+
+    def back(self) -> None:
+        """The driver's nativeBack: the bar's Back, or else its first button. It never fails."""
+        for bar in self.find_all("class name", "XCUIElementTypeNavigationBar")[:1]:
+            buttons = self.find_all("class name", "XCUIElementTypeButton", bar[W3C_KEY])
+            ids = [button[W3C_KEY] for button in buttons]
+            for button in ([each for each in ids if self.text(each) == "Back"] or ids)[:1]:
+                self.click(button)
+
+    def step_wheel(self, element_id: str, order: str, offset: float) -> None:
+        """handleWheelSelect taps above or below the middle. The driver passes it no `value`."""
+        wheel = self.view(element_id)
+        if wheel.kind != "wheel" or order not in {"next", "previous"}:
+            raise Refusal("invalid argument", "A picker wheel and an order are expected")
+        (x, y), reach = wheel.rect.centre, wheel.rect.height * offset
+        self._phone.touch("tap", x, y + reach if order == "next" else y - reach)
+        if self.text(element_id) == wheel.text:
+            raise Refusal("invalid element state", "Picker wheel value has not been changed")
+
+    def _prepare_for_text(self, element_id: str) -> None:
+        """Whatever the element is, it is tapped unless it or a descendant has the focus."""
+        view = self.view(element_id)
+        if all(part.name != self._phone.focus for part in view.walk()):
+            self.click(element_id)

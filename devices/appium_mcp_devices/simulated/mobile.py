@@ -3,10 +3,9 @@
 import shlex
 from typing import Any
 
-from appium_mcp_devices.simulated.android_elements import AndroidElements
+from appium_mcp_devices.simulated.actions import commit_text, perform_editor_action
 from appium_mcp_devices.simulated.demo import APP_ID
-from appium_mcp_devices.simulated.ios_elements import IosElements
-from appium_mcp_devices.simulated.keyboard import commit_text, perform_editor_action
+from appium_mcp_devices.simulated.elements import AndroidElements, IosElements
 from appium_mcp_devices.simulated.phone import SimulatedPhone
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.session import SimulatedSession

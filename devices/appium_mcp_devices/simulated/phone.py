@@ -2,8 +2,7 @@
 
 import re
 
-from appium_mcp_devices.simulated.app_lifecycle import AppLifecycle
-from appium_mcp_devices.simulated.phone_state import NOTES_ID, Event
+from appium_mcp_devices.simulated.phone_state import NOTES_ID, Event, PhoneState
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.views import FIELDS, View
 
@@ -15,7 +14,7 @@ _KEYS = {"space": " ", "delete": "\b", "done": "\n", "search": "\n"}
 _EDGE_POINTS = 20
 
 
-class SimulatedPhone(AppLifecycle):
+class SimulatedPhone(PhoneState):
     """Coordinates are WebDriver's: pixels on Android and points on iOS."""
 
     drags_hide_keyboard = True

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from lxml import etree
 
-from appium_mcp_devices.simulated import widgets
+from appium_mcp_devices.simulated import views
 from appium_mcp_devices.simulated.app import App
 from appium_mcp_devices.simulated.page_source import AndroidSource, IosSource
 from appium_mcp_devices.simulated.views import (
@@ -63,7 +63,7 @@ class Screen:
         app, frame = scene.app, Frame(scene.platform, scene.window, scene.row_count)
         self.windows = _windows(app, frame)
         """The app's window, then whatever lies over it and takes touches."""
-        self.toast = widgets.toast(frame, scene.toast) if scene.toast else None
+        self.toast = views.toast(frame, scene.toast) if scene.toast else None
         self.app_id = PROMPT_IDS[scene.platform] if app.prompt else scene.app_id
         """Whose views the source has."""
         reported = self.windows[-1:] if app.prompt else self.windows
@@ -124,9 +124,9 @@ def _windows(app: App, frame: Frame) -> tuple[View, ...]:
     shown += filter(None, [app.popup(frame)])
     if app.keyboard:
         keys = (view.return_key for view in window.walk() if view.name == app.focus)
-        shown.append(widgets.keyboard(frame.window, next(keys, "done")))
+        shown.append(views.keyboard(frame.window, next(keys, "done")))
     if app.alert:
-        shown.append(widgets.alert(frame.window))
+        shown.append(views.alert(frame.window))
     if app.prompt:
-        shown.append(widgets.permission_prompt(frame))
+        shown.append(views.permission_prompt(frame))
     return tuple(shown)

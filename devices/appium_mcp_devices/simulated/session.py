@@ -5,12 +5,11 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from appium_mcp_devices.simulated import touch
-from appium_mcp_devices.simulated.android_elements import AndroidElements
+from appium_mcp_devices.simulated import actions
 from appium_mcp_devices.simulated.app import PlainApp
-from appium_mcp_devices.simulated.ios_elements import IosElements
-from appium_mcp_devices.simulated.logs import LogLine, logcat_line, syslog_line
+from appium_mcp_devices.simulated.elements import AndroidElements, IosElements
 from appium_mcp_devices.simulated.phone import VIDEO, SimulatedPhone
+from appium_mcp_devices.simulated.phone_state import LogLine, logcat_line, syslog_line
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.screen import HOME_IDS, Screen, screen_of
 
@@ -91,7 +90,7 @@ class SimulatedSession:
             case "GET", "window", "rect":
                 return phone.screen.scene.window.times(phone.screen.scene.unit)._asdict()
             case "POST", "actions":
-                touch.perform(phone, elements, body["actions"])
+                actions.perform(phone, elements, body["actions"])
             case "POST", "back":
                 elements.back()
             case "GET", "alert", "text":

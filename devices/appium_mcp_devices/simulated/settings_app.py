@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from appium_mcp_devices.simulated.app import App
-from appium_mcp_devices.simulated.views import Frame, View
-from appium_mcp_devices.simulated.widgets import back_button, bar, row_list
+from appium_mcp_devices.simulated.views import Frame, View, back_button, bar, row_list
 
 SETTINGS_IDS = {"android": "com.android.settings", "ios": "com.apple.Preferences"}
 TOPICS = (

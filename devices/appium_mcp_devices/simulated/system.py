@@ -4,7 +4,7 @@ import base64
 import datetime
 from typing import Any
 
-from appium_mcp_devices.simulated.keyboard import press_key_code
+from appium_mcp_devices.simulated.actions import press_key_code
 from appium_mcp_devices.simulated.phone import PERMISSIONS, SimulatedPhone
 from appium_mcp_devices.simulated.refusal import Refusal
 

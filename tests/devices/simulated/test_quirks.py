@@ -8,10 +8,9 @@ from PIL import Image
 from selenium.common import exceptions
 from selenium.webdriver import ActionChains
 
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
-from appium_mcp_devices.simulated.controls_pages import PAGES
-from appium_mcp_devices.simulated.faults import FAULTY_KEYBOARDS
+from appium_mcp_devices.simulated.controls import CONTROLS_ID, PAGES
 from tests.devices.simulated.conftest import connect
+from tests.standins.faulty_keyboards import FAULTY_KEYBOARDS
 
 REAL = pytest.param("real", marks=[pytest.mark.real, pytest.mark.xdist_group("appium")])
 both_ways = pytest.mark.parametrize("server", ["simulated", REAL])

@@ -4,7 +4,7 @@ import pytest
 
 from appium_mcp.tools.device.logs import MAX_REPLY_CHARACTERS
 from appium_mcp_devices.commands.logs import Crash, crashes_in, crashes_reported, read_lines
-from appium_mcp_devices.simulated.logs import LogLine, logcat_line
+from appium_mcp_devices.simulated.phone_state import LogLine, logcat_line
 from tests.support.lab import until
 from tests.tools.device.conftest import answers, download, hold
 

@@ -8,8 +8,12 @@ from appium_mcp_devices.interaction.capture import capture, capture_if_possible
 from appium_mcp_devices.interaction.driver_ids import identify
 from appium_mcp_devices.interaction.resolver import TargetResolver
 from appium_mcp_devices.interaction.targets import Found
-from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet
-from appium_mcp_devices.interaction.values.secrecy import admit_secret, unquoted
+from appium_mcp_devices.interaction.values.request import (
+    ValueRequest,
+    ValueSet,
+    admit_secret,
+    unquoted,
+)
 from appium_mcp_devices.interaction.values.typing import Typist
 from appium_mcp_devices.screen.controls import code_boxes
 from appium_mcp_devices.screen.model import Element, Screen

@@ -14,8 +14,12 @@ from appium_mcp_devices.drivers.driver import Field
 from appium_mcp_devices.drivers.touches import COMMAND_KEY
 from appium_mcp_devices.interaction.resolver import TargetResolver
 from appium_mcp_devices.interaction.targets import Found
-from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet
-from appium_mcp_devices.interaction.values.secrecy import admit_secret, unquoted
+from appium_mcp_devices.interaction.values.request import (
+    ValueRequest,
+    ValueSet,
+    admit_secret,
+    unquoted,
+)
 from appium_mcp_devices.screen.sources.hints import reads_as_hint
 from appium_mcp_devices.screen.text_formats import compare_text, is_masked
 from appium_mcp_devices.screen.wording import quoted
