@@ -4,7 +4,7 @@ jwcrypto is imported on first use, because it adds much to start-up.
 """
 
 import secrets
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from aiohttp import web
 
 from appium_mcp_auth.blocks import Blocks
 from appium_mcp_auth.key_record import sha256_hex
-from appium_mcp_base.identity import Identity
+from appium_mcp_base.identity import TEAM, Identity
 from appium_mcp_store import Store
 
 MAX_LINK_SECONDS = 7 * 24 * 3600
@@ -22,7 +22,7 @@ KEY_SECONDS = 24 * 3600
 """A key seals for this long, and then only opens, until its last link has expired."""
 
 _ALGORITHMS = {"alg": "dir", "enc": "A256GCM"}
-_BLOCKS, _KEY, _SECRET = "blocks", "key", "secret"
+_BLOCKS, _KEY, _SECRET, _MEMBER = "blocks", "key", "secret", "member"
 _REFUSAL = "This link has expired or was changed. Ask for a new one."
 
 
@@ -36,8 +36,10 @@ class Links:
         store: Store,
         clock: Callable[[], float],
         still_works: Callable[[str | None, str], Awaitable[bool]],
+        member_among: Callable[[str, Iterable[str]], Awaitable[str | None]],
     ) -> None:
         """`still_works` takes an identity's `key_id` and `secret_id`."""
+        self._member_among = member_among
         self._still_works = still_works
         self._store = store
         self._clock = clock
@@ -62,8 +64,13 @@ class Links:
     async def seal_for(
         self, maker: Identity, purpose: str, claims: Mapping[str, str], ttl: float
     ) -> tuple[str, float]:
-        """One that also ends with the maker's API key or session token, and when it expires."""
+        """One that also ends with the maker's API key or session token, and when it expires.
+
+        Where the claim `shelf` is a team's, it ends when its maker leaves that team.
+        """
         now, claims = self._clock(), {**claims, "owner": maker.id}
+        if (shelf := claims.get("shelf", "")).startswith(TEAM):
+            claims = {**claims, _MEMBER: await self._member_among(shelf, maker.labels) or ""}
         until = now + ttl
         if maker.secret_id:
             claims = {**claims, _KEY: maker.key_id or "", _SECRET: maker.secret_id}
@@ -97,6 +104,8 @@ class Links:
                 raise LinkRefused
         key_id, secret_id = claims.pop(_KEY, None), claims.pop(_SECRET, None)
         if secret_id and not await self._still_works(key_id or None, secret_id):
+            raise LinkRefused
+        if _MEMBER in claims and not await self._member_among(claims["shelf"], [claims[_MEMBER]]):
             raise LinkRefused
         return dict(claims)
 

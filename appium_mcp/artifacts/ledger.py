@@ -94,6 +94,10 @@ class Ledger:
                 return await self.find(owner_id, artifact_id)
         return None
 
+    async def room_of(self, owner_id: str) -> int:
+        used, _ = orjson.loads(await self._store.get(_totals_key(owner_id)) or "[0,0]")
+        return self._limits.quota_bytes - int(used)
+
     async def everything(self) -> list[Artifact]:
         return [_parse(text) for text in (await self._store.scan(_FOLDER)).values()]
 

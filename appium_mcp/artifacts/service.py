@@ -2,23 +2,24 @@
 
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from appium_mcp.artifacts.app_urls import allowed_cloud_app, allowed_url
 from appium_mcp.artifacts.files import ArtifactFiles
-from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact, by_content, new_id
+from appium_mcp.artifacts.ledger import Artifact, by_content, new_id, not_found
 from appium_mcp.links import Links
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
+from appium_mcp_devices.owner import Owner
 from appium_mcp_store import key_part
 
 LINK_SECONDS = 3600
 APP_LINK_SECONDS = 24 * 3600
 """As long as Appium caches a download."""
 MAX_NAME_LENGTH = 120
-APP_EXTENSIONS = (".apk", ".apks", ".ipa", ".zip")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +43,11 @@ class Artifacts:
             self.files.limits,
         )
 
-    async def upload_link(self, owner: Identity, name: str) -> UploadLink:
+    async def upload_link(
+        self, owner: Identity, name: str, shelf: str, tags: Sequence[str] = ()
+    ) -> UploadLink:
         """Nothing is kept, and no space is used, until a file is sent to the link."""
-        claims = {"id": new_id(), "name": _plain_name(name)}
+        claims = {"id": new_id(), "name": _plain_name(name), "shelf": shelf, "tags": " ".join(tags)}
         token, expires_at = await self.links.seal_for(owner, "upload", claims, LINK_SECONDS)
         return UploadLink(claims["id"], self._url(f"upload/{token}"), expires_at)
 
@@ -67,6 +70,13 @@ class Artifacts:
     async def find(self, owner_id: str, artifact_id: str) -> Artifact:
         return await self.ledger.find(owner_id, artifact_id.strip())
 
+    async def find_for(self, reader: Owner, artifact_id: str) -> Artifact:
+        """Among its own and its teams'."""
+        for shelf in reader.shelves:
+            with suppress(CallError):
+                return await self.find(shelf, artifact_id)
+        raise not_found()
+
     async def read(self, artifact: Artifact) -> bytes:
         return b"".join([chunk async for chunk in await self.files.open(artifact)])
 
@@ -75,15 +85,12 @@ class Artifacts:
 
     async def link_to(self, owner: Identity, artifact: Artifact) -> str:
         """For one that this owner has just saved or found."""
-        token, _ = await self.links.seal_for(owner, "download", {"id": artifact.id}, LINK_SECONDS)
+        claims = {"id": artifact.id, "shelf": artifact.owner_id}
+        token, _ = await self.links.seal_for(owner, "download", claims, LINK_SECONDS)
         return self._url(f"download/{token}/{quote(artifact.name)}")
 
-    async def app_url(
-        self, owner_id: str, app: str, origin: str | None, *, on_slot: bool = False
-    ) -> str:
-        """Where Appium fetches the app that a caller named; `origin` is us as Appium reaches us."""
-        if app.strip().startswith(ID_PREFIX):
-            return await self._app_link(await self.find(owner_id, app), origin)
+    def allowed_app(self, app: str, *, on_slot: bool) -> str:
+        """For an app that a caller named by where Appium should fetch it."""
         if url := allowed_url(app, self.app_urls):
             return url
         if (stored := allowed_cloud_app(app, self.app_urls)) and on_slot:
@@ -98,15 +105,10 @@ class Artifacts:
         advice = "Upload it with appium_artifacts upload, and give the artifact's id."
         raise CallError(ErrorCode.NOT_ALLOWED, problem, for_agents=advice)
 
-    async def _app_link(self, artifact: Artifact, origin: str | None) -> str:
-        """One link for an owner and content, since Appium caches by URL."""
+    async def app_link(self, artifact: Artifact, origin: str | None) -> str:
+        """One link for an owner and content, since Appium caches by URL. `origin` is us, as Appium
+        reaches us."""
         extension = PurePosixPath(artifact.name).suffix.lower()
-        if extension not in APP_EXTENSIONS:
-            raise CallError(
-                ErrorCode.INVALID_ARGUMENTS,
-                f"'{artifact.name}' is not named like an app. Upload it with a name that ends in "
-                f"one of {', '.join(APP_EXTENSIONS)}.",
-            )
         blocks = (await self.links.blocks.find(artifact.owner_id)).count  # Each ended the link.
         key = f"app-links/{key_part(artifact.owner_id)}/{artifact.sha256}/{blocks}"
         while (token := await self.store.get(key)) is None:

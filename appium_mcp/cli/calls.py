@@ -107,7 +107,14 @@ def tools(tool: str | None = None, /, *, as_json: AsJson = False, url: str | Non
 
 
 def upload(
-    file: Path, /, *, name: str | None = None, as_json: AsJson = False, url: str | None = None
+    file: Path,
+    /,
+    *,
+    name: str | None = None,
+    tag: Words = None,
+    team: str | None = None,
+    as_json: AsJson = False,
+    url: str | None = None,
 ) -> None:
     """Upload a file, and print its artifact id.
 
@@ -122,13 +129,16 @@ def upload(
         file: An app, or a file to push to a device.
         name: Its name on the server, whose extension tells Appium what it is. By default, the
             file's.
+        tag: Such as the branch. build:APP_ID@TAG then names the newest build that has it.
+        team: Whose build it is. By default, your only team's.
         as_json: Print {"artifactId", "name", "size", "sha256"}.
         url: The server's URL, in place of APPIUM_MCP_URL.
     """
     from appium_mcp.client.uploads import upload_file
 
     with reporting_errors(as_json):
-        stored = blocking(upload_file(McpClient(read_environment(), url), file, name or file.name))
+        client = McpClient(read_environment(), url)
+        stored = blocking(upload_file(client, file, name or file.name, tags=tag or (), team=team))
         Outcome(Reply(stored["artifactId"], stored)).show(as_json=as_json, field=None)
 
 

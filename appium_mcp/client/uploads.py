@@ -1,7 +1,7 @@
 """Sending a file to the server, where it becomes an artifact."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,14 +27,21 @@ def _opened(path: Path) -> tuple[BinaryIO, int]:
 
 
 async def upload_file(
-    connection: McpClient, path: Path, name: str, sha256: str | None = None
+    connection: McpClient,
+    path: Path,
+    name: str,
+    sha256: str | None = None,
+    *,
+    tags: Sequence[str] = (),
+    team: str | None = None,
 ) -> Json:
     """With its `sha256`, nothing is sent if the lab has the caller's copy of it."""
     file, size = _opened(path)
     digest, console = hashlib.sha256(), Console(stderr=True)
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn()
     with file, Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-        asked = {"action": "upload", "name": name} | ({"sha256": sha256} if sha256 else {})
+        given = {"sha256": sha256, "tags": list(tags), "team": team}
+        asked = {"action": "upload", "name": name} | {k: v for k, v in given.items() if v}
         link = (await connection.call("appium_artifacts", asked)).data
         if "uploadUrl" not in link:
             return {"artifactId": link["artifactId"], "name": name, "size": size, "sha256": sha256}

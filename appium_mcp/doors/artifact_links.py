@@ -8,6 +8,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
+from appium_mcp.artifacts.builds import Builds
 from appium_mcp.artifacts.files import ArtifactFiles
 from appium_mcp.artifacts.ledger import Artifact, by_content, not_found
 from appium_mcp.links import LinkRefused, Links, refusal_page
@@ -34,11 +35,11 @@ _NEVER_RENDER = {
     "X-Content-Type-Options": "nosniff",
 }
 
-_LinkHandler = Callable[[web.Request, ArtifactFiles, dict[str, Any]], Awaitable[web.StreamResponse]]
+_LinkHandler = Callable[[web.Request, Builds, dict[str, Any]], Awaitable[web.StreamResponse]]
 
 
 def link_routes(
-    links: Links, files: ArtifactFiles, for_people: Callable[[Handler], Handler] = lambda same: same
+    links: Links, builds: Builds, for_people: Callable[[Handler], Handler] = lambda same: same
 ) -> list[web.RouteDef]:
     """`for_people` wraps the route that somebody may open in a browser."""
 
@@ -46,7 +47,7 @@ def link_routes(
         async def route(request: web.Request) -> web.StreamResponse:
             try:
                 claims = await links.open(purpose, request.match_info["token"])
-                return await handle(request, files, claims)
+                return await handle(request, builds, claims)
             except LinkRefused:
                 return refusal_page()
             except (CallError, StoreUnavailable) as failure:
@@ -64,19 +65,28 @@ def link_routes(
     ]
 
 
-async def _upload(
-    request: web.Request, files: ArtifactFiles, claims: dict[str, Any]
-) -> web.Response:
+async def _upload(request: web.Request, builds: Builds, claims: dict[str, Any]) -> web.Response:
+    files = builds.artifacts.files
     if request.content_type.startswith("multipart/"):
         raise CallError(
             ErrorCode.INVALID_ARGUMENTS, "Send the file itself, not a form: curl -T FILE URL."
         )
     if is_compressed(request):
         raise CallError(ErrorCode.INVALID_ARGUMENTS, COMPRESSED)
-    artifact = await files.receive(
-        claims["owner"], claims["id"], claims["name"], request.content_length or 0, _body(request)
-    )
+    shelf, size, tags = _shelf(claims), request.content_length or 0, claims.get("tags", "").split()
+    if (tags or shelf != claims["owner"]) and not await files.ledger.stored(shelf, claims["id"]):
+        await builds.make_room(shelf, size)
+    artifact = await files.receive(shelf, claims["id"], claims["name"], size, _body(request))
     facts = {"id": artifact.id, "size": artifact.size, "sha256": artifact.sha256}
+    if build := await builds.add(artifact, claims["owner"], tags):
+        facts |= {"appId": build.app_id, "version": build.version}
+    elif tags:  # Or the tag would go on naming the build before, and nobody would know.
+        await builds.delete(artifact)
+        raise CallError(
+            ErrorCode.INVALID_ARGUMENTS,
+            f"'{artifact.name}' does not say which app it is, so it was not kept under its tags. "
+            "Check that it is a whole .apk, .apks, .ipa or zipped .app.",
+        )
     return web.json_response(facts, status=201)
 
 
@@ -101,18 +111,18 @@ async def _body(request: web.Request) -> AsyncIterator[bytes]:
 
 
 async def _download(
-    request: web.Request, files: ArtifactFiles, claims: dict[str, Any]
+    request: web.Request, builds: Builds, claims: dict[str, Any]
 ) -> web.StreamResponse:
-    artifact = await files.ledger.find(claims["owner"], claims["id"])
+    files = builds.artifacts.files
+    artifact = await files.ledger.find(_shelf(claims), claims["id"])
     if files.bucket:
         return await _send(request, files, artifact, _NEVER_RENDER)
     return web.FileResponse(files.path(artifact), headers=_NEVER_RENDER)
 
 
-async def _app(
-    request: web.Request, files: ArtifactFiles, claims: dict[str, Any]
-) -> web.StreamResponse:
+async def _app(request: web.Request, builds: Builds, claims: dict[str, Any]) -> web.StreamResponse:
     """Tagged by content, so that Appium keeps its copy when the same build is uploaded again."""
+    files = builds.artifacts.files
     artifact = await files.ledger.newest_in(claims["owner"], by_content(claims["sha256"]))
     if artifact is None:
         raise not_found()
@@ -134,3 +144,8 @@ async def _send(
     except CallError:
         response.force_close()  # Short of its length, which tells the client.
     return response
+
+
+def _shelf(claims: dict[str, Any]) -> str:
+    """A link that was sealed before there were teams names none."""
+    return str(claims.get("shelf") or claims["owner"])

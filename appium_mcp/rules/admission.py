@@ -126,7 +126,7 @@ class Admission:
 
     def _owner_of(self, identity: Identity) -> Owner:
         rule = self.settings.require_session_id
-        labels = {identity.id, *(f"role:{role}" for role in identity.roles)}
+        labels = set(identity.labels)
         teams = self.teams.with_member(labels)
         return Owner(
             id=identity.id,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from appium_mcp.artifacts import ArtifactLimits, Artifacts
+from appium_mcp.artifacts.builds import Builds
 from appium_mcp.artifacts.files import ArtifactFiles
 from appium_mcp.artifacts.recordings import save_recording
 from appium_mcp.artifacts.sharing import publish_artifact_place
@@ -78,8 +79,12 @@ class Services:
         )
         self.tasks = Tasks(store, self.lab, clock)
         self.image_workers = ImageWorkers()
+        self.teams = Teams(store)
         self.links = Links(
-            store, clock, lambda key, secret: auth.authenticator.still_works(key, secret)
+            store,
+            clock,
+            lambda key, secret: auth.authenticator.still_works(key, secret),
+            self.teams.member_among,
         )
         limits = ArtifactLimits(
             max_bytes=settings.artifact_max_mb << 20,
@@ -93,6 +98,7 @@ class Services:
             bucket = Bucket(settings.artifact_store, environment)
         files = ArtifactFiles(store, folder, limits, clock, self.lab.replica, bucket)
         self.artifacts = Artifacts(files, self.links, self.public_url, settings.app_urls)
+        self.builds = Builds(self.artifacts)
         self.traces = Traces(store, self.artifacts, clock, timeouts.session, self.secrets.known_in)
         self.lab.on_end.append(self.traces.session_ended)
         self.history = History(store, self.lab, self.traces, settings.history_days, clock)
@@ -100,14 +106,11 @@ class Services:
             store, self.image_workers, self.traces.hidden_text, settings.history_screens, clock
         )
         self.lab.before_reset.append(partial(save_recording, self.artifacts))
-        self.teams = Teams(store)
         self.admission = admission = Admission(auth, plugins, settings, self.teams, clock)
         self.approvals = Approvals(
             store, admission, auth.config, clock, self.public_url, self.lab.devices.is_leased_under
         )
-        self.acquisition = Acquisition(
-            store, admission, self.lab, self.tasks, self.artifacts, clock
-        )
+        self.acquisition = Acquisition(store, admission, self.lab, self.tasks, self.builds, clock)
         self.eviction = Eviction(auth, self.lab)
         self.hosts = HostLinks(admission, self.lab, joined, streams)
         self.session_use = SessionUse(admission, self.lab, self.traces, self.failure_screens)

@@ -60,6 +60,12 @@ class Teams:
         names = {team.name for label in labels for team in self._by_member.get(label, ())}
         return [self.by_name[name] for name in sorted(names)]
 
+    async def member_among(self, shelf: str, labels: Iterable[str]) -> str | None:
+        """The first of the labels that the team of this shelf has now."""
+        stored = await self._store.get(_FOLDER + shelf.removeprefix(TEAM), cached=True)
+        members = Team.model_validate_json(stored).members if stored else ()
+        return next((label for label in labels if label in members), None)
+
     async def all(self) -> list[Team]:
         return [Team.model_validate_json(t) for t in (await self._store.scan(_FOLDER)).values()]
 
@@ -96,13 +102,8 @@ def _valid(fields: Mapping[str, object]) -> Team:
         raise CallError(ErrorCode.INVALID_ARGUMENTS, message) from None
 
 
-def readable_by(owner: Owner) -> list[str]:
-    """Whose builds and runs this caller may read: its own, and those of its present teams."""
-    return [owner.id, *(TEAM + name for name in owner.teams)]
-
-
 def made_for(owner: Owner, team: str | None) -> str:
-    """Whose a new build or run is: `team:<name>`, or the caller's own id where it has no team.
+    """The shelf of a new build or run: `team:<name>`, or the caller's id where it has no team.
 
     A team that the caller is not in gets the same answer as one that does not exist.
     """

@@ -96,7 +96,7 @@ def _app_with_links(
 ) -> web.Application:
     app, live_views = web.Application(), LiveViews(services, methods.dispatcher, pages)
     app.on_shutdown.append(live_views.close)
-    app.add_routes(link_routes(services.links, services.artifacts.files, pages.with_dead_link_page))
+    app.add_routes(link_routes(services.links, services.builds, pages.with_dead_link_page))
     app.add_routes([*live_views.routes(), webdriver.link_route(), pages.static_route()])
     return app
 

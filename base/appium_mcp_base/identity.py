@@ -51,6 +51,11 @@ class Identity:
             object.__setattr__(self, "name", self.subject)
 
     @property
+    def labels(self) -> list[str]:
+        """What a team's list of members can name."""
+        return [self.id, *(f"role:{role}" for role in self.roles)]
+
+    @property
     def is_personal_key(self) -> bool:
         """A key that a person made to act as them, or a session token for it."""
         return self.key_id is not None and self.issuer is not None

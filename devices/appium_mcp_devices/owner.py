@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from appium_mcp_base.identity import TEAM
+
 
 @dataclass(frozen=True, slots=True)
 class Owner:
@@ -16,3 +18,8 @@ class Owner:
     teams: tuple[str, ...] = ()
     team_quotas: tuple[tuple[str, int], ...] = ()
     """Those of its teams that have a quota. A session counts against the first that has room."""
+
+    @property
+    def shelves(self) -> list[str]:
+        """Whose builds and runs it may read: its own, and those of its present teams."""
+        return [self.id, *(TEAM + name for name in self.teams)]

@@ -7,6 +7,7 @@ from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
 from appium_mcp.artifacts import ArtifactLimits, Artifacts
+from appium_mcp.artifacts.builds import Builds
 from appium_mcp.artifacts.files import ArtifactFiles
 from appium_mcp.doors.artifact_links import link_routes
 from appium_mcp.links import Links
@@ -42,7 +43,7 @@ class Site:
     http: ClientSession
 
     async def put(self, data, owner="first", name="app.apk"):
-        link = await self.artifacts.upload_link(maker(owner), name)
+        link = await self.artifacts.upload_link(maker(owner), name, owner)
         async with self.http.put(link.url, data=data) as response:
             return response.status, await response.json()
 
@@ -55,12 +56,12 @@ class Site:
 async def site(tmp_path):
     clock, folder = Clock(), tmp_path / "artifacts"
     store = await open_store(tmp_path, clock=clock)
-    links = Links(store, clock, Authenticator(AuthConfig(), store, clock).still_works)
+    links = Links(store, clock, Authenticator(AuthConfig(), store, clock).still_works, None)
     prefixes = ["https://builds.example.com/mobile"]
     files = ArtifactFiles(store, folder, LIMITS, clock, Replica(store, None))
     artifacts = Artifacts(files, links, lambda: str(server.make_url("")), prefixes)
     app = web.Application()
-    app.add_routes(link_routes(links, artifacts.files))
+    app.add_routes(link_routes(links, Builds(artifacts)))
     async with TestServer(app) as server, ClientSession() as http:
         yield Site(artifacts, links, store, folder, clock, http)
     await store.close()

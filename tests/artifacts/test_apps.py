@@ -1,6 +1,8 @@
 import pytest
 
+from appium_mcp.artifacts.builds import Builds
 from appium_mcp_base.errors import CallError
+from appium_mcp_devices.owner import Owner
 from tests.devices.lab.steps import create_error
 from tests.support.faults import answer_with, w3c_error
 from tests.support.lab import inventory_for, running_lab, simulated_appium
@@ -11,7 +13,7 @@ BUILDS = "https://builds.example.com/mobile"
 async def test_an_apps_link_is_stable_for_its_owner_and_content(site):
     async def link(owner, data, origin=None):
         artifact = await site.artifacts.save(owner, "Build.APK", data)
-        return await site.artifacts.app_url(owner, artifact.id, origin)
+        return await site.artifacts.app_link(artifact, origin)
 
     url = await link("first", b"one")
     assert url.endswith(".apk")
@@ -32,7 +34,7 @@ async def test_an_apps_link_is_stable_for_its_owner_and_content(site):
 async def test_a_file_that_is_no_app_is_refused_by_its_name(site):
     artifact = await site.artifacts.save("first", "app.aab", b"bundle")
     with pytest.raises(CallError, match=r"app\.aab.*\.apk"):
-        await site.artifacts.app_url("first", artifact.id, None)
+        await Builds(site.artifacts).check(Owner("first", frozenset()), artifact.id, None)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +47,7 @@ async def test_a_file_that_is_no_app_is_refused_by_its_name(site):
     ],
 )
 async def test_a_url_under_an_allowed_prefix_is_passed_on(site, given, sent):
-    assert await site.artifacts.app_url("first", given, None) == (sent or given)
+    assert site.artifacts.allowed_app(given, on_slot=False) == (sent or given)
 
 
 @pytest.mark.promise(7)
@@ -73,7 +75,7 @@ async def test_a_url_under_an_allowed_prefix_is_passed_on(site, given, sent):
 )
 async def test_any_other_app_is_refused(site, app):
     with pytest.raises(CallError) as refusal:
-        await site.artifacts.app_url("first", app, None)
+        site.artifacts.allowed_app(app, on_slot=False)
     assert refusal.value.code == "not_allowed"
 
 

@@ -8,12 +8,13 @@ import pytest
 from obstore.store import S3Store
 
 from tests.cli.shell import run
+from tests.standins.apps import unreadable_apk
 from tests.support import programs
 from tests.support.lab import running_lab, simulated_appium
 from tests.tools.device.conftest import download, upload
 
 pytestmark = pytest.mark.real
-APP = b"com.example.shop " + os.urandom(12 * 2**20)
+APP = unreadable_apk(b"com.example.shop " + os.urandom(12 * 2**20))
 
 
 @pytest.fixture
@@ -80,7 +81,7 @@ async def test_replicas_that_share_nothing_say_so_and_blame_no_phone(tmp_path, r
         create = {
             "action": "create",
             "device": "android-0",
-            "app": await upload(one.caller(), "a.apk", b"a"),
+            "app": await upload(one.caller(), "a.apk", APP),
         }
         for _ in range(4):
             refused = await two.caller().refused("appium_session_management", **create)

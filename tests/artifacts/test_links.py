@@ -12,7 +12,7 @@ async def test_any_replica_opens_a_link_until_it_expires_although_keys_rotate(si
     site.clock.now += 2 * KEY_SECONDS - 1
     await site.links.seal("view", {}, 1)
     assert len(set((await site.store.scan("link-keys/")).values())) == 2
-    assert await Links(site.store, site.clock, None).open("view", token) == {"owner": "first"}
+    assert await Links(site.store, site.clock, None, None).open("view", token) == {"owner": "first"}
     site.clock.now += 1
     with pytest.raises(LinkRefused):
         await site.links.open("view", token)

@@ -6,11 +6,13 @@ import aiohttp
 import pytest
 
 from appium_mcp.artifacts import Artifacts
+from appium_mcp.artifacts.builds import Builds
 from appium_mcp.artifacts.files import MAX_UPLOAD_SECONDS, ArtifactFiles
 from appium_mcp.artifacts.ledger import MAX_ARTIFACTS
 from appium_mcp.artifacts.service import LINK_SECONDS
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.lab.replica import Replica
+from appium_mcp_devices.owner import Owner
 from tests.artifacts.conftest import LIMITS, maker
 
 
@@ -61,7 +63,7 @@ async def test_anothers_artifact_looks_like_one_that_does_not_exist(site):
                 await use("second", artifact_id)
             answers.add(str(refusal.value))
         with pytest.raises(CallError) as refusal:
-            await site.artifacts.app_url("second", artifact_id, None)
+            await Builds(site.artifacts).check(Owner("second", frozenset()), artifact_id, None)
         answers.add(str(refusal.value))
     assert len(answers) == 1
     assert await site.artifacts.ledger.owned_by("second") == []
@@ -122,7 +124,7 @@ async def test_the_number_of_files_has_a_limit(site):
 
 
 async def test_an_interrupted_upload_leaves_nothing_and_its_link_then_takes_one_file(site):
-    link = await site.artifacts.upload_link(maker(), "app.apk")
+    link = await site.artifacts.upload_link(maker(), "app.apk", "first")
     writer = await half_sent(site, link)
     assert await site.artifacts.ledger.owned_by("first") == []
     writer.close()
@@ -136,7 +138,7 @@ async def test_an_interrupted_upload_leaves_nothing_and_its_link_then_takes_one_
 
 
 async def test_an_upload_that_never_ends_is_swept(site):
-    writer = await half_sent(site, await site.artifacts.upload_link(maker(), "app.apk"))
+    writer = await half_sent(site, await site.artifacts.upload_link(maker(), "app.apk", "first"))
     site.clock.now += MAX_UPLOAD_SECONDS
     await site.artifacts.files.sweep()
     assert await site.is_empty()
@@ -145,7 +147,7 @@ async def test_an_upload_that_never_ends_is_swept(site):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's always-full device")
 async def test_a_full_disk_leaves_nothing_and_names_no_path(site):
-    link = await site.artifacts.upload_link(maker(), "app.apk")
+    link = await site.artifacts.upload_link(maker(), "app.apk", "first")
     site.folder.mkdir()
     (site.folder / link.artifact_id.removeprefix("artifact:")).symlink_to("/dev/full")
     async with site.http.put(link.url, data=b"app") as response:

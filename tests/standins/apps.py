@@ -9,7 +9,7 @@ import zipfile
 def app_file(platform, app_id="com.example.shop"):
     """A file name and its contents. The id must start with com.example."""
     if platform == "android":
-        return "shop.apk", app_id.encode()
+        return "shop.apk", unreadable_apk(app_id.encode())
     info = {"CFBundleIdentifier": app_id, "CFBundleSupportedPlatforms": ["iPhoneOS"]}
     info |= {"CFBundleExecutable": "App", "CFBundleVersion": "1"}
     file = io.BytesIO()
@@ -18,7 +18,15 @@ def app_file(platform, app_id="com.example.shop"):
     return "shop.ipa", file.getvalue()
 
 
-def apk_with_manifest(app_id="com.example.shop"):
+def unreadable_apk(manifest):
+    """An app whose manifest the lab cannot read, so that only the phone tells which it is."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as apk:
+        apk.writestr(zipfile.ZipInfo("AndroidManifest.xml"), manifest + b"\0")
+    return file.getvalue()
+
+
+def apk_with_manifest(app_id="com.example.shop", code=b""):
     """One that says which app it is, and that its launcher starts `.Splash`."""
     launched = ("category", "android.intent.category.LAUNCHER")
     tags = [("manifest", app_id), ("application", ""), ("activity", ".Splash")]
@@ -26,6 +34,7 @@ def apk_with_manifest(app_id="com.example.shop"):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as apk:
         apk.writestr(zipfile.ZipInfo("AndroidManifest.xml"), _binary_xml(tags))
+        apk.writestr(zipfile.ZipInfo("classes.dex"), code)
     return "shop.apk", file.getvalue()
 
 

@@ -219,9 +219,9 @@ class Commands:
         if sent.matched.is_extension:
             _check_element_ids(parameters)
         if decision.check:
-            await decision.check(
-                Command(session, parameters, self._services.artifacts, sent.builds)
-            )
+            owner = self._services.admission.owner(sent.call)
+            find_build = partial(self._services.builds.for_device, owner)
+            await decision.check(Command(session, parameters, find_build, sent.builds))
         if sent.matched.is_extension:
             return orjson.dumps({"script": sent.matched.name, "args": [parameters]})
         return orjson.dumps(parameters)

@@ -6,8 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from appium_mcp.artifacts import Artifacts
-from appium_mcp.artifacts.builds import build_for
+from appium_mcp.artifacts.builds import Builds
 from appium_mcp.rules.acquire.unclaimed import CLAIM_SECONDS, Renewals, Unclaimed
 from appium_mcp.rules.admission import Admission, identity_of
 from appium_mcp.rules.tasks import Progress, Task, Tasks, fingerprint
@@ -89,7 +88,7 @@ class Acquisition:
         admission: Admission,
         lab: Lab,
         tasks: Tasks,
-        artifacts: Artifacts,
+        builds: Builds,
         clock: Callable[[], float],
     ) -> None:
         self._admission = admission
@@ -98,7 +97,7 @@ class Acquisition:
         self.selections = Selections(store)
         self.unclaimed = Unclaimed(store, lab, tasks, clock)
         self.renewals = Renewals(store, lab, tasks, clock)
-        self._artifacts = artifacts
+        self._builds = builds
 
     async def begin(
         self,
@@ -231,12 +230,10 @@ class Acquisition:
         )
 
     async def _with_app(self, order: Order, app: str) -> Order:
-        owner_id = order.owner.id
-        await self._artifacts.app_url(owner_id, app, None, on_slot=True)
+        await self._builds.check(order.owner, app, order.wanted.platform)
         wanted = self._on_slots(order.wanted) if is_cloud_app(app) else order.wanted
-        return replace(
-            order, wanted=wanted, build=partial(build_for, self._artifacts, owner_id, app)
-        )
+        build = partial(self._builds.for_device, order.owner, app)
+        return replace(order, wanted=wanted, build=build)
 
     def _on_slots(self, wanted: DeviceFilter) -> DeviceFilter:
         """Only the cloud that stores an app can install it."""

@@ -1,5 +1,6 @@
 """Tools that work on a device as a whole, and not on one element of its screen."""
 
+from appium_mcp.tools.artifacts import ARTIFACTS
 from appium_mcp.tools.device import apps, capture, display, files, keys, logs, permissions, system
 
 TOOLS = (
@@ -20,5 +21,5 @@ TOOLS = (
     logs.LOGS,
     capture.RECORDING,
     files.FILE,
-    files.ARTIFACTS,
+    ARTIFACTS,
 )

@@ -10,7 +10,6 @@ from pydantic import Field, StrictBool, StrictInt, WithJsonSchema
 from yarl import URL
 
 from appium_mcp.artifacts.app_urls import require_web_url
-from appium_mcp.artifacts.builds import build_for
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
 from appium_mcp.tools.device.replies import checked, checked_below, unchecked
@@ -58,7 +57,7 @@ class NamesAnApp(Arguments):
 
 class AppArguments(NamesAnApp):
     path: Annotated[
-        str, Field(description="install: an artifact:… id from appium_artifacts, or an allowed URL")
+        str, Field(description="install: an artifact's id, build:APP_ID@TAG, or an allowed URL")
     ] = ""
     keep_data: Annotated[bool, Field(description="uninstall, Android")] = False
     application_type: Annotated[AppKind | None, Field(description="list, iOS")] = None
@@ -103,7 +102,7 @@ async def terminate(context: Context, session: Session, args: AppArguments) -> R
 
 async def install(context: Context, session: Session, args: AppArguments) -> Result:
     installs.check_may_install(session)
-    build = await build_for(context.services.artifacts, context.owner.id, args.path, session.device)
+    build = await context.services.builds.for_device(context.owner, args.path, session.device)
     app_id = await args.app_id(session)
     context.progress("Installing the app")
     installed = await installs.install(session, build, app_id)

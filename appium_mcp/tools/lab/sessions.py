@@ -81,7 +81,9 @@ class SessionArguments(Arguments):
     platform: Platform | None = None
     device: Annotated[Name | None, Field(description="A device's name, udid or tag")] = None
     capabilities: Annotated[dict[str, Any], Field(max_length=200)] | None = None
-    app: Annotated[str | None, Field(description="An artifact id to install and launch")] = None
+    app: Annotated[
+        str | None, Field(description="To install: an artifact's id or build:APP_ID@TAG")
+    ] = None
     app_ids: Annotated[
         list[Name] | None, Field(max_length=MAX_APP_IDS, description="Apps that you will test")
     ] = None

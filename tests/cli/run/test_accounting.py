@@ -11,7 +11,7 @@ from appium_mcp_devices.simulated.phone import NOTES_ID
 from tests.cli import shell
 from tests.cli.run.verdicts import ENDLESS, QUICK, REPORTS, agreed, history
 from tests.flows.conftest import SIGN_IN, run, signed_in, write
-from tests.standins.apps import app_file
+from tests.standins.apps import app_file, unreadable_apk
 from tests.support.lab import running_lab, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.promise(40)]
@@ -152,7 +152,7 @@ async def test_the_given_build_replaces_one_of_its_version_and_every_report_name
 
 
 async def test_a_flow_for_another_app_does_not_pass_on_the_given_build(lab):
-    Path("new.apk").write_bytes(f"{DEMO} of today".encode())
+    Path("new.apk").write_bytes(unreadable_apk(f"{DEMO} of today".encode()))
     write("w/good.yaml", QUICK, "appId: ${APP}\n---\n")
     write("w/other.yaml", "- launchApp", f"appId: {NOTES_ID}\n---\n")
     write("w/scripted.yaml", "- launchApp", f"appId: ${{'{NOTES_ID}'}}\n---\n")

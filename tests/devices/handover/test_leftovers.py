@@ -26,6 +26,7 @@ from tests.devices.handover.steps import (
 )
 from tests.devices.lab.steps import create_error, queued, states
 from tests.doors.webdriver.client import Suite
+from tests.standins.apps import unreadable_apk
 from tests.support.faults import answer_with, is_create, w3c_error
 from tests.support.lab import inventory_for, running_lab, simulated_appium
 from tests.tools.device.conftest import answers, hold, upload, upload_app
@@ -260,7 +261,10 @@ async def test_an_older_build_replaces_a_newer_one_only_where_the_lab_may_erase(
         source = phones_of(appium, android_0={"dedicated": True})
         async with running_lab(tmp_path, appium=simulated, source=source) as lab:
             caller, content = lab.caller(), f"{NOTES_ID} versionCode=0".encode()
-            asked = {"app": await upload(caller, "notes.apk", content), "appPackage": NOTES_ID}
+            asked = {
+                "app": await upload(caller, "notes.apk", unreadable_apk(content)),
+                "appPackage": NOTES_ID,
+            }
             appium.phones["android-1"].store_in(NOTES_ID, "the owner's note")
             refusal = await create_error(caller, device="android-1", capabilities=asked)
             await caller.create(device="android-0", capabilities=asked)
@@ -274,7 +278,7 @@ async def test_an_older_build_replaces_a_newer_one_only_where_the_lab_may_erase(
 @pytest.mark.parametrize("no_reset", [True, False])
 async def test_a_build_with_the_version_of_the_installed_one_is_installed(any_lab, real, no_reset):
     caller, content = any_lab.caller(), f"{NOTES_ID} built today".encode()
-    asked = {"app": await upload(caller, "notes.apk", content), "noReset": no_reset}
+    asked = {"app": await upload(caller, "notes.apk", unreadable_apk(content)), "noReset": no_reset}
     await caller.create(device="android-0", capabilities=asked)
     assert (real or any_lab).phones["android-0"].builds[NOTES_ID].content == content
 

@@ -75,7 +75,7 @@ async def test_a_live_tap_is_never_sent_after_its_time(lab, monkeypatch):
 
 
 async def test_a_post_to_an_upload_link_is_told_to_put(lab):
-    link = await lab.services.artifacts.upload_link(maker("key:first"), "app.apk")
+    link = await lab.services.artifacts.upload_link(maker("key:first"), "app.apk", "key:first")
     async with lab.http.post(link.url, data=b"app") as response:
         assert (response.status, response.headers["Allow"]) == (405, "PUT")
         assert "PUT" in (await response.json())["error"]["message"]

@@ -143,10 +143,10 @@ async def test_another_replica_follows(tmp_path, redis_server):
 async def test_an_app_installs_again_after_an_unblock(lab):
     artifacts = lab.services.artifacts
     app = await artifacts.save("key:first", "shop.apk", b"an app")
-    before = await artifacts.app_url("key:first", app.id, None)
+    before = await artifacts.app_link(app, None)
     await block(lab)
     await unblock(lab)
-    after = await artifacts.app_url("key:first", app.id, None)
+    after = await artifacts.app_link(app, None)
     assert [await status_of(lab, "GET", url) for url in (before, after)] == [404, 200]
 
 

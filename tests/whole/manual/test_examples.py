@@ -16,6 +16,7 @@ from appium_mcp.settings import read_settings
 from appium_mcp_auth import load_config
 from appium_mcp_devices.inventory.file import parse_inventory
 from tests.cli import shell
+from tests.standins.apps import unreadable_apk
 from tests.support import processes
 from tests.support.lab import running_lab, token
 from tests.whole.manual.test_pages import PAGES
@@ -96,7 +97,7 @@ async def test_a_script_types_from_the_environment_and_saves_a_picture(lab):
 
 @pytest.mark.slow
 async def test_the_flow_and_the_python_client_sign_in_with_a_named_secret(tmp_path):
-    Path("shop.apk").write_bytes(b"an app")
+    Path("shop.apk").write_bytes(unreadable_apk(b"an app"))
     Path("sign_in.py").write_text(block_with("Lab()", "python", "appium-suites.md"))
     Path("sign-in.yaml").write_text(block_with("launchApp", "yaml", "flows.md"))
     script = """echo open-sesame | appium-mcp-auth secrets set DEMO_PASSWORD --allow key:bot

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from appium_mcp.artifacts.builds import build_for
 from appium_mcp.doors.webdriver.policy.decision import Command
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import spare_agents
@@ -166,9 +165,7 @@ async def installs_app(command: Command) -> None:
         del command.parameters[name]
     await plain_words(command)
     for name, app in given.items():
-        build = await build_for(
-            command.artifacts, session.record.owner, require_no_local_path(app), session.device
-        )
+        build = await command.find_build(require_no_local_path(app), session.device)
         command.parameters[name] = build.url
         command.builds.append(build)
 

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from appium_mcp.artifacts import Artifacts
 from appium_mcp_devices.commands.installs import Build
+from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.session import Session
 
 READ = "webdriver.read"
@@ -18,7 +18,7 @@ class Command:
     session: Session
     parameters: dict[str, Any]
     """A check may change them. They are what is sent."""
-    artifacts: Artifacts
+    find_build: Callable[[str, Device], Awaitable[Build]]
     builds: list[Build] = field(default_factory=list)
     """Those that a check has found it to install."""
 
