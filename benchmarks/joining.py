@@ -13,6 +13,7 @@ import uvloop
 from benchmarks.calls import CALLERS, ROUNDS, Contender, one_round
 from benchmarks.load import Caller, open_http
 from benchmarks.rig import Rig, Service, key, phone_names, ratios, row
+from tests.standins.apps import unreadable_apk
 from tests.support.lab import inventory_for
 from tests.support.programs import running
 
@@ -53,6 +54,7 @@ async def upload_app(http: aiohttp.ClientSession, caller: Caller, mark: str) -> 
     async def content():
         for _ in range(APP_MEGABYTES):
             yield f"com.example.big {mark} ".encode().ljust(2**20)
+        yield unreadable_apk(b"")  # A zip file is read from its end.
 
     link = json.loads(
         await caller.call("appium_artifacts", action="upload", name="big.apk", sessionId=None)
