@@ -4,7 +4,8 @@ It reads the phone's state directly, so it needs no settling to be right. It doe
 before each step, and waits until the app has reacted.
 
 A true verdict needs more: a second read to show the screen at rest, and the app's time to react
-before anything is found absent and before a flow ends. `is_true` adds those.
+before anything is found absent and before a flow ends. What is typed is read back, and on iOS a
+target is confirmed to be displayed. `is_true` adds those.
 """
 
 import asyncio
@@ -19,7 +20,9 @@ from benchmarks.phone_time.bookshop import BOOKSHOP
 from benchmarks.phone_time.model import ModelledAppium
 
 _LONGEST_DRAG, _QUICKEST_DRAG_MS = 0.9, 200
+_ACTIONS = ("activateApp", "tap", "clickGesture", "/value", "actions")
 _REACTION_SECONDS = 2
+_OF_A_TARGET = ("tapOn", "assertVisible")
 
 
 class Floor:
@@ -50,11 +53,15 @@ class Floor:
             return await self._mobile("activateApp", **app)
         if command == "inputText":
             field = self._appium.sessions[self._path].elements.active()["ELEMENT"]
-            return await self._send("POST", f"element/{field}/value", {"text": str(argument)})
+            await self._send("POST", f"element/{field}/value", {"text": str(argument)})
+            return self._is_true and await self._send("GET", f"element/{field}/text", None)
         while (seconds := self._phone.idle_at - time.monotonic()) > 0 or self._phone.has_work:
             await asyncio.sleep(seconds)
             self._phone.catch_up()
         await self._read_at_rest()
+        if self._is_true and self._phone.platform == "ios" and command in _OF_A_TARGET:
+            await self._send("POST", "elements", {"using": "name", "value": argument})
+            await self._mobile("activeAppInfo")  # It costs what an element's `displayed` does.
         if command == "assertNotVisible":
             await self._let_it_react()
         elif command == "tapOn":
@@ -95,5 +102,5 @@ class Floor:
 
     async def _send(self, method, route, body):
         await self._appium._answer(Received(method, f"/session/{self._path}/{route}", body))
-        if "source" not in f"{route}{body}":
+        if any(each in f"{route} {body}" for each in _ACTIONS):
             self._acted_at, self._has_read = time.monotonic(), False

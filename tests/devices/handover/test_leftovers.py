@@ -269,7 +269,7 @@ async def test_an_older_build_replaces_a_newer_one_only_where_the_lab_may_erase(
             refusal = await create_error(caller, device="android-1", capabilities=asked)
             await caller.create(device="android-0", capabilities=asked)
             assert (await states(caller))["android-1"] == "free"
-            assert appium.phones["android-0"].builds[NOTES_ID].content == content
+            assert content in appium.phones["android-0"].builds[NOTES_ID].content
     assert "uninstalled with its data" in refusal["message"]
     assert appium.phones["android-1"].app_data[NOTES_ID]
 
@@ -280,7 +280,7 @@ async def test_a_build_with_the_version_of_the_installed_one_is_installed(any_la
     caller, content = any_lab.caller(), f"{NOTES_ID} built today".encode()
     asked = {"app": await upload(caller, "notes.apk", unreadable_apk(content)), "noReset": no_reset}
     await caller.create(device="android-0", capabilities=asked)
-    assert (real or any_lab).phones["android-0"].builds[NOTES_ID].content == content
+    assert content in (real or any_lab).phones["android-0"].builds[NOTES_ID].content
 
 
 async def test_an_app_from_a_create_that_failed_is_removed(lab):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from appium_mcp_devices.simulated.phone import VIDEO, SimulatedPhone
+from tests.standins.apps import app_file
 from tests.support.lab import running_lab, simulated_appium
 from tests.tools.device.conftest import answers, download, hold, upload, upload_app
 
@@ -162,7 +163,7 @@ async def test_a_simulators_files_and_installs_are_the_operators_opt_in(tmp_path
         codes = [None if opted_in else "not_allowed"] * 4
         assert [reply.code for reply in replies] == codes
         assert (SHOP in held.phone.installed) is opted_in
-        nameless = await upload(caller, "other.ipa", b"com.example.other")
+        nameless = await upload(caller, "other.ipa", app_file("ios", "com.example.other?")[1])
         refusal = await caller.refused(APPS, action="install", path=nameless)
         assert ("Give the app's 'id'" in refusal["message"]) is opted_in
         await caller.delete(held.session_id)
