@@ -1,5 +1,7 @@
 """The command line. A command's module is imported when that command runs, and no sooner."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -14,6 +16,8 @@ from appium_mcp_base.errors import ConfigError
 USAGE_STATUS = 2
 INTERRUPTED_STATUS = 130
 BROKEN_PIPE_STATUS = 141
+_OBJECTS_PER_COLLECTION = 100_000
+"""Importing makes many objects, and next to no garbage."""
 
 _COMMANDS = (
     ("up", "up", "Serve the attached phones, or simulated ones, with no set-up."),
@@ -57,6 +61,8 @@ def build_app(arguments: Sequence[str] = ()) -> App:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # Or Python would walk every object again before it exits.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A phone shows any script.
     try:

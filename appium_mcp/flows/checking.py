@@ -105,7 +105,9 @@ def _line_of(value: Any, path: tuple[int | str, ...], line: int) -> int:
 
 
 class _Keys(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True
+    )
 
 
 class Header(_Keys):

@@ -19,15 +19,19 @@ from PIL import Image
 from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
 from benchmarks.references.long_lists import android_list
 
+SCREEN = 1206, 2622
 LARGE_SOURCE_NODES = 2_700
 HUGE_SCREENSHOT_BYTES = 10 * 2**20
 
 
+def photograph() -> Image.Image:
+    bands = [Image.effect_noise((134, 291), 60) for _ in "RGB"]
+    return Image.merge("RGB", bands).resize(SCREEN, Image.Resampling.BICUBIC)
+
+
 @cache
 def large_screenshot() -> bytes:
-    bands = [Image.effect_noise((134, 291), 60) for _ in "RGB"]
-    file = io.BytesIO()
-    Image.merge("RGB", bands).resize((1206, 2622), Image.Resampling.BICUBIC).save(file, "PNG")
+    photograph().save(file := io.BytesIO(), "PNG")
     return orjson.dumps({"value": base64.b64encode(file.getvalue()).decode()})
 
 

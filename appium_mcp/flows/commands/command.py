@@ -21,7 +21,9 @@ from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
 
 class Options(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True
+    )
     short: ClassVar[str | None] = None
     """The option that a bare value stands for, as in `inputText: hello`."""
 

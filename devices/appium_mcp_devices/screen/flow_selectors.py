@@ -52,7 +52,9 @@ Traits = Annotated[list[Literal["text", "square", "long-text"]], BeforeValidator
 
 
 class FlowSelector(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True
+    )
 
     text: Pattern | None = None
     id: Pattern | None = None
