@@ -37,6 +37,10 @@ async def get_device(caller: Caller) -> None:
     await caller.call("appium_devices", action="get", device="phone-99")
 
 
+async def list_a_page(caller: Caller) -> None:
+    await caller.call("appium_devices", action="list", limit=50)
+
+
 async def calls() -> None:
     print("Server CPU with 10,000 devices / with 100 (target: 1.3x)")
     with Rig() as rig:
@@ -49,6 +53,7 @@ async def calls() -> None:
                 ]
                 await compare(f"create and delete, {store}", servers, create_and_delete, 100)
                 await compare(f"get one device, {store}", servers, get_device, 1500)
+                await compare(f"list 50 devices, {store}", servers, list_a_page, 200)
 
 
 def store_of(rig: Rig, store: str) -> dict[str, str]:

@@ -50,7 +50,11 @@ async def measure(kind: str, baseline: str | None) -> None:
             await asyncio.sleep(SECONDS)
             beside = await screenshot_seconds(other)
             note = f"{beside:.2f} s against {alone:.2f} s"
-            row(f"a screenshot beside {SESSIONS} watched sessions / alone", [beside / alone], note=note)
+            row(
+                f"a screenshot beside {SESSIONS} watched sessions / alone",
+                [beside / alone],
+                note=note,
+            )
             for each in watchers:
                 each.cancel()
 

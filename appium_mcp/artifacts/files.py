@@ -23,7 +23,8 @@ MAX_UPLOAD_SECONDS = 2 * 3600
 _UPLOADS = "uploads/"
 """A mark for each one under way, below the replica that receives it."""
 _GROWTH_BYTES = 16 * 1024 * 1024
-_CHUNK_BYTES = 1024 * 1024
+_CHUNK_BYTES = 256 * 1024
+"""Other callers wait while one is written to a socket."""
 
 log = structlog.get_logger()
 

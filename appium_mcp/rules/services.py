@@ -103,7 +103,12 @@ class Services:
         self.lab.on_end.append(self.traces.session_ended)
         self.history = History(store, self.lab, self.traces, settings.history_days, clock)
         self.failure_screens = FailureScreens(
-            store, self.image_workers, self.traces.hidden_text, settings.history_screens, clock
+            store,
+            self.lab,
+            self.image_workers,
+            self.traces.hidden_text,
+            settings.history_screens,
+            clock,
         )
         self.lab.before_reset.append(partial(save_recording, self.artifacts))
         self.admission = admission = Admission(auth, plugins, settings, self.teams, clock)

@@ -116,13 +116,9 @@ class SessionUse:
                 failure = _after_acting(failure)
             elif is_refusal(failure):
                 step["refused"] = True
-            try:
-                if not (is_inner or "refused" in step):
-                    step["screen"] = await self._screens.take(session, failure)
-            finally:
-                self._traces.record(
-                    call, session.record, step | {"inner": is_inner}, failure, declared
-                )
+            if not (is_inner or "refused" in step):
+                step["screen"] = self._screens.take(session, failure)
+            self._traces.record(call, session.record, step | {"inner": is_inner}, failure, declared)
             if isinstance(error, asyncio.CancelledError):
                 raise
             raise failure from None

@@ -3,17 +3,20 @@
 import asyncio
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
 from aiohttp import web
 from lxml import etree, html
 
+from appium_mcp.cli.run.reports import MAX_PICTURE_BYTES
+from benchmarks.references.phones import large_screenshot
 from tests.cli import shell
 from tests.flows.conftest import HEADER, SIGN_IN, run, signed_in, write
 from tests.rules.history.reading import details, rows
 from tests.standins.apps import app_file
-from tests.support.faults import ends_with
+from tests.support.faults import answer_with, ends_with
 from tests.support.lab import token, until
 from tests.support.processes import COMMAND
 
@@ -60,7 +63,7 @@ async def test_every_flow_runs_on_every_phone_and_a_failure_has_its_evidence(lab
         for phone in lab.phones
     ]
     page = html.parse("out/index.html")
-    assert [each[:11] for each in page.xpath("//@src")] == ["data:image/"] * 3
+    assert [each[:16] for each in page.xpath("//@src")] == ["data:image/jpeg;"] * 3
     assert hostile in page.xpath("string(//pre)")
     assert page.xpath("string(//p[@class='nearest']/code)") == "Sign in"
     assert not lab.appium.sessions
@@ -69,6 +72,16 @@ async def test_every_flow_runs_on_every_phone_and_a_failure_has_its_evidence(lab
     assert [(each["outcome"], each["failures"]) for each in runs] == [("failed", 1)] * 3
     steps = (await details(lab.caller("bot"), id=runs[0]["id"]))["steps"]
     assert [step["result"] for step in steps if "screen" in step] == ["failed"]
+
+
+async def test_a_photograph_takes_little_room_in_the_report(lab):
+    photograph = partial(web.Response, body=large_screenshot(), content_type="application/json")
+    answer_with(lab.appium, ends_with("/screenshot"), photograph)
+    write("flows/bad.yaml", "- takeScreenshot: first\n- assertVisible: Nowhere")
+    await run(lab, "flows", "--platform=android", "--find-seconds=0", *REPORTS)
+    sizes = [len(each) * 3 // 4 for each in html.parse("out/index.html").xpath("//@src")]
+    assert len(sizes) == 2 and max(sizes) < MAX_PICTURE_BYTES + 100
+    assert next(Path("out").glob("*/first.png")).stat().st_size > 10 * MAX_PICTURE_BYTES
 
 
 async def test_shards_share_the_flows_and_the_app_is_uploaded_once(lab):

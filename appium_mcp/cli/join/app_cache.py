@@ -21,7 +21,8 @@ from appium_mcp.server.sockets import listen, serving
 MAX_CACHE_BYTES = 10 * 2**30
 SILENCE_SECONDS = 60
 
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES = 256 * 1024
+"""The link's calls wait while one is written to a socket."""
 _CONTENT_TAG = re.compile(r'"([0-9a-f]{64})"')
 _LIMITS = aiohttp.ClientTimeout(sock_connect=10, sock_read=SILENCE_SECONDS)
 

@@ -1,11 +1,16 @@
 """A run as JUnit XML, and as an HTML page."""
 
+import base64
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 from xml.etree.ElementTree import Element, indent, tostring
 
 from appium_mcp.cli.run.results import VERDICTS, Case, RunResults, describe, duration
 from appium_mcp.client.terminal import inert
+from appium_mcp_devices.commands.pictures import thumbnail
+
+MAX_PICTURE_SIDE, MAX_PICTURE_BYTES = 960, 48 * 1024
 
 
 def junit_xml(results: RunResults) -> bytes:
@@ -76,7 +81,7 @@ def report_html(results: RunResults) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["duration"] = duration
+    environment.filters |= {"duration": duration, "as_small_jpeg": cache(_as_small_jpeg)}
     numbered = list(enumerate(results.cases, 1))
     by_flow: dict[str, list[tuple[int, Case]]] = {}
     for number, case in numbered:
@@ -90,6 +95,10 @@ def report_html(results: RunResults) -> bytes:
         worst_first=sorted(numbered, key=lambda each: VERDICTS.index(each[1].verdict)),
     )
     return page.encode()
+
+
+def _as_small_jpeg(encoded: str) -> str:
+    return base64.b64encode(thumbnail(encoded, MAX_PICTURE_SIDE, MAX_PICTURE_BYTES)).decode()
 
 
 def _printable(value: object) -> object:

@@ -1,7 +1,8 @@
 """The picture and the snapshot at a failure.
 
-They are taken within the failed call's turn, so they show what it met. They have an allowance of
-their own: they take none of a caller's artifact space, and a full one does not stop them.
+They are taken within the failed call's turn, so they show what it met, but its caller does not wait
+for them. They have an allowance of their own: they take none of a caller's artifact space, and a
+full one does not stop them.
 """
 
 import asyncio
@@ -18,6 +19,7 @@ from appium_mcp.rules.record.hidden_text import HiddenText, SessionMask
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.commands.pictures import ImageWorkers
 from appium_mcp_devices.interaction.capture import capture, compute
+from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.screen import rendering
 from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.screen.sources.nodes import State
@@ -30,7 +32,7 @@ MAX_SCREENS_OF_A_SESSION = 10
 MAX_PICTURE_BYTES = 48 * 1024
 MAX_PICTURE_SIDE = 960
 CAPTURE_SECONDS = 4
-"""The most that it adds to a failed call."""
+"""The most that it delays the session's next call."""
 
 _SHOWN_ON_SCREEN = frozenset(
     (
@@ -60,31 +62,38 @@ class FailureScreen(BaseModel):
 @dataclass
 class FailureScreens:
     store: Store
+    lab: Lab
     images: ImageWorkers
     hidden_text: HiddenText
     per_caller: int
     clock: Callable[[], float]
 
-    async def take(self, session: Session, failure: CallError) -> str | None:
-        """The screen's id, if it could tell anything and was got. Nothing here fails the call."""
+    def take(self, session: Session, failure: CallError) -> str | None:
+        """The id that the screen will have if it is got. None if it could tell nothing."""
         has_hung = isinstance(failure, OutcomeUnknown)
         if not self.per_caller or has_hung or failure.code not in _SHOWN_ON_SCREEN:
             return None
+        screen_id = keys.time_part(self.clock())
+        self.lab.linger(session, self._take(session, screen_id))
+        return screen_id
+
+    async def _take(self, session: Session, screen_id: str) -> None:
         screen = FailureScreen()
         try:
             with suppress(CallError, TimeoutError):
                 async with asyncio.timeout(CAPTURE_SECONDS):
                     await self._capture(session, screen)
             if screen.snapshot is not None or screen.picture:
-                return await self._keep(session.record, screen)
+                await self._keep(session.record, screen_id, screen)
         except StoreUnavailable:
             pass
         except Exception:
             log.exception("a failure's screen was not kept", session=session.id)
-        return None
 
     async def ids_of(self, session: SessionRecord) -> list[str]:
-        """The newest first."""
+        """The newest first, and with one that is being taken."""
+        if taking := self.lab.activity.lingering.get(session.id):
+            await asyncio.wait([taking])
         folder = _folder(session)
         found = await self.store.archive_keys(
             folder, folder + keys.AFTER_ALL, MAX_SCREENS_OF_A_SESSION
@@ -111,10 +120,9 @@ class FailureScreens:
         small = await self.images.thumbnail(encoded, MAX_PICTURE_SIDE, MAX_PICTURE_BYTES)
         kept.picture = base64.b64encode(small).decode()
 
-    async def _keep(self, session: SessionRecord, screen: FailureScreen) -> str:
+    async def _keep(self, session: SessionRecord, screen_id: str, screen: FailureScreen) -> None:
         """The newest are kept, since the failure that ended a run is its last."""
-        screen_id, folder = keys.time_part(self.clock()), _folder(session)
-        callers = keys.screens_of(session.owner)
+        folder, callers = _folder(session), keys.screens_of(session.owner)
         # A few more than may be there, so that an allowance that was lowered is reached in time.
         kept = await self.store.archive_keys(
             callers, callers + keys.AFTER_ALL, self.per_caller + MAX_SCREENS_OF_A_SESSION
@@ -124,7 +132,6 @@ class FailureScreens:
         await self.store.commit(
             {**dict.fromkeys(going), folder + screen_id: screen.model_dump_json()}
         )
-        return screen_id
 
 
 def _folder(session: SessionRecord) -> str:

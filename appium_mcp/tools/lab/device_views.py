@@ -3,7 +3,8 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, Field
@@ -25,6 +26,7 @@ DEVICE_STATES: tuple[State, ...] = get_args(State)
 
 T = TypeVar("T", bound=str)
 Row = tuple[Device, State]
+Condition = Callable[[Row], bool]
 
 # So that a person finds a device by the words on its card in the dashboard.
 _SHOWN_AS = {
@@ -74,14 +76,17 @@ class DeviceArguments(Arguments):
 async def list_devices(context: Context, args: DeviceArguments) -> Result:
     if context.services.auth.is_admin(context.identity):
         context.call.notes["shown"] = "every holder"
-    seen = visible(context)
-    found = _each_phone_once(_filtered(context, args, seen))
-    shown, others = page(found, args.offset, args.limit)
+    wanted = _Listing(context, *_conditions(context, args))
+    if args.search or args.device or args.mine:  # These tell apart devices that are alike.
+        shown, others = page(list(wanted), args.offset, args.limit)
+    else:
+        places, others = page(range(wanted.states().total()), args.offset, args.limit)
+        shown = list(islice(wanted, places[0], places[-1] + 1)) if places else []
     statuses = [context.services.lab.devices.status(each) for each, _ in shown]
     reply: dict[str, Any] = {"devices": [await describe(context, each) for each in statuses]}
     if args.limit or args.offset:
         reply |= others
-        reply["states"] = dict(Counter(state for _, state in _each_phone_once(seen)))
+        reply["states"] = dict(_Listing(context).states())
     if args.limit or args.mine:
         for view, status in zip(reply["devices"], statuses, strict=True):
             if view.get("mine") and status.lease:
@@ -103,26 +108,25 @@ async def _time_left(context: Context, lease: Lease) -> dict[str, int]:
     return {name: max(0, round(value)) for name, value in seconds.items()}
 
 
-def _filtered(context: Context, args: DeviceArguments, rows: list[Row]) -> list[Row]:
+def _conditions(context: Context, args: DeviceArguments) -> Iterator[Condition]:
     if state := args.state_among(DEVICE_STATES):
-        rows = [row for row in rows if row[1] == state]
+        yield lambda row: row[1] == state
     if args.platform:
-        rows = [row for row in rows if row[0].platform in (None, args.platform)]
+        yield lambda row: row[0].platform in (None, args.platform)
     if args.mine:
         held = held_keys(context)
-        rows = [row for row in rows if row[0].key in held]
+        yield lambda row: row[0].key in held
     if args.device:
         may_see = visibility(context)
         devices, name = context.services.lab.devices, args.device.strip()
         found = list(filter(may_see, (*devices.named(name), *devices.tagged(name))))
         exact = [each for each in found if each.name.casefold() == name.casefold()]
         keys = {each.key for each in exact or found}
-        rows = [row for row in rows if row[0].key in keys]
+        yield lambda row: row[0].key in keys
     if args.search:
         text, holders = args.search.strip().casefold(), _holders(context)
         holders |= {key: f"{holders.get(key, '')} yours" for key in held_keys(context)}
-        rows = [row for row in rows if text in _words(row, holders.get(row[0].key))]
-    return rows
+        yield lambda row: text in _words(row, holders.get(row[0].key))
 
 
 def _holders(context: Context) -> dict[str, str]:
@@ -142,19 +146,42 @@ def _words(row: Row, holder: str | None) -> str:
     return " ".join(filter(None, words)).casefold()
 
 
-def _each_phone_once(rows: Iterable[Row]) -> list[Row]:
-    """A phone that is listed under two servers shows as the first, unless that one is down."""
-    by_key: dict[str, Row] = {}
-    for row in rows:
-        first = by_key.setdefault(row[0].key, row)
-        if first[1] == "unavailable" != row[1]:
-            by_key[row[0].key] = row
-    return list(by_key.values())
+class _Listing:
+    """The phones that the caller sees and that meet the conditions, each once and in order."""
 
+    def __init__(self, context: Context, *conditions: Condition) -> None:
+        may_see = visibility(context)
+        self._conditions = (*conditions, lambda row: may_see(row[0]))
+        self._devices = context.services.lab.devices
+        self._apart = self._devices.apart(held_keys(context))
 
-def visible(context: Context) -> list[tuple[Device, State]]:
-    may_see = visibility(context)
-    return [each for each in context.services.lab.devices.all() if may_see(each[0])]
+    def __iter__(self) -> Iterator[Row]:
+        apart, keys = self._apart_by_key(), {each.key for each in self._apart}
+        for row in self._passing(self._devices.all()):
+            if shown := apart.pop(row[0].key, None) if row[0].key in keys else row:
+                yield shown
+
+    def states(self) -> Counter[State]:
+        """Without a look at every device, so no condition may tell apart those that are alike."""
+        states = Counter(state for _, state in self._apart_by_key().values())
+        for device, state, number in self._devices.alike(but_for=set(self._apart)):
+            if any(self._passing([(device, state)])):
+                states[state] += number
+        return states
+
+    def _passing(self, rows: Iterable[Row]) -> Iterable[Row]:
+        for condition in self._conditions:
+            rows = filter(condition, rows)
+        return rows
+
+    def _apart_by_key(self) -> dict[str, Row]:
+        """A phone that is listed under two servers shows as the first, unless that one is down."""
+        by_key: dict[str, Row] = {}
+        for row in self._passing(self._apart.items()):
+            first = by_key.setdefault(row[0].key, row)
+            if first[1] == "unavailable" != row[1]:
+                by_key[row[0].key] = row
+        return by_key
 
 
 def named(context: Context, name: str | None) -> Device:

@@ -39,6 +39,7 @@ class ImageWorkers:
     def __init__(self) -> None:
         workers = min(4, max(1, (os.cpu_count() or 1) - 1))
         self._threads = ThreadPoolExecutor(workers, "pictures", lower_priority)
+        self._for_watchers = ThreadPoolExecutor(max(1, workers // 2), "frames", lower_priority)
 
     async def fit(self, encoded: str, max_width: float | None, *, png_only: bool) -> Picture:
         work = self._threads.submit(fit, encoded, max_width, png_only=png_only)
@@ -47,6 +48,10 @@ class ImageWorkers:
     async def thumbnail(self, encoded: str, max_side: int, max_bytes: int) -> bytes:
         work = self._threads.submit(thumbnail, encoded, max_side, max_bytes)
         return await asyncio.wrap_future(work)
+
+    async def frame(self, encoded: str) -> tuple[bytes, str]:
+        """In a queue of their own, so that no number of watchers delays a caller's picture."""
+        return await asyncio.wrap_future(self._for_watchers.submit(frame, encoded))
 
 
 def lower_priority() -> None:
@@ -63,7 +68,8 @@ def _decode(encoded: str) -> bytes:
     return file.getvalue()
 
 
-def opened(encoded: str) -> tuple[bytes, "Image"]:
+def opened(encoded: str, *, unread_up_to: int = 0) -> tuple[bytes, "Image"]:
+    """Of a file of at most `unread_up_to` bytes, only the header is read."""
     from PIL import Image  # Slow to import, and many servers never take a screenshot.
 
     try:
@@ -71,7 +77,8 @@ def opened(encoded: str) -> tuple[bytes, "Image"]:
         source = Image.open(io.BytesIO(original), formats=("PNG", "JPEG"))
         if source.width * source.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        source.load()
+        if len(original) > unread_up_to:
+            source.load()
     except Image.DecompressionBombError:
         message = f"The screenshot has over {MAX_PIXELS:,} pixels. Take one of an element."
         raise CallError(ErrorCode.TOO_LARGE, message) from None
@@ -108,6 +115,16 @@ def fit(encoded: str, max_width: float | None, *, png_only: bool) -> Picture:
             as_png = False
         else:
             scale *= 0.95 * math.sqrt(MAX_BYTES / file.tell())
+
+
+def frame(encoded: str) -> tuple[bytes, str]:
+    """With its type. The page scales it, and most screens are smaller as they are than scaled."""
+    original, source = opened(encoded, unread_up_to=MAX_BYTES)
+    if len(original) <= MAX_BYTES:
+        return original, f"image/{source.format}".lower()
+    smaller = source.convert("RGB").reduce(math.ceil(max(source.size) / MAX_SIDE))
+    smaller.save(file := io.BytesIO(), "JPEG", quality=80)
+    return file.getvalue(), "image/jpeg"
 
 
 def thumbnail(encoded: str, max_side: int, max_bytes: int) -> bytes:

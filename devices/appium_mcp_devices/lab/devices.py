@@ -70,6 +70,19 @@ class Devices:
         yield from ((device, states[device]) for device in self._view.devices.in_order)
         yield from ((device, self._view.state_of(device)[0]) for device in self._unlisted())
 
+    def apart(self, keys: Collection[str]) -> dict[Device, State]:
+        """Those with these keys, those that are listed twice, and those that are not listed."""
+        view = self._view
+        asked = (each for key in keys for each in view.index.with_key(key))
+        devices = (*view.devices.listed_twice, *asked, *self._unlisted())
+        return {each: view.states.get(each) or view.state_of(each)[0] for each in devices}
+
+    def alike(self, but_for: set[Device]) -> Iterator[tuple[Device, State, int]]:
+        """One listed device of each class in each state, and how many it stands for."""
+        for (_, state), devices in self._view.alike.items():
+            if number := len(devices) - len(devices & but_for):
+                yield next(each for each in devices if each not in but_for), state, number
+
     def named(self, name_or_udid: str) -> Sequence[Device]:
         wanted = name_or_udid.casefold()
         return self._view.index.named(wanted) or [

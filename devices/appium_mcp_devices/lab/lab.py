@@ -23,6 +23,7 @@ class Lab(LabParts):
     abandon = starting.abandon
     attach = starting.attach
     use = turns.use
+    linger = turns.linger
     resume = turns.resume
     peek = turns.peek
     give_back = endings.give_back

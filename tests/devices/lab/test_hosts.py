@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab import upkeep
 from tests.devices.lab.steps import SESSIONS, create_error, states
 from tests.support.lab import Clock, inventory_for, running_lab, simulated_appium
@@ -112,6 +113,40 @@ async def test_the_list_has_filters_and_pages(tmp_path):
         for action, state in (("list", "boot"), ("power", "free")):
             error = await tester.refused("appium_devices", action=action, state=state)
             assert "'state' is one of" in error["message"]
+
+
+@pytest.mark.parametrize("filters", [{}, {"state": "free"}, {"platform": "android"}])
+async def test_a_page_looks_at_as_few_devices_in_a_large_lab(tmp_path, monkeypatch, filters):
+    looks, admits = Counter(), Device.admits
+
+    def counted(device, labels):
+        looks[size] += 1
+        return admits(device, labels)
+
+    for size in (20, 500):
+        async with simulated_appium({f"phone-{n}": "android" for n in range(size)}) as appium:
+            inventory = inventory_for(appium.url, dict.fromkeys(appium.phones, "android"))
+            async with running_lab(tmp_path / str(size), inventory=inventory) as lab:
+                await lab.pass_time()
+                with monkeypatch.context() as patch:
+                    patch.setattr(Device, "admits", counted)
+                    page = await lab.caller().call(
+                        "appium_devices", action="list", limit=5, **filters
+                    )
+        assert (page.data["total"], page.data["states"]) == (size, {"free": size})
+    assert 0 < looks[20] == looks[500]
+
+
+async def test_a_page_counts_once_what_is_listed_twice_or_no_longer(tmp_path, two):
+    twice, other = listing("a", two[0]) + listing("b", two[1]), listing("c", two[1], "mac")
+    async with running_lab(tmp_path, inventory=twice + other) as lab:
+        await lab.pass_time()
+        await lab.caller().create(device="c")
+        for inventory in (twice + other, twice):
+            await edit(lab, inventory)
+            page = (await lab.caller().call("appium_devices", action="list", offset=1)).data
+            assert (page["total"], page["states"]) == (2, {"free": 1, "busy": 1})
+            assert [each["name"] for each in page["devices"]] == ["c"]
 
 
 async def test_processes_on_one_file_keep_their_own_inventories(tmp_path, two):

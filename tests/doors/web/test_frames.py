@@ -1,9 +1,12 @@
 import asyncio
+import base64
 import io
+import threading
 from contextlib import AsyncExitStack
 
 import aiohttp
 import pytest
+from aiohttp import web
 from PIL import Image
 
 from appium_mcp.doors.web.live.feeds import (
@@ -14,6 +17,7 @@ from appium_mcp.doors.web.live.feeds import (
     SCREENSHOT_SECONDS,
     Pace,
 )
+from appium_mcp_devices.commands import pictures
 from tests.doors.web.phones import live_link
 from tests.doors.web.watching import jpeg, mjpeg_server, part, watching
 from tests.support.faults import Gate, answer_with, ends_with, w3c_error
@@ -39,7 +43,32 @@ async def test_a_frame_is_sent_when_the_screen_changes(driving):
         driving.phone.app.alert = True
         after = await watcher.frame()
     assert before["picture"] != after["picture"]
-    assert (after["source"], Image.open(io.BytesIO(after["picture"])).width) == ("screenshots", 900)
+    assert (after["source"], after["type"]) == ("screenshots", "image/png")
+
+
+@pytest.mark.parametrize(("noise", "sent"), [(0, ("PNG", 1206)), (60, ("JPEG", 603))])
+async def test_only_a_large_screenshot_is_decoded_for_its_watchers(lab, noise, sent):
+    link = await new_link(lab)
+    Image.effect_noise((1206, 2622), noise).save(file := io.BytesIO(), "PNG", compress_level=1)
+    reply = {"value": base64.b64encode(file.getvalue()).decode()}
+    answer_with(lab.appium, ends_with("/screenshot"), lambda: web.json_response(reply))
+    async with watching(lab.http, link) as watcher:
+        frame = (await watcher.frame())["picture"]
+    picture = Image.open(io.BytesIO(frame))
+    assert ((picture.format, picture.width), frame == file.getvalue()) == (sent, not noise)
+
+
+async def test_a_callers_screenshot_does_not_queue_behind_frames(lab, monkeypatch):
+    await lab.caller().create()
+    done = threading.Event()
+    monkeypatch.setattr(pictures, "frame", lambda _: done.wait(60))
+    frames = asyncio.gather(*(lab.services.image_workers.frame("") for _ in range(MAX_WATCHERS)))
+    try:
+        assert (await lab.caller().call("appium_screenshot")).image
+        assert not frames.done()
+    finally:
+        done.set()
+        await frames
 
 
 @pytest.mark.promise(19)

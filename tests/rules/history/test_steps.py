@@ -1,5 +1,6 @@
 """One session's steps, the screens at its failures, and what an admin sees of them."""
 
+import asyncio
 import base64
 import io
 import json
@@ -15,7 +16,7 @@ from tests.doors.webdriver.client import Suite
 from tests.rules.history.reading import MISSING, archived, details, past_session, rows
 from tests.rules.secrets.test_typing import store
 from tests.support.faults import Gate
-from tests.support.lab import KEYS, running_lab
+from tests.support.lab import KEYS, running_lab, until
 from tests.tools.screen.flows import sign_in_steps
 
 on_android = pytest.mark.parametrize("platform", ["android"])
@@ -42,6 +43,25 @@ async def test_the_screen_is_as_the_failure_met_it(driving):
     assert "Welcome" not in kept.text
     picture = Image.open(io.BytesIO(base64.b64decode(kept.image["data"])))
     assert (picture.format, picture.height > picture.width > 300) == ("JPEG", True)
+
+
+@on_android
+async def test_a_failure_is_answered_before_its_screen_is_taken_and_the_next_call_after(
+    driving, monkeypatch
+):
+    monkeypatch.setattr(screens, "CAPTURE_SECONDS", 600)
+    lab, caller = driving.lab, driving.caller
+    gate = Gate(lab.appium, lambda request: request.path.endswith("/screenshot"))
+    await caller.refused("appium_gesture", **MISSING)
+    await gate.reached.wait()
+    sent = len(lab.commands())
+    next_call = asyncio.create_task(caller.call("appium_batch", steps=sign_in_steps()))
+    await until(lambda: lab.services.lab.activity.calls_in_flight(driving.session_id) == 2)
+    await caller.call("appium_devices", action="list")
+    assert len(lab.commands()) == sent
+    gate.open()
+    await next_call
+    assert (await screens_in(caller, driving.session_id))[0]
 
 
 @on_android
@@ -159,6 +179,7 @@ async def test_only_the_newest_screens_are_kept_and_they_take_no_artifact_space(
         older, newer = await caller.create(), await caller.create()
         for session_id in [older] * 3 + [newer] * 2:
             await caller.refused("appium_gesture", **MISSING, sessionId=session_id)
+            await lab.settle()
         assert await screens_in(caller, older) == [False, False, True]
         assert await screens_in(caller, newer) == [True, True]
         assert await screens_in(other, others) == [True]
@@ -179,8 +200,8 @@ async def test_a_picture_that_does_not_come_costs_neither_the_error_nor_the_snap
     monkeypatch.setattr(screens, "CAPTURE_SECONDS", 1)
     gate = Gate(driving.lab.appium, lambda request: request.path.endswith("/screenshot"))
     error = await driving.caller.refused("appium_gesture", **MISSING)
-    gate.open()
     kept = await screen_at_last_step(driving.caller, driving.session_id)
+    gate.open()
     assert (error["code"], kept.image) == ("element_not_found", None)
     assert "Sign in" in json.loads(kept.text)["snapshot"]
 
@@ -234,6 +255,7 @@ async def test_no_screen_is_kept_of_an_app_outside_the_fence(tmp_path):
     async with running_lab(tmp_path, auth={"apps": {"key:first": ["com.example.demo"]}}) as lab:
         await (suite := Suite.of(lab)).start(device="android-0")
         await suite.script("lab: result", status="failed")
+        await lab.settle()
         lab.phones["android-0"].activate(NOTES_ID)
         await suite.script("lab: result", status="failed")
         assert await screens_in(lab.caller(), suite.session_id) == [True, False]

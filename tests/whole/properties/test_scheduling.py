@@ -99,6 +99,8 @@ class Pool:
         view, devices = self.view, self.inventory.devices
         assert self.list.in_order == list(devices)
         assert view.states == {each: view.state_of(each)[0] for each in devices}
+        assert view.states == {d: state for (_, state), some in view.alike.items() for d in some}
+        assert sum(map(len, view.alike.values())) == len(devices)
         offers, free = view.offers(), set(filter(view.is_free, devices))
         earlier = []
         for waiter in sorted(view.lines.waiters.values(), key=lambda each: each.place):

@@ -31,7 +31,6 @@ MAX_PART_HEAD_BYTES = 2048
 MJPEG_CONNECT_SECONDS = 1
 MJPEG_SILENCE_SECONDS = 3
 SCREENSHOT_SECONDS = 0.25
-SCREENSHOT_WIDTH = 900
 GIVE_WAY_SECONDS = 1
 BUSY_REST_FACTOR = 4
 MAX_REST_SECONDS = 10
@@ -209,8 +208,7 @@ class FrameFeed:
             async with self._pace.turn():
                 encoded = await session.driver.screenshot()
             if encoded != last:
-                fitted = await self._images.fit(encoded, SCREENSHOT_WIDTH, png_only=False)
-                last, frame = encoded, Frame(fitted.data, fitted.mime_type, "screenshots")
+                last, frame = encoded, Frame(*await self._images.frame(encoded), "screenshots")
             yield frame
 
     async def _session(self) -> Session:

@@ -2,6 +2,7 @@
 every replica schedules over what the store says."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -145,6 +146,12 @@ class StoredDeviceList:
         return [self._listed[each] for each in (*self._own, *others) if each in self._listed]
 
     @cached_property
+    def listed_twice(self) -> list[Device]:
+        """Each entry of the phones that are under several servers, in order."""
+        entries = Counter(each.key for each in self.in_order)
+        return [each for each in self.in_order if entries[each.key] > 1]
+
+    @cached_property
     def servers(self) -> dict[str, AppiumServer]:
         """By name."""
         others = (self._listed[each].server for each in self._overruled if each in self._listed)
@@ -255,7 +262,7 @@ class StoredDeviceList:
             self.on_change(before, device)
 
     def _forget_views(self) -> None:
-        for view in ("in_order", "servers", "servers_by_address"):
+        for view in ("in_order", "listed_twice", "servers", "servers_by_address"):
             self.__dict__.pop(view, None)
 
 

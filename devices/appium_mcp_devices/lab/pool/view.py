@@ -4,6 +4,7 @@ It decides whose turn it is. It never decides who holds a device: that is a comp
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Literal
@@ -51,6 +52,7 @@ class PoolView:
         self.lines = WaitersByDevice(self.index, self.candidates, self.free_among)
         self.states: dict[Device, State] = {}
         """Of the listed devices."""
+        self.alike: dict[tuple[DeviceClass, State], set[Device]] = defaultdict(set)
         self.kept: set[Device] = set()
         self.drained: dict[str, str] = {}
         self.warm: dict[str, str] = {}
@@ -175,7 +177,7 @@ class PoolView:
     def _replace_device(self, old: Device | None, new: Device | None) -> None:
         if old:
             self.index.remove(old)
-            del self.states[old]
+            self.alike[DeviceClass.of(old), self.states.pop(old)].remove(old)
             self.kept.discard(old)
             self.leases.remember(old)
         if new:
@@ -239,7 +241,10 @@ class PoolView:
 
     def _reconsider(self, devices: Iterable[Device]) -> None:
         for device in devices:
+            device_class = DeviceClass.of(device)
+            self.alike[device_class, self.states.get(device, "unknown")].discard(device)
             self.states[device], _ = self.state_of(device)
+            self.alike[device_class, self.states[device]].add(device)
             if self.states[device] == "kept":
                 self.kept.add(device)
             else:

@@ -1,5 +1,6 @@
 """When each session was last used. Calls note it in memory; upkeep passes it on to the store."""
 
+import asyncio
 from collections.abc import Callable, Collection
 
 from appium_mcp_devices.webdriver import Timeouts
@@ -20,6 +21,8 @@ class Activity:
         self._used: dict[str, float] = {}
         self._written: dict[str, float] = {}
         self._last_read: dict[str, float] = {}
+        self.lingering: dict[str, asyncio.Task[None]] = {}
+        """By session, the work that keeps the turn of a call that has been answered."""
 
     def begin(self, session_id: str) -> None:
         self._busy[session_id] = self._busy.get(session_id, 0) + 1

@@ -7,10 +7,11 @@ the input asks, the call lends, and the input deletes the key when it is done.
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.waiting import poll
@@ -39,7 +40,7 @@ async def use(
     lab: LabParts, owner: Owner, record: SessionRecord, *, cut_in: bool = False
 ) -> AsyncIterator[Session]:
     """The owner's session, once every call that came before has finished. Its driver sends
-    nothing after the block, or after this process has lost the turn or the lease.
+    nothing once the turn is over, or after this process has lost the turn or the lease.
 
     With `cut_in` it is also given while an earlier call pauses between looks at the screen.
     """
@@ -53,26 +54,40 @@ async def use(
             retry_after_ms=1000,
         )
     lab.activity.begin(session_id)
-    try:
-        async with _turn_or_loan(store, session_id) if cut_in else store.lock(session_id) as turn:
-            # It may have ended while this call waited.
-            record = await lab.ownership.resolve(owner, session_id)
-            guard = partial(_require_turn, lab, turn, record)
-            lend = partial(_pause_and_lend, store, session_id, guard)
-            pause = asyncio.sleep if cut_in else lend  # It would lend to itself, and wait.
-            try:
-                device = await _device_of(lab, record)
-                yield lab.drivers.holders_session(
-                    record, device, guard, lab.typed_secrets, pause, is_patient=not cut_in
-                )
-            except Refused as error:
-                raise await endings.explain_refusal(lab, record, error) from None
-            finally:
-                if not lab.leases.under(record.lease_id):
-                    tidy = partial(lab.leases.drop_late_notes, record.device_key, record.lease_id)
-                    lab.replica.spawn_retrying(tidy)
-    finally:
-        lab.activity.end(session_id)
+    async with AsyncExitStack() as held:
+        held.callback(lab.activity.end, session_id)
+        turn = await held.enter_async_context(
+            _turn_or_loan(store, session_id) if cut_in else store.lock(session_id)
+        )
+        # It may have ended while this call waited.
+        record = await lab.ownership.resolve(owner, session_id)
+        guard = partial(_require_turn, lab, turn, record)
+        lend = partial(_pause_and_lend, store, session_id, guard)
+        pause = asyncio.sleep if cut_in else lend  # It would lend to itself, and wait.
+        try:
+            device = await _device_of(lab, record)
+            yield lab.drivers.holders_session(
+                record, device, guard, lab.typed_secrets, pause, is_patient=not cut_in
+            )
+        except Refused as error:
+            raise await endings.explain_refusal(lab, record, error) from None
+        finally:
+            if not lab.leases.under(record.lease_id):
+                tidy = partial(lab.leases.drop_late_notes, record.device_key, record.lease_id)
+                lab.replica.spawn_retrying(tidy)
+            if work := lab.activity.lingering.get(session_id):
+                lab.replica.spawn(_pass_on_after(work, held.pop_all()))
+
+
+def linger(lab: LabParts, session: Session, work: Coroutine[Any, Any, None]) -> None:
+    """Within a turn, which then lasts until the work is done. Its call is answered meanwhile."""
+    task = lab.activity.lingering[session.id] = lab.replica.spawn(work)
+    task.add_done_callback(lambda _: lab.activity.lingering.pop(session.id, None))
+
+
+async def _pass_on_after(work: asyncio.Task[None], turn: AsyncExitStack) -> None:
+    async with turn:
+        await work
 
 
 @asynccontextmanager
