@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.saved_logins import SavedLogins
 from appium_mcp.client.transport import Exchange, Transport
-from appium_mcp_base.result import FACTS_KEY, Facts, Image, Result
+from appium_mcp_base.result import FACTS_KEY, SCREENS_KEY, Facts, Image, Result
 
 DEFAULT_ORIGIN = "http://127.0.0.1:8080"
 REVISION = "2026-07-28"
@@ -72,8 +72,9 @@ class McpClient:
         url: str | None = None,
         *,
         keep_exchanges: bool = False,
+        with_screens: bool = False,
     ) -> None:
-        self._keep_exchanges = keep_exchanges
+        self._keep_exchanges, self._with_screens = keep_exchanges, with_screens
         self._exchanges: list[Json] = []
         self._has_job_token = False
         self._given = re.sub(r"(?i)^bearer\s+", "", environment.get("APPIUM_MCP_TOKEN", ""))
@@ -219,6 +220,8 @@ class McpClient:
             meta[self._argument], headers[self._header] = token, f"Bearer {token}"
         if self._keep_exchanges:
             meta["appiumExchanges"] = True
+        if self._with_screens:
+            meta[SCREENS_KEY] = True
         if on_progress:
             meta["progressToken"] = 1
         body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {**params, "_meta": meta}}

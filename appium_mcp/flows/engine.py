@@ -43,6 +43,8 @@ class Engine:
     ) -> None:
         """`on_failure` is awaited while the screen is still as the failing step left it."""
         self.result = FlowResult()
+        self.current: StepResult | None = None
+        """The innermost step that is being played."""
         self._context, self._variables = context, context.variables
         self._max_steps, self._max_seconds, self._steps_taken = max_steps, max_seconds, 0
         self._on_step, self._on_failure = on_step, on_failure
@@ -120,8 +122,9 @@ class Engine:
             await self._step(step, depth)
 
     async def _step(self, step: Step, depth: int) -> None:
-        result, began = StepResult(step, depth), time.monotonic()
+        result, outer = StepResult(step, depth), self.current
         self.result.steps.append(result)
+        self.current = result
         if self._on_step:
             self._on_step(step)
         optional, forgiving = False, self._forgiving
@@ -140,7 +143,8 @@ class Engine:
             if result.status == "failed":
                 raise failed from None
         finally:
-            self._forgiving, result.seconds = forgiving, time.monotonic() - began
+            self._forgiving, result.seconds = forgiving, time.monotonic() - result.began
+            self.current = outer
             self._variables.logged.clear()
 
     async def _count_step(self) -> None:

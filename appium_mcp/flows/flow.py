@@ -1,5 +1,7 @@
 """A flow once it has been read, and what came of each step when it was played."""
 
+import sys
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.result import Image, Result
 
 _LONGEST_TITLE = 200
 _NOT_IN_TITLES = ("commands", "env", "optional", "label")
@@ -100,6 +103,27 @@ def _inline(value: object) -> str:
 
 
 @dataclass
+class Sighting:
+    """What a step's calls saw, where the lab was asked to tell."""
+
+    screen: str | None = None
+    """A drawing, as JSON."""
+    target: tuple[int, int, int, int] | None = None
+    picture: Image | None = None
+    has_hidden_text: bool = False
+
+    def add(self, result: Result) -> None:
+        """The screen that has the step's target stays."""
+        facts = result.facts
+        if "screen" in facts and ("target" in facts or self.target is None):
+            self.screen, self.target = sys.intern(facts["screen"]), None
+        if box := facts.get("target"):
+            self.target = box[0], box[1], box[2], box[3]
+        self.picture = result.image or self.picture
+        self.has_hidden_text |= facts.get("has_hidden_text", False)
+
+
+@dataclass
 class StepResult:
     step: Step
     depth: int
@@ -108,6 +132,8 @@ class StepResult:
     seconds: float = 0
     message: str = ""
     retried: bool = False
+    began: float = field(default_factory=time.monotonic)
+    seen: Sighting = field(default_factory=Sighting)
 
 
 class StepFailed(Exception):

@@ -28,6 +28,8 @@ class Channel:
     """Whatever is typed is treated as a password, as a person's one-time code should be."""
     exchanges: list[Any] | None = None
     """Where the caller asked for them, what this request sent to Appium and got back, masked."""
+    wants_screens: bool = False
+    """The caller keeps a trace of its own steps."""
     start_by: float | None = None
     """A call that has not got its session's turn by this time of the loop's clock is refused."""
     call: Call | None = None

@@ -1,11 +1,13 @@
 """A tool call: admitted, given the caller's own session, its arguments parsed, and run."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from appium_mcp.rules.admission import Permission
 from appium_mcp.rules.record import BY_NAME_ONLY, Recorded
+from appium_mcp.rules.record.drawings import Glimpse
 from appium_mcp.rules.services import Services
 from appium_mcp.rules.tasks import Progress, fingerprint
 from appium_mcp.toolkit.catalogue import Catalogue, Route
@@ -22,6 +24,7 @@ from appium_mcp_devices.screen.flow_selectors import STRATEGY
 from appium_mcp_devices.screen.rendering import NO_CHANGE
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord
+from appium_mcp_store import StoreUnavailable
 
 
 class Dispatcher:
@@ -135,6 +138,20 @@ class Dispatcher:
         exchanges = context.channel.exchanges
         if exchanges is not None and context.call is context.channel.call:  # Its steps inherit it.
             session = replace(session, wire=session.wire.recorded(exchanges, session.device.udid))
+        if not context.channel.wants_screens or context.call is not context.channel.call:
+            return await self._perform(route, context, parsed, session)
+        glimpse = Glimpse(session)
+        result = await self._perform(
+            route, context, parsed, replace(session, on_screen=glimpse.saw)
+        )
+        with suppress(StoreUnavailable):  # The action has happened, so it must not fail now.
+            seen = await glimpse.facts(self._services.traces.hidden_text)
+            return replace(result, facts=result.facts | seen)
+        return replace(result, facts=result.facts | {"has_hidden_text": True})
+
+    async def _perform(
+        self, route: Route, context: Context, parsed: Parsed, session: Session
+    ) -> Result:
         is_step = context.session is not None
         context.session, call = session, context.call
         changes_before = session.wire.changes_sent

@@ -15,6 +15,8 @@ class Image:
 
 FACTS_KEY = "appiumFacts"
 """In a request's `_meta` it asks for the facts, and in the result's it holds them."""
+SCREENS_KEY = "appiumScreens"
+"""In a request's `_meta` it asks for the facts that a trace of the caller's steps is made of."""
 
 
 class Facts(TypedDict, total=False):
@@ -47,6 +49,13 @@ class Facts(TypedDict, total=False):
     new_lines: int
     crashes: list[str]
     log: str
+    timed_log: list[tuple[float, str, str]]
+    """The age in seconds, the level and the text of each line, whatever the filter."""
+    screen: str
+    """A drawing, as JSON, of the screen that the call read."""
+    target: list[int]
+    has_hidden_text: bool
+    """A secret or a password has been typed in this session."""
     cause: str
     """Of a call that failed."""
     for_people: str

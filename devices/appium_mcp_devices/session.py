@@ -1,7 +1,7 @@
 """A session that is known to be the caller's."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ from appium_mcp_devices.drivers import Driver, Phone, driver_for
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.leftovers import LeftoverRecord
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.sources.nodes import Tree
 from appium_mcp_devices.session_record import Notes, SessionRecord
 from appium_mcp_devices.sight import Sight
@@ -45,6 +46,8 @@ class Session:
     """It waits for the screen to settle, which a person who is watching it does for themselves."""
     opened: Opened | None = None
     """Only the session that a create returns has it: no driver gives its first answer again."""
+    on_screen: Callable[[Screen, Sequence[Element]], None] = lambda screen, targets: None
+    """It is told of each screen that is read, and again of one with the targets found on it."""
 
     @property
     def id(self) -> str:

@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 from lxml import etree, html
 
-from appium_mcp.cli.run.reports import MAX_PICTURE_BYTES
+from appium_mcp.cli.run.tracing import MAX_PICTURE_BYTES
 from benchmarks.references.phones import large_screenshot
 from tests.cli import shell
 from tests.flows.conftest import HEADER, SIGN_IN, run, signed_in, write
@@ -63,7 +63,7 @@ async def test_every_flow_runs_on_every_phone_and_a_failure_has_its_evidence(lab
         for phone in lab.phones
     ]
     page = html.parse("out/index.html")
-    assert [each[:16] for each in page.xpath("//@src")] == ["data:image/jpeg;"] * 3
+    assert [each[:16] for each in page.xpath("//@src")] == ["data:image/jpeg;"] * 2  # Shared.
     assert hostile in page.xpath("string(//pre)")
     assert page.xpath("string(//p[@class='nearest']/code)") == "Sign in"
     assert not lab.appium.sessions

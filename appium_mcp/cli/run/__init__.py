@@ -21,6 +21,7 @@ from appium_mcp.cli.run.lanes import LaneRun, PhoneChoice, plan_lanes
 from appium_mcp.cli.run.progress import RunProgress
 from appium_mcp.cli.run.reports import junit_xml, report_html
 from appium_mcp.cli.run.results import RunResults, hide_passwords
+from appium_mcp.cli.run.videos import VideoChoice
 from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import inert, note
 from appium_mcp.flows import javascript
@@ -50,6 +51,7 @@ def run(
     retries: Annotated[int, _NotNegative] = 0,
     junit: Path | None = None,
     report: Path | None = None,
+    video: VideoChoice = "never",
     find_seconds: Annotated[float, _NotNegative] = FIND_SECONDS,
     wait_seconds: Annotated[float, _NotNegative] = 900,
     label: str = "flows",
@@ -83,6 +85,7 @@ def run(
         retries: How often to try a failed flow again. One that then passes is called flaky.
         junit: A file to write JUnit XML to.
         report: A folder for index.html, and for the flows' screenshots and recordings.
+        video: Record each attempt, and keep the video always or only on a failure.
         find_seconds: How long a step waits for its element.
         wait_seconds: How long to queue for each phone.
         label: What the lab shows beside the phones that this run holds.
@@ -107,7 +110,14 @@ def run(
         choice = PhoneChoice(platform, device or (), all_devices, shards, allow_missing_devices)
         folder = report or workspace.output_folder or Path("flow-output")
         settings = RunSettings(
-            variables, folder, retries, find_seconds, wait_seconds, label, workspace.capabilities
+            variables,
+            folder,
+            retries,
+            find_seconds,
+            wait_seconds,
+            label,
+            workspace.capabilities,
+            video,
         )
         results = RunResults()
         try:
@@ -211,9 +221,9 @@ def _report(results: RunResults, junit: Path | None, page: Path | None) -> None:
         return
     results.seconds = time.time() - results.started_at
     if junit:
-        _write(junit, junit_xml(results))
+        _write(junit, junit_xml(results, page))
     if page:
-        _write(page, report_html(results))
+        _write(page, report_html(results, page.parent))
     for build in results.builds:
         print(inert(f"Build {build}"))
     print(f"{results.summary}." + (f" The report is {page}." if page else ""))

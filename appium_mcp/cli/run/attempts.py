@@ -10,10 +10,11 @@ from pathlib import Path
 from appium_mcp.cli.run.builds import Build, why_not_for, why_not_tested
 from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
 from appium_mcp.cli.run.results import LAB_AWAY, Attempt, Case, Evidence, hide_passwords
+from appium_mcp.cli.run.videos import Video, VideoChoice
 from appium_mcp.client.connection import Json
 from appium_mcp.flows.commands.command import FlowContext, FlowFiles
 from appium_mcp.flows.engine import Engine
-from appium_mcp.flows.flow import PHONE_LOST, Step, StepFailed, StepResult, check_failed
+from appium_mcp.flows.flow import PHONE_LOST, Sighting, Step, StepFailed, StepResult, check_failed
 from appium_mcp.flows.javascript import JavaScript
 from appium_mcp.flows.phone import FlowPhone
 from appium_mcp.flows.variables import Variables
@@ -29,8 +30,7 @@ OWN_VARIABLES = (
     "MAESTRO_SHARD_ID",
 )
 _SHUT_OUT = (ErrorCode.CALLER_BLOCKED, ErrorCode.INVALID_CREDENTIAL, ErrorCode.MISSING_CREDENTIAL)
-_LOG_LINES = 60
-_NO_LINE = "the log before this flow is not wanted"
+_NO_LINE = "no line is wanted in the reply's text"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,10 @@ class RunSettings:
     queue_seconds: float
     label: str
     capabilities: Mapping[str, bool]
+    video: VideoChoice = "never"
     files_taken: set[str] = field(default_factory=set)
+    passwords: set[str] = field(default_factory=set, repr=False)
+    """Of the flows that have ended, since an attempt is sent to the lab before the run ends."""
 
 
 async def attempt_flow(
@@ -56,16 +59,22 @@ async def attempt_flow(
 ) -> Attempt:
     """It is among the case's attempts from the start, so that an interrupted one is reported."""
 
+    async def call_aside(tool: str, arguments: Json) -> Result:
+        return (await lab.call(tool, arguments | {"sessionId": held.session_id})).as_result()
+
     async def call(tool: str, arguments: Json) -> Result:
-        reply = await lab.call(tool, arguments | {"sessionId": held.session_id})
+        result = await call_aside(tool, arguments)
         if (tool, arguments.get("action")) == ("appium_app_lifecycle", "activate"):
             launched.add(arguments["id"])
-        return reply.as_result()
+        if engine.result.steps:
+            (engine.current.seen if engine.current else attempt.seen_last).add(result)
+        return result
 
     async def gather(failed: StepFailed) -> None:
         """The verdict is settled here, since the run may be stopped during the flow's last hook."""
-        attempt.evidence, attempt.result.failure = await _evidence(phone), failed
-        attempt.ending = "lost" if _was_lost(failed.error, attempt.evidence) else "failed"
+        attempt.evidence, failed.result.seen = await _evidence(aside)
+        attempt.result.failure = failed
+        attempt.ending = "lost" if _was_lost(failed, attempt.evidence) else "failed"
         if case.verdict == "failed":
             # Neither the step's title nor the message, which may have a password in them.
             step = failed.result.step
@@ -79,23 +88,24 @@ async def attempt_flow(
     flow = case.flow
     launched: set[str] = set()
     phone, javascript = FlowPhone(call, held.platform, settings.find_seconds), JavaScript()
+    aside = FlowPhone(call_aside, held.platform)  # What it sees is no step's.
     stem, udid = Path(case.flow.file).stem, lab.udids.get(held.device, held.device)
     own = dict(zip(OWN_VARIABLES, (stem, udid, str(shard), str(shard + 1)), strict=True))
     variables = Variables({**settings.env, **own}, held.platform, javascript)
     folder = settings.folder / re.sub(r"[^\w-]+", "_", held.device)
-    context = FlowContext(
-        phone, variables, FlowFiles(folder, lab.download, lab.upload, settings.files_taken)
-    )
+    files = FlowFiles(folder, lab.download, lab.upload, settings.files_taken)
+    context = FlowContext(phone, variables, files)
     engine = Engine(
         context, max_steps=MAX_STEPS, max_seconds=MAX_SECONDS, on_step=on_step, on_failure=gather
     )
-    attempt = Attempt(held.device, engine.result, context.pictures, context.passwords, build)
-    began = time.monotonic()
+    attempt = Attempt(held.device, engine.result, context.passwords, build)
+    video = Video(lab, aside, attempt, settings.video)
     case.attempts.append(attempt)
     try:
         await lab.mark(held, "running", flow.name)
         with suppress(CallError):  # So that no earlier flow's crash is laid at this one's door.
-            await phone.read("appium_logs", filter=_NO_LINE)
+            await aside.read("appium_logs", filter=_NO_LINE)
+        await video.start(flow)
         phone.restart_waits()
         if why := build and why_not_for(build, flow, settings.env):
             await fail_for_app(why)
@@ -104,28 +114,41 @@ async def attempt_flow(
                 await fail_for_app(why)
             else:
                 attempt.ending = "passed"
-                await lab.mark(held, "passed", flow.name, seconds=time.monotonic() - began)
+                await lab.mark(held, "passed", flow.name, seconds=time.monotonic() - attempt.began)
+                await _read_log(aside, attempt.evidence)
     finally:
-        attempt.seconds = time.monotonic() - began
+        attempt.seconds = time.monotonic() - attempt.began
         await javascript.close()
-    hide_passwords(case.attempts)
+    settings.passwords.update(attempt.passwords)
+    hide_passwords(case.attempts, settings.passwords)
+    await video.finish(files, stem)
     return attempt
 
 
-def _was_lost(error: CallError, evidence: Evidence) -> bool:
+def _was_lost(failed: StepFailed, evidence: Evidence) -> bool:
     """Appium outlives a phone that is unplugged, and then fails every command."""
-    is_silent = not evidence.picture and not evidence.snapshot and not evidence.crashes
+    error = failed.error
+    is_silent = not (failed.result.seen.picture or evidence.snapshot or evidence.crashes)
     may_be_lost = error.code in (ErrorCode.DEVICE_ERROR, ErrorCode.TIMEOUT)
     return error.code in (*PHONE_LOST, *LAB_AWAY, *_SHUT_OUT) or (may_be_lost and is_silent)
 
 
-async def _evidence(phone: FlowPhone) -> Evidence:
-    evidence = Evidence()
+async def _evidence(phone: FlowPhone) -> tuple[Evidence, Sighting]:
+    evidence, seen = Evidence(), Sighting()
     with suppress(CallError):
-        evidence.picture = (await phone.read("appium_screenshot", maxWidth=540)).image
+        seen.add(await phone.read("appium_screenshot", maxWidth=540))
     with suppress(CallError):
-        evidence.snapshot = (await phone.read("appium_snapshot")).text
+        seen.add(snapshot := await phone.read("appium_snapshot"))
+        evidence.snapshot = snapshot.text
+    evidence.crashes = await _read_log(phone, evidence)
+    return evidence, seen
+
+
+async def _read_log(phone: FlowPhone, evidence: Evidence) -> list[str]:
+    """Appium has the lines already, so the phone is not asked. Returns the crashes."""
     with suppress(CallError):
-        logged = (await phone.read("appium_logs", maxLines=_LOG_LINES)).facts
-        evidence.crashes, evidence.log = logged["crashes"], logged["log"]
-    return evidence
+        facts = (await phone.read("appium_logs", filter=_NO_LINE)).facts
+        now, lines = time.monotonic(), facts.get("timed_log", ())
+        evidence.log = [(now - age, level, text) for age, level, text in lines]
+        return facts["crashes"]
+    return []

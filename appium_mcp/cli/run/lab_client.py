@@ -47,7 +47,7 @@ class LastingConnection:
         self, environment: Mapping[str, str], url: str | None, token_command: str | None
     ) -> None:
         self._environment, self._url, self._token_command = environment, url, token_command
-        self._client = McpClient(environment, url)
+        self._client = McpClient(environment, url, with_screens=True)
         self._token_due, self._token_lock = 0.0, asyncio.Lock()
         self._has_answered = self._is_stopping = False
         self._told_of_outage = False
@@ -106,7 +106,8 @@ class LastingConnection:
         if process.returncode or not (token := printed.decode(errors="replace").strip()):
             message = "--token-command failed, or printed no token. Try it by itself."
             raise CallError(ErrorCode.MISSING_CREDENTIAL, message)
-        return McpClient({**self._environment, "APPIUM_MCP_TOKEN": token}, self._url)
+        environment = {**self._environment, "APPIUM_MCP_TOKEN": token}
+        return McpClient(environment, self._url, with_screens=True)
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 from appium_mcp.cli.run.builds import Build
-from appium_mcp.flows.flow import Flow, FlowResult, Step, StepFailed
+from appium_mcp.evidence import Ending
+from appium_mcp.flows.flow import Flow, FlowResult, Sighting, Step, StepFailed
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_base.masking import BULLET, RecordMask, digests_of_password
-from appium_mcp_base.result import Image
 from appium_mcp_devices.screen.wording import is_word_for_password
 
 Verdict = Literal["passed", "flaky", "failed", "not run", "skipped"]
@@ -23,9 +24,9 @@ _TAKE_TEXT = ("inputText", "setClipboard")
 class Evidence:
     """The phone at the moment of a failure. What could not be read is left empty."""
 
-    picture: Image | None = None
     snapshot: str = ""
-    log: str = ""
+    log: list[tuple[float, str, str]] = field(default_factory=list)
+    """The monotonic time, the level and the text of each line. A pass has them too."""
     crashes: list[str] = field(default_factory=list)
 
 
@@ -33,12 +34,18 @@ class Evidence:
 class Attempt:
     device: str
     result: FlowResult
-    pictures: list[tuple[str, Image]]
     passwords: set[str] = field(repr=False)
     build: Build | None = None
-    ending: Literal["passed", "failed", "lost", "interrupted"] = "interrupted"
+    ending: Ending = "interrupted"
     seconds: float = 0
     evidence: Evidence = field(default_factory=Evidence)
+    began: float = field(default_factory=time.monotonic)
+    seen_last: Sighting = field(default_factory=Sighting)
+    """After the last step."""
+    video: Path | None = None
+    video_at: float = 0
+    mask: RecordMask = field(default_factory=lambda: RecordMask("", ()), repr=False)
+    """For what its steps saw, and for its log."""
 
     @property
     def met_an_outage(self) -> bool:
@@ -112,6 +119,8 @@ class RunResults:
     cases: list[Case] = field(default_factory=list)
     started_at: float = field(default_factory=time.time)
     seconds: float = 0
+    url: str | None = None
+    """Of its page in the lab."""
 
     @property
     def counts(self) -> Counter[Verdict]:
@@ -152,9 +161,9 @@ def title_without_text(step: Step) -> str:
     return f"{step.command} {BULLET * 3}" if is_written_out else step.title
 
 
-def hide_passwords(attempts: Collection[Attempt]) -> None:
+def hide_passwords(attempts: Collection[Attempt], also: Iterable[str] = ()) -> None:
     """Each attempt loses the passwords of all, since one flow may repeat what another typed."""
-    passwords = {text for attempt in attempts for text in attempt.passwords}
+    passwords = {text for attempt in attempts for text in attempt.passwords}.union(also)
     telling = (text for text in passwords if not is_word_for_password(text))
     mask = RecordMask("", (each for text in telling for each in digests_of_password("", text)))
     for attempt in attempts:
@@ -178,10 +187,8 @@ def _hide_in_steps(attempt: Attempt, passwords: set[str], mask: RecordMask) -> N
 
 
 def _hide_in_evidence(attempt: Attempt, mask: RecordMask) -> None:
-    evidence = attempt.evidence
-    if (snapshot := mask.text(evidence.snapshot)) != evidence.snapshot:
-        evidence.snapshot, evidence.picture = snapshot, None
-    evidence.log = mask.text(evidence.log)
+    evidence, attempt.mask = attempt.evidence, mask
+    evidence.snapshot = mask.text(evidence.snapshot)
     evidence.crashes = _masked(evidence.crashes, mask)
 
 

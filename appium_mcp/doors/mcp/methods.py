@@ -45,7 +45,7 @@ from appium_mcp_base.errors import CallError, Denial
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.http.bodies import ProtocolError
 from appium_mcp_base.identity import Identity
-from appium_mcp_base.result import FACTS_KEY, Facts
+from appium_mcp_base.result import FACTS_KEY, SCREENS_KEY, Facts
 
 Answering = asyncio.Task[Reply | None]
 
@@ -226,6 +226,7 @@ class Methods:
             traceparent if isinstance(traceparent, str) else None,
             _progress_sender(message.meta.get("progressToken"), peer),
             exchanges=[] if message.meta.get(_EXCHANGES) is True else None,
+            wants_screens=message.meta.get(SCREENS_KEY) is True,
         )
         peer.channels.append(channel)
         task = asyncio.current_task()

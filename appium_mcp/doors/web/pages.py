@@ -8,9 +8,9 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from appium_mcp.doors.web.inlining import STATIC_FOLDER
 from appium_mcp_base.http.edge import Edge
 
-STATIC_FOLDER = Path(__file__).resolve().with_name("static")
 # Spelled out, because on Windows `mimetypes` believes the registry, which may call a script text.
 _TYPES = {
     ".css": "text/css",

@@ -38,8 +38,8 @@ async def take_screenshot(context: FlowContext, options: TakeScreenshot, step: S
     if context.files and picture:
         content = io.BytesIO()
         await asyncio.to_thread(picture.save, content, "PNG")
-        return _save(
-            context.files, _inside(context.files, options.path, ".png"), content.getvalue()
+        return save_file(
+            context.files, path_inside(context.files, options.path, ".png"), content.getvalue()
         )
     return None
 
@@ -54,7 +54,7 @@ async def assert_screenshot(context: FlowContext, options: AssertScreenshot, ste
     assert context.files and step.folder
     is_named_in_full = Path(options.path).suffix.lower() in Image.registered_extensions()
     name = options.path if is_named_in_full else f"{options.path}.png"
-    own = _inside(context.files, name, Path(name).suffix)
+    own = path_inside(context.files, name, Path(name).suffix)
     places = [step.folder / name, context.files.saved.get(own, own), Path(name)]
     try:
         with Image.open(next((each for each in places if each.is_file()), places[0])) as file:
@@ -112,7 +112,7 @@ def _percent_alike(one: "Image.Image", other: "Image.Image") -> float:
 
 async def start_recording(context: FlowContext, options: SaveAs, step: Step) -> None:
     assert context.files
-    path = _inside(context.files, options.path, ".mp4")
+    path = path_inside(context.files, options.path, ".mp4")
     await stop_recording(context)  # One that is still running would be lost.
     await context.phone.read(_RECORDING, action="start", forceRestart=True, timeLimit=1800)
     context.files.recording = path
@@ -124,7 +124,7 @@ async def stop_recording(context: FlowContext, *_: object) -> str | None:
         reply = await context.phone.read(_RECORDING, action="stop")
         if not (link := (reply.data or {}).get("url")):
             raise check_failed(f"The phone gave no video. {reply.text}")
-        return _save(files, path, await files.download(link))
+        return save_file(files, path, await files.download(link))
     return None
 
 
@@ -144,13 +144,13 @@ async def add_media(context: FlowContext, options: AddMedia, step: Step) -> None
         )
 
 
-def _inside(files: FlowFiles, name: str, suffix: str) -> Path:
+def path_inside(files: FlowFiles, name: str, suffix: str) -> Path:
     """A name may come from the app's own text, so it never leads out of the folder."""
     parts = [part for part in re.split(r"[/\\:\0]", name) if part.strip(".")] or ["unnamed"]
     return files.folder.joinpath(*parts[:-1], parts[-1].removesuffix(suffix) + suffix)
 
 
-def _save(files: FlowFiles, asked: Path, content: bytes) -> str | None:
+def save_file(files: FlowFiles, asked: Path, content: bytes) -> str | None:
     """A name that the run has used already gets a number, and the step says so."""
     numbered = (asked.with_stem(f"{asked.stem}-{number}") for number in count(2))
     path = next(each for each in chain([asked], numbered) if str(each).lower() not in files.taken)

@@ -1,9 +1,11 @@
 """The device's log."""
 
+import asyncio
 from typing import Annotated
 
 from pydantic import Field
 
+from appium_mcp.rules.record.drawings import timed_lines
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.result import Facts
@@ -49,6 +51,9 @@ async def read_log(context: Context, session: Session, args: LogArguments) -> Re
         summary += _NO_REPORTS
     crashes, told = await _call_outs(session, log.crashes), "\n".join([summary, *shown])
     facts = Facts(new_lines=len(log.lines), crashes=crashes, log=told)
+    if context.channel.wants_screens:
+        typed = await context.services.traces.hidden_text.mask_for(session.record)
+        facts["timed_log"] = await asyncio.to_thread(timed_lines, log.lines, typed)
     return Result("\n".join([*crashes, told]), facts=facts)
 
 

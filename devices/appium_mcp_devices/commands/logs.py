@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import dropwhile
 from typing import Any, Literal, get_args
@@ -69,6 +69,8 @@ _REPORT_CAUSE = re.compile(r"\bEXC_[A-Z_]+")
 class Line:
     level: Level
     text: str
+    at: float = field(default=0, compare=False)
+    """When Appium got it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +159,8 @@ def read_lines(entries: Iterable[dict[str, Any]]) -> list[Line]:
         elif entry.get("level", "ALL") != "ALL":
             level = entry["level"]
         if text and not from_agent and not text.startswith("--------- beginning of"):
-            lines.append(Line(_LEVEL_OF.get(level, "info"), " ".join(text.splitlines())))
+            at = entry.get("timestamp", 0) / 1000
+            lines.append(Line(_LEVEL_OF.get(level, "info"), " ".join(text.splitlines()), at))
     return lines
 
 

@@ -69,6 +69,14 @@ async def capture(
     Android has to be asked whether its keyboard is up. That is saved when the screen is `enough`
     for the caller even if it is.
     """
+    screen = await _screen(session, enough, in_full)
+    session.on_screen(screen, ())
+    return screen
+
+
+async def _screen(
+    session: Session, enough: Callable[[Screen], Awaitable[bool]] | None, in_full: bool
+) -> Screen:
     try:
         tree = await _tree(session, in_full)
     except FailedCapture:

@@ -68,6 +68,7 @@ async def settled(
     sight = session.sight
     await sight.catch_up(session.notes)
     if seen := await _as_just_seen(session, need, targets_on, in_full):
+        session.on_screen(*seen)
         return seen
     patience_ends = time.monotonic() + sight.longest_wait
     may_be_last = sight.has_glance or not session.is_patient or time.monotonic() >= give_up
@@ -92,6 +93,7 @@ async def settled(
                 raise _never_still()
             if is_at_rest and sight.is_still and _is_the_same_for_all(screen):
                 sight.keep_for_a_moment(look)
+            session.on_screen(screen, targets)
             return screen, targets
         is_costly = look.glanced_at is not screen and not look.glance.spinners
         whole = look if is_costly and look is not whole and began >= trusted_from else None

@@ -71,7 +71,7 @@ def test_every_name_that_a_script_imports_is_exported():
         (script.name, name.split()[0], (script.parent / source).read_text("utf-8"))
         for script in STATIC.rglob("*.js")
         for names, source in re.findall(
-            r'import \{([^}]+)\} from "(.+)"', script.read_text("utf-8")
+            r'(?m)^import \{([^}]+)\} from "(.+)"', script.read_text("utf-8")
         )
         for name in names.strip(", \n").split(",")
     ]

@@ -55,13 +55,20 @@ function update(element, child) {
     const value = child.props[name];
     if (value === before[name] || name === "key" || name === "mounted") continue;
     if (name.startsWith("on")) element[name] = value;
-    else if (name === "style") Object.assign(element.style, value);
+    else if (name === "style") restyle(element, value);
     else if (name.startsWith("aria-") && value != null) element.setAttribute(name, value);
     else if (value == null || value === false) element.removeAttribute(name);
     else element.setAttribute(name, value === true ? "" : value);
   }
   drawnWith.set(element, { identity: identityOf(child), props: child.props });
   render(element, child.children);
+}
+
+function restyle({ style }, declarations) {
+  for (const [name, value] of Object.entries(declarations ?? {})) {
+    if (name.startsWith("--")) style.setProperty(name, value);
+    else style[name] = value;
+  }
 }
 
 let draw = () => {};

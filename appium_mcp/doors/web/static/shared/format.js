@@ -34,3 +34,10 @@ export function callerName(id) {
   const oauth = /^oauth:(?:\w+:\/\/)?([^#]*)#(.*)$/s.exec(id);
   return oauth ? `${oauth[2]} (${oauth[1]})` : id.replace(/^key:/, "");
 }
+
+/** @param {number} seconds Of a step or a test, where tenths matter. */
+export function duration(seconds) {
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  const whole = Math.round(seconds);
+  return whole < 60 ? `${seconds.toFixed(1)} s` : `${Math.floor(whole / 60)} min ${whole % 60} s`;
+}
