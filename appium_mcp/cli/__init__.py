@@ -30,6 +30,7 @@ _COMMANDS = (
     ("tools", "calls", "List the tools that you may call, or one tool's arguments."),
     ("upload", "calls", "Upload a file, and print its artifact id."),
     ("run", "run", "Run flows on the lab's phones, and report what broke."),
+    ("adb", "adb", "Use a lab's Android phone from your own adb and Android Studio."),
     ("certify", "certify", "Try every tool on a device, and print what works."),
     ("config", "clients", "Print the configuration that connects an MCP client or a suite."),
     ("keygen", "keys", "Make an API key."),

@@ -162,7 +162,7 @@ class McpClient:
         path = f"/wd/hub/session/{quote(session_id, safe='')}/execute/sync"
         result = {"status": status, "reason": reason, "name": name, "seconds": seconds}
         body = json.dumps({"script": "lab: result", "args": [result]}).encode()
-        headers = _JSON | {"Authorization": f"Bearer {await self._fresh_token()}"}
+        headers = _JSON | {"Authorization": f"Bearer {await self.fresh_token()}"}
         for _ in range(_RATE_LIMIT_TRIES):
             async with self._transport.request("POST", path, headers, body) as response:
                 if response.status != HTTPStatus.TOO_MANY_REQUESTS:
@@ -197,7 +197,7 @@ class McpClient:
             raise self._failure(error) if (error := _error_in(answer)) else self._not_mcp(response)
         return answer
 
-    async def _fresh_token(self) -> str:
+    async def fresh_token(self) -> str:
         """Renewing a saved sign-in waits for a lock and for its provider."""
         return await asyncio.to_thread(lambda: self.token) if self._logins else self._given
 
@@ -216,7 +216,7 @@ class McpClient:
         }
         if "name" in params:
             headers["Mcp-Name"] = params["name"]
-        if token := await self._fresh_token():
+        if token := await self.fresh_token():
             meta[self._argument], headers[self._header] = token, f"Bearer {token}"
         if self._keep_exchanges:
             meta["appiumExchanges"] = True

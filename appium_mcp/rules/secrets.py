@@ -45,6 +45,7 @@ TIMEOUT_SECONDS = 30
 
 log = structlog.get_logger()
 _NOTE = "typed-secrets"
+_SHELL_NOTE = "has-shell"
 _MOST_NAMED = 20
 
 
@@ -231,11 +232,22 @@ class Secrets:
         return secret, await self._text_of(secret)
 
     async def start_masking(self, notes: Notes, secret: Secret, text: str) -> None:
+        if await self.are_ruled_out(notes):
+            raise _apart()
         if text not in await self.typed_in(notes):
             # The note has the secret itself, which the operator may change or delete meanwhile.
             sealed = self.stored.seal(secret)
             self._typed.setdefault(notes.lease_id, {})[sealed] = text
             await notes.put(_NOTE, [*(await notes.get(_NOTE) or ()), sealed])
+
+    async def are_ruled_out(self, notes: Notes) -> bool:
+        return bool(await notes.get(_SHELL_NOTE))
+
+    async def rule_out(self, notes: Notes) -> None:
+        """For a session that gets a shell, in its turn. No mask covers what a shell can read."""
+        if await notes.get(_NOTE):
+            raise _apart()
+        await notes.put(_SHELL_NOTE, True)
 
     async def typed_in(self, notes: Notes) -> Sequence[str]:
         """Raises CallError if one cannot be had, so that nothing is returned unmasked."""
@@ -269,3 +281,10 @@ class Secrets:
 
     async def _text_of(self, secret: Secret) -> str:
         return secret.value or await self._vault.fetch(secret)
+
+
+def _apart() -> CallError:
+    return CallError(
+        ErrorCode.NOT_ALLOWED,
+        "One session cannot have both adb and a named secret, which a shell could read.",
+    )

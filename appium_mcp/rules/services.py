@@ -10,6 +10,7 @@ from appium_mcp.artifacts.recordings import save_recording
 from appium_mcp.artifacts.sharing import publish_artifact_place
 from appium_mcp.links import Links
 from appium_mcp.rules.acquire.acquisition import Acquisition
+from appium_mcp.rules.adb import AdbTunnels
 from appium_mcp.rules.admission import Admission
 from appium_mcp.rules.approvals.service import Approvals
 from appium_mcp.rules.eviction import Eviction
@@ -118,6 +119,7 @@ class Services:
         self.acquisition = Acquisition(store, admission, self.lab, self.tasks, self.builds, clock)
         self.eviction = Eviction(auth, self.lab)
         self.hosts = HostLinks(admission, self.lab, joined, streams)
+        self.adb = AdbTunnels(admission, self.lab, self.secrets, streams, environment)
         self.session_use = SessionUse(admission, self.lab, self.traces, self.failure_screens)
 
     async def publish_artifact_place(self) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from aiohttp import web
 
 from appium_mcp.artifacts.sharing import NOT_SHARED, is_shared
+from appium_mcp.doors.adb import adb_route
 from appium_mcp.doors.artifact_links import link_routes
 from appium_mcp.doors.joining import Joining
 from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS
@@ -51,6 +52,7 @@ def create_app(
     async def shut_down(_: web.Application) -> None:
         await finish_calls()
         services.hosts.close()
+        services.adb.close()
 
     async def finish_on_joined_hosts() -> None:
         if any(host.link for host in services.hosts.joined.by_name.values()):
@@ -75,6 +77,7 @@ def create_app(
             web.get("/ready", Readiness(services).answer),
             *webdriver.routes(),
             *Joining(services.hosts, edge).routes(),
+            adb_route(services.adb, edge),
             *SignInRoutes(services, pages).routes(),
             *pages.routes(),
             web.route("*", "/{anything:.*}", not_found),

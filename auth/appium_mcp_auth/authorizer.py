@@ -9,6 +9,7 @@ READ_SCOPE = "appium:read"
 ADMIN_SCOPE = "appium:admin"
 APPROVE_SCOPE = "appium:approve"
 HOST_SCOPE = "appium:host"
+ADB_SCOPE = "appium:adb"
 
 _FORMER_NAMES = {"mobile_clear_app": "appium_app_lifecycle.clear"}
 
@@ -27,6 +28,7 @@ class Authorizer:
             Access.USE: frozenset(config.default_scopes),
             Access.ADMIN: frozenset([ADMIN_SCOPE]),
             Access.APPROVE: frozenset([APPROVE_SCOPE]),
+            Access.ADB: frozenset([*config.default_scopes, ADB_SCOPE]),
         }
         self._by_tool: dict[str, dict[str | None, frozenset[str]]] = {}
         for name, scopes in config.tool_scopes.items():

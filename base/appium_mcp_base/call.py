@@ -15,6 +15,7 @@ class Access(StrEnum):
     USE = "use"
     ADMIN = "admin"
     APPROVE = "approve"
+    ADB = "adb"
 
 
 @dataclass(slots=True)

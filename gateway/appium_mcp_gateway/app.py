@@ -15,7 +15,7 @@ from appium_mcp_base.http.conventions import (
     w3c_failure,
     webdriver_credential,
 )
-from appium_mcp_base.http.host_link import LINK_PATH, STREAM_PATH
+from appium_mcp_base.http.host_link import ADB_PATH, LINK_PATH, STREAM_PATH
 from appium_mcp_gateway.config import GatewayConfig
 from appium_mcp_gateway.credentials import read_credential
 from appium_mcp_gateway.mcp_route import McpRoute
@@ -70,6 +70,7 @@ def create_gateway(config: GatewayConfig) -> web.Application:
         if path not in config.mcp_paths:
             app.router.add_route("*", path, partial(pass_command_on, config, upstream))
     app.router.add_get(LINK_PATH, guarded(upstream.pass_socket_on))
+    app.router.add_get(ADB_PATH + "{session:[\\w:-]+}", guarded(upstream.pass_socket_on))
     app.router.add_get(STREAM_PATH, upstream.pass_socket_on)
     app.router.add_route("*", SIGN_IN_PATH + "{rest:.*}", guarded(pass_sign_in_on))
     app.router.add_route("*", "/links/live/{rest:.*}", guarded(pass_on))

@@ -100,7 +100,7 @@ class Upstream:
             return await stream(request, response, headers_of(response))
 
     async def pass_socket_on(self, request: web.Request) -> web.StreamResponse:
-        """A joined host's link, or one of its streams."""
+        """A joined host's link, one of its streams, or an adb tunnel."""
         headers = {"X-Forwarded-For": self._edge.client_address(request)}
         for name in ("Authorization", TICKET_HEADER, PASSED_ON_HEADER):
             if (value := request.headers.get(name)) and value.isascii():

@@ -89,8 +89,8 @@ async def linked(
         serving_apps(http, lab, home / "apps") as port,
     ):
         reporter = Reporter(name, source, port, environment)
-        service = HostService(appium, reporter, Xcode(home, environment))
-        linking = asyncio.create_task(Link(http, lab, reporter, service.server).keep_up())
+        service = HostService(appium, reporter, Xcode(home, environment), environment)
+        linking = asyncio.create_task(Link(http, lab, reporter, service.new_connection).keep_up())
         try:
             yield asyncio.shield(linking)
         finally:

@@ -98,7 +98,7 @@ class Link:
         http: aiohttp.ClientSession,
         lab: LabAddress,
         reporter: Reporter,
-        new_connection: Callable[[], asyncio.Protocol],
+        new_connection: Callable[[str | None], asyncio.Protocol],
     ) -> None:
         self._http, self._lab, self._reporter = http, lab, reporter
         self._new_connection = new_connection
@@ -154,7 +154,8 @@ class Link:
         async for message in link:
             match message.json() if message.type is aiohttp.WSMsgType.TEXT else None:
                 case {"ticket": str(ticket)}:
-                    self._streams.add(stream := asyncio.create_task(self._open_stream(ticket)))
+                    opening = self._open_stream(ticket, message.json().get("adb"))
+                    self._streams.add(stream := asyncio.create_task(opening))
                     stream.add_done_callback(self._streams.discard)
                 case {"refused": dict(error)}:
                     raise CallFailed.from_json(error)
@@ -171,10 +172,10 @@ class Link:
         async for report in self._reporter.reports_after(last):
             await link.send_json(report)
 
-    async def _open_stream(self, ticket: str) -> None:
+    async def _open_stream(self, ticket: str, adb_of: str | None) -> None:
         url, headers = self._lab.origin + STREAM_PATH, {TICKET_HEADER: ticket}
         try:
             async with dialling(self._http, url, headers, proxy=self._lab.proxy) as stream:
-                await carry(stream, self._new_connection())
+                await carry(stream, self._new_connection(adb_of))
         except (aiohttp.ClientError, OSError) as error:
             log.warning("a stream could not be opened", cause=type(error).__name__)

@@ -1,12 +1,14 @@
-"""What the lab can ask of this host: its Appium, its sessions' video, and its devices' hooks.
+"""What the lab can ask of this host: its Appium, video, hooks, and its phones' adb.
 
 It listens on no port. Its connections are the streams of the link.
 """
 
+import asyncio
 import re
-from contextlib import closing
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from dataclasses import asdict
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import orjson
@@ -17,6 +19,9 @@ from appium_mcp.cli.join.reporter import Reporter
 from appium_mcp.cli.join.xcode import Xcode
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.conventions import JSON_HEADERS, w3c_failure
+from appium_mcp_devices.adb.bridge import Bridge
+from appium_mcp_devices.adb.packets import StreamPipe, stream_protocol, tell
+from appium_mcp_devices.adb.server import AdbServer, require_adb
 from appium_mcp_devices.capabilities.requested import flatten
 from appium_mcp_devices.inventory.entries import AppiumServer, Device
 from appium_mcp_devices.joining.report import DEVICE_CAPABILITY
@@ -48,10 +53,26 @@ _WHOLE_REPLY_BYTES = 64 * 1024
 
 
 class HostService:
-    def __init__(self, http: HttpClient, reporter: Reporter, xcode: Xcode) -> None:
-        self.server = web.Server(self._handle, access_log=None, handler_cancellation=True)
+    def __init__(
+        self, http: HttpClient, reporter: Reporter, xcode: Xcode, environment: Mapping[str, str]
+    ) -> None:
+        self._environment = environment
+        self._web = web.Server(self._handle, access_log=None, handler_cancellation=True)
         self._http, self._reporter, self._xcode = http, reporter, xcode
         self._connection = lru_cache(64)(lambda server: AppiumConnection(server, http, Timeouts()))
+
+    def new_connection(self, adb_of: str | None) -> asyncio.Protocol:
+        return stream_protocol(partial(self._bridge, adb_of)) if adb_of else self._web()
+
+    async def _bridge(self, name: str, pipe: StreamPipe) -> None:
+        """The host judges for itself which phone that is, and whether it may have adb."""
+        with closing(pipe.writer), suppress(ConnectionError):
+            try:
+                require_adb(device := self._device(name))
+            except CallError as error:
+                return await pipe.write(tell(error.message, is_last=True))
+            await Bridge(pipe, AdbServer.of(device, self._environment), device.model).run()
+        return None
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         path = request.raw_path

@@ -100,7 +100,7 @@ class HostLinks:
 
     async def hold(self, call: Call, socket: web.WebSocketResponse) -> None:
         """Until the link breaks. Raises CallError with what the host is to be told."""
-        link, tickets = secrets.token_hex(12), asyncio.Queue[str]()
+        link, tickets = secrets.token_hex(12), asyncio.Queue[dict[str, str]]()
         self.streams.send_ticket[link] = tickets.put_nowait
         try:
             name = await self._admission.admit(call, partial(self._join, call, socket, link))
@@ -185,9 +185,11 @@ class HostLinks:
             )
 
 
-async def _send_tickets(socket: web.WebSocketResponse, tickets: asyncio.Queue[str]) -> None:
+async def _send_tickets(
+    socket: web.WebSocketResponse, tickets: asyncio.Queue[dict[str, str]]
+) -> None:
     while True:
-        await socket.send_json({"ticket": await tickets.get()})
+        await socket.send_json(await tickets.get())
 
 
 def _parsed(message: object) -> Report:

@@ -28,7 +28,7 @@ class _Wanted:
 
 class HostStreams:
     def __init__(self, store: Store, hosts: JoinedHosts, own_url: Callable[[], str]) -> None:
-        self.send_ticket: dict[str, Callable[[str], None]] = {}
+        self.send_ticket: dict[str, Callable[[dict[str, str]], None]] = {}
         """For each link that this replica holds."""
         self._store, self._hosts, self._own_url = store, hosts, own_url
         self._wanted: dict[str, _Wanted] = {}
@@ -44,7 +44,8 @@ class HostStreams:
         self._host_changed(name)
         return ending
 
-    async def dial(self, name: str, protocol: asyncio.Protocol) -> None:
+    async def dial(self, name: str, protocol: asyncio.Protocol, adb_of: str = "") -> None:
+        """For HTTP, or for adb's packets to the host's phone of that name."""
         host = self._hosts.by_name.get(name)
         if host is None or host.link is None:
             raise ConnectionRefusedError(f"The host {name} has no link.")
@@ -54,7 +55,7 @@ class HostStreams:
         try:
             async with asyncio.timeout(DIAL_SECONDS):
                 # The stream may reach any replica, which looks here for where to pass it on.
-                stored = f"{host.link} {self._own_url()}"
+                stored = f"{host.link} {self._own_url()} {adb_of}"
                 await self._store.commit({_TICKETS + ticket: stored}, ttl=DIAL_SECONDS)
                 await until_one_ends(connected, ending.wait())
         except (TimeoutError, StoreUnavailable):
@@ -70,7 +71,7 @@ class HostStreams:
     async def replica_that_wants(self, ticket: str) -> str | None:
         """Its URL, unless it is this one, which has given up."""
         stored = await self._store.get(_TICKETS + ticket) if ticket.isalnum() else None
-        url = stored and stored.partition(" ")[2]
+        url = stored and stored.split(" ")[1]
         return url if url != self._own_url() else None
 
     async def carry(self, ticket: str, socket: WebSocket) -> None:
@@ -83,8 +84,9 @@ class HostStreams:
         await until_one_ends(carrying, wanted.ending.wait())
 
     def _ticket_stored(self, key: str, value: str | None) -> None:
-        if value and (send := self.send_ticket.get(value.partition(" ")[0])):
-            send(key.removeprefix(_TICKETS))
+        link, _, adb_of = value.split(" ", 2) if value else ("", "", "")
+        if send := self.send_ticket.get(link):
+            send({"ticket": key.removeprefix(_TICKETS)} | ({"adb": adb_of} if adb_of else {}))
 
     def _host_changed(self, name: str) -> None:
         host, links = self._hosts.by_name.get(name), self._cut.get(name, {})

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from appium_mcp_auth.authorizer import ADMIN_SCOPE, APPROVE_SCOPE, HOST_SCOPE, READ_SCOPE
+from appium_mcp_auth.authorizer import ADB_SCOPE, ADMIN_SCOPE, APPROVE_SCOPE, HOST_SCOPE, READ_SCOPE
 from appium_mcp_auth.config import AuthConfig, variable
 from appium_mcp_auth.fields import describe
 from appium_mcp_auth.key_record import NewKey, new_key
@@ -85,7 +85,14 @@ class PersonalKeys:
         """Those of the person's rights that mean something here, less the admin's."""
         config = self._config
         ruled = {scope for scopes in config.tool_scopes.values() for scope in scopes}
-        meaningful = {*config.default_scopes, READ_SCOPE, APPROVE_SCOPE, HOST_SCOPE, *ruled}
+        meaningful = {
+            *config.default_scopes,
+            READ_SCOPE,
+            APPROVE_SCOPE,
+            HOST_SCOPE,
+            ADB_SCOPE,
+            *ruled,
+        }
         held = set(meaningful if config.admin_role in person.roles else person.scopes)
         if held.issuperset(config.default_scopes) and READ_SCOPE not in ruled:
             held.add(READ_SCOPE)  # It then allows only a part of what they do.

@@ -14,6 +14,9 @@ import aiohttp
 from aiohttp import WSMsgType, web
 
 LINK_PATH, STREAM_PATH = "/hosts/link", "/hosts/stream"
+ADB_PATH = "/hosts/adb/"
+"""Before a session's id. It lies here so that a proxy needs one rule for all WebSockets."""
+NO_SESSION = "-"
 TICKET_HEADER = "X-Stream-Ticket"
 PASSED_ON_HEADER = "X-Passed-On"
 """On a stream that one replica has handed to another, so that it goes no further."""

@@ -43,14 +43,17 @@ class Brought(BaseModel):
     unidentified: set[str] = set()
     """Hashes of the files that may have replaced an app unseen."""
     identified: set[str] = set()
+    is_watched: bool = False
+    """The holder can install unseen at any time, so the lists are compared until the end."""
 
     def learn(self, now: Mapping[str, str]) -> set[str]:
         """From the apps that are there after an install. Returns those that it changed."""
         new = now.keys() - (self.before or ()) if self.before is not None else set()
-        changed = new or {id_ for id_, was in self.versions.items() if now.get(id_, was) != was}
+        updated = {id_ for id_, was in self.versions.items() if now.get(id_, was) != was}
+        changed = new | updated if self.is_watched else new or updated
         self.added |= new
         self.replaced |= changed - self.added
-        self.before, self.versions = None, {}
+        self.before, self.versions = (set(now), dict(now)) if self.is_watched else (None, {})
         return changed
 
 
@@ -164,6 +167,14 @@ async def note_apps_before(session: Session) -> None:
     brought = await _recall(session)
     if brought.before is None and (before := await _versions(session)) is not None:
         brought.before = set(before)
+        await _remember(session, brought)
+
+
+async def watch_for_apps(session: Session) -> None:
+    if not (await _recall(session)).is_watched:
+        brought = await _settled(session)
+        brought.versions = await _versions(session) or {}
+        brought.before, brought.is_watched = set(brought.versions) or None, True
         await _remember(session, brought)
 
 

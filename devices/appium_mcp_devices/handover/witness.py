@@ -92,7 +92,7 @@ class ChangeWitness:
             case Kind.PUSHES_FILE if _goes_to_photos(session, _path_in(command)):
                 return await self._note_lasting("a picture or a video in Photos")
             case Kind.PUSHES_FILE:
-                return await self._note_file(_path_in(command))
+                await note_file(session, _path_in(command))
             case Kind.DELETES_FILE:
                 return Sequel(partial(session.leftovers.forget, _path_in(command)))
             case Sets(("location",)) if not await settings.was_moved(session):
@@ -159,13 +159,6 @@ class ChangeWitness:
         if session.device.dedicated:
             await note_holders_own(session, app_id)
 
-    async def _note_file(self, path: str) -> Sequel:
-        session = self._session
-        if path not in (await session.leftovers.get()).files:
-            there = await hash_of_file(session, path)
-            await session.leftovers.change(lambda left: left.adding(files={path: there}))
-        return Sequel()
-
     async def _note_lasting(self, what: str) -> Sequel:
         leftovers = self._session.leftovers
         if what in (await leftovers.get()).lasting:
@@ -204,6 +197,12 @@ async def note_holders_own(session: Session, app_id: str) -> None:
 async def is_holders_own(session: Session, app_id: str) -> bool:
     named = await session.notes.get(_OWN_APPS_NOTE) or ()
     return app_id in named or app_id in await installs.added_apps(session)
+
+
+async def note_file(session: Session, path: str) -> None:
+    if path not in (await session.leftovers.get()).files:
+        there = await hash_of_file(session, path)
+        await session.leftovers.change(lambda left: left.adding(files={path: there}))
 
 
 async def hash_of_file(session: Session, path: str) -> str | None:

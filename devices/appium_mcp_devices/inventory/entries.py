@@ -20,6 +20,7 @@ HOST_NAME = r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?"
 """Of a joined host."""
 RESET_STEPS = ("apps", "clipboard", "location", "proxy", "screen")
 
+_EMULATOR = re.compile(r"emulator-|(localhost|127[.\d]+|0\.0\.0\.0|\[::1]):", re.IGNORECASE)
 # A real iPhone's udid has 40 digits, or 8 and 16.
 _SIMULATOR_UDID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -127,6 +128,7 @@ class Device:
     reset: tuple[str, ...] = RESET_STEPS
     hooks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     allow_install: bool | None = None
+    allow_adb: bool | None = None
     problem: str | None = None
     """Why discovery found it unusable."""
     dedicated: bool = False
@@ -195,6 +197,11 @@ class Device:
         if self.allow_install is None:
             return not self.may_be_simulator(platform)
         return self.allow_install
+
+    @property
+    def may_have_adb(self) -> bool:
+        """An emulator's shell reaches its host's loopback, so there the operator must opt in."""
+        return not _EMULATOR.match(self.udid or "") if self.allow_adb is None else self.allow_adb
 
     def admits(self, labels: frozenset[str]) -> bool:
         return is_admitted(labels, self.allow, self.host_allow)

@@ -243,6 +243,7 @@ def _device(name: str, entry: DeviceTable, server: AppiumServer, inherited: Serv
         capabilities=flatten(inherited.capabilities) | flatten(entry.capabilities),
         reset=RESET_STEPS if entry.reset is None else tuple(entry.reset),
         dedicated=True,
+        allow_adb=entry.allow_adb,
         warm=is_a_phone and (not server.attach if entry.warm is None else entry.warm),
         clear_data=tuple(entry.clear_data),
         keep_data=tuple(entry.keep_data),

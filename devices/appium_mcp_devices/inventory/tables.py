@@ -93,6 +93,7 @@ class DeviceTable(Table):
     clear_data: list[AppId] = []
     keep_data: list[AppId] = []
     warm: bool | None = None
+    allow_adb: bool | None = None
     hooks: dict[Hook, Annotated[list[str], Field(min_length=1)]] = {}
 
 

@@ -186,6 +186,7 @@ class WithJoinedHosts:
             offered.reset,
             dict.fromkeys(offered.hooks, ()),
             allow_install=offered.allow_install,
+            allow_adb=offered.allow_adb,
             problem=problem,
             dedicated=offered.dedicated,
             warm=offered.warm and udid is not None and offered.platform is not Platform.GENERAL,

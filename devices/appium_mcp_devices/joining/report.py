@@ -41,6 +41,7 @@ class Offered(BaseModel, frozen=True):
     clear_data: Annotated[tuple[AppId, ...], Field(max_length=100)] = ()
     keep_data: Annotated[tuple[AppId, ...], Field(max_length=100)] = ()
     allow_install: bool | None = None
+    allow_adb: bool = False
     dedicated: bool = False
     warm: bool = False
     simulated: bool = False
@@ -55,6 +56,7 @@ class Offered(BaseModel, frozen=True):
             {
                 **{name: getattr(device, name) for name in same},
                 "server": server,
+                "allow_adb": device.may_have_adb,
                 "warm": device.warm or not (device.dedicated or device.server.attach),
                 "tags": sorted(device.tags),
                 "allow": None if device.allow is None else sorted(device.allow),

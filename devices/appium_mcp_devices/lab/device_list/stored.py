@@ -45,6 +45,7 @@ class _SharedFields(BaseModel):
     host_allow: list[str] | None = None
     reset: list[str] = list(RESET_STEPS)
     allow_install: bool | None = None
+    allow_adb: bool | None = None
     problem: str | None = None
     dedicated: bool = True
     warm: bool = False

@@ -1,0 +1,89 @@
+"""What a tunnel leaves on its phone: noted before it is sent, and removed after the session."""
+
+import itertools
+import shlex
+
+from appium_mcp_base.errors import CallError
+from appium_mcp_devices.adb.bridge import REVERSE
+from appium_mcp_devices.adb.packets import MAX_PAYLOAD, VERSION, Command, Malformed, Packet, Pipe
+from appium_mcp_devices.adb.pushes import Pushes
+from appium_mcp_devices.commands import installs
+from appium_mcp_devices.handover.witness import hash_of_file, note_file
+from appium_mcp_devices.session import Session
+
+_REVERSES, _FILES = "adb-reverses", "adb-files"
+_ODD_FILE = "a file that adb pushed: "
+
+
+class TunnelWitness:
+    """It sees each packet from the developer, before the phone does."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._pushes: dict[int, Pushes] = {}
+        """By the developer's number for the stream."""
+
+    async def before(self, packet: Packet) -> None:
+        if packet.command is Command.OPEN:
+            if packet.ours in self._pushes:
+                raise Malformed("a stream that is open already")
+            await installs.watch_for_apps(self._session)
+            if packet.text == "sync:":
+                self._pushes[packet.ours] = Pushes()
+            elif asked := REVERSE.fullmatch(packet.text):
+                await self._remember(_REVERSES, asked[2])
+        elif packet.command is Command.WRITE and (pushes := self._pushes.get(packet.ours)):
+            for path in pushes.paths_in(packet.payload):
+                await self._note_push(path)
+
+    def after(self, packet: Packet) -> None:
+        """For each packet from the bridge, which closes every stream in the end."""
+        if packet.command is Command.CLOSE:
+            self._pushes.pop(packet.theirs, None)
+
+    async def _note_push(self, path: str) -> None:
+        """Android's driver cannot safely delete a file with a space or a quote in its name."""
+        session = self._session
+        try:
+            session.phone.check_path(path if path.startswith("/") else "", pulling=False)
+        except CallError:
+            if path not in (await session.notes.get(_FILES) or ()):
+                is_new = path.startswith("/") and await hash_of_file(session, path) is None
+                await session.leftovers.change(
+                    lambda it: it.adding(lasting={_ODD_FILE + path: None})
+                )
+                if is_new:
+                    await self._remember(_FILES, path)
+        else:
+            await note_file(session, path)
+
+    async def _remember(self, note: str, item: str) -> None:
+        if item not in (known := await self._session.notes.get(note) or []):
+            await self._session.notes.put(note, [*known, item])
+
+
+async def has_left_something(session: Session) -> bool:
+    return bool(await session.notes.get(_REVERSES) or await session.notes.get(_FILES))
+
+
+async def clean_up(session: Session, bridge: Pipe) -> None:
+    """A bridge ends its own reverses, unless it is killed. Other files go as any leftovers do."""
+    await bridge.write(Packet(Command.CONNECT, VERSION, MAX_PAYLOAD))
+    numbers = itertools.count(1)
+    for phones_end in await session.notes.get(_REVERSES) or ():
+        await _run(bridge, next(numbers), f"reverse:killforward:{phones_end}")
+    for path in await session.notes.get(_FILES) or ():
+        if b"gone" in await _run(
+            bridge, next(numbers), f"exec:rm -f {shlex.quote(path)} && echo gone"
+        ):
+            await session.leftovers.forget(_ODD_FILE + path)
+
+
+async def _run(bridge: Pipe, number: int, service: str) -> bytes:
+    await bridge.write(Packet(Command.OPEN, number, 0, service.encode(errors="replace")))
+    said = b""
+    while (packet := await bridge.read()) and packet.command is not Command.CLOSE:
+        if packet.command is Command.WRITE:
+            said = (said + packet.payload)[-1000:]
+            await bridge.write(Packet(Command.OKAY, number, packet.ours))
+    return said
