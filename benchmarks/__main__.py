@@ -21,6 +21,7 @@ NAMES = (
     "web_screens",
     "ocr",
     "joining",
+    "adb_push",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -68,12 +68,13 @@ class AdbTunnels:
         async def outwards(packet: Packet) -> bool:
             activity.set()
             if packet.command is Command.OPEN:
+                await self._require_holder(call, record)
                 await self._audit(call, packet.text)
             await witness.before(packet)
             return True
 
         async def back(packet: Packet) -> bool:
-            witness.after(packet)
+            await witness.after(packet)
             return True
 
         self._open[record.lease_id] += 1
@@ -125,16 +126,17 @@ class AdbTunnels:
         line = replace(call, action=kind if kind.isidentifier() and len(kind) < 20 else "other")
         await self.admission.auth.after_call(line, None)
 
+    async def _require_holder(self, call: Call, record: SessionRecord) -> None:
+        identity = await self.admission.recheck(call.credential or "", call.client_address, [ADB])
+        self._require_unrestricted(identity)
+        now = await self.lab.ownership.resolve(self.admission.owner_of(identity), record.id)
+        if now.lease_id != record.lease_id:
+            raise CallError(ErrorCode.SESSION_ENDED, "The session has ended.")
+
     async def _recheck(self, call: Call, record: SessionRecord, activity: asyncio.Event) -> None:
         while True:
             await asyncio.sleep(RECHECK_SECONDS)
-            identity = await self.admission.recheck(
-                call.credential or "", call.client_address, [ADB]
-            )
-            self._require_unrestricted(identity)
-            now = await self.lab.ownership.resolve(self.admission.owner_of(identity), record.id)
-            if now.lease_id != record.lease_id:
-                raise CallError(ErrorCode.SESSION_ENDED, "The session has ended.")
+            await self._require_holder(call, record)
             if activity.is_set():
                 activity.clear()
                 self.lab.activity.begin(record.id)

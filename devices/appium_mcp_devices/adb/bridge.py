@@ -35,7 +35,9 @@ _FEATURES = frozenset(
 """Those that leave the packets and the pushes as the lab reads them."""
 _PHONES_END = r"tcp:\d{1,5}|local(?:abstract|reserved|filesystem):[^;\s]{1,200}"
 REVERSE = re.compile(rf"reverse:forward:(norebind:)?({_PHONES_END});([^;\s]{{1,300}})")
-_KILL_REVERSE = re.compile(rf"reverse:killforward:({_PHONES_END})")
+_KILL_REVERSE = "reverse:killforward:"
+KILL_LEFT_REVERSE = "reverse:lab-killforward:"
+"""The lab's own, for one that a killed bridge left. A developer ends only a tunnel's own."""
 
 
 @dataclass(slots=True)
@@ -149,8 +151,12 @@ class Bridge:
         """Passed on as it is, it would join the phone to a port of this host."""
         if asked := REVERSE.fullmatch(service):
             return await self._add_reverse(asked[2], asked[3], rebinds=not asked[1])
-        if asked := _KILL_REVERSE.fullmatch(service):
-            return await self._remove_reverse(asked[1])
+        if service.startswith(KILL_LEFT_REVERSE):
+            return await self._remove_reverse(service.removeprefix(KILL_LEFT_REVERSE))
+        if service.startswith(_KILL_REVERSE):
+            if (phones_end := service.removeprefix(_KILL_REVERSE)) in self._reverses:
+                return await self._remove_reverse(phones_end)
+            return b"FAIL" + counted(f"listener '{phones_end[:200]}' not found")
         if service == "reverse:killforward-all":
             await self._end_reverses()
             return b"OKAY"
@@ -186,7 +192,7 @@ class Bridge:
     async def _remove_reverse(self, phones_end: str) -> bytes:
         if made := self._reverses.pop(phones_end, None):
             made[1].close()
-        return await self._server.ask(f"reverse:killforward:{phones_end}")
+        return await self._server.ask(_KILL_REVERSE + phones_end)
 
     async def _end_reverses(self) -> None:
         for phones_end in list(self._reverses):

@@ -4,7 +4,7 @@ import itertools
 import shlex
 
 from appium_mcp_base.errors import CallError
-from appium_mcp_devices.adb.bridge import REVERSE
+from appium_mcp_devices.adb.bridge import KILL_LEFT_REVERSE, REVERSE
 from appium_mcp_devices.adb.packets import MAX_PAYLOAD, VERSION, Command, Malformed, Packet, Pipe
 from appium_mcp_devices.adb.pushes import Pushes
 from appium_mcp_devices.commands import installs
@@ -22,24 +22,33 @@ class TunnelWitness:
         self._session = session
         self._pushes: dict[int, Pushes] = {}
         """By the developer's number for the stream."""
+        self._reversing: dict[int, str] = {}
 
     async def before(self, packet: Packet) -> None:
         if packet.command is Command.OPEN:
             if packet.ours in self._pushes:
                 raise Malformed("a stream that is open already")
+            if packet.text.startswith(KILL_LEFT_REVERSE):
+                raise Malformed("a request that is not adb's")
             await installs.watch_for_apps(self._session)
             if packet.text == "sync:":
                 self._pushes[packet.ours] = Pushes()
-            elif asked := REVERSE.fullmatch(packet.text):
-                await self._remember(_REVERSES, asked[2])
+            asked = REVERSE.fullmatch(packet.text)
+            if asked and await self._remember(_REVERSES, asked[2]):
+                self._reversing[packet.ours] = asked[2]
         elif packet.command is Command.WRITE and (pushes := self._pushes.get(packet.ours)):
             for path in pushes.paths_in(packet.payload):
                 await self._note_push(path)
 
-    def after(self, packet: Packet) -> None:
+    async def after(self, packet: Packet) -> None:
         """For each packet from the bridge, which closes every stream in the end."""
         if packet.command is Command.CLOSE:
             self._pushes.pop(packet.theirs, None)
+        elif packet.command is Command.WRITE and packet.theirs in self._reversing:
+            phones_end, notes = self._reversing.pop(packet.theirs), self._session.notes
+            if packet.payload.startswith(b"FAIL"):  # It may be the operator's, which has to stay.
+                known = await notes.get(_REVERSES) or ()
+                await notes.put(_REVERSES, [each for each in known if each != phones_end])
 
     async def _note_push(self, path: str) -> None:
         """Android's driver cannot safely delete a file with a space or a quote in its name."""
@@ -57,9 +66,11 @@ class TunnelWitness:
         else:
             await note_file(session, path)
 
-    async def _remember(self, note: str, item: str) -> None:
-        if item not in (known := await self._session.notes.get(note) or []):
+    async def _remember(self, note: str, item: str) -> bool:
+        """Whether it is new."""
+        if is_new := item not in (known := await self._session.notes.get(note) or []):
             await self._session.notes.put(note, [*known, item])
+        return is_new
 
 
 async def has_left_something(session: Session) -> bool:
@@ -71,7 +82,7 @@ async def clean_up(session: Session, bridge: Pipe) -> None:
     await bridge.write(Packet(Command.CONNECT, VERSION, MAX_PAYLOAD))
     numbers = itertools.count(1)
     for phones_end in await session.notes.get(_REVERSES) or ():
-        await _run(bridge, next(numbers), f"reverse:killforward:{phones_end}")
+        await _run(bridge, next(numbers), KILL_LEFT_REVERSE + phones_end)
     for path in await session.notes.get(_FILES) or ():
         if b"gone" in await _run(
             bridge, next(numbers), f"exec:rm -f {shlex.quote(path)} && echo gone"

@@ -4,7 +4,7 @@ import asyncio
 import struct
 from collections.abc import Awaitable, Callable
 from enum import Enum
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from appium_mcp_base.http.host_link import until_one_ends
 
@@ -79,11 +79,11 @@ class StreamPipe:
         await self.writer.drain()
 
 
-def stream_protocol(on_open: Callable[[StreamPipe], object]) -> asyncio.Protocol:
+def stream_protocol(on_open: Callable[[StreamPipe], Any]) -> asyncio.Protocol:
     """For a connection that somebody else makes, such as one inside a WebSocket."""
 
-    def opened(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        on_open(StreamPipe(reader, writer))
+    def opened(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Any:
+        return on_open(StreamPipe(reader, writer))
 
     return asyncio.StreamReaderProtocol(asyncio.StreamReader(limit=MAX_PAYLOAD), opened)
 

@@ -54,10 +54,13 @@ async def joined_host(
     wait=True,
     phones=PHONES,
     environment=None,
+    inventory=None,
 ):
+    """`inventory` makes one from the URL of the host's Appium."""
     async with simulated_appium(phones) as appium:
         (folder := Path(f"{name}-{key}").absolute()).mkdir(exist_ok=True)
-        (path := folder / "inventory.toml").write_text(inventory_for(appium.url, phones, extra))
+        text = inventory(appium.url) if inventory else inventory_for(appium.url, phones, extra)
+        (path := folder / "inventory.toml").write_text(text)
         address = LabAddress(origin or lab.origin, token(key), None)
         async with linked(
             address, name, InventoryFile(path, {}), folder, environment or {}
