@@ -148,6 +148,7 @@ class Builds:
             return Build(url, source=None if re.search("[?@]", app) else app.strip())
         artifact = await self.find(owner, app, device.platform)
         app_id, version, activity, _ = await self._installable(artifact, device.platform)
+        await self._require_at_hand(artifact)
         await self._note_use(artifact)
         url = await self.artifacts.app_link(artifact, device.server.artifact_url)
         return Build(url, app_id, version, activity, artifact.sha256, artifact.id)
@@ -218,15 +219,19 @@ class Builds:
             await self._ledger.write(old, replace(old, expires_at=self._ledger.clock() + seconds))
             await self._store.commit({build.key: build.model_dump_json()}, ttl=seconds)
 
+    async def _require_at_hand(self, artifact: Artifact) -> None:
+        files = self.artifacts.files
+        if files.bucket is None and not await files.is_on_disk(artifact):
+            message = f"This replica lacks the file. {NOT_SHARED}"
+            raise CallError(ErrorCode.ARTIFACT_NOT_FOUND, message)
+
     @asynccontextmanager
     async def _on_disk(self, artifact: Artifact) -> AsyncIterator[Path]:
         files = self.artifacts.files
         if await files.is_on_disk(artifact):
             yield files.path(artifact)
             return
-        if files.bucket is None:
-            message = f"This replica lacks the file. {NOT_SHARED}"
-            raise CallError(ErrorCode.ARTIFACT_NOT_FOUND, message)
+        await self._require_at_hand(artifact)
         with tempfile.TemporaryDirectory() as folder:
             with (copy := Path(folder, "app")).open("wb") as file:
                 async for chunk in await files.open(artifact):

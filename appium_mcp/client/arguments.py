@@ -16,6 +16,7 @@ MAX_VALUE_BYTES = 16 * 2**20
 SESSIONLESS_ACTIONS = MappingProxyType(
     {
         "appium_session_management": frozenset({"create", "list"}),
+        "appium_artifacts": frozenset({"upload", "list", "builds", "get", "delete"}),
         "appium_devices": frozenset(
             {"list", "get", "release", "drain", "enable", "drop_waiters", "usage", "webdriver_link"}
             | {"clean", "forget_choices"}

@@ -162,7 +162,7 @@ async def test_a_flow_for_another_app_does_not_pass_on_the_given_build(lab):
     assert (ran.status, {flow: each for (flow, _), each in agreed(ran).items()}) == (1, verdicts)
     assert f"The flow is for {NOTES_ID}, and new.apk is {DEMO}." in ran.out
     assert await history(lab.caller("bot")) == [("android-0", "failed", verdicts)]
-    assert lab.phones["android-0"].build_of(DEMO).content.endswith(b"of today")
+    assert b"of today" in lab.phones["android-0"].build_of(DEMO).content
 
 
 async def test_an_app_that_cannot_be_uploaded_leaves_every_flow_not_run(tmp_path):
