@@ -95,8 +95,13 @@ class Ledger:
         return None
 
     async def room_of(self, owner_id: str) -> int:
-        used, _ = orjson.loads(await self._store.get(_totals_key(owner_id)) or "[0,0]")
-        return self._limits.quota_bytes - int(used)
+        used, _ = await self.totals_of(owner_id)
+        return self._limits.quota_bytes - used
+
+    async def totals_of(self, owner_id: str) -> tuple[int, int]:
+        """The bytes and the number of its files."""
+        used, count = orjson.loads(await self._store.get(_totals_key(owner_id)) or "[0,0]")
+        return used, count
 
     async def everything(self) -> list[Artifact]:
         return [_parse(text) for text in (await self._store.scan(_FOLDER)).values()]

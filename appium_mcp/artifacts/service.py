@@ -48,6 +48,9 @@ class Artifacts:
     ) -> UploadLink:
         """Nothing is kept, and no space is used, until a file is sent to the link."""
         claims = {"id": new_id(), "name": _plain_name(name), "shelf": shelf, "tags": " ".join(tags)}
+        return await self.sealed_upload(owner, claims)
+
+    async def sealed_upload(self, owner: Identity, claims: dict[str, str]) -> UploadLink:
         token, expires_at = await self.links.seal_for(owner, "upload", claims, LINK_SECONDS)
         return UploadLink(claims["id"], self._url(f"upload/{token}"), expires_at)
 
@@ -83,9 +86,10 @@ class Artifacts:
     async def delete(self, owner_id: str, artifact_id: str) -> None:
         await self.files.remove(await self.find(owner_id, artifact_id))
 
-    async def link_to(self, owner: Identity, artifact: Artifact) -> str:
-        """For one that this owner has just saved or found."""
-        claims = {"id": artifact.id, "shelf": artifact.owner_id}
+    async def link_to(self, owner: Identity, artifact: Artifact, shelf: str | None = None) -> str:
+        """For one that this owner has just saved or found. `shelf` is whose record it is."""
+        claims = {"id": artifact.id, "shelf": shelf or artifact.owner_id}
+        claims |= {"space": artifact.owner_id} if shelf else {}
         token, _ = await self.links.seal_for(owner, "download", claims, LINK_SECONDS)
         return self._url(f"download/{token}/{quote(artifact.name)}")
 

@@ -11,6 +11,7 @@ from aiohttp.typedefs import Handler
 from appium_mcp.artifacts.builds import Builds
 from appium_mcp.artifacts.files import ArtifactFiles
 from appium_mcp.artifacts.ledger import Artifact, by_content, not_found
+from appium_mcp.artifacts.records import receive_record
 from appium_mcp.links import LinkRefused, Links, refusal_page
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
@@ -74,6 +75,10 @@ async def _upload(request: web.Request, builds: Builds, claims: dict[str, Any]) 
     if is_compressed(request):
         raise CallError(ErrorCode.INVALID_ARGUMENTS, COMPRESSED)
     shelf, size, tags = _shelf(claims), request.content_length or 0, claims.get("tags", "").split()
+    if seconds := claims.get("keep"):
+        like = Artifact(claims["id"], shelf, claims["name"], size, 0)
+        record = await receive_record(files, like, _body(request), float(seconds))
+        return web.json_response({"id": record.id, "size": record.size}, status=201)
     if (tags or shelf != claims["owner"]) and not await files.ledger.stored(shelf, claims["id"]):
         await builds.make_room(shelf, size)
     artifact = await files.receive(shelf, claims["id"], claims["name"], size, _body(request))
@@ -148,4 +153,4 @@ async def _send(
 
 def _shelf(claims: dict[str, Any]) -> str:
     """A link that was sealed before there were teams names none."""
-    return str(claims.get("shelf") or claims["owner"])
+    return str(claims.get("space") or claims.get("shelf") or claims["owner"])

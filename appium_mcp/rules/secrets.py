@@ -259,15 +259,24 @@ class Secrets:
                 known[sealed] = await self._text_of(self.stored.open(sealed))
         return tuple(known.values())
 
-    async def require_all_typed(self, notes: Notes, owner: Owner) -> None:
+    async def rules_of_typed(self, notes: Notes) -> dict[str, frozenset[str] | None]:
+        """The `allow` of each secret that was typed, by its name."""
+        return {each.name: each.allow for each in map(self.stored.open, await notes.get(_NOTE) or ())}
+
+    async def admit_all(self, typed: Mapping[str, frozenset[str] | None], owner: Owner) -> bool:
         """By each one's rules as they are now, or as they were if it has been deleted."""
-        for typed in map(self.stored.open, await notes.get(_NOTE) or ()):
-            if not (await self.stored.find(typed.name) or typed).admits(owner.labels):
-                raise CallError(
-                    ErrorCode.NOT_ALLOWED,
-                    "A secret that you may not use was typed in this session, so you cannot have "
-                    "it. Ask the operator to allow you the secrets that its tests use.",
-                )
+        for name, allow in typed.items():
+            if not (await self.stored.find(name) or Secret(name=name, allow=allow)).admits(owner.labels):
+                return False
+        return True
+
+    async def require_all_typed(self, notes: Notes, owner: Owner) -> None:
+        if not await self.admit_all(await self.rules_of_typed(notes), owner):
+            raise CallError(
+                ErrorCode.NOT_ALLOWED,
+                "A secret that you may not use was typed in this session, so you cannot have "
+                "it. Ask the operator to allow you the secrets that its tests use.",
+            )
 
     def known_in(self, lease_id: str) -> Sequence[str]:
         """Those that this replica has masked a reply for. It never waits for a vault."""

@@ -35,10 +35,12 @@ def chores(services: Services) -> list[tuple[float, Chore]]:
         (1, services.artifacts.files.clear_unfinished),
         (5, services.acquisition.unclaimed.expire),
         (5, services.history.file_leftovers),
+        (5, services.run_reporting.end_silent),
         (5, services.secrets.forget_old),
         (PUBLISH_EVERY_SECONDS, services.publish_artifact_place),
         (60, services.artifacts.files.sweep),
         (60, services.history.remove_old),
+        (60, services.run_reporting.remove_old),
     ]
 
 

@@ -9,6 +9,15 @@ from appium_mcp_devices.platforms import Platform
 from appium_mcp_store import Store
 
 
+class StartedBuild(BaseModel, frozen=True):
+    """The uploaded app that a session started with."""
+
+    artifact_id: str
+    sha256: str
+    app_id: str | None = None
+    version: str | None = None
+
+
 class SessionRecord(BaseModel, frozen=True):
     id: str
     driver_id: str
@@ -28,6 +37,8 @@ class SessionRecord(BaseModel, frozen=True):
     attached: bool = False
     app_id: str | None = None
     """The package or bundle id that the session started with."""
+    build: StartedBuild | None = None
+    os_version: str | None = None
     app_activity: str | None = None
     """On Android, the activity with which the driver started that app."""
     started_with: dict[str, str | bool | int | float] = {}

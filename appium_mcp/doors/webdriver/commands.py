@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from aiohttp import web
 
-from appium_mcp.doors.webdriver import trace_steps
+from appium_mcp.doors.webdriver import results, trace_steps
 from appium_mcp.doors.webdriver.errors import error_response, json_response, value_response
 from appium_mcp.doors.webdriver.matching import Matched, match_route, match_script
 from appium_mcp.doors.webdriver.new_session import NewSessions
@@ -174,6 +174,9 @@ class Commands:
         if name == QUIT:
             await services.lab.give_back(services.admission.owner(call), record, detach=False)
             return value_response(None)
+        if name == RESULT:
+            await results.mark_result(services, call, record, sent.parameters())
+            return value_response(None)
         if name in CAPABILITIES:
             answered = await self._new_sessions.capabilities_of(record)
             return value_response(answered if name == "GET" else {"capabilities": answered})
@@ -181,8 +184,6 @@ class Commands:
 
     async def _in_turn(self, sent: _Sent, session: Session) -> web.StreamResponse:
         use, call = self._services.session_use, sent.call
-        if sent.matched.name == RESULT:
-            return await trace_steps.mark_result(self._services, call, session, sent.parameters())
         extension = sent.parameters() if sent.matched.is_extension else {}
         facts = trace_steps.facts_of(sent.matched, sent.path, sent.body, extension)
         work = self._send(sent, session, facts)

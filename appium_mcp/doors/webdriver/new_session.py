@@ -12,6 +12,9 @@ from pydantic import BaseModel, Field, ValidationError
 from appium_mcp.doors.webdriver.errors import late_error_body, value_response
 from appium_mcp.doors.webdriver.policy.capabilities import SuiteCapabilities, answered_capabilities
 from appium_mcp.rules.acquire.acquisition import MAX_WAIT_SECONDS, DeviceRequest
+from appium_mcp.doors.webdriver import results
+from appium_mcp.rules.runs.rows import Branch, CiUrl, Commit, Origin
+from appium_mcp.rules.teams import made_for
 from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -41,6 +44,11 @@ class _Asked(BaseModel):
 class _LabOptions(BaseModel, extra="forbid", coerce_numbers_to_str=True):
     device: _Name | None = None
     label: _Name | None = None
+    run: _Name | None = None
+    team: _Name | None = None
+    commit: Commit | None = None
+    branch: Branch | None = None
+    ci_url: CiUrl | None = Field(None, alias="ciUrl")
     wait_seconds: float = Field(
         DEFAULT_WAIT_SECONDS, alias="waitSeconds", ge=0, le=MAX_WAIT_SECONDS
     )
@@ -108,11 +116,17 @@ class NewSessions:
         platform = requested.choices.get("platformName", "").lower()
         if platform not in (Platform.ANDROID, Platform.IOS):
             raise CallError(ErrorCode.INVALID_ARGUMENTS, "'platformName' must be Android or iOS.")
+        owner = services.admission.owner(call)
+        origin = Origin(label=options.run, **options.model_dump(include={"commit", "branch", "ci_url"}))
+        if not options.run and (options.team or origin != Origin()):
+            message = f"'{LAB_OPTIONS}': team, commit, branch and ciUrl describe a run. Add 'run'."
+            raise CallError(ErrorCode.INVALID_ARGUMENTS, message)
+        shelf = made_for(owner, options.team) if options.run else None
         request = DeviceRequest(
             requested,
             Platform(platform),
             options.device,
-            label=options.label,
+            label=options.label or options.run,
             wait_seconds=options.wait_seconds,
             kept_for_retry=False,
         )
@@ -128,6 +142,11 @@ class NewSessions:
         [session] = started
         assert session.opened
         answered = _known_of(session.record) | asked.reply(session.opened)
+        if shelf:
+            kind = " ".join(filter(None, (platform, requested.choices.get("platformVersion"))))
+            lane = options.device or requested.udid or kind
+            run = await results.join_run(services, owner, session, shelf, origin, lane)
+            answered["lab:runUrl"] = run.url(services.public_url())
         return {"sessionId": session.id, "capabilities": answered}
 
 

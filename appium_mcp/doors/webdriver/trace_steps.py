@@ -25,8 +25,6 @@ _LONGEST_BODY = 4096
 _TYPING = ("POST element/*/value", "POST appium/element/*/value", "POST keys")
 _TYPING_SCRIPTS = ("mobile: type", "mobile: replaceElementValue")
 
-_LONGEST_TEXT = 300
-
 
 def facts_of(
     matched: Matched, path: str, body: bytes, parameters: dict[str, Any]
@@ -83,31 +81,3 @@ def _typed(step: Step) -> TypedStep | None:
 
 
 RECORDED = Recorded(_typed, is_implied=lambda step: bool(_EVIDENCE.search(step.command or "")))
-
-
-async def mark_result(
-    services: Services, call: Call, session: Session, parameters: dict[str, Any]
-) -> web.Response:
-    status, reason = parameters.get("status"), str(parameters.get("reason") or "")
-    if status not in ("running", "passed", "failed", "skipped", "not run"):
-        raise CallError(
-            ErrorCode.INVALID_ARGUMENTS,
-            "'status' must be passed, failed, skipped or not run, or running as a test begins.",
-        )
-
-    reason = await session.wire.masked(reason)
-    name = await session.wire.masked(str(parameters.get("name") or ""))
-    step = {"command": RESULT, "result": status, "test": name[:_LONGEST_TEXT] or None}
-
-    async def outcome() -> None:
-        if status == "failed":
-            raise CallError(ErrorCode.TEST_FAILED, reason[:_LONGEST_TEXT] or "The test failed.")
-
-    call.notes["result"] = status
-    seconds = parameters.get("seconds")
-    if status == "passed" and name and isinstance(seconds, int | float) and seconds >= 0:
-        await services.history.note_pass(session.record.owner, name[:_LONGEST_TEXT], seconds)
-    with suppress(CallError):  # It is the trace's step that fails, and not this command.
-        await services.session_use.recorded(call, session, step, outcome())
-    await services.traces.store_steps(session.record)  # Once answered, it must survive a kill.
-    return value_response(None)

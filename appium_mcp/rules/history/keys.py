@@ -12,7 +12,7 @@ from typing import Literal
 import orjson
 
 from appium_mcp_devices.session_record import SessionRecord
-from appium_mcp_store.interface import ARCHIVE, key_part
+from appium_mcp_store.interface import ARCHIVE
 
 ENTRIES = ARCHIVE + "entry/"
 STEPS = ARCHIVE + "steps/"
@@ -48,27 +48,23 @@ def index(caller: str | None, device: str | None, label: str | None) -> str:
     """The folder that lists the entries with these, where None is any."""
     if not (caller or device or label):
         return ENTRIES
-    return _folder("by", caller, device and folded(device), label and folded(label))
+    return folder("by", caller, device and folded(device), label and folded(label))
 
 
 def by_session(caller: str, session_id: str) -> str:
-    return _folder("by", caller, session_id)
+    return folder("by", caller, session_id)
 
 
 def named(kind: NameKind, name: str) -> str:
     """The folder of the callers or devices that have gone by this name."""
-    return _folder("named", kind, folded(name))
+    return folder("named", kind, folded(name))
 
 
 def screens_of(caller: str) -> str:
-    return _folder("screen", caller)
+    return folder("screen", caller)
 
 
-def _folder(series: str, *parts: str | None) -> str:
+def folder(series: str, *parts: str | None) -> str:
     """A digest, so that no caller's text can make a key long or reach another's folder."""
     digest = hashlib.blake2b(orjson.dumps(parts), digest_size=12).digest()
     return f"{ARCHIVE}{series}/{base64.urlsafe_b64encode(digest).decode()}/"
-
-
-def tests_of(caller: str) -> str:
-    return f"test-seconds/{key_part(caller)}/"

@@ -25,7 +25,7 @@ from appium_mcp_store.interface import Changes
 
 MAX_NAMESAKES = 20
 MAX_EXAMINED = 500
-"""For one page of what no index lists: failures, or a part of a label."""
+"""For one page of what no index lists: an outcome, or a part of a label."""
 
 DAY_SECONDS = 24 * 3600
 FILING_SECONDS = 5
@@ -43,6 +43,7 @@ class Query:
     since: float = 0
     until: float | None = None
     only_failed: bool = False
+    outcome: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ class History:
             folders = [keys.index(*each, None) for each in scopes]
             part_of_label = keys.folded(query.label.strip("*"))
 
-        examined = MAX_EXAMINED if part_of_label or query.only_failed else limit
+        examined = MAX_EXAMINED if part_of_label or query.only_failed or query.outcome else limit
         ids = await self._ids(folders, lowest, min(until, cursor or until), examined + 1)
         entries = await self._read(ids[:examined])
         found = [
@@ -87,6 +88,7 @@ class History:
             for entry in entries
             if (not part_of_label or part_of_label in keys.folded(entry.session.label or ""))
             and (entry.failed or not query.only_failed)
+            and query.outcome in (None, entry.outcome)
         ]
         if len(found) > limit:
             return Page(found[:limit], found[limit - 1].id, None, is_whole)
@@ -108,18 +110,6 @@ class History:
         if filed:
             return unpacked(filed).steps
         return (await self._traces.current(entry.session)).steps
-
-    async def note_pass(self, caller: str, test: str, seconds: float) -> None:
-        """From these times a run starts its longest flows first."""
-        if self.days:
-            entry = {keys.tests_of(caller) + key_part(test): f"{seconds:.1f}"}
-            await self._store.commit(entry, ttl=self.days * DAY_SECONDS)
-
-    async def seconds_by_test(self, caller: str) -> dict[str, float]:
-        """How long each of the caller's tests took when it last passed."""
-        folder = keys.tests_of(caller)
-        found = (await self._store.scan(folder)).items()
-        return {unquote(key.removeprefix(folder)): float(seconds) for key, seconds in found}
 
     async def file_leftovers(self) -> None:
         """The steps of sessions whose replica died, or lost the store, as they ended."""

@@ -1,11 +1,12 @@
 """Taking, sharing and giving back devices."""
 
-from appium_mcp.tools.lab import devices, history, hosts, ios_preparation, sessions, tasks
+from appium_mcp.tools.lab import devices, history, hosts, ios_preparation, reporting, sessions, tasks
 
 TOOLS = (
     sessions.SESSION_MANAGEMENT,
     devices.DEVICES,
     history.HISTORY,
+    reporting.RUNS,
     hosts.HOSTS,
     sessions.SELECT_DEVICE,
     tasks.TASK,

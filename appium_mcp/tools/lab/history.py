@@ -1,21 +1,24 @@
-"""appium_history: searching past and present sessions, as JSON or CSV, and reading one.
+"""appium_history: searching past and present sessions, as JSON or CSV, and reading one. Its views of
+runs and tests are in `runs`.
 
 Of another's steps, an admin sees only the outline.
 """
 
 import asyncio
 import csv
-import heapq
 import io
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
 from appium_mcp.artifacts.recordings import saved_recordings
 from appium_mcp.rules.history import Entry, Query
+from appium_mcp.rules.history.entry import Outcome
+from appium_mcp.rules.runs.search import Window
+from appium_mcp.tools.lab import runs
 from appium_mcp.rules.history.keys import ID_PATTERN
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record.trace import StepCounts
@@ -29,7 +32,8 @@ USUAL_ROWS, MAX_ROWS = 20, 200
 USUAL_STEPS = 100
 _AGO = re.compile(r"(\d{1,6})\s*([mhd])")
 _SECONDS_IN = {"m": 60, "h": 3600, "d": 24 * 3600}
-_FILTERS = frozenset(("device", "caller", "label", "since", "until", "failed", "format"))
+_FILTERS = frozenset(("device", "caller", "label", "since", "until", "failed", "outcome", "format"))
+_OUTCOMES = ("outcome", "flaky", "failed")
 
 Text = Annotated[str, Field(max_length=1000)]
 COLUMNS = (
@@ -52,7 +56,13 @@ _FOR_OWNERS = _FOR_ADMINS | {
 
 
 class HistoryArguments(Arguments):
-    view: Literal["sessions", "tests"] = "sessions"
+    view: Literal["sessions", "runs", "tests"] = "sessions"
+    run_id: Text | None = None
+    test: Text | None = None
+    team: Text | None = None
+    outcome: Annotated[Text | None, Field(description="Also held")] = None
+    flaky: bool = False
+    evidence: bool = False
     device: Text | None = None
     caller: Annotated[Text | None, Field(description="Name or id")] = None
     label: Text | None = None
@@ -61,15 +71,20 @@ class HistoryArguments(Arguments):
     failed: bool = False
     format: Literal["json", "csv"] = "json"
     limit: Annotated[int | None, Field(ge=1, le=2000)] = None
-    cursor: Annotated[str | None, Field(max_length=40)] = None
+    cursor: Annotated[str | None, Field(max_length=80)] = None
     id: Annotated[Text | None, Field(description="A row's, for its steps")] = None
     session_id: Annotated[str | None, Field(max_length=256)] = None
     screen: Annotated[Text | None, Field(description="A failed step's")] = None
 
 
 async def history(context: Context, args: HistoryArguments) -> Result:
-    if args.view == "tests":
-        return await _tests(context, args)
+    if args.view != "sessions" or args.run_id or args.test or args.flaky or args.team:
+        return Result.of(await _of_runs(context, args))
+    if args.outcome == runs.HELD:
+        _only(args, "the sessions that are held", "outcome")
+        return Result.of(await runs.held_sessions(context))
+    if args.evidence:
+        raise invalid("'evidence' needs 'runId' and 'test'")
     if not (args.id or args.session_id):
         return await _search(context, args)
     entry = await _meant(context, args)
@@ -83,13 +98,36 @@ async def history(context: Context, args: HistoryArguments) -> Result:
     return await session_steps(context, entry, before, args.limit or USUAL_STEPS)
 
 
-async def _tests(context: Context, args: HistoryArguments) -> Result:
-    """The caller's own, the longest first."""
-    if others := sorted(args.model_dump(exclude_defaults=True).keys() - {"view", "limit"}):
-        raise invalid(f"'{others[0]}' does not go with the view of tests")
-    times = await context.services.history.seconds_by_test(context.owner.id)
-    longest = heapq.nlargest(args.limit or USUAL_ROWS, times, key=times.__getitem__)
-    return Result.of({"tests": [{"test": name, "seconds": times[name]} for name in longest]})
+async def _of_runs(context: Context, args: HistoryArguments) -> runs.Json:
+    if args.cursor and not re.fullmatch("[0-9a-f]+", args.cursor):
+        raise _bad_cursor()
+    if sum(map(bool, (args.outcome, args.flaky, args.failed))) > 1:
+        raise invalid("Give only one of 'outcome', 'flaky' and 'failed'")
+    outcome = "flaky" if args.flaky else "failed" if args.failed else args.outcome or None
+    query, run_id = _query(context, args), (args.run_id or "").strip().rpartition("/runs/")[2]
+    window = Window(args.limit or USUAL_ROWS, args.cursor or None, query.since, query.until)
+    if run_id and args.test:
+        _only(args, "one test of a run", "run_id", "test", "device", "evidence")
+        return await runs.one_result(
+            context, run_id, args.test, query.device, with_links=args.evidence
+        )
+    if run_id:
+        _only(args, "one run", "run_id", *_OUTCOMES)
+        return await runs.one_run(context, run_id, outcome, window)
+    if args.test:
+        _only(args, "a test's history", "test", "team", "since", "until")
+        return await runs.results_of_test(context, args.team, args.test, window)
+    if args.view == "tests" or (args.flaky and args.view != "runs"):
+        _only(args, "the view of tests", "team", "since", "until", *_OUTCOMES)
+        return await runs.list_tests(context, args.team, outcome, window)
+    _only(args, "the view of runs", "team", "label", "since", "until", *_OUTCOMES)
+    return await runs.list_runs(context, args.team, outcome, query.label, window)
+
+
+def _only(args: HistoryArguments, asked: str, *taken: str) -> None:
+    given = args.model_dump(exclude_defaults=True).keys()
+    if others := sorted(given - {"view", "limit", "cursor", *taken}):
+        raise invalid(f"'{HistoryArguments.model_fields[others[0]].alias}' does not go with {asked}")
 
 
 async def _search(context: Context, args: HistoryArguments) -> Result:
@@ -97,6 +135,7 @@ async def _search(context: Context, args: HistoryArguments) -> Result:
         raise invalid("'screen' needs the session's 'id' or 'sessionId'")
     if args.cursor and not re.fullmatch(ID_PATTERN, args.cursor):
         raise _bad_cursor()
+    runs.require_one_of((*get_args(Outcome), runs.HELD), args.outcome)
     history, query = context.services.history, _query(context, args)
     if query.only_of is None:
         context.call.notes["shown"] = "every caller"
@@ -146,7 +185,7 @@ def _query(context: Context, args: HistoryArguments) -> Query:
         (each or "").strip() or None for each in (args.caller, args.device, args.label)
     )
     only_of = None if _is_admin(context) else context.owner.id
-    return Query(only_of, caller, device, label, since or 0, until, args.failed)
+    return Query(only_of, caller, device, label, since or 0, until, args.failed, args.outcome or None)
 
 
 def _time(name: str, given: str | None, now: float) -> float | None:
@@ -225,11 +264,7 @@ async def session_steps(context: Context, entry: Entry, before: int | None, limi
 async def failure_screen(context: Context, entry: Entry, screen_id: str) -> Result:
     if entry.session.owner != context.owner.id:
         raise CallError(ErrorCode.NOT_ALLOWED, "Only a session's owner sees its screens.")
-    # So that history is no way round an operator who keeps this caller from the screen.
-    tools = ("appium_snapshot", "appium_screenshot")
-    context.services.admission.require(
-        context.identity, [context.dispatcher.permission(tool, None) for tool in tools]
-    )
+    runs.require_screens(context)
     screen = await context.services.failure_screens.read(entry.session, screen_id)
     if screen is None:
         raise CallError(
@@ -308,7 +343,8 @@ def row_of(entry: Entry, now: float) -> dict[str, Any]:
 
 HISTORY = Tool(
     "appium_history",
-    "Past and present sessions, newest first. With id or sessionId, one session's steps.",
+    "Sessions, runs or tests, newest first. With id or sessionId, a session's steps. With runId, "
+    "its tests; add test for why that failed.",
     HistoryArguments,
     standalone(history, Access.READ, checks_ownership=True),
     toolsets=("lab",),

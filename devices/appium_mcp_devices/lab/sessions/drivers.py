@@ -181,6 +181,7 @@ def record_of(lease: Lease, opened: Opened, now: float, **more: Any) -> SessionR
         created_at=now,
         was_warm=opened.was_warm,
         app_id=app_id if isinstance(app_id, str) else None,
+        os_version=str(capabilities.get("platformVersion") or "")[:20] or None,
         app_activity=str(capabilities.get("appActivity") or "") or None,
         agent_app_id=webdriveragent_id(capabilities) if lease.platform is Platform.IOS else None,
         mjpeg_port=mjpeg_port if isinstance(mjpeg_port, int) else None,

@@ -29,7 +29,7 @@ from appium_mcp_devices.lab.sessions.resetting import CAPABILITIES_NOTE
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
-from appium_mcp_devices.session_record import SessionRecord
+from appium_mcp_devices.session_record import SessionRecord, StartedBuild
 from appium_mcp_devices.sight import Stir
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
 
@@ -245,6 +245,10 @@ async def _start(
     facts = {"owner_name": order.owner.name, "label": order.label, "waited_seconds": waited}
     replayed = for_replay(opened.capabilities, build.source if build else None)
     record = record_of(lease, opened, lab.clock(), started_with=replayed, **facts)
+    if build and build.source and build.sha256:
+        app_id, version = build.app_id or record.app_id, build.version and build.version[:60]
+        started = StartedBuild(artifact_id=build.source, sha256=build.sha256, app_id=app_id, version=version)
+        record = record.model_copy(update={"build": started})
     session = lab.drivers.session(record, device, fence)
     with _withdrawn_on_failure(lab, lease, record):
         if not device.is_slot and record.platform is not Platform.GENERAL:
