@@ -35,7 +35,7 @@ class Lab:
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         given = {"APPIUM_MCP_TOKEN": token.strip()} if token else {}
         self._client = McpClient(read_environment() | given, url)
-        self._uploaded: dict[tuple[Path, int], str] = {}
+        self._uploaded: dict[tuple[Path, str | None, int], str] = {}
 
     def call(self, tool: str, /, **arguments: Any) -> Reply:
         """Any tool, with its own arguments. Raises CallFailed."""
@@ -51,14 +51,14 @@ class Lab:
         finally:
             blocking(self._client.end_job_token())
 
-    def upload(self, path: str | Path) -> str:
+    def upload(self, path: str | Path, team: str | None = None) -> str:
         """The artifact's id. A file that has not changed is sent once."""
         from appium_mcp.client.uploads import upload_file
 
         file = Path(path).expanduser().absolute()
-        version = file, file.stat().st_mtime_ns if file.exists() else 0
+        version = file, team, file.stat().st_mtime_ns if file.exists() else 0
         if version not in self._uploaded:
-            stored = blocking(upload_file(self._client, file, file.name))
+            stored = blocking(upload_file(self._client, file, file.name, team=team))
             self._uploaded[version] = stored["artifactId"]
         return self._uploaded[version]
 
@@ -72,13 +72,15 @@ class Lab:
         label: str | None = None,
         capabilities: Mapping[str, Any] | None = None,
         wait_seconds: float = 300,
+        team: str | None = None,
     ) -> Iterator["Phone"]:
         """Queues for a device, and gives it back when the block ends.
 
-        `device` is a name, a udid or a tag. `app` is a file, an artifact id or an allowed URL.
+        `device` is a name, a udid or a tag. `app` is a file, an artifact id, `build:APP@TAG` or
+        an allowed URL. `team` is whose build a file becomes.
         """
         if isinstance(app, Path) or (app and not _NOT_A_PATH.match(app)):
-            app = self.upload(app)
+            app = self.upload(app, team)
         created = self.call(
             "appium_session_management",
             action="create",
@@ -107,6 +109,7 @@ class Phone:
     session_id: str
     device: str
     platform: str
+    is_on_hold: bool = False
 
     def call(self, tool: str, /, **arguments: Any) -> Reply:
         """Any tool that works on a session, with its own arguments."""
@@ -174,8 +177,15 @@ class Phone:
             f"{self._client.origin}/wd/hub", lambda: self._client.token, self.session_id
         )
 
+    def leave_on_hold(self, to: str, seconds: float) -> None:
+        """The lab keeps it as it stands, for a caller or `team:<name>` to take over."""
+        self.call("appium_session_management", action="hand_over", to=to, holdSeconds=seconds)
+        self.is_on_hold = True
+
     def give_back(self) -> None:
         """It is no failure if the session has ended, as after `driver.quit()`."""
+        if self.is_on_hold:
+            return
         try:
             self.call("appium_session_management", action="delete")
         except CallFailed as failed:

@@ -1,8 +1,11 @@
 """The fixtures `phone` and `appium_driver`. pytest loads this in every run, so it imports late."""
 
+import os
 import re
+import uuid
 from collections.abc import Generator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +15,25 @@ if TYPE_CHECKING:
     from appium.webdriver import Remote
 
     from appium_mcp.client import Lab, Phone
+    from appium_mcp.client.pytest_run import LabRun
 
 _PHONE = pytest.StashKey["Phone"]()
 _HOLD = pytest.StashKey[ExitStack]()
+_RUN = pytest.StashKey["LabRun"]()
+_UNTOLD = pytest.StashKey[dict[str, str]]()
+_TRY = pytest.StashKey["_Try"]()
+_URLS = pytest.StashKey[set[str]]()
 _LONGEST_NAME = 150
+_WAIT_SECONDS, _LONGEST_SECONDS = 300, 3600
+
+
+@dataclass
+class _Try:
+    """One test, from its setup to its teardown."""
+
+    verdict: str = "not run"
+    reason: str = ""
+    seconds: float = 0
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -25,6 +43,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--lab-platform", type=str.lower, choices=platforms, help="Default: android.")
     add("--lab-app", help="A file to upload once, and to install and launch for each test.")
     add("--lab-failures", default="lab-failures", help="Folder for failed tests' pictures.")
+    add("--lab-run", default="pytest", help="What the lab calls this run.")
+    add("--lab-team", help="The team whose run it is. Default: your only one.")
+    add(
+        "--lab-hold-on-failure",
+        type=float,
+        default=0,
+        metavar="SECONDS",
+        help="Keep a failed test's phone as it stands, for a teammate to take over.",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not 0 <= config.option.lab_hold_on_failure <= _LONGEST_SECONDS:
+        raise pytest.UsageError(f"--lab-hold-on-failure takes 0 to {_LONGEST_SECONDS} seconds.")
+    config.stash[_UNTOLD], config.stash[_URLS] = {}, set()
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +67,38 @@ def appium_lab(pytestconfig: pytest.Config) -> "Lab":
     return _until_the_run_ends(pytestconfig).enter_context(Lab().for_job())
 
 
+@pytest.fixture(scope="session")
+def _appium_run(appium_lab: "Lab", request: pytest.FixtureRequest) -> None:
+    """pytest-xdist's workers share one."""
+    from appium_mcp.client.ci import ci_facts
+    from appium_mcp.client.errors import CallFailed
+    from appium_mcp.client.pytest_run import LabRun
+    from appium_mcp.client.terminal import note
+
+    config, option = request.config, request.config.option
+    key = getattr(config, "workerinput", {}).get("testrunuid") or uuid.uuid4().hex
+    asked = {"key": key, "label": option.lab_run, "team": option.lab_team, **ci_facts(os.environ)}
+    try:
+        started = appium_lab.call("appium_runs", action="start", **asked).data
+    except CallFailed as failed:
+        if failed.code == "invalid_arguments" or option.lab_team or option.lab_hold_on_failure:
+            pytest.fail(f"The run could not be started. {failed.cause} See --lab-team.", False)
+        if failed.code in ("insufficient_scope", "not_allowed"):  # Or the phone says what is wrong.
+            note(f"The lab keeps no record of this run. {failed.message}")
+        return
+    lane = option.lab_device or option.lab_platform or "android"
+    run = config.stash[_RUN] = LabRun(appium_lab, lane, started)
+    config.add_cleanup(run.end)
+    config.stash[_URLS].add(run.url)
+    getattr(config, "workeroutput", {})["lab_run"] = run.url
+    planned = (item.nodeid for item in request.session.items if _wants_a_phone(item))
+    run.tell(dict.fromkeys(planned, "pending") | config.stash[_UNTOLD])
+
+
+def _wants_a_phone(item: pytest.Item) -> bool:
+    return "_appium_run" in getattr(item, "fixturenames", ())
+
+
 def _until_the_run_ends(config: pytest.Config) -> ExitStack:
     """That is after the last test's teardown has been reported, and also after Ctrl-C."""
     config.add_cleanup((stack := ExitStack()).close)
@@ -41,7 +106,7 @@ def _until_the_run_ends(config: pytest.Config) -> ExitStack:
 
 
 @pytest.fixture
-def phone(appium_lab: "Lab", request: pytest.FixtureRequest) -> "Phone":
+def phone(appium_lab: "Lab", _appium_run: None, request: pytest.FixtureRequest) -> "Phone":
     """A device for this test alone, labelled with the test's name."""
     option = request.config.option
     asked = appium_lab.device(
@@ -49,6 +114,9 @@ def phone(appium_lab: "Lab", request: pytest.FixtureRequest) -> "Phone":
         platform=option.lab_platform or (None if option.lab_device else "android"),
         app=option.lab_app,
         label=request.node.nodeid[-_LONGEST_NAME:],
+        # The phone may be the one that an earlier failure holds.
+        wait_seconds=min(_WAIT_SECONDS + option.lab_hold_on_failure, _LONGEST_SECONDS),
+        team=option.lab_team,
     )
     # It is held past the teardown, since another fixture may still fail the test there.
     hold = request.node.stash[_HOLD] = _until_the_run_ends(request.config)
@@ -67,11 +135,15 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, Any, None]:
     report: pytest.TestReport = (yield).get_result()
-    if (held := item.stash.get(_PHONE, None)) is None:
+    if not _wants_a_phone(item):
         return
-    if report.failed or (report.when == "call" and report.passed):
-        _tell_the_lab(item, call, report, held)
-    if report.when == "teardown":
+    held, this = item.stash.get(_PHONE, None), _follow(item, call, report)
+    if held and (report.failed or (report.when == "call" and report.passed)):
+        _tell_the_lab(item, report, held, this.reason)
+    if report.when != "teardown":
+        return
+    _tell_the_run(item, this, held)
+    if held:
         del item.stash[_PHONE]
         try:
             item.stash[_HOLD].close()
@@ -80,13 +152,49 @@ def pytest_runtest_makereport(
             report.longrepr = report.longrepr or f"The phone could not be given back: {error}"
 
 
-def _tell_the_lab(
-    item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport, held: "Phone"
-) -> None:
-    facts = {"device": held.device, "trace": held.trace_url}
-    try:
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    if url := getattr(node, "workeroutput", {}).get("lab_run"):
+        node.config.stash[_URLS].add(url)
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    for url in config.stash[_URLS]:
+        terminalreporter.write_line(f"The run is at {url}")
+
+
+def _follow(item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> _Try:
+    if report.when == "setup":
+        item.stash[_TRY] = _Try()
+    this = item.stash[_TRY]
+    this.seconds += report.duration if report.when == "call" else 0
+    if report.failed:
         # Only its type: an assertion's text may quote a password.
-        reason = f"{item.name}: {call.excinfo.typename}" if call.excinfo else ""
+        this.verdict = "failed"
+        this.reason = f"{item.name}: {call.excinfo.typename}" if call.excinfo else ""
+    elif this.verdict != "failed" and (report.skipped or report.when == "call"):
+        this.verdict = report.outcome
+    return this
+
+
+def _tell_the_run(item: pytest.Item, this: _Try, held: "Phone | None") -> None:
+    run, hold_seconds = item.config.stash.get(_RUN, None), item.config.option.lab_hold_on_failure
+    if run and held and this.verdict in ("passed", "failed"):
+        is_held = this.verdict == "failed" and hold_seconds > 0 and run.hold(held, hold_seconds)
+        run.tell_attempt(item.nodeid, held, this.verdict, this.reason, this.seconds, held=is_held)
+        return
+    told = {item.nodeid: "skipped" if this.verdict == "skipped" else "not run"}
+    if run:
+        run.tell(told)
+    else:
+        item.config.stash[_UNTOLD].update(told)
+
+
+def _tell_the_lab(item: pytest.Item, report: pytest.TestReport, held: "Phone", reason: str) -> None:
+    facts = {"device": held.device, "trace": held.trace_url}
+    if run := item.config.stash.get(_RUN, None):
+        facts["run"] = run.url
+    try:
         try:
             if report.failed:
                 facts["picture"] = _save_picture(item, held, report.when)

@@ -19,6 +19,9 @@ from appium_mcp.rules.history.screens import FailureScreens
 from appium_mcp.rules.hosts.links import HostLinks
 from appium_mcp.rules.hosts.streams import HostStreams
 from appium_mcp.rules.record.recorder import Traces
+from appium_mcp.rules.runs.evidence import RunEvidence
+from appium_mcp.rules.runs.reporting import RunReporting
+from appium_mcp.rules.runs.search import RunSearch
 from appium_mcp.rules.secrets import Secrets, StoredSecrets, Vault
 from appium_mcp.rules.tasks import Tasks
 from appium_mcp.rules.teams import Teams
@@ -110,6 +113,11 @@ class Services:
             self.traces.hidden_text,
             settings.history_screens,
             clock,
+        )
+        self.run_search = RunSearch(store, settings.history_days, clock)
+        self.run_reporting = RunReporting(store, self.lab, self.run_search, clock)
+        self.run_evidence = RunEvidence(
+            self.artifacts, self.failure_screens, self.secrets, settings.history_days
         )
         self.lab.before_reset.append(partial(save_recording, self.artifacts))
         self.admission = admission = Admission(auth, plugins, settings, self.teams, clock)

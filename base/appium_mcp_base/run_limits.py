@@ -3,7 +3,11 @@
 import hashlib
 
 LONGEST_NAME, LONGEST_REASON = 300, 400
+LONGEST_COMMIT, LONGEST_BRANCH, LONGEST_URL = 64, 100, 300
+WEB_URL = r"^https?://[!-~]+$"
+"""The pages link to it, so it can be no script."""
 RESULTS_AT_ONCE = 200
+ALIVE_EVERY_SECONDS = 15
 BUNDLE, VIDEO = "evidence.zip", "video.mp4"
 
 

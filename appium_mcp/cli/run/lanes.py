@@ -14,20 +14,22 @@ from appium_mcp.cli.run.attempts import RunSettings, attempt_flow
 from appium_mcp.cli.run.builds import Build, apps_under_test
 from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
 from appium_mcp.cli.run.progress import RunProgress
+from appium_mcp.cli.run.journal import Journal
+from appium_mcp.cli.run.reruns import SHARE
 from appium_mcp.cli.run.results import Case
 from appium_mcp.client.connection import Json
 from appium_mcp.client.errors import UsageError
 from appium_mcp.flows.flow import Flow
 from appium_mcp.flows.workspace import FlowSequence
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.run_limits import fitted_name
 
 _OUT_OF_SERVICE = ("quarantined", "drained", "unavailable")
 MAX_LOSSES = 3
 """Of one flow, which may itself be what brings the phones down."""
 _COMEBACK_SECONDS = 120
 _MOST_APP_IDS = 100
-_SHARE = Flow([], "share")
-"""Stands in the reports for whichever flows a missing phone would have taken."""
+_SHARE = Flow([], SHARE)
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,9 @@ class LaneRun:
         sequences: Sequence[FlowSequence],
         settings: RunSettings,
         progress: RunProgress,
+        journal: Journal,
     ) -> None:
+        self._journal = journal
         self._lab, self._lane, self._settings, self._progress = lab, lane, settings, progress
         self._jobs = deque(
             _Job(
@@ -183,7 +187,7 @@ class LaneRun:
         """So that no phone begins a long flow as the others end. A new one may be the longest."""
 
         def seconds(job: _Job) -> float:
-            return sum(past.get(case.flow.name, math.inf) for case in job.cases)
+            return sum(past.get(fitted_name(case.flow.name), math.inf) for case in job.cases)
 
         self._jobs = deque(sorted(self._jobs, key=seconds, reverse=True))
 
@@ -198,7 +202,9 @@ class LaneRun:
             for wanted, why in self._missing.items()
             if self._served and wanted not in self._served
         ]
-        self._progress.add(cases)
+        self._progress.expect(len(cases))
+        for case in cases:
+            self._journal.finished(case)
         return cases
 
     def _create_arguments(self, wanted: Wanted, build: Build | None) -> Json:
@@ -235,7 +241,9 @@ class LaneRun:
                 return
             finally:
                 self._queueing.discard(task)
-            if wanted.is_name:  # No other phone can take its place.
+            if held.is_on_hold:  # It may be the only one.
+                seconds = self._settings.queue_seconds + self._journal.hold_seconds
+            elif wanted.is_name:  # No other phone can take its place.
                 seconds = min(seconds, _COMEBACK_SECONDS)
 
     async def _work_on(self, held: HeldPhone, shard: int, build: Build | None) -> None:
@@ -256,17 +264,22 @@ class LaneRun:
             await self._lab.mark_not_run(held, untold, hurried=hurried)
 
     async def _job(self, job: _Job, held: HeldPhone, shard: int, build: Build | None) -> bool:
-        """False if the phone was lost."""
+        """False if the phone was lost, or is left on hold."""
         has_phone = True
         while job.cases and has_phone:
             case, on_step = job.cases[0], partial(self._progress.step, held.device, job.cases[0])
+            self._journal.begins(case, held)
             attempt = await attempt_flow(
                 self._lab, held, case, build, self._settings, shard, on_step
             )
             self._progress.attempted(case)
+            if attempt.video:  # Who may watch it is learnt from the session, while that lasts.
+                self._journal.attempted(case)
+                await self._journal.catch_up()
             if attempt.ending == "lost":
                 has_phone = False
                 if case.count("lost") < MAX_LOSSES:
+                    self._journal.attempted(case)
                     if attempt.met_an_outage and await self._lab.still_holds(held):
                         has_phone = True
                         continue
@@ -274,12 +287,16 @@ class LaneRun:
                     return False
                 case.why_not_run = f"The phone dropped out on each of {MAX_LOSSES} attempts."
             elif attempt.ending == "failed" and case.count("failed") <= self._settings.retries:
+                self._journal.attempted(case)
                 continue
-            self._progress.finished(job.cases.popleft())
+            elif attempt.ending == "failed" and self._journal.hold_seconds:
+                has_phone = not await self._journal.hold(case, held)
+            self._journal.finished(job.cases.popleft())
             if attempt.ending != "passed" and not job.continue_on_failure:
                 later = list(job.cases)
                 self._leave_out(job, f"It comes after {case.flow.name}, which did not pass.")
-                await self._mark_not_run(held, later, hurried=False)
+                if not held.is_on_hold:
+                    await self._mark_not_run(held, later, hurried=False)
         if job.cases:
             self._jobs.appendleft(job)
             return False
@@ -292,7 +309,7 @@ class LaneRun:
     def _leave_out(self, job: _Job, why: str) -> None:
         while job.cases:
             job.cases[0].why_not_run = why
-            self._progress.finished(job.cases.popleft())
+            self._journal.finished(job.cases.popleft())
 
 
 def _require_the_one_named(wanted: Wanted, held: HeldPhone) -> None:

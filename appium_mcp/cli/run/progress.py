@@ -29,8 +29,8 @@ class _Console(Console):
 
 
 class RunProgress:
-    def __init__(self, total: int) -> None:
-        self._total, self._done = total, 0
+    def __init__(self) -> None:
+        self._total, self._done = 0, 0
         self._doing: dict[str, str] = {}
         self._console = _Console(soft_wrap=True)
         self.live = Live(console=self._console, get_renderable=self._status, transient=True)
@@ -52,10 +52,8 @@ class RunProgress:
                 f"{attempt.device} dropped out during {case.flow.name}. {attempt.result.failure}"
             )
 
-    def add(self, finished: list[Case]) -> None:
-        self._total += len(finished)
-        for case in finished:
-            self.finished(case)
+    def expect(self, cases: int) -> None:
+        self._total += cases
 
     def finished(self, case: Case) -> None:
         self._done += 1

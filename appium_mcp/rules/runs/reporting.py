@@ -14,13 +14,14 @@ from appium_mcp.rules.runs import rows
 from appium_mcp.rules.runs.rows import Attempt, Case, Origin, Run, Test, Verdict
 from appium_mcp.rules.runs.search import RunSearch
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.run_limits import ALIVE_EVERY_SECONDS
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store, key_part
 from appium_mcp_store.interface import Changes
 
-SILENCE_SECONDS = 45
+SILENCE_SECONDS = 3 * ALIVE_EVERY_SECONDS
 """A run whose client has sent nothing for this long was killed."""
 BETWEEN_SESSIONS_SECONDS = 10
 JOIN_SECONDS = 15 * 60
@@ -99,7 +100,7 @@ class RunReporting:
             texts = dict(zip(keys, await self.store.archive_values(keys), strict=True))
             change = _Change(texts, run.id)
             for each in reports:
-                change.take(each, self.clock())
+                change.take(each)
             change.touch(self.clock(), has_ended=has_ended)
             at_work = dict.fromkeys([_at_work_key(run, None)]) if has_ended else None
             changes = {**change.differences(), **(at_work or self._at_work(run, session_id))}
@@ -172,14 +173,14 @@ class _Change:
         self.tests = {each.name: each for each in map(Test.model_validate_json, read(rows.TESTS))}
         self._before = self._stored()
 
-    def take(self, report: Report, now: float) -> None:
+    def take(self, report: Report) -> None:
         run, attempt = self.run, report.attempt
         known = self.cases.get(rows.case_id(run.id, report.test, report.lane))
         if not known and (number := sum(run.counts.values())) >= rows.MAX_CASES:
             message = f"A run has at most {rows.MAX_CASES:,} tests. Split it into several."
             raise CallError(ErrorCode.TOO_LARGE, message)
         old = known or Case(
-            run_id=run.id, test=report.test, lane=report.lane, number=number, planned_at=now
+            run_id=run.id, test=report.test, lane=report.lane, number=number
         )
         if attempt and any(each.id == attempt.id for each in old.attempts):
             return

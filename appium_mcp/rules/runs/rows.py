@@ -13,7 +13,9 @@ from typing import Annotated, Literal, get_args
 import orjson
 from pydantic import BaseModel, Field
 
+from appium_mcp.evidence import Ending
 from appium_mcp.rules.history.keys import folded, folder, time_part
+from appium_mcp_base.run_limits import LONGEST_BRANCH, LONGEST_COMMIT, LONGEST_URL, WEB_URL
 from appium_mcp_devices.session_record import StartedBuild
 from appium_mcp_store.interface import ARCHIVE
 
@@ -21,11 +23,9 @@ Verdict = Literal["failed", "not run", "pending", "flaky", "skipped", "passed"]
 """The worst first. What is still pending when its run ends was not run."""
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 PASSES = ("passed", "flaky")
-Ending = Literal["passed", "failed", "lost", "interrupted"]
-Commit = Annotated[str, Field(min_length=1, max_length=64)]
-Branch = Annotated[str, Field(min_length=1, max_length=100)]
-CiUrl = Annotated[str, Field(max_length=300, pattern=r"^https?://[!-~]+$")]
-"""The pages link to it, so it can be no script."""
+Commit = Annotated[str, Field(min_length=1, max_length=LONGEST_COMMIT)]
+Branch = Annotated[str, Field(min_length=1, max_length=LONGEST_BRANCH)]
+CiUrl = Annotated[str, Field(max_length=LONGEST_URL, pattern=WEB_URL)]
 
 RUNS, CASES, TESTS = ARCHIVE + "run/", ARCHIVE + "case/", ARCHIVE + "test/"
 JOINED = ARCHIVE + "run-key/"
@@ -124,7 +124,6 @@ class Case(Row, frozen=True):
     reason: str = ""
     attempts: tuple[Attempt, ...] = ()
     tries: int = 0
-    planned_at: float = 0
 
     @property
     def id(self) -> str:

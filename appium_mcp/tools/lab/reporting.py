@@ -5,9 +5,10 @@ from typing import Annotated
 from pydantic import Field
 
 from appium_mcp.artifacts.ledger import new_id
+from appium_mcp.evidence import Ending
 from appium_mcp.rules.runs import rows
 from appium_mcp.rules.runs.reporting import Report, attempt_in
-from appium_mcp.rules.runs.rows import Attempt, Branch, CiUrl, Commit, Ending, Origin, Run, Verdict
+from appium_mcp.rules.runs.rows import Attempt, Branch, CiUrl, Commit, Origin, Run, Verdict
 from appium_mcp.rules.teams import made_for
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
 from appium_mcp.toolkit.tool import Name
@@ -29,7 +30,6 @@ class AttemptArguments(Arguments):
     reason: _Reason = ""
     has_evidence: bool = False
     has_video: bool = False
-    held: bool = False
 
 
 class ResultArguments(Arguments):
@@ -38,6 +38,7 @@ class ResultArguments(Arguments):
     verdict: Verdict = "pending"
     reason: _Reason = ""
     attempt: AttemptArguments | None = None
+    held: Annotated[bool, Field(description="Its last session was left on hold")] = False
 
 
 class RunArguments(Arguments):
@@ -69,11 +70,11 @@ async def report(context: Context, args: RunArguments) -> Result:
     cases = await services.run_reporting.report(run, reports, has_ended=args.ended)
     uploads: dict[str, dict[str, str]] = {}
     for result, case in zip(args.results, cases, strict=True):
+        if result.held and case.last:
+            hold = {HOLDS + rows.digest(case.last.session_id): case.id}
+            await services.store.commit(hold, ttl=MAX_HOLD_SECONDS)
         if (told := result.attempt) is None:
             continue
-        if told.held:
-            hold = {HOLDS + rows.digest(told.session_id): case.id}
-            await services.store.commit(hold, ttl=MAX_HOLD_SECONDS)
         for kept in case.attempts:
             if kept.id == told.id and (told.has_evidence or told.has_video):
                 uploads[told.id] = await services.run_evidence.upload_links(context.identity, run, kept)
