@@ -9,7 +9,7 @@ from lxml import etree, html
 
 from appium_mcp_devices.simulated.phone import NOTES_ID
 from tests.cli import shell
-from tests.cli.run.verdicts import ENDLESS, QUICK, REPORTS, agreed, history
+from tests.cli.run.verdicts import ENDLESS, QUICK, REPORTS, agreed, history, in_the_lab
 from tests.flows.conftest import SIGN_IN, run, signed_in, write
 from tests.standins.apps import app_file, unreadable_apk
 from tests.support.lab import running_lab, until
@@ -54,6 +54,7 @@ async def test_phones_that_are_out_of_service_are_in_every_report(lab, flags, st
         status,
         {("a", "android-0"): verdict, ("a", "android-1"): "passed", ("a", "ios-0"): verdict},
     )
+    assert await in_the_lab(lab, ran) == agreed(ran)
     assert "ios-0 is drained" in ran.out and "android-0 is kept for another caller" in ran.out
 
 
@@ -79,6 +80,7 @@ async def test_a_phone_that_missed_its_share_is_in_every_report(lab, flags, stat
     ran = await run(lab, "a.yaml", "--platform=android", "--shards=2", *flags, *REPORTS)
     verdicts = {("a", "android-1"): "passed", ("share", "android-0"): verdict}
     assert (ran.status, agreed(ran)) == (status, verdicts)
+    assert await in_the_lab(lab, ran) == verdicts
     grid = html.parse("out/index.html").xpath("//tbody/tr")
     assert [[len(cell) for cell in row[1:]] for row in grid] == [[1, 0], [0, 1]]
 
@@ -107,6 +109,7 @@ async def test_ctrl_c_gives_one_outcome(lab):
     process.send_signal(signal.SIGINT)
     ran = await shell.finish(process)
     assert (ran.status, list(agreed(ran).values())) == (130, ["passed", "not run", "not run"])
+    assert await in_the_lab(lab, ran) == agreed(ran)
     flows = {"a": "passed", "b": "not run", "c": "not run"}
     assert await history(lab.caller("bot")) == [("ios-0", "interrupted", flows)]
 
@@ -212,7 +215,7 @@ async def test_the_longest_flows_start_first_once_their_times_are_known(lab):
 
     assert [await has_c_begun_last(), await has_c_begun_last()] == [True, False]
     listed = (await lab.caller("bot").call("appium_history", view="tests")).data["tests"]
-    assert listed[0]["test"] == "c"
+    assert max(listed, key=lambda each: each["seconds"])["test"] == "c"
     assert (await lab.caller("first").call("appium_history", view="tests")).data["tests"] == []
 
 

@@ -99,13 +99,15 @@ async def test_a_run_goes_on_when_redis_restarts(server, redis_server):
 @pytest.mark.promise(41)
 async def test_a_result_that_was_acknowledged_survives_a_kill(server):
     suite = Suite.of(server, "bot")
-    await suite.start()
+    url = (await suite.start(run="nightly"))["lab:runUrl"]
     assert (await suite.script("lab: result", status="passed")).status == 200
     assert (await suite.script("lab: result", status="failed", name="pay")).status == 200
     programs.kill(server.process)
     await server.start()
     await suite.attempt("DELETE", "")
     assert await history(server.caller("bot")) == [("android-0", "failed", {"pay": "failed"})]
+    run = (await server.caller("bot").call("appium_history", runId=url)).data["run"]
+    assert run["counts"] == {"failed": 1, "passed": 1}
 
 
 @pytest.mark.promise(34)

@@ -42,3 +42,10 @@ async def history(caller):
         flows = {step["test"]: step["result"] for step in steps if "test" in step}
         told.append((row["device"], row["outcome"], flows))
     return told
+
+
+async def in_the_lab(lab, ran):
+    """As `agreed` gives them."""
+    url = re.search(r"The run is at (\S+)", ran.out)[1]
+    tests = (await lab.caller("bot").call("appium_history", runId=url)).data["tests"]
+    return {(each["test"], each["device"]): each["verdict"] for each in tests}

@@ -1,0 +1,1 @@
+from tests.rules.teams.conftest import teams  # noqa: F401
