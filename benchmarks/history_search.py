@@ -9,6 +9,7 @@ import gc
 import statistics
 import time
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -98,6 +99,12 @@ async def compare(
     row(name, ratios(many, few), note=f"{statistics.median(many) * 1000:.2f} ms, {rows} rows")
 
 
+def room_taken(folder: Path, redis: Any) -> int:
+    if redis:
+        return int(psutil.Process(redis.process.pid).memory_info().rss)
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
 async def measure(on_redis: bool) -> None:
     where, now = "Redis" if on_redis else "SQLite", time.time()
     async with AsyncExitStack() as stack:
@@ -111,10 +118,7 @@ async def measure(on_redis: bool) -> None:
         gc.freeze()  # As in the server's own process.
         for name, arguments in searches(now).items():
             await compare(f"{name}, {where}", arguments, *labs)
-        if redis:
-            size = psutil.Process(redis.process.pid).memory_info().rss
-        else:
-            size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        size = room_taken(folder, redis)
         row(f"room for a session, without its steps, {where}", [size / MANY], " B")
 
 

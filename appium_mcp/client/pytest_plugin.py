@@ -22,7 +22,7 @@ _HOLD = pytest.StashKey[ExitStack]()
 _RUN = pytest.StashKey["LabRun"]()
 _UNTOLD = pytest.StashKey[dict[str, str]]()
 _TRY = pytest.StashKey["_Try"]()
-_URLS = pytest.StashKey[set[str]]()
+_STARTED = pytest.StashKey[dict[str, Any]]()
 _LONGEST_NAME = 150
 _WAIT_SECONDS, _LONGEST_SECONDS = 300, 3600
 
@@ -57,7 +57,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if not 0 <= config.option.lab_hold_on_failure <= _LONGEST_SECONDS:
         raise pytest.UsageError(f"--lab-hold-on-failure takes 0 to {_LONGEST_SECONDS} seconds.")
-    config.stash[_UNTOLD], config.stash[_URLS] = {}, set()
+    config.stash[_UNTOLD], config.stash[_STARTED] = {}, {}
 
 
 @pytest.fixture(scope="session")
@@ -86,13 +86,16 @@ def _appium_run(appium_lab: "Lab", request: pytest.FixtureRequest) -> None:
         if failed.code in ("insufficient_scope", "not_allowed"):  # Or the phone says what is wrong.
             note(f"The lab keeps no record of this run. {failed.message}")
         return
-    lane = option.lab_device or option.lab_platform or "android"
-    run = config.stash[_RUN] = LabRun(appium_lab, lane, started)
+    run = config.stash[_RUN] = LabRun(appium_lab, _lane(config), started)
     config.add_cleanup(run.end)
-    config.stash[_URLS].add(run.url)
-    getattr(config, "workeroutput", {})["lab_run"] = run.url
+    config.stash[_STARTED] = started
     planned = (item.nodeid for item in request.session.items if _wants_a_phone(item))
     run.tell(dict.fromkeys(planned, "pending") | config.stash[_UNTOLD])
+    config.stash[_UNTOLD] = {}
+
+
+def _lane(config: pytest.Config) -> str:
+    return str(config.option.lab_device or config.option.lab_platform or "android")
 
 
 def _wants_a_phone(item: pytest.Item) -> bool:
@@ -154,12 +157,28 @@ def pytest_runtest_makereport(
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_testnodedown(node: Any) -> None:
-    if url := getattr(node, "workeroutput", {}).get("lab_run"):
-        node.config.stash[_URLS].add(url)
+    started, untold = getattr(node, "workeroutput", {}).get("lab", ({}, {}))
+    node.config.stash[_STARTED].update(started)
+    node.config.stash[_UNTOLD].update(untold)
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """A worker that only skipped tests has not met the lab, so its controller speaks for it."""
+    config = session.config
+    started, untold = config.stash[_STARTED], config.stash[_UNTOLD]
+    if hasattr(config, "workeroutput"):
+        config.workeroutput["lab"] = started, untold
+    elif started and untold:
+        from appium_mcp.client import Lab
+        from appium_mcp.client.pytest_run import LabRun
+
+        with Lab().for_job() as lab:
+            (run := LabRun(lab, _lane(config), started)).tell(untold)
+            run.end()
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    for url in config.stash[_URLS]:
+    if url := config.stash[_STARTED].get("url"):
         terminalreporter.write_line(f"The run is at {url}")
 
 

@@ -16,6 +16,7 @@ from appium_mcp.rules.approvals.service import Approvals
 from appium_mcp.rules.eviction import Eviction
 from appium_mcp.rules.history import History
 from appium_mcp.rules.history.screens import FailureScreens
+from appium_mcp.rules.history.service import DAY_SECONDS
 from appium_mcp.rules.hosts.links import HostLinks
 from appium_mcp.rules.hosts.streams import HostStreams
 from appium_mcp.rules.record.recorder import Traces
@@ -107,11 +108,12 @@ class Services:
         self.lab.on_end.append(self.traces.session_ended)
         self.history = History(store, self.lab, self.traces, settings.history_days, clock)
         self.failure_screens = FailureScreens(
-            store,
+            self.artifacts,
             self.lab,
             self.image_workers,
             self.traces.hidden_text,
             settings.history_screens,
+            settings.history_days * DAY_SECONDS,
             clock,
         )
         self.run_search = RunSearch(store, settings.history_days, clock)

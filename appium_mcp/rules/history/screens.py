@@ -1,8 +1,8 @@
 """The picture and the snapshot at a failure.
 
 They are taken within the failed call's turn, so they show what it met, but its caller does not wait
-for them. They have an allowance of their own: they take none of a caller's artifact space, and a
-full one does not stop them.
+for them. The archive lists them, and the artifact store keeps them in a space of their own: they
+take none of a caller's, and a full one does not stop them.
 """
 
 import asyncio
@@ -14,6 +14,9 @@ from dataclasses import dataclass, replace
 import structlog
 from pydantic import BaseModel
 
+from appium_mcp.artifacts import Artifacts
+from appium_mcp.artifacts.ledger import ID_PREFIX
+from appium_mcp.artifacts.records import save_record
 from appium_mcp.rules.history import keys
 from appium_mcp.rules.record.hidden_text import HiddenText, SessionMask
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -26,7 +29,7 @@ from appium_mcp_devices.screen.sources.nodes import State
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import OutcomeUnknown
-from appium_mcp_store import Store, StoreUnavailable
+from appium_mcp_store import StoreUnavailable
 
 MAX_SCREENS_OF_A_SESSION = 10
 MAX_PICTURE_BYTES = 48 * 1024
@@ -34,6 +37,7 @@ MAX_PICTURE_SIDE = 960
 CAPTURE_SECONDS = 4
 """The most that it delays the session's next call."""
 
+_NAME = "screen.json"
 _SHOWN_ON_SCREEN = frozenset(
     (
         ErrorCode.ELEMENT_NOT_FOUND,
@@ -61,12 +65,16 @@ class FailureScreen(BaseModel):
 
 @dataclass
 class FailureScreens:
-    store: Store
+    artifacts: Artifacts
     lab: Lab
     images: ImageWorkers
     hidden_text: HiddenText
     per_caller: int
+    kept_seconds: float
     clock: Callable[[], float]
+
+    def __post_init__(self) -> None:
+        self.store = self.artifacts.store
 
     def take(self, session: Session, failure: CallError) -> str | None:
         """The id that the screen will have if it is got. None if it could tell nothing."""
@@ -85,7 +93,7 @@ class FailureScreens:
                     await self._capture(session, screen)
             if screen.snapshot is not None or screen.picture:
                 await self._keep(session.record, screen_id, screen)
-        except StoreUnavailable:
+        except (CallError, StoreUnavailable):
             pass
         except Exception:
             log.exception("a failure's screen was not kept", session=session.id)
@@ -102,7 +110,12 @@ class FailureScreens:
 
     async def read(self, session: SessionRecord, screen_id: str) -> FailureScreen | None:
         (stored,) = await self.store.archive_values([_folder(session) + screen_id])
-        return FailureScreen.model_validate_json(stored) if stored else None
+        if stored and not stored.startswith(ID_PREFIX):  # Store format 2 had the screen itself.
+            return FailureScreen.model_validate_json(stored)
+        with suppress(CallError):
+            artifact = await self.artifacts.find(_space(session), stored or "")
+            return FailureScreen.model_validate_json(await self.artifacts.read(artifact))
+        return None
 
     async def _capture(self, session: Session, kept: FailureScreen) -> None:
         """Fills `kept` as it goes, so that a slow picture does not cost the snapshot."""
@@ -129,9 +142,17 @@ class FailureScreens:
         )
         going = [key for key in kept if key.startswith(folder)][MAX_SCREENS_OF_A_SESSION - 1 :]
         going += [key for key in kept if key not in going][self.per_caller - 1 :]
-        await self.store.commit(
-            {**dict.fromkeys(going), folder + screen_id: screen.model_dump_json()}
-        )
+        content, space = screen.model_dump_json().encode(), _space(session)
+        file = await save_record(self.artifacts.files, space, _NAME, content, self.kept_seconds)
+        their_files = await self.store.archive_values(going) if going else []
+        await self.store.commit({**dict.fromkeys(going), folder + screen_id: file.id})
+        for artifact_id in filter(None, their_files):
+            with suppress(CallError):
+                await self.artifacts.delete(space, artifact_id)
+
+
+def _space(session: SessionRecord) -> str:
+    return f"screens:{session.owner}"
 
 
 def _folder(session: SessionRecord) -> str:

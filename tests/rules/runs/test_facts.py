@@ -90,4 +90,3 @@ async def test_the_answer_stays_short_however_much_there_is(teams):
     reply = await teams.caller().call("appium_history", runId=run.id, test="pay")
     assert (reply.data["result"]["tries"], reply.data["facts"]["screen"]["more"]) == (12, 388)
     assert len(reply.text) < 4200  # About 1,400 tokens.
-    open("/tmp/runs_reply.txt", "w").write(reply.text)
