@@ -12,6 +12,7 @@ NAMES = (
     "watchers",
     "history",
     "history_search",
+    "run_search",
     "memory",
     "start",
     "sharing",

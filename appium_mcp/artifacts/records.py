@@ -1,4 +1,4 @@
-"""Files that the lab keeps as a record. Each has a space apart, where the old give way to the new."""
+"""Files that the lab keeps as a record. Each kind has a space apart, where the old give way."""
 
 from collections.abc import AsyncIterable
 from dataclasses import replace

@@ -150,17 +150,10 @@ class McpClient:
                 await asyncio.sleep((failed.retry_after_ms or 1000) / 1000)
         return await self.call(tool, arguments)
 
-    async def mark_result(
-        self,
-        session_id: str,
-        status: str,
-        reason: str,
-        name: str = "",
-        seconds: float | None = None,
-    ) -> None:
+    async def mark_result(self, session_id: str, status: str, reason: str, name: str = "") -> None:
         """As a suite does, through the WebDriver endpoint."""
         path = f"/wd/hub/session/{quote(session_id, safe='')}/execute/sync"
-        result = {"status": status, "reason": reason, "name": name, "seconds": seconds}
+        result = {"status": status, "reason": reason, "name": name}
         body = json.dumps({"script": "lab: result", "args": [result]}).encode()
         headers = _JSON | {"Authorization": f"Bearer {await self.fresh_token()}"}
         for _ in range(_RATE_LIMIT_TRIES):

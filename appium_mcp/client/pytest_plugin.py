@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from appium.webdriver import Remote
 
     from appium_mcp.client import Lab, Phone
-    from appium_mcp.client.pytest_run import LabRun
+    from appium_mcp.client.pytest_run import LabRun  # noqa: F401 - for the stash's key
 
 _PHONE = pytest.StashKey["Phone"]()
 _HOLD = pytest.StashKey[ExitStack]()

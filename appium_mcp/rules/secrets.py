@@ -259,14 +259,18 @@ class Secrets:
                 known[sealed] = await self._text_of(self.stored.open(sealed))
         return tuple(known.values())
 
-    async def rules_of_typed(self, notes: Notes) -> dict[str, frozenset[str] | None]:
+    async def rules_of_typed(self, notes: Notes) -> dict[str, list[str] | None]:
         """The `allow` of each secret that was typed, by its name."""
-        return {each.name: each.allow for each in map(self.stored.open, await notes.get(_NOTE) or ())}
+        return {
+            each.name: each.allow for each in map(self.stored.open, await notes.get(_NOTE) or ())
+        }
 
-    async def admit_all(self, typed: Mapping[str, frozenset[str] | None], owner: Owner) -> bool:
+    async def admit_all(self, typed: Mapping[str, list[str] | None], owner: Owner) -> bool:
         """By each one's rules as they are now, or as they were if it has been deleted."""
         for name, allow in typed.items():
-            if not (await self.stored.find(name) or Secret(name=name, allow=allow)).admits(owner.labels):
+            if not (await self.stored.find(name) or Secret(name=name, allow=allow)).admits(
+                owner.labels
+            ):
                 return False
         return True
 

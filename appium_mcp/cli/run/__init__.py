@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,13 +16,16 @@ from cyclopts import Parameter, validators
 from appium_mcp.cli.calls import reporting_errors
 from appium_mcp.cli.flags import Flag, Words
 from appium_mcp.cli.run.attempts import OWN_VARIABLES, RunSettings
-from appium_mcp.cli.run.builds import Build, builds_by_platform
+from appium_mcp.cli.run.builds import IN_THE_LAB, Build, builds_by_platform, with_builds_named
+from appium_mcp.cli.run.journal import Journal, Sharing
 from appium_mcp.cli.run.lab_client import LabClient
 from appium_mcp.cli.run.lanes import LaneRun, PhoneChoice, plan_lanes
 from appium_mcp.cli.run.progress import RunProgress
 from appium_mcp.cli.run.reports import junit_xml, report_html
+from appium_mcp.cli.run.reruns import unpassed_in
 from appium_mcp.cli.run.results import RunResults, hide_passwords
 from appium_mcp.cli.run.videos import VideoChoice
+from appium_mcp.client.ci import ci_facts
 from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import inert, note
 from appium_mcp.flows import javascript
@@ -43,12 +47,15 @@ def run(
     all_devices: Flag = False,
     allow_missing_devices: Flag = False,
     shards: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=500))] = None,
-    app: Annotated[list[Path] | None, Parameter(negative=())] = None,
+    app: Words = None,
     env: Annotated[Words, Parameter(name=("--env", "-e"))] = None,
     config: Path | None = None,
     include_tags: Words = None,
     exclude_tags: Words = None,
     retries: Annotated[int, _NotNegative] = 0,
+    rerun_failed: str | None = None,
+    hold_on_failure: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=3600))] = 0,
+    team: str | None = None,
     junit: Path | None = None,
     report: Path | None = None,
     video: VideoChoice = "never",
@@ -77,18 +84,23 @@ def run(
         allow_missing_devices: Skip the flows of a phone that is out of service, and do not fail the
             run for them.
         shards: Run each flow once, sharing the flows among this many phones.
-        app: An app to upload once and install on each phone. Repeat it for the other platform.
+        app: An app to upload once and install on each phone, or build:APP_ID@TAG. Repeat it for the
+            other platform.
         env: NAME=VALUE sets a variable.
         config: A file to use in place of the folder's config.yaml.
         include_tags: Run only flows with one of these tags, with commas between.
         exclude_tags: Leave out flows with one of these tags.
         retries: How often to try a failed flow again. One that then passes is called flaky.
+        rerun_failed: An earlier run's id or URL. Run only the flows that it did not pass.
+        hold_on_failure: Keep a failed flow's phone as it stands for this many seconds, for a
+            teammate to take over.
+        team: The team whose run this is, if you are in several.
         junit: A file to write JUnit XML to.
         report: A folder for index.html, and for the flows' screenshots and recordings.
         video: Record each attempt, and keep the video always or only on a failure.
         find_seconds: How long a step waits for its element.
         wait_seconds: How long to queue for each phone.
-        label: What the lab shows beside the phones that this run holds.
+        label: What the lab calls this run, and shows beside the phones that it holds.
         token_command: A shell command that prints a token, for those that expire. It runs again
             when needed.
         url: The server's URL, in place of APPIUM_MCP_URL.
@@ -103,7 +115,9 @@ def run(
         variables = _variables(env or ())
         if problems := [each for flow in workspace.flows for each in _unmet(flow, variables)]:
             raise UsageError("\n".join(dict.fromkeys(problems)))
-        builds, page = builds_by_platform(app or ()), report and report / "index.html"
+        named = [each for each in app or () if each.startswith(IN_THE_LAB)]
+        files = [Path(each) for each in app or () if each not in named]
+        builds, page = builds_by_platform(files), report and report / "index.html"
         for path in filter(None, (junit, page)):  # No earlier run's verdict may outlive this one.
             _write(path, None)
         lab = LabClient(read_environment(), url, token_command)
@@ -119,26 +133,31 @@ def run(
             workspace.capabilities,
             video,
         )
-        results = RunResults()
+        sharing = Sharing(label, team, hold_on_failure, ci_facts(os.environ))
+        plan, results = _Plan(workspace, choice, builds, named, rerun_failed), RunResults()
         try:
-            asyncio.run(_run_lanes(lab, choice, builds, workspace, settings, results))
+            asyncio.run(_run_lanes(lab, plan, settings, sharing, results))
         except asyncio.CancelledError:
             raise KeyboardInterrupt from None
         finally:
             _report(results, junit, page)
             asyncio.run(lab.connection.sign_out())
-        if not results.is_green:
+        if rerun_failed and not results.cases:
+            print("That run passed, so there is nothing to run again.")
+        elif not results.is_green:
             raise SystemExit(1)
 
 
-async def _run_lanes(
-    lab: LabClient,
-    choice: PhoneChoice,
-    builds: Mapping[str, Build],
-    workspace: Workspace,
-    settings: RunSettings,
-    results: RunResults,
-) -> None:
+@dataclass(frozen=True)
+class _Plan:
+    workspace: Workspace
+    choice: PhoneChoice
+    builds: Mapping[str, Build]
+    named_builds: Sequence[str]
+    rerun_failed: str | None
+
+
+def _stop_at_signals(lab: LabClient) -> None:
     this = asyncio.current_task()
     assert this
 
@@ -156,28 +175,59 @@ async def _run_lanes(
     for number in endings:
         with suppress(NotImplementedError):  # On Windows, asyncio cancels at Ctrl-C by itself.
             asyncio.get_running_loop().add_signal_handler(number, interrupt)
-    lanes = await plan_lanes(lab, choice, builds)
-    progress = RunProgress(len(lanes) * len(workspace.flows))
-    runs = [LaneRun(lab, lane, workspace.sequences, settings, progress) for lane in lanes]
+
+
+async def _run_lanes(
+    lab: LabClient, plan: _Plan, settings: RunSettings, sharing: Sharing, results: RunResults
+) -> None:
+    _stop_at_signals(lab)
+    sequences, progress = plan.workspace.sequences, RunProgress()
+    unpassed = plan.rerun_failed and await unpassed_in(lab, plan.rerun_failed, sequences)
+    if unpassed and not unpassed.cases:
+        return
+    builds = await with_builds_named(lab, plan.builds, plan.named_builds, sharing.team)
+    lanes, journal = await plan_lanes(lab, plan.choice, builds), Journal(lab, sharing, progress)
+    runs = []
+    for lane in lanes:
+        names = [each.name for each in lanes]
+        its_own = unpassed.among(sequences, lane.name, names) if unpassed else sequences
+        runs.append(LaneRun(lab, lane, its_own, settings, progress, journal))
+    results.cases = [case for each in runs for case in each.cases]
     platforms = {each.platform for lane in lanes for each in lane.phones if not each.missing}
     used = {platform: build for platform, build in builds.items() if platform in platforms}
     results.builds, why_unfinished = list(used.values()), "The run was interrupted."
+    journal.open(results.cases, may_grow=bool(plan.choice.shards))
     try:
         for build in results.builds:
-            build.artifact_id = await lab.upload(build.file, build.sha256)
+            build.artifact_id = build.artifact_id or await lab.upload(
+                build.file, build.sha256, sharing.team
+            )
         with progress.live:
-            async with asyncio.TaskGroup() as group:
-                for each in runs:
-                    group.create_task(each.run(used))
+            await _play(runs, used, journal)
+    except UsageError as error:
+        why_unfinished = str(error)
+        raise
     except CallError as error:
         why_unfinished = f"The app could not be uploaded. {error.message}"
         raise
     finally:
-        results.cases = [case for each in runs for case in each.cases]
         hide_passwords([attempt for case in results.cases for attempt in case.attempts])
         for each in runs:
             each.leave_out_the_rest(why_unfinished)
         results.cases += [case for each in runs for case in each.missed_shares()]
+        await journal.close()
+        results.url = journal.url
+
+
+async def _play(runs: Sequence[LaneRun], builds: Mapping[str, Build], journal: Journal) -> None:
+    """The lab starts the run while the phones start, and may still refuse it."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for each in runs:
+                group.create_task(each.run(builds))
+            await asyncio.shield(journal.started)
+    except* UsageError as refused:
+        raise refused.exceptions[0] from None
 
 
 def _read(
@@ -227,6 +277,8 @@ def _report(results: RunResults, junit: Path | None, page: Path | None) -> None:
     for build in results.builds:
         print(inert(f"Build {build}"))
     print(f"{results.summary}." + (f" The report is {page}." if page else ""))
+    if results.url:
+        print(inert(f"The run is at {results.url}"))
 
 
 def _write(path: Path, content: bytes | None) -> None:

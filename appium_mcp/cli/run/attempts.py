@@ -114,7 +114,7 @@ async def attempt_flow(
                 await fail_for_app(why)
             else:
                 attempt.ending = "passed"
-                await lab.mark(held, "passed", flow.name, seconds=time.monotonic() - attempt.began)
+                await lab.mark(held, "passed", flow.name)
                 await _read_log(aside, attempt.evidence)
     finally:
         attempt.seconds = time.monotonic() - attempt.began

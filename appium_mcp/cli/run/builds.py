@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from appium_mcp.app_files import read_identity
+from appium_mcp.cli.run.lab_client import LabClient
 from appium_mcp.client.errors import UsageError
 from appium_mcp.flows.flow import Flow
 from appium_mcp.flows.variables import EXPRESSION
 from appium_mcp_devices.capabilities.allowed import APP_ID
 
+IN_THE_LAB = "build:"
+_ONE_EACH = "--app takes one file for each platform."
 _PLATFORM_OF = dict.fromkeys((".apk", ".apks", ".aab"), "android") | {".ipa": "ios", ".zip": "ios"}
 
 
@@ -42,8 +45,34 @@ def builds_by_platform(apps: Sequence[Path]) -> dict[str, Build]:
             raise UsageError(f"--app: {app} must be a file ending in {', '.join(_PLATFORM_OF)}.")
     by_platform = {_PLATFORM_OF[app.suffix.lower()]: app for app in apps}
     if len(by_platform) < len(apps):
-        raise UsageError("--app takes one file for each platform.")
+        raise UsageError(_ONE_EACH)
     return {platform: _read(app) for platform, app in by_platform.items()}
+
+
+async def with_builds_named(
+    lab: LabClient, builds: Mapping[str, Build], names: Sequence[str], team: str | None
+) -> dict[str, Build]:
+    """Each name is settled once, so that a newer upload changes nothing during the run. It gives a
+    build for each platform that it names one for."""
+    found = dict(builds)
+    for name in names:
+        app_id, _, tag = name.removeprefix(IN_THE_LAB).partition("@")
+        asked = {"action": "builds", "appId": app_id, "tag": tag, "team": team}
+        listed = (await lab.call("appium_artifacts", asked)).data["builds"] if app_id else []
+        if not listed:
+            raise UsageError(
+                f"--app: you have no {name}. See `call appium_artifacts action=builds`."
+            )
+        if len({each.get("team") for each in listed}) > 1:
+            raise UsageError(f"--app: {name} names builds of several teams. Pass --team.")
+        for platform, newest in {each["platform"]: each for each in reversed(listed)}.items():
+            if platform in found:
+                raise UsageError(_ONE_EACH)
+            artifact = {"action": "get", "artifactId": newest["artifactId"]}
+            file = (await lab.call("appium_artifacts", artifact)).data
+            facts = file["sha256"], app_id, newest["version"], file["artifactId"]
+            found[platform] = Build(Path(file["name"]), *facts)
+    return found
 
 
 def _read(app: Path) -> Build:

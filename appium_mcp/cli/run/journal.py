@@ -72,6 +72,7 @@ class Journal:
     def open(self, cases: Sequence[Case], *, may_grow: bool) -> None:
         """With `may_grow`, a phone that misses its share adds a case at the very end."""
         self._unfinished, self._may_grow = len(cases), may_grow
+        self._progress.expect(len(cases))
         for case in cases:
             self._add(_Entry(case, _named(case)))
         self.started = asyncio.create_task(self._start())
@@ -115,7 +116,9 @@ class Journal:
     async def catch_up(self) -> None:
         await self._is_told.wait()
 
-    async def close(self, *, hurried: bool) -> None:
+    async def close(self) -> None:
+        this = asyncio.current_task()
+        hurried = this and this.cancelling()
         self._is_closing = True
         self._has_news.set()
         try:
@@ -188,10 +191,14 @@ class Journal:
         assert attempt
         try:
             packed = await asyncio.to_thread(lambda: bundle_of(case, attempt).pack())
-            await _once(send(lambda to: to.put(links[BUNDLE], [packed], len(packed)), repeatable=True))
+            await _once(
+                send(lambda to: to.put(links[BUNDLE], [packed], len(packed)), repeatable=True)
+            )
             if video := attempt.video:
                 size = video.stat().st_size
-                await _once(send(lambda to: to.put(links[VIDEO], _chunks(video), size), repeatable=True))
+                await _once(
+                    send(lambda to: to.put(links[VIDEO], _chunks(video), size), repeatable=True)
+                )
         except (CallError, OSError) as error:
             note(f"The run's page lacks evidence of {case.flow.name}. {error}")
 
@@ -203,7 +210,9 @@ class Journal:
 
     def _attempts(self, case: Case) -> Iterator[_Entry]:
         progress = self._cases.get(id(case), _Progress())
-        for attempt, session_id in [*zip(case.attempts, progress.sessions, strict=False)][progress.told :]:
+        for attempt, session_id in [*zip(case.attempts, progress.sessions, strict=False)][
+            progress.told :
+        ]:
             progress.told += 1
             told = {
                 "id": uuid.uuid4().hex[:12],

@@ -31,7 +31,7 @@ _LAPSE_SECONDS = 20
 """How long after this process is killed the lab takes back its places and phones."""
 _RENEW_SECONDS = 4
 _APPROVAL_POLL_SECONDS = 2
-_PARTING_SECONDS = 3
+PARTING_SECONDS = 3
 """A CI system kills a job a few seconds after it has asked it to stop."""
 _MAY_PASS = (ErrorCode.SESSION_QUOTA_EXCEEDED, ErrorCode.DEVICE_BUSY, ErrorCode.APPIUM_UNREACHABLE)
 _SESSION_GONE = (ErrorCode.SESSION_ENDED, ErrorCode.NOT_SESSION_OWNER, ErrorCode.CALLER_BLOCKED)
@@ -110,13 +110,15 @@ class LastingConnection:
         return McpClient(environment, self._url, with_screens=True)
 
 
-@dataclass(frozen=True)
+@dataclass
 class HeldPhone:
     session_id: str
     device: str
     platform: str
     app_id: str | None
     """Of the build that the create brought, as the driver tells it."""
+    is_on_hold: bool = False
+    """It is left to others, and so is not given back."""
 
 
 class LabClient:
@@ -163,13 +165,14 @@ class LabClient:
         """By flow. Only the order of a run rests on them, so a caller may lack the right to ask."""
         with suppress(CallError):
             reply = await self._call("appium_history", {"view": "tests", "limit": _MOST_TIMES})
-            return {each["test"]: each["seconds"] for each in reply.data["tests"]}
+            timed = (each for each in reversed(reply.data["tests"]) if "seconds" in each)
+            return {each["test"]: each["seconds"] for each in timed}
         return {}
 
-    async def upload(self, path: Path, sha256: str | None = None) -> str:
+    async def upload(self, path: Path, sha256: str | None = None, team: str | None = None) -> str:
         """`sha256` is what the reports will say of it."""
         stored = await self.connection.send(
-            lambda client: upload_file(client, path, path.name, sha256), repeatable=True
+            lambda client: upload_file(client, path, path.name, sha256, team=team), repeatable=True
         )
         if sha256 not in (None, stored["sha256"]):
             message = f"{path} changed while the run began. Let its build finish first."
@@ -185,11 +188,10 @@ class LabClient:
         status: Literal["running", "passed", "failed"],
         flow: str = "",
         reason: str = "",
-        seconds: float | None = None,
     ) -> None:
         """For the lab's history, where a flow that is left running makes a session interrupted."""
         sending = self.connection.send(
-            lambda client: client.mark_result(held.session_id, status, reason, flow, seconds),
+            lambda client: client.mark_result(held.session_id, status, reason, flow),
             repeatable=True,
         )
         try:
@@ -207,13 +209,20 @@ class LabClient:
                 await client.mark_result(held.session_id, "not run", "", untold[0])
                 untold.popleft()
                 # The first waits for the step that was cut short, as giving the phone back would.
-                deadline = min(deadline, time.monotonic() + _PARTING_SECONDS)
+                deadline = min(deadline, time.monotonic() + PARTING_SECONDS)
 
         untold = deque(flows)
         with suppress(CallError):
             await _to_the_end(self.connection.send(send, repeatable=True))
         if untold:
             note(f"The lab's history was not told of {len(untold)} flow(s) that were not run.")
+
+    async def leave_on_hold(self, held: HeldPhone, to: str, seconds: float) -> str:
+        """Gives the time until which it is held."""
+        offer = {"action": "hand_over", "to": to, "holdSeconds": seconds}
+        reply = await self._call(_SESSIONS, offer | {"sessionId": held.session_id})
+        held.is_on_hold = True
+        return str(reply.data["until"])
 
     async def still_holds(self, held: HeldPhone) -> bool:
         with suppress(CallError):
@@ -234,11 +243,13 @@ class LabClient:
         try:
             yield held
         except asyncio.CancelledError:  # Or the flows that had passed would speak for the run.
-            await self.mark(held, "running")
+            if not held.is_on_hold:
+                await self.mark(held, "running")
             raise
         finally:
             renewing.cancel()
-            await _to_the_end(self._give_back(held.session_id))
+            if not held.is_on_hold:
+                await _to_the_end(self._give_back(held.session_id))
 
     def _may_pass(self, error: CallError) -> bool:
         renewed = self.connection.can_renew_token and error.code == ErrorCode.INVALID_CREDENTIAL

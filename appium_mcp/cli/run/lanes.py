@@ -12,9 +12,9 @@ from functools import partial
 
 from appium_mcp.cli.run.attempts import RunSettings, attempt_flow
 from appium_mcp.cli.run.builds import Build, apps_under_test
+from appium_mcp.cli.run.journal import Journal
 from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
 from appium_mcp.cli.run.progress import RunProgress
-from appium_mcp.cli.run.journal import Journal
 from appium_mcp.cli.run.reruns import SHARE
 from appium_mcp.cli.run.results import Case
 from appium_mcp.client.connection import Json

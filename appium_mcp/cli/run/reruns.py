@@ -34,7 +34,9 @@ async def unpassed_in(lab: LabClient, run: str, sequences: Sequence[FlowSequence
         page = {"nextCursor": None}
         while "nextCursor" in page:
             asked = {"runId": run, "outcome": outcome, "limit": _AT_ONCE}
-            page = reply = (await lab.call("appium_history", asked | {"cursor": page["nextCursor"]})).data
+            page = reply = (
+                await lab.call("appium_history", asked | {"cursor": page["nextCursor"]})
+            ).data
             cases |= {(each["test"], each["lane"]) for each in reply["tests"]}
     if reply["run"]["outcome"] == "running":
         raise UsageError("--rerun-failed: that run is still going. Wait until it has ended.")
@@ -44,8 +46,13 @@ async def unpassed_in(lab: LabClient, run: str, sequences: Sequence[FlowSequence
             f"--rerun-failed: {len(absent)} of that run's failures, such as {absent[0]}, are not "
             "among these flows. Give the flows and the tags that it had."
         )
-    if reply["run"]["outcome"] not in ("passed", "flaky") and not {name for name, _ in cases} & known:
-        raise UsageError("--rerun-failed: that run did not pass, but none of its flows failed. Run them all.")
+    if (
+        reply["run"]["outcome"] not in ("passed", "flaky")
+        and not {name for name, _ in cases} & known
+    ):
+        raise UsageError(
+            "--rerun-failed: that run did not pass, but none of its flows failed. Run them all."
+        )
     return Unpassed({each for each in cases if each[0] in known})
 
 

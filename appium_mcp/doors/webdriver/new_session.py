@@ -9,13 +9,13 @@ import orjson
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
+from appium_mcp.doors.webdriver import results
 from appium_mcp.doors.webdriver.errors import late_error_body, value_response
 from appium_mcp.doors.webdriver.policy.capabilities import SuiteCapabilities, answered_capabilities
 from appium_mcp.rules.acquire.acquisition import MAX_WAIT_SECONDS, DeviceRequest
-from appium_mcp.doors.webdriver import results
 from appium_mcp.rules.runs.rows import Branch, CiUrl, Commit, Origin
-from appium_mcp.rules.teams import made_for
 from appium_mcp.rules.services import Services
+from appium_mcp.rules.teams import made_for
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.conventions import JSON_HEADERS
@@ -117,7 +117,9 @@ class NewSessions:
         if platform not in (Platform.ANDROID, Platform.IOS):
             raise CallError(ErrorCode.INVALID_ARGUMENTS, "'platformName' must be Android or iOS.")
         owner = services.admission.owner(call)
-        origin = Origin(label=options.run, **options.model_dump(include={"commit", "branch", "ci_url"}))
+        origin = Origin(
+            label=options.run, **options.model_dump(include={"commit", "branch", "ci_url"})
+        )
         if not options.run and (options.team or origin != Origin()):
             message = f"'{LAB_OPTIONS}': team, commit, branch and ciUrl describe a run. Add 'run'."
             raise CallError(ErrorCode.INVALID_ARGUMENTS, message)

@@ -7,16 +7,11 @@ from typing import Any
 import orjson
 from aiohttp import web
 
-from appium_mcp.doors.webdriver.errors import value_response
 from appium_mcp.doors.webdriver.matching import Matched
-from appium_mcp.doors.webdriver.policy.commands import RESULT
 from appium_mcp.rules.record import Recorded, Step
 from appium_mcp.rules.record.typed_steps import Alert, App, Back, SetValue, Tap, TypedStep
-from appium_mcp.rules.services import Services
 from appium_mcp.rules.use import ABOUT_TO_TYPE
-from appium_mcp_base.call import Call
-from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.session import Session
+from appium_mcp_base.errors import CallError
 from appium_mcp_devices.webdriver import element_id
 
 _FINDS = ("POST element", "POST elements")

@@ -38,7 +38,9 @@ class RunEvidence:
         """By the name of each file that the attempt is to have."""
         where = {"shelf": run.shelf, "space": _space(run), "keep": str(self._seconds(attempt))}
         return {
-            name: (await self.artifacts.sealed_upload(maker, where | {"id": each, "name": name})).url
+            name: (
+                await self.artifacts.sealed_upload(maker, where | {"id": each, "name": name})
+            ).url
             for name, each in ((BUNDLE, attempt.evidence), (VIDEO, attempt.video))
             if each
         }

@@ -1,4 +1,4 @@
-"""What the record shows about a failure. It names no cause, and leaves out what it does not show."""
+"""What the record shows about a failure. It names no cause, and guesses nothing."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -109,12 +109,16 @@ def _same_step(step: TraceStep, failed: Trace, passed: Trace) -> TraceStep | Non
     """A step in a loop is matched with the same time round."""
 
     def alike(trace: Trace) -> list[TraceStep]:
-        return [each for each in trace.steps if (each.where, each.title) == (step.where, step.title)]
+        return [
+            each for each in trace.steps if (each.where, each.title) == (step.where, step.title)
+        ]
 
     if failed.steps_left_out or passed.steps_left_out:
         return None
     time_round = next(at for at, each in enumerate(alike(failed)) if each is step)
-    return next((s for s in alike(passed)[time_round : time_round + 1] if s.status == "passed"), None)
+    return next(
+        (s for s in alike(passed)[time_round : time_round + 1] if s.status == "passed"), None
+    )
 
 
 def _lines(drawing: Drawing) -> Counter[str]:

@@ -130,12 +130,14 @@ class RunReporting:
         cutoff = rows.RUNS + time_part(self.search.oldest_kept())
         while old := await self.store.archive_keys(rows.RUNS, cutoff, 1):
             if run := await self.search.stored_run(old[0].removeprefix(rows.RUNS)):
-                while await self._remove_cases_of(run):
-                    await asyncio.sleep(0)  # SQLite answers without letting callers in.
+                await asyncio.sleep(0)  # SQLite answers without letting callers in.
+                if await self._remove_cases_of(run):
+                    continue
                 await self.store.commit({run.joined_by: None}, expect={run.joined_by: run.id})
                 await self.store.commit(dict.fromkeys(run.stored()))
 
     async def _remove_cases_of(self, run: Run) -> bool:
+        """Some of them. False once there are none."""
         folder = rows.CASES + run.id
         keys = await self.store.archive_keys(folder, folder + AFTER_ALL, _REMOVED_AT_ONCE)
         cases = await self.search.cases([key.removeprefix(rows.CASES) for key in keys])
@@ -179,16 +181,14 @@ class _Change:
         if not known and (number := sum(run.counts.values())) >= rows.MAX_CASES:
             message = f"A run has at most {rows.MAX_CASES:,} tests. Split it into several."
             raise CallError(ErrorCode.TOO_LARGE, message)
-        old = known or Case(
-            run_id=run.id, test=report.test, lane=report.lane, number=number
-        )
+        old = known or Case(run_id=run.id, test=report.test, lane=report.lane, number=number)
         if attempt and any(each.id == attempt.id for each in old.attempts):
             return
         case = self.cases[old.id] = _after(old, report)
         brought = [attempt.build] if attempt and attempt.build else []
         self.run = run.model_copy(
             update={
-                "counts": rows.recounted(run.counts, known and known.verdict, case.verdict),
+                "counts": rows.recounted(run.counts, old.verdict if known else None, case.verdict),
                 "builds": tuple(dict.fromkeys([*run.builds, *brought]))[-_MOST_BUILDS:],
             }
         )

@@ -103,7 +103,7 @@ class Attempt(Row, frozen=True):
     reason: str = ""
     evidence: str | None = None
     video: str | None = None
-    secrets: dict[str, frozenset[str] | None] | None = None
+    secrets: dict[str, list[str] | None] | None = None
     """With a video, the `allow` of each secret that had been typed. None if that is not known."""
 
     @property

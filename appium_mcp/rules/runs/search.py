@@ -70,7 +70,7 @@ class RunSearch:
 
     async def cases_of(self, run: Run, verdict: Verdict | None, window: Window) -> Page[Case]:
         folder, lowest = rows.order_of(run.id), rows.order_of(run.id, verdict)
-        # In a run that has ended, those that are left pending follow these, and were not run either.
+        # In a run that has ended, those left pending follow these, and were not run either.
         with_pending = verdict == "not run" and run.state != "running"
         below = min(lowest + AFTER_ALL, folder + (window.cursor or AFTER_ALL))
         lowest = rows.order_of(run.id, "pending") if with_pending else lowest

@@ -1,6 +1,14 @@
 """Taking, sharing and giving back devices."""
 
-from appium_mcp.tools.lab import devices, history, hosts, ios_preparation, reporting, sessions, tasks
+from appium_mcp.tools.lab import (
+    devices,
+    history,
+    hosts,
+    ios_preparation,
+    reporting,
+    sessions,
+    tasks,
+)
 
 TOOLS = (
     sessions.SESSION_MANAGEMENT,

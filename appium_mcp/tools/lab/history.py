@@ -1,5 +1,5 @@
-"""appium_history: searching past and present sessions, as JSON or CSV, and reading one. Its views of
-runs and tests are in `runs`.
+"""appium_history: searching past and present sessions, as JSON or CSV, and reading one. Its views
+of runs and tests are in `runs`.
 
 Of another's steps, an admin sees only the outline.
 """
@@ -17,13 +17,13 @@ from pydantic import Field
 from appium_mcp.artifacts.recordings import saved_recordings
 from appium_mcp.rules.history import Entry, Query
 from appium_mcp.rules.history.entry import Outcome
-from appium_mcp.rules.runs.search import Window
-from appium_mcp.tools.lab import runs
 from appium_mcp.rules.history.keys import ID_PATTERN
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record.trace import StepCounts
+from appium_mcp.rules.runs.search import Window
 from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, standalone
 from appium_mcp.toolkit.tool import invalid
+from appium_mcp.tools.lab import runs
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.lab.sessions.ownership import DELETED, DETACHED, HANDED_OVER, not_owner
@@ -127,7 +127,9 @@ async def _of_runs(context: Context, args: HistoryArguments) -> runs.Json:
 def _only(args: HistoryArguments, asked: str, *taken: str) -> None:
     given = args.model_dump(exclude_defaults=True).keys()
     if others := sorted(given - {"view", "limit", "cursor", *taken}):
-        raise invalid(f"'{HistoryArguments.model_fields[others[0]].alias}' does not go with {asked}")
+        raise invalid(
+            f"'{HistoryArguments.model_fields[others[0]].alias}' does not go with {asked}"
+        )
 
 
 async def _search(context: Context, args: HistoryArguments) -> Result:
@@ -185,7 +187,9 @@ def _query(context: Context, args: HistoryArguments) -> Query:
         (each or "").strip() or None for each in (args.caller, args.device, args.label)
     )
     only_of = None if _is_admin(context) else context.owner.id
-    return Query(only_of, caller, device, label, since or 0, until, args.failed, args.outcome or None)
+    return Query(
+        only_of, caller, device, label, since or 0, until, args.failed, args.outcome or None
+    )
 
 
 def _time(name: str, given: str | None, now: float) -> float | None:

@@ -49,7 +49,7 @@ class RunArguments(Arguments):
     branch: Branch | None = None
     ci_url: CiUrl | None = None
     run_id: Name | None = None
-    results: Annotated[list[ResultArguments], Field(max_length=RESULTS_AT_ONCE)] = []
+    results: Annotated[tuple[ResultArguments, ...], Field(max_length=RESULTS_AT_ONCE)] = ()
     ended: bool = False
 
 
@@ -77,7 +77,9 @@ async def report(context: Context, args: RunArguments) -> Result:
             continue
         for kept in case.attempts:
             if kept.id == told.id and (told.has_evidence or told.has_video):
-                uploads[told.id] = await services.run_evidence.upload_links(context.identity, run, kept)
+                uploads[told.id] = await services.run_evidence.upload_links(
+                    context.identity, run, kept
+                )
     return Result.of({"runId": run.id, "uploads": uploads})
 
 

@@ -31,14 +31,18 @@ async def test_a_teammate_follows_the_link_to_the_step_the_phone_and_the_last_go
     builds = []
     for code, button in (b"good", "Sign in"), (b"bad", "Demo"):
         lab.clock.offset += 1
-        builds.append((await put(lab, "bot", *apk_with_manifest(DEMO, code), tags=["main"]))[1]["id"])
+        builds.append(
+            (await put(lab, "bot", *apk_with_manifest(DEMO, code), tags=["main"]))[1]["id"]
+        )
         ran = await shell.run("run", *flags, "-e", f"BUTTON={button}", **signed_in(lab), **GITHUB)
     assert ran.status == 1 and "is held as pay left it" in ran.out, ran
     found = await history(lab, runId=url_in(ran), test="pay", evidence=True)
     facts, first = found["facts"], lab.caller()
     assert {name: found["run"][name] for name in ON_MAIN} == ON_MAIN
     assert [facts[each]["build"]["artifactId"] for each in ("lastPassed", "firstFailed")] == builds
-    assert facts["step"].startswith("pay.yaml:5") and "Enter a username" in facts["screen"]["gone"][0]
+    assert (
+        facts["step"].startswith("pay.yaml:5") and "Enter a username" in facts["screen"]["gone"][0]
+    )
     async with lab.http.get(found["attempts"][0]["evidenceUrl"]) as response:
         assert Bundle.unpack(await response.read()).trace.failed_step.picture
     await lab.pass_time(30)  # Nobody renews it any more.
@@ -55,14 +59,21 @@ async def test_the_rest_goes_on_beside_a_held_phone_which_is_freed_in_time(lab):
     (failed_on, _), (passed_on, _) = ((phone, v) for (_, phone), v in agreed(ran).items())
     assert failed_on != passed_on and await in_the_lab(lab, ran) == agreed(ran)
     (held,) = (await history(lab, outcome="held"))["sessions"]
-    assert (held["device"], held["test"], lab.phones[failed_on].app.username) == (failed_on, "a", "ann")
+    assert (held["device"], held["test"], lab.phones[failed_on].app.username) == (
+        failed_on,
+        "a",
+        "ann",
+    )
     await lab.pass_time(61)
     assert not lab.appium.sessions
 
 
 @pytest.mark.promise(40)
 async def test_a_flow_that_passes_when_it_is_tried_again_is_flaky_everywhere(lab):
-    write("a.yaml", "- runFlow: {when: {notVisible: Enter a .*}, commands: [tapOn: Sign in, assertTrue: false]}")
+    write(
+        "a.yaml",
+        "- runFlow: {when: {notVisible: Enter .*}, commands: [tapOn: Sign in, assertTrue: false]}",
+    )
     ran = await run(lab, "a.yaml", "--device=ios-0", "--retries=1")
     assert ran.status == 0 and await in_the_lab(lab, ran) == {("a", "ios-0"): "flaky"}, ran
     assert (await history(lab, view="runs"))["runs"][0]["outcome"] == "flaky"
@@ -79,7 +90,10 @@ async def test_what_a_killed_run_had_printed_is_in_the_lab_and_the_rest_was_not_
     await process.wait()
     await lab.pass_time(60)
     found = await history(lab, runId=url)
-    assert (found["run"]["outcome"], found["run"]["counts"]) == ("interrupted", {"not run": 2, "passed": 1})
+    assert (found["run"]["outcome"], found["run"]["counts"]) == (
+        "interrupted",
+        {"not run": 2, "passed": 1},
+    )
 
 
 async def test_only_what_did_not_pass_is_run_again_and_where_it_failed(lab):
@@ -107,11 +121,17 @@ async def test_a_caller_in_two_teams_names_one_for_the_run_and_its_build(lab):
     Path("shop.apk").write_bytes(apk_with_manifest(DEMO)[1])
     ran = await run(lab, "a.yaml", "--app=shop.apk", "--team=bank")
     (build,) = (await history(lab, "second", runId=url_in(ran)))["run"]["builds"]
-    await lab.caller("second").call("appium_artifacts", action="get", artifactId=build["artifactId"])
+    await lab.caller("second").call(
+        "appium_artifacts", action="get", artifactId=build["artifactId"]
+    )
 
 
 async def test_a_lab_that_keeps_no_runs_still_plays_them(tmp_path):
-    async with running_lab(tmp_path / "other", toolsets="core,device,screen") as lab:
+    async with running_lab(
+        tmp_path / "other", auth={"tool_scopes": {"appium_runs": ["reports"]}}
+    ) as lab:
         write("a.yaml", "- launchApp")
         ran = await run(lab, "a.yaml", "--device=ios-0")
-    assert (ran.status, "keeps no record" in ran.err, "passed  a" in ran.out) == (0, True, True), ran
+    assert (ran.status, "keeps no record" in ran.err, "passed  a" in ran.out) == (0, True, True), (
+        ran
+    )

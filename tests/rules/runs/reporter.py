@@ -14,7 +14,9 @@ async def history(lab, who="first", **arguments):
 def bundle(ending, *labels, **failure):
     """Of an attempt whose one step saw these buttons."""
     parts = tuple(Part(role="button", box=(0, 0, 9, 9), label=each) for each in labels)
-    step = TraceStep(title="tapOn Pay", where="pay.yaml:3", status=ending, at=0, seconds=1, screen=0)
+    step = TraceStep(
+        title="tapOn Pay", where="pay.yaml:3", status=ending, at=0, seconds=1, screen=0
+    )
     trace = Trace(
         test="pay",
         device="phone",

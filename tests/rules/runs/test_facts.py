@@ -27,7 +27,9 @@ async def test_the_last_good_build_the_first_bad_one_and_what_changed_on_the_scr
     ]
     found = await facts(teams, runs[3])
     assert turn(found) == ("android", runs[1], runs[2])
-    assert [found[each]["build"]["artifactId"] for each in ("lastPassed", "firstFailed")] == builds[1:3]
+    assert [found[each]["build"]["artifactId"] for each in ("lastPassed", "firstFailed")] == builds[
+        1:3
+    ]
     assert found["screen"] == {"gone": ['button "Pay"'], "new": ['button "Buy"'], "passedOn": B}
     assert (found["step"], found["crashes"]) == ("pay.yaml:3: tapOn Pay", ["NPE"])
     assert not found.keys() & {"onlyOnDevice", "onlyOnOs", "passedOn"}

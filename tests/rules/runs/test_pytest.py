@@ -50,7 +50,12 @@ async def test_a_failure_is_held_for_the_team_and_what_never_ran_says_so(teams):
     gitlab = {"GITLAB_CI": "true", "CI_COMMIT_SHA": "abc1234", "GITHUB_ACTIONS": ""}
     said = await pytest_on(teams, "-x", "--lab-hold-on-failure=60", **gitlab)
     run, verdicts = await run_in(teams, said)
-    assert verdicts == {"fails": "failed", "after": "not run", "skipped": "skipped", "passes": "passed"}
+    assert verdicts == {
+        "fails": "failed",
+        "after": "not run",
+        "skipped": "skipped",
+        "passes": "passed",
+    }
     assert (run["outcome"], run["commit"]) == ("failed", "abc1234")
     (held,) = run["held"]
     found = await history(teams, runId=run["runId"], test=held["test"], evidence=True)

@@ -63,7 +63,9 @@ async def test_a_teammate_gets_the_failures_screen_and_no_secret_or_password(tea
     await mark(suite, "plain", "failed")
     field = {"strategy": "accessibility id", "sessionId": suite.session_id}
     await teams.caller("bot").call("appium_set_value", **field, selector="username", secret="PIN")
-    await teams.caller("bot").call("appium_set_value", **field, selector="password", text="hunter2x")
+    await teams.caller("bot").call(
+        "appium_set_value", **field, selector="password", text="hunter2x"
+    )
     await mark(suite, "typed", "failed", reason="Refused s3cret-pin and hunter2x")
     pictures = []
     for test in ("plain", "typed"):

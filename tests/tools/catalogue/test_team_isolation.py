@@ -21,12 +21,16 @@ async def shops(lab):
     """A failed run of the team shop, with its build, its evidence and its phone on hold."""
     await set_team(lab, "shop", SHOP)
     await set_team(lab, "bank", BANK)
-    await lab.services.secrets.stored.save(Secret(name="PIN", value="s3cret", allow=["key:bot", "key:first"]))
+    await lab.services.secrets.stored.save(
+        Secret(name="PIN", value="s3cret", allow=["key:bot", "key:first"])
+    )
     bot, artifact_id = lab.caller("bot"), await build(lab, b"one", "main")
     session_id = await bot.create(device="android-0", app=artifact_id)
     session = {"sessionId": session_id}
     await bot.call("appium_app_lifecycle", action="activate", id="com.example.demo", **session)
-    await bot.call("appium_set_value", strategy="text", selector="Password", secret="PIN", **session)
+    await bot.call(
+        "appium_set_value", strategy="text", selector="Password", secret="PIN", **session
+    )
     run = await Reporter.start(lab)
     await run.tried(session_id, "failed", TEST, evidence=bundle("failed", "Pay"), video=b"frames")
     offer = {"action": "hand_over", "to": "team:shop", "holdSeconds": 600}
@@ -34,7 +38,9 @@ async def shops(lab):
     await run.report({"test": TEST, "lane": "android", "held": True}, ended=True)
     found = await history(lab, runId=run.id, test=TEST, evidence=True)
     assert found["result"]["held"]["sessionId"] == session_id
-    return SimpleNamespace(run=run, build=artifact_id, session_id=session_id, **found["attempts"][0])
+    return SimpleNamespace(
+        run=run, build=artifact_id, session_id=session_id, **found["attempts"][0]
+    )
 
 
 async def status_of(lab, url):
@@ -110,9 +116,15 @@ async def test_a_video_is_only_for_those_whom_its_secrets_allow(lab, shops):
         answer = await lab.caller("tester").attempt("appium_artifacts", **asking)
         assert (answer.code is None) == (artifact.id == shops.build)
     await lab.services.secrets.stored.save(Secret(name="PIN", value="s3cret", allow=["role:qa"]))
-    assert ("videoUrl" in await links("tester"), "videoUrl" in await links("first")) == (True, False)
+    assert ("videoUrl" in await links("tester"), "videoUrl" in await links("first")) == (
+        True,
+        False,
+    )
     await lab.services.secrets.stored.delete("PIN")
-    assert ("videoUrl" in await links("tester"), "videoUrl" in await links("first")) == (False, True)
+    assert ("videoUrl" in await links("tester"), "videoUrl" in await links("first")) == (
+        False,
+        True,
+    )
 
 
 async def test_a_video_whose_secrets_are_not_known_is_its_makers_alone(lab, shops):

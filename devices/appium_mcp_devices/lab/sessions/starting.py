@@ -247,7 +247,9 @@ async def _start(
     record = record_of(lease, opened, lab.clock(), started_with=replayed, **facts)
     if build and build.source and build.sha256:
         app_id, version = build.app_id or record.app_id, build.version and build.version[:60]
-        started = StartedBuild(artifact_id=build.source, sha256=build.sha256, app_id=app_id, version=version)
+        started = StartedBuild(
+            artifact_id=build.source, sha256=build.sha256, app_id=app_id, version=version
+        )
         record = record.model_copy(update={"build": started})
     session = lab.drivers.session(record, device, fence)
     with _withdrawn_on_failure(lab, lease, record):
