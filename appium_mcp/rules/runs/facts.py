@@ -65,7 +65,7 @@ def os_of(attempt: Attempt) -> str:
 
 async def turn_of(search: RunSearch, run: Run, case: Case, failed: Attempt) -> Turn | None:
     """Among the runs before this one. Flows move between phones, so the platform's results are
-    taken together, unless this phone was already failing when another last passed."""
+    taken together, unless this phone failed in the very run in which another last passed."""
 
     async def on(device: str | None) -> tuple[Case | None, Case | None]:
         where = run.shelf, case.test, failed, device
@@ -77,10 +77,11 @@ async def turn_of(search: RunSearch, run: Run, case: Case, failed: Attempt) -> T
     passed, first = await on(None)
     if passed is None:
         return None
-    passed_here, first_here = await on(failed.device)
-    if first_here and first_here.run_id <= passed.run_id:
-        return Turn(failed.device, passed_here, first_here) if passed_here else None
-    return Turn(failed.platform, passed, first)
+    beside = await search.lanes_of(passed.run_id, case.test)
+    if not any(c.verdict == "failed" and c.last and c.last.device == failed.device for c in beside):
+        return Turn(failed.platform, passed, first)
+    passed, first = await on(failed.device)
+    return Turn(failed.device, passed, first) if passed else None
 
 
 async def spread_of(search: RunSearch, run: Run, lanes: list[Case], failed: Attempt) -> Spread:

@@ -39,6 +39,11 @@ class Report:
     reason: str = ""
     attempt: Attempt | None = None
 
+    @property
+    def is_a_result(self) -> bool:
+        """What was not run is no part of a test's record."""
+        return self.verdict not in ("pending", "not run")
+
 
 def attempt_in(session: SessionRecord, **facts: object) -> Attempt:
     """The phone and the build are as the lab knows them, whatever a reporter says."""
@@ -95,7 +100,7 @@ class RunReporting:
         """Gives each report's case. A suite's run goes on for as long as `session_id` does."""
         case_ids = [rows.case_id(run.id, each.test, each.lane) for each in reports]
         keys = [rows.RUNS + run.id, *{rows.CASES + each for each in case_ids}]
-        keys += {rows.key_of_test(run.shelf, r.test) for r in reports if r.verdict != "pending"}
+        keys += {rows.key_of_test(run.shelf, r.test) for r in reports if r.is_a_result}
         while True:
             texts = dict(zip(keys, await self.store.archive_values(keys), strict=True))
             change = _Change(texts, run.id)
@@ -192,7 +197,7 @@ class _Change:
                 "builds": tuple(dict.fromkeys([*run.builds, *brought]))[-_MOST_BUILDS:],
             }
         )
-        if report.verdict != "pending":
+        if report.is_a_result:
             test = self.tests.get(case.test) or Test(shelf=run.shelf, name=case.test)
             self.tests[case.test] = test.after(run, old.verdict, case)
 

@@ -171,7 +171,7 @@ class Test(Row, frozen=True):
     """By a digest of the commit, the build and the phone, for the latest of those."""
 
     def after(self, run: Run, was: Verdict, case: Case) -> "Test":
-        """With a case's verdict changed from `was`, to one that is not pending."""
+        """With a case's verdict changed from `was`, to a result."""
         recent = {each.run_id: each for each in self.recent}
         before = recent.get(run.id) or InRun(run_id=run.id, verdicts={})
         seconds, under, differed = self.seconds, dict(self.passed_under), before.differed

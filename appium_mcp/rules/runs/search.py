@@ -78,9 +78,9 @@ class RunSearch:
         ids, cursor = _paged([key.removeprefix(folder) for key in keys], window.limit)
         return Page(await self.cases([each[-_CASE_ID_LENGTH:] for each in ids]), cursor)
 
-    async def lanes_of(self, run: Run, test: str) -> list[Case]:
+    async def lanes_of(self, run_id: str, test: str) -> list[Case]:
         """The worst first."""
-        folder = rows.CASES + run.id + rows.digest(test)
+        folder = rows.CASES + run_id + rows.digest(test)
         keys = await self.store.archive_keys(folder, folder + AFTER_ALL, MAX_LANES)
         cases = await self._read(Case, keys)
         return sorted(cases, key=lambda each: (rows.VERDICTS.index(each.verdict), each.number))

@@ -13,7 +13,7 @@ from appium_mcp.rules.teams import made_for
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
 from appium_mcp.toolkit.tool import Name
 from appium_mcp.tools.lab.handing_over import MAX_HOLD_SECONDS
-from appium_mcp.tools.lab.runs import HOLDS, url_of
+from appium_mcp.tools.lab.runs import HOLDS
 from appium_mcp_base.run_limits import LONGEST_NAME, LONGEST_REASON, RESULTS_AT_ONCE
 from appium_mcp_devices.lab.sessions.ownership import not_owner
 from appium_mcp_devices.session_record import Notes
@@ -57,7 +57,8 @@ async def start(context: Context, args: RunArguments) -> Result:
     shelf = made_for(context.owner, args.team)
     origin = Origin(**args.model_dump(include=set(Origin.model_fields)))
     run = await context.services.run_reporting.start(context.owner, shelf, str(args.key), origin)
-    return Result.of({"runId": run.id, "url": url_of(context, run), "readBy": shelf})
+    url = run.url(context.services.public_url())
+    return Result.of({"runId": run.id, "url": url, "readBy": shelf})
 
 
 async def report(context: Context, args: RunArguments) -> Result:

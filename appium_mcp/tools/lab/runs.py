@@ -20,7 +20,7 @@ HOLDS = "held-for-tests/"
 """By a session that is held, the id of the case whose failure it shows."""
 SCREEN_TOOLS = ("appium_snapshot", "appium_screenshot")
 _OF_RUNS = ("running", "failed", "interrupted", "flaky", "passed", "skipped", HELD)
-_OF_TESTS = ("failed", "not run", "flaky", "skipped", "passed")
+_OF_TESTS = ("failed", "flaky", "skipped", "passed")
 # These keep a failure's facts within about 1,500 tokens.
 _LINES, _LINE_BYTES, _PHONES, _ATTEMPTS = 6, 70, 5, 3
 
@@ -68,7 +68,7 @@ async def held_sessions(context: Context) -> Json:
 
 
 async def one_run(context: Context, run_id: str, outcome: str | None, window: Window) -> Json:
-    require_one_of((*_OF_TESTS, HELD), outcome)
+    require_one_of((*_OF_TESTS, "not run", HELD), outcome)
     search = context.services.run_search
     run, holds = await search.run(context.owner, run_id), await _holds(context)
     if outcome == HELD:
@@ -86,7 +86,7 @@ async def one_result(
     """Without a device, that of the lane where it went worst."""
     services, owner = context.services, context.owner
     run = await services.run_search.run(owner, run_id)
-    lanes = await services.run_search.lanes_of(run, test)
+    lanes = await services.run_search.lanes_of(run.id, test)
     meant = [each for each in lanes if device in (None, each.lane)]
     meant += [each for each in lanes if each.last and each.last.device == device]
     if not meant:
@@ -103,10 +103,12 @@ async def one_result(
         for row, each in zip(attempts, shown, strict=True):
             row |= await services.run_evidence.links(context.identity, owner, run, each)
     own_holds = [each for each in holds if with_links or each[0].id == case.id]
-    reply = {"run": _run(context, run, own_holds), "result": _case(run, case, holds)}
+    reply: Json = {"run": _run(context, run, own_holds), "result": _case(run, case, holds)}
     failures = [each for each in case.attempts if each.ending == "failed"]
-    found = await _facts(context, run, case, lanes, failures[-1]) if failures else None
-    return reply | {"attempts": attempts} | _given(facts=found)
+    reply["attempts"] = attempts
+    if failures and case.verdict != "passed":
+        reply["facts"] = await _facts(context, run, case, lanes, failures[-1])
+    return reply
 
 
 def require_screens(context: Context) -> None:
@@ -118,10 +120,6 @@ def require_screens(context: Context) -> None:
 def require_one_of(outcomes: tuple[str, ...], outcome: str | None) -> None:
     if outcome and outcome not in outcomes:
         raise invalid(f"Here 'outcome' must be one of {', '.join(outcomes)}")
-
-
-def url_of(context: Context, run: Run) -> str:
-    return run.url(context.services.public_url())
 
 
 async def _facts(
@@ -199,7 +197,7 @@ def _run(context: Context, run: Run, holds: list[tuple[Case, Json]]) -> Json:
         counts[shown] = counts.get(shown, 0) + run.counts[verdict]
     return _given(
         runId=run.id,
-        url=url_of(context, run),
+        url=run.url(context.services.public_url()),
         label=run.origin.label,
         team=_team(run.shelf),
         caller=run.maker,

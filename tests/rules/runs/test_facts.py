@@ -42,6 +42,12 @@ async def test_a_phone_that_fails_alone_is_compared_with_itself(teams):
     assert turn(await facts(teams, runs[3])) == (A, runs[0], runs[1])
 
 
+async def test_a_failure_that_was_mended_on_another_phone_is_not_the_first(teams):
+    turns = ({A: "passed"}, {A: "failed"}, {B: "passed"}, {A: "failed"})
+    runs = [await ran(teams, each) for each in turns]
+    assert turn(await facts(teams, runs[3])) == ("android", runs[2], runs[3])
+
+
 async def test_a_pass_on_the_other_platform_is_no_last_pass(teams):
     await ran(teams, {IOS: "passed"})
     assert turn(await facts(teams, await ran(teams, {A: "failed"}))) == (None, None, None)
