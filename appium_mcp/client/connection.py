@@ -26,6 +26,7 @@ Json = dict[str, Any]
 _JSON = {"Content-Type": "application/json"}
 _INVALID_PARAMS = -32602
 _RATE_LIMIT_TRIES = 20
+_REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
 _LAB_IS_AWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
 
 
@@ -152,18 +153,35 @@ class McpClient:
 
     async def mark_result(self, session_id: str, status: str, reason: str, name: str = "") -> None:
         """As a suite does, through the WebDriver endpoint."""
-        path = f"/wd/hub/session/{quote(session_id, safe='')}/execute/sync"
         result = {"status": status, "reason": reason, "name": name}
-        body = json.dumps({"script": "lab: result", "args": [result]}).encode()
+        script = {"script": "lab: result", "args": [result]}
+        await self.command(session_id, "POST", "execute/sync", script)
+
+    async def command(
+        self, session_id: str, method: str, route: str, parameters: Json | None = None
+    ) -> Any:
+        """A WebDriver command's value. Raises CallFailed."""
+        path = f"/wd/hub/session/{quote(session_id, safe='')}/{route}".rstrip("/")
+        body = b"" if parameters is None else json.dumps(parameters).encode()
         headers = _JSON | {"Authorization": f"Bearer {await self.fresh_token()}"}
         for _ in range(_RATE_LIMIT_TRIES):
-            async with self._transport.request("POST", path, headers, body) as response:
-                if response.status != HTTPStatus.TOO_MANY_REQUESTS:
-                    break
+            async with self._transport.request(method, path, headers, body) as response:
+                answer = await response.read()
+            if response.status != HTTPStatus.TOO_MANY_REQUESTS:
+                break
             await asyncio.sleep(1)
-        if response.status != HTTPStatus.OK:
-            code = "unavailable" if response.status in _LAB_IS_AWAY else "not_allowed"
-            raise CallFailed(code, f"The server answered HTTP {response.status}.")
+        code = "unavailable" if response.status in _LAB_IS_AWAY else "not_allowed"
+        message = f"The server answered HTTP {response.status}."
+        match _parsed(answer):
+            case {"value": value} if response.status == HTTPStatus.OK:
+                return value
+            case {"value": {"error": str(name), "message": str(said)}}:
+                message = f"{message} {said}"
+                if name == "invalid session id":
+                    code = "session_ended"
+                elif response.status not in (*_LAB_IS_AWAY, *_REFUSALS):
+                    code = "device_error"
+        raise CallFailed(code, message)
 
     def take_exchanges(self) -> list[Json]:
         """What the calls since the last time sent to Appium and got back, masked by the server."""

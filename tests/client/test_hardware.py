@@ -18,7 +18,7 @@ from tests.support.lab import inventory_for, running_lab
 from tests.support.programs import ROOT
 
 NOT_JUDGED = {
-    "android": {"appium_mobile_device_control shake"},
+    "android": {"cheap reads", "appium_mobile_device_control shake"},
     "ios": {
         "appium_mobile_device_control open_notifications",
         "appium_mobile_device_control shake",

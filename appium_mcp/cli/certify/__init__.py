@@ -2,13 +2,15 @@
 
 import json
 import signal
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal
 
 from appium_mcp.cli.calls import reporting_errors
-from appium_mcp.cli.certify import device_steps, screen_steps, server_steps
+from appium_mcp.cli.certify import cheap_reads, device_steps, screen_steps, server_steps, timing
 from appium_mcp.cli.certify.phone import (
     APPS,
     Finding,
@@ -22,17 +24,26 @@ from appium_mcp.cli.certify.phone import (
     settings_id,
 )
 from appium_mcp.cli.certify.server_steps import SESSIONS, why_not_tried
-from appium_mcp.client.connection import McpClient
+from appium_mcp.cli.flags import Flag
+from appium_mcp.client.connection import Json, McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.terminal import note, print_table
 from appium_mcp.version import VERSION
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import ErrorCode
 
-STEPS = (*device_steps.APP_STEPS, *screen_steps.STEPS, *device_steps.STEPS, *server_steps.STEPS)
+TOOL_STEPS = (
+    *device_steps.APP_STEPS,
+    *screen_steps.STEPS,
+    *device_steps.STEPS,
+    *server_steps.STEPS,
+)
+STEPS = (*TOOL_STEPS, *cheap_reads.STEPS, *timing.STEPS)
 PATIENCE_SECONDS = 8
 _CREATE, _DELETE = f"{SESSIONS} create", f"{SESSIONS} delete"
 _ACTIONS_IN_A_ROW = 3  # The longest row sets the width of the table's first column.
+_COLD = {"appium:printPageSourceOnFindFailure": False}
+"""It is the drivers' default, and no warm session was asked for it."""
 _OUT_OF_REACH = frozenset(
     {ErrorCode.SESSION_ENDED, ErrorCode.UNAVAILABLE, ErrorCode.APPIUM_UNREACHABLE}
 )
@@ -49,15 +60,25 @@ class Certification:
         connection: McpClient,
         progress: Callable[[str], None],
         patience: float = PATIENCE_SECONDS,
+        *,
+        cold: bool = False,
     ) -> None:
         self.findings: list[Finding] = []
         self._phone = Phone(connection, patience)
         self._progress = progress
+        self._cold = cold
         self._lost = False
 
     @property
     def platform(self) -> str:
         return self._phone.platform
+
+    @property
+    def timings(self) -> list[Json]:
+        return [
+            {"command": command, "ms": [round(each * 1000) for each in seconds], "about": about}
+            for (command, about), seconds in self._phone.timings.items()
+        ]
 
     def run(self, device: str | None, platform: str | None, steps: Sequence[Step] = STEPS) -> None:
         """Raises CallFailed if it gets no device. Whatever happens later is in `findings`."""
@@ -89,9 +110,11 @@ class Certification:
                 phones = [each for each in listed if each["platform"] in {"android", "ios"}]
                 free = [each for each in phones if each["state"] == "free"]
                 platform = next((each["platform"] for each in free or phones), "android")
-            wanted = {"device": device, "platform": platform, "label": "certify"}
+            wanted: Json = {"device": device, "platform": platform, "label": "certify"}
+            wanted["capabilities"] = _COLD if self._cold else None
             self._progress("Taking a device. A first start on an iPhone can take minutes.")
-            created = phone.data(SESSIONS, "create", **{k: v for k, v in wanted.items() if v})
+            with phone.timed("new session", "Cold" if self._cold else "Warm, if one waited"):
+                created = phone.data(SESSIONS, "create", **{k: v for k, v in wanted.items() if v})
         except StepEnded as ended:
             raise CallFailed("not_allowed", f"{ended} Use a key that has appium:use.") from None
         if "sessionId" not in created:
@@ -174,10 +197,11 @@ def certify(
     /,
     *,
     platform: Literal["android", "ios"] | None = None,
+    cold: Flag = False,
     record: Path | None = None,
     url: str | None = None,
 ) -> None:
-    """Try every tool on a device's Settings app, and print what works.
+    """Try every tool on a device's Settings app, and print what works and how fast.
 
     Reads APPIUM_MCP_URL and APPIUM_MCP_TOKEN. It changes nothing that it cannot put back. Exits
     with 0, with 1 if anything fails, or with 2 if the command line is wrong.
@@ -187,6 +211,7 @@ def certify(
     Args:
         device: A name, udid or tag. By default, the first free phone.
         platform: Take a phone of this platform.
+        cold: Start a driver session even if a warm one waits, so that its start is timed.
         record: Write the exchanges with Appium to this file, with serials and text masked.
         url: The server's URL, in place of APPIUM_MCP_URL.
     """
@@ -196,12 +221,13 @@ def certify(
         if record and (record.is_dir() or not record.parent.is_dir()):
             raise UsageError(f"--record: {record} is not a file in a folder that exists.")
         connection = McpClient(read_environment(), url, keep_exchanges=record is not None)
-        certification = Certification(connection, note)
+        certification = Certification(connection, note, cold=cold)
         try:
             certification.run(device, platform)
         finally:
             if certification.findings:
                 _print(certification.findings)
+                _print_timings(certification.timings)
                 if record:
                     _write_record(record, certification)
     if any(finding.verdict is Verdict.FAILS for finding in certification.findings):
@@ -215,13 +241,23 @@ def _print(findings: list[Finding]) -> None:
     print("\n" + ", ".join(f"{verdict.value}: {counts[verdict]}" for verdict in Verdict))
 
 
+def _print_timings(timings: list[Json]) -> None:
+    rows = (
+        (command, f"{statistics.median(ms):.0f}", f"{min(ms)} to {max(ms)}" * (len(ms) > 1), about)
+        for command, ms, about in map(itemgetter("command", "ms", "about"), timings)
+    )
+    print()
+    print_table(("command", "ms", "range", "about"), rows)
+
+
 def _write_record(path: Path, certification: Certification) -> None:
     """The table's details stay out, since they quote the screen."""
     steps = [
         {"step": each.name, "result": each.verdict.value, "exchanges": each.exchanges}
         for each in certification.findings
     ]
-    content = {"version": VERSION, "platform": certification.platform, "steps": steps}
+    content: Json = {"version": VERSION, "platform": certification.platform, "steps": steps}
+    content["timings"] = certification.timings
     try:
         path.write_text(json.dumps(content, indent=1) + "\n")
     except OSError as error:

@@ -5,7 +5,8 @@ Steps find their way in the system's Settings app, in any language, without touc
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from itertools import pairwise
@@ -44,6 +45,8 @@ class Phone:
         self.last_change = ""
         """The reply to the latest call that was to have an effect."""
         self.undoings: list[Callable[[], object]] = []
+        self.timings: dict[tuple[str, str], list[float]] = {}
+        """In seconds, by the command and what it was about."""
         self._patience = patience
         self._schemas = {each["name"]: each["inputSchema"] for each in blocking(connection.tools())}
         self.offered = [
@@ -81,6 +84,24 @@ class Phone:
     def do(self, tool: str, action: str | None = None, /, **arguments: Any) -> str:
         self.last_change = self.text(tool, action, **arguments)
         return self.last_change
+
+    def send(self, method: str, route: str, parameters: Json | None = None) -> Any:
+        """One WebDriver command, with none of what a tool does around it."""
+        try:
+            return blocking(
+                self.connection.command(str(self.session_id), method, route, parameters)
+            )
+        except CallFailed as failed:
+            raise ToolFailed(f"{method} /{route}", failed) from None
+
+    def mobile(self, name: str, arguments: Json) -> Any:
+        return self.send("POST", "execute/sync", {"script": f"mobile: {name}", "args": [arguments]})
+
+    @contextmanager
+    def timed(self, command: str, about: str = "") -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.timings.setdefault((command, about), []).append(time.perf_counter() - began)
 
     def afterwards(self, tool: str, action: str | None = None, /, **arguments: Any) -> None:
         """Call this when the step ends, however it ends. Ask before making the change."""

@@ -116,7 +116,7 @@ def batch(phone: Phone) -> None:
     require(row.title in reply.partition("[1]")[2], "a snapshot as the second step", reply)
 
 
-def _open_topic(phone: Phone) -> set[str]:
+def open_topic(phone: Phone) -> set[str]:
     """Returns what the first page said."""
     row = first_topic(phone)
     before = shown(phone)
@@ -127,12 +127,12 @@ def _open_topic(phone: Phone) -> set[str]:
 
 @step(GESTURE, "tap")
 def tap(phone: Phone) -> None:
-    _open_topic(phone)
+    open_topic(phone)
 
 
 @step(GESTURE, "back")
 def back(phone: Phone) -> None:
-    first_page = _open_topic(phone)
+    first_page = open_topic(phone)
     phone.do(GESTURE, "back")
     phone.expect(
         lambda: len(shown(phone) & first_page) > len(first_page) / 2, "the first page is not back"
@@ -151,11 +151,16 @@ def _moving_the_list(tool: str, action: str | None, how: Callable[[int, int], An
     return Step(tool, (action,) if action else (), run)
 
 
-def _finger_moving_up(width: int, height: int) -> dict[str, Any]:
+def finger_moving_up(width: int, height: int) -> dict[str, Any]:
+    move = {"type": "pointerMove", "x": width // 2, "y": height * 4 // 10, "duration": 600}
+    return touching(width // 2, height * 7 // 10, move)
+
+
+def touching(x: int, y: int, *meanwhile: dict[str, Any]) -> dict[str, Any]:
     moves = [
-        {"type": "pointerMove", "x": width // 2, "y": height * 7 // 10, "duration": 0},
+        {"type": "pointerMove", "x": x, "y": y, "duration": 0},
         {"type": "pointerDown", "button": 0},
-        {"type": "pointerMove", "x": width // 2, "y": height * 4 // 10, "duration": 600},
+        *meanwhile,
         {"type": "pointerUp", "button": 0},
     ]
     finger = {"type": "pointer", "id": "finger", "parameters": {"pointerType": "touch"}}
@@ -240,7 +245,7 @@ STEPS = (
     *(locators, batch, tap, back),
     _moving_the_list(GESTURE, "scroll", lambda *size: {"direction": "down"}),
     _moving_the_list(GESTURE, "swipe", lambda *size: {"direction": "up"}),
-    _moving_the_list("appium_perform_actions", None, _finger_moving_up),
+    _moving_the_list("appium_perform_actions", None, finger_moving_up),
     *(scroll_to_element, drag_and_drop, set_value, active_element, keyboard),
     _on_the_search_field("double_tap"),
     _on_the_search_field("long_press"),

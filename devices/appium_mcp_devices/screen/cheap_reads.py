@@ -17,6 +17,8 @@ from appium_mcp_devices.screen.sources.parsing import tree_of
 from appium_mcp_devices.screen.touch_points import Reachable, reach
 
 COSTLY_ATTRIBUTES = ("visible", "accessible")
+CHEAP_SOURCE = {"format": "xml", "excludedAttributes": ",".join(COSTLY_ATTRIBUTES)}
+"""The arguments of `mobile: source`."""
 
 
 def as_if_read_cheaply(screen: Screen) -> Screen:

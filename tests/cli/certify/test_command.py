@@ -23,12 +23,14 @@ async def test_a_sound_phone_passes_and_its_record_tells_nothing_private(lab):
     assert re.search(r"^appium_mobile_device_control shake +not supported here ", ran.out, re.M)
     assert re.search(r"^appium_app_lifecycle clear +not tried +An app's data", ran.out, re.M)
     assert (await lab.caller().device("android-0"))["state"] == "free"
+    assert re.search(r"^source +\d+ +\d+ to \d+ +\d+ nodes$", ran.out, re.M)
 
     record = Path("record.json").read_text()
     steps = {each["step"]: each["exchanges"] for each in json.loads(record)["steps"]}
     sources = [each for each in steps["appium_snapshot"] if each["request"] == "GET /source"]
     assert 'text="xxxxxx xxxxxxxx"' in sources[0]["answer"]
     assert 'bounds="[0,0][1080,2400]"' in sources[0]["answer"]
+    assert json.loads(record)["timings"][0]["command"] == "new session"
     private = ("android-0", "127.0.0.1", "ak_bot", "Battery", "wifi", "aHVudGVyMg", "12.34")
     assert [each for each in private if each in record] == []
 

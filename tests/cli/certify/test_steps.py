@@ -2,7 +2,7 @@
 
 import pytest
 
-from appium_mcp.cli.certify import STEPS, has_step
+from appium_mcp.cli.certify import TOOL_STEPS, has_step
 from appium_mcp.cli.certify.phone import Verdict, lines_of, operation, topics
 from appium_mcp.cli.certify.server_steps import why_not_tried
 from tests.cli.certify.runs import certify, with_verdict
@@ -17,7 +17,7 @@ def test_every_tool_has_a_step_or_a_reason_and_every_step_a_tool():
     named = [(tool.name, action) for tool, action in OPERATIONS]
     forgotten = [each for each in named if not has_step(*each) and not why_not_tried(*each)]
     assert forgotten == [], "Add a step or a reason in appium_mcp/cli/certify."
-    stepped = {name for step in STEPS for name in step.operations}
+    stepped = {name for step in TOOL_STEPS for name in step.operations}
     assert stepped <= {operation(*each) for each in named}
 
 

@@ -6,7 +6,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers.driver import Field, number_in
 from appium_mcp_devices.drivers.ios.phone import IosPhone
 from appium_mcp_devices.drivers.touches import COMMAND_KEY
-from appium_mcp_devices.screen.cheap_reads import COSTLY_ATTRIBUTES
+from appium_mcp_devices.screen.cheap_reads import CHEAP_SOURCE
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Node, State
@@ -27,8 +27,7 @@ class XCUITest(IosPhone):
     may_show_pages = False
 
     async def cheap_source(self) -> str:
-        asked = {"format": "xml", "excludedAttributes": ",".join(COSTLY_ATTRIBUTES)}
-        return str(await self.wire.mobile("source", asked, read=True))
+        return str(await self.wire.mobile("source", CHEAP_SOURCE, read=True))
 
     def state_attribute(self, node: Node, state: State) -> tuple[str, str | None]:
         if state is State.SELECTED:
