@@ -14,7 +14,7 @@ from benchmarks.calls import CALLERS, ROUNDS, Contender, one_round
 from benchmarks.load import Caller, open_http
 from benchmarks.rig import Rig, Service, key, phone_names, ratios, row
 from tests.standins.apps import unreadable_apk
-from tests.support.lab import inventory_for
+from tests.support.lab import REACTION_MS, inventory_for
 from tests.support.programs import running
 
 APP_MEGABYTES = 500
@@ -22,9 +22,17 @@ HOSTS = 200
 IDLE_SECONDS = 20
 
 
-def join(rig: Rig, server: Service, appium: Service, phones: list[str]) -> Service:
+def inventory(busy: Service, calm: Service, phones: list[str]) -> str:
+    """The first phone is the timed one. It has an Appium that downloads no app."""
+    return inventory_for(busy.origin, dict.fromkeys(phones[1:], "android")) + (
+        f'[servers.calm]\nurl = "{calm.origin}"\nattach = true\n[devices.{phones[0]}]\n'
+        f'server = "calm"\nplatform = "android"\nudid = "{phones[0]}"\n'
+    )
+
+
+def join(rig: Rig, server: Service, lent: str) -> Service:
     path = rig.folder / "host.toml"
-    path.write_text(inventory_for(appium.origin, dict.fromkeys(phones, "android")))
+    path.write_text(lent)
     command = [sys.executable, "-m", "appium_mcp", "join", server.origin, "--name=far"]
     variables = {"APPIUM_MCP_TOKEN": key(0), "APPIUM_MCP_HOME": str(rig.folder / "host")}
     joining = running([*command, f"--inventory={path}"], env=os.environ | variables, cwd=rig.folder)
@@ -89,9 +97,12 @@ async def slowdown(http: aiohttp.ClientSession, callers: list[Caller], mark: str
 
 async def one_link() -> None:
     with Rig() as rig:
-        appium, lent = rig.phones(2 * CALLERS), phone_names(CALLERS, first=CALLERS)
-        server = rig.server(appium, phone_names(CALLERS))
-        host = join(rig, server, appium, lent)
+        appiums, lent = [rig.phones(2 * CALLERS) for _ in range(2)], phone_names(CALLERS, CALLERS)
+        appiums[0].process.nice(10)  # A real one has a processor of its own.
+        server = rig.server_for(
+            inventory(*appiums, phone_names(CALLERS)), APPIUM_MCP_REACTION_MS=str(REACTION_MS)
+        )
+        host = join(rig, server, inventory(*appiums, lent))
         async with open_http() as http:
 
             def caller(number: int) -> Caller:

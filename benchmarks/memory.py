@@ -31,7 +31,7 @@ async def measure() -> None:
                 after.append(server.megabytes())
                 for group in groups:
                     await asyncio.gather(*(each.close_session() for each in group))
-    row("with 1,000 sessions", after[:1], " MB", "target: 200 MB")
+    row("with 1,000 sessions", after[:1], " MB", "target: 130 MB")
     note = " ".join(f"{each:.0f}" for each in after) + " MB, by the thousand sessions"
     row("end / start of 200,000 calls and 5,000 sessions", [after[-1] / after[0]], note=note)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -22,15 +23,28 @@ def note(text: str) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.cells import cell_len, set_cell_size
+
+    head, *body = ([inert(cell) for cell in row] for row in (headings, *rows))
+    lines = [head, *body] if any(head) else body
+    widths = [max(1, *map(cell_len, column)) for column in zip(*lines, strict=True)]
+    # A pipe has no width to wrap at.
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
+    if sum(widths) + 2 * len(widths) > room or not all("".join(row).isprintable() for row in lines):
+        _print_folded(head, body, room)
+    else:  # Rich takes seconds to lay out thousands of rows.
+        print("\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in lines))
+
+
+def _print_folded(headings: Sequence[str], rows: Iterable[Sequence[str]], width: int) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    columns = (Column(inert(each), overflow="fold") for each in headings)
+    columns = (Column(each, overflow="fold") for each in headings)
     table = Table(*columns, box=None, pad_edge=False, show_header=any(headings))
     for row in rows:
-        table.add_row(*map(inert, row))
-    # A pipe has no width to wrap at.
-    console = Console(markup=False, emoji=False, width=None if sys.stdout.isatty() else 10_000)
+        table.add_row(*row)
+    console = Console(markup=False, emoji=False, width=width)
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))

@@ -108,3 +108,9 @@ async def test_an_app_in_a_clouds_storage_is_allowed_by_prefix_and_only_on_slots
             for app in ("bs://f00d", "storage:filename=shop-1.apk"):
                 assert "'cloud#1'" in (await create_error(caller, app=app))["message"]
                 assert sent.pop()["appium:app"] == app
+
+
+async def test_an_app_is_sent_in_pieces_that_hold_up_no_other_caller(lab):
+    artifacts = lab.services.artifacts
+    pieces = await artifacts.files.open(await artifacts.save("first", "big.apk", bytes(2**20)))
+    assert [len(piece) async for piece in pieces] == [2**18] * 4

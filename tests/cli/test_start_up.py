@@ -47,6 +47,18 @@ async def test_run_imports_only_what_playing_a_flow_needs():
     assert not set(ran.err.split()) & (SERVER_CODE - {"appium_mcp_devices", "lxml"} | {"jinja2"})
 
 
+@pytest.mark.slow
+async def test_run_builds_the_validators_of_only_the_commands_in_its_flows():
+    Path("flow.yaml").write_text("appId: com.example.demo\n---\n- inputText: hello\n")
+    script = (
+        "from appium_mcp.cli import build_app; from appium_mcp.flows.commands import COMMANDS;"
+        "build_app()(result_action='return_value');"
+        "print(*(name for name, each in COMMANDS.items() if each.options.__pydantic_complete__))"
+    )
+    ran = await run("run", "--check", "flow.yaml", command=[sys.executable, "-c", script])
+    assert ran.out.splitlines()[-1] == "inputText"
+
+
 @pytest.mark.parametrize("command", ["up", "call", "tools", "upload", "discover", "doctor"])
 def test_help_has_an_example(command, capsys):
     build_app([command]).help_print([command])

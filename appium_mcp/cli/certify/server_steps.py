@@ -52,10 +52,11 @@ _NOT_TRIED = {
         *("appium_hosts", "prepare_ios_simulator", "appium_prepare_ios_real_device"),
     ),
     "It needs a session started elsewhere.": (f"{SESSIONS} attach", f"{SESSIONS} detach"),
+    "It needs a second caller.": (f"{SESSIONS} hand_over", f"{SESSIONS} take_over"),
     "It does not reach the device.": (
         *(f"{SESSIONS} select", "select_device", "appium_task", "appium_artifacts"),
         *("appium_approvals", "appium_documentation_query", "appium_skills"),
-        *("auth_personal_keys", "auth_keys", "auth_callers"),
+        *("auth_personal_keys", "auth_keys", "auth_callers", "auth_teams", "appium_runs"),
         *("auth_login", "auth_whoami", "auth_logout"),
     ),
 }
