@@ -32,8 +32,8 @@ export function download(url, name) {
 
 export function downloadButton({ artifactId, name }, label = "Download") {
   const start = async () => {
-    const { downloadUrl } = await call("appium_artifacts", { action: "get", artifactId });
-    download(downloadUrl, name);
+    const file = await call("appium_artifacts", { action: "get", artifactId });
+    download(file.downloadUrl, file.name);
   };
   return button(label, `download ${artifactId}`, start, {
     "aria-label": `Download ${name}`,

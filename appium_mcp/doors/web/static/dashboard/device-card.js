@@ -5,6 +5,7 @@ import { callerName, platformName, since } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 import { badge, button, simulatedBadge } from "../shared/parts.js";
 import { may } from "./account.js";
+import { takeOverButton, takerName } from "./handing-over.js";
 
 export const STATES = {
   free: ["Free", "good", "Ready to be taken."],
@@ -59,6 +60,8 @@ function story(device) {
     label && h("p.hint", null, label),
     (reason || !holder) && h("p.hint", null, reason ?? STATES[device.state][2]),
     device.host !== "localhost" && !device.simulated && h("p.hint", null, `On ${device.host}`),
+    device.onOfferToYou && badge("On offer to you", "accent"),
+    device.offeredTo && h("p.hint", null, `On offer to ${takerName(device.offeredTo)}`),
     draining && badge("Draining", "busy"),
     device.restricted && badge("Kept for others", "plain"),
   ];
@@ -100,6 +103,7 @@ function holderActions(device, lab) {
       may("appium_session_management.delete") && main("Give back", () => lab.giveBack(device)),
     ];
   }
+  if (device.onOfferToYou) return takeOverButton(sessionId, name, lab);
   if (device.restricted || !may("appium_session_management.create")) return null;
   if (waiter && may("appium_task.cancel")) {
     return main("Leave queue", () => lab.leaveQueue(waiter.taskId));

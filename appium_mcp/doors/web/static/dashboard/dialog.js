@@ -11,14 +11,18 @@ export async function confirm({ title, text, verb, reasonHint }) {
   const form = await openDialog(title, [
     h("p.lead", null, text),
     reasonHint && h("label.field", null, "Reason (optional)", reason),
-    h(
-      "div.actions",
-      null,
-      h("button.button", { type: "button", onclick: closeDialogs }, "Cancel"),
-      h("button.button.danger", null, verb),
-    ),
+    dialogActions(verb, "danger"),
   ]);
   return form && { reason: form.querySelector("input")?.value.trim() || undefined };
 }
 
 export const closeDialogs = () => document.querySelector("dialog")?.close();
+
+/** Cancel, and the button that submits a dialog's form. */
+export const dialogActions = (verb, tone = "primary") =>
+  h(
+    "div.actions",
+    null,
+    h("button.button", { type: "button", onclick: closeDialogs }, "Cancel"),
+    h("button.button", { class: tone }, verb),
+  );

@@ -1,6 +1,7 @@
 // The picture and the snapshot that the history took when a step failed.
 
 import { h, redraw } from "../shared/dom.js";
+import { bytesOf, paint } from "../shared/pictures.js";
 import { call } from "./account.js";
 import { Polled } from "./polled.js";
 
@@ -39,7 +40,7 @@ export class FailureScreens {
 }
 
 function kept({ image, snapshot, note }) {
-  const mounted = (canvas) => draw(canvas, image);
+  const mounted = (canvas) => paint(canvas, new Blob([bytesOf(image.data)]));
   return [
     note && h("p.hint", null, note),
     h(
@@ -49,12 +50,4 @@ function kept({ image, snapshot, note }) {
       snapshot && h("pre", null, snapshot),
     ),
   ];
-}
-
-/** The pages' security policy lets an <img> have only the server's own files. */
-async function draw(canvas, { data, mimeType }) {
-  const bytes = Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0));
-  const bitmap = await createImageBitmap(new Blob([bytes], { type: mimeType }));
-  [canvas.width, canvas.height] = [bitmap.width, bitmap.height];
-  canvas.getContext("2d").drawImage(bitmap, 0, 0);
 }

@@ -38,3 +38,6 @@ export function table(columns, rows) {
 
 export const meter = (share) =>
   h("span.meter", { "aria-hidden": true }, h("span", { style: { width: `${share * 100}%` } }));
+
+/** A cell's content, with a remark beneath it. */
+export const noted = (main, note) => h("div", null, main, h("span.note-below", null, note));

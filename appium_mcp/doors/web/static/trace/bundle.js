@@ -36,7 +36,7 @@
  * @property {Failure} [failure]
  * @property {number} [videoAt]
  *
- * @typedef {{ trace: Trace, picture: (name: string) => Promise<ImageBitmap> }} Bundle
+ * @typedef {{ trace: Trace, picture: (name: string) => Promise<Blob | HTMLImageElement> }} Bundle
  */
 
 const ENTRY = 0x04034b50;
@@ -51,7 +51,7 @@ export async function readBundle(zip) {
   const files = entriesOf(zip);
   if (!files.has("trace.json")) throw new Error("The evidence has no trace in it.");
   const trace = { steps: [], screens: [], log: [], ...(await files.get("trace.json")().json()) };
-  return { trace, picture: async (name) => createImageBitmap(await files.get(name)().blob()) };
+  return { trace, picture: (name) => files.get(name)().blob() };
 }
 
 /**

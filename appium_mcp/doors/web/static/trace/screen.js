@@ -1,10 +1,11 @@
 // A step's screen: a drawing of its tree with the target marked, or its picture.
 
 import { h } from "../shared/dom.js";
+import { paint } from "../shared/pictures.js";
 
 /** @import { Box, Drawing, Part } from "./bundle.js" */
 
-const WIDEST_FONT = 4.2; // In hundredths of the screen's shorter side.
+const LARGEST_FONT = 5; // In hundredths of the screen's shorter side.
 
 /**
  * @param {Drawing} drawing
@@ -32,7 +33,7 @@ export function drawnScreen(drawing, target) {
 function drawnPart({ role, box, label, value, states = [] }, drawing) {
   const unit = Math.min(drawing.width, drawing.height) / drawing.width;
   const fitting = (70 * (box[3] - box[1])) / drawing.width;
-  const style = { ...placed(box, drawing), fontSize: `${Math.min(WIDEST_FONT * unit, fitting)}cqw` };
+  const style = { ...placed(box, drawing), fontSize: `${Math.min(LARGEST_FONT * unit, fitting)}cqw` };
   const isField = role === "field";
   const text = isField ? value || label : [label, value].filter(Boolean).join(": ");
   const marks = [...states, isField && !value && "empty"].filter(Boolean).join(" ");
@@ -40,16 +41,11 @@ function drawnPart({ role, box, label, value, states = [] }, drawing) {
 }
 
 /**
- * The pages' security policy lets an <img> have only the server's own files.
  * @param {string} name
- * @param {(name: string) => Promise<ImageBitmap>} load
+ * @param {(name: string) => Promise<Blob | HTMLImageElement>} load
  */
 export function picturedScreen(name, load) {
-  const mounted = async (canvas) => {
-    const bitmap = await load(name);
-    [canvas.width, canvas.height] = [bitmap.width, bitmap.height];
-    canvas.getContext("2d").drawImage(bitmap, 0, 0);
-  };
+  const mounted = async (canvas) => paint(canvas, await load(name));
   const props = { key: name, role: "img", "aria-label": "A picture of the screen", mounted };
   return h("canvas.trace-screen", props);
 }

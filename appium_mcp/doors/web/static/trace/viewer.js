@@ -109,7 +109,7 @@ export class TraceViewer {
     return screens[steps.slice(index).find(hasOne)?.screen ?? lastScreen];
   }
 
-  #screenAt(index, { mayBePicture = true } = {}) {
+  #screenAt(index, { mayBePicture = false } = {}) {
     const [{ picture, target }, drawing] = [this.#trace.steps[index], this.#drawingAt(index)];
     if (picture && (mayBePicture || !drawing)) return picturedScreen(picture, this.#picture);
     return drawing ? drawnScreen(drawing, target) : h("span.trace-screen.blank", null);
@@ -120,18 +120,18 @@ export class TraceViewer {
       Math.abs(index - this.#index) <= FRAMES_AROUND &&
       this.#choice(
         index,
-        { "aria-label": `Screen of ${title}`, title },
+        { title },
         h("span.frame", { "aria-hidden": true }, this.#screenAt(index)),
-        h("span.hint", { "aria-hidden": true }, clock(at)),
+        h("span.hint", null, clock(at), h("span.unseen", null, ` ${title}`)),
       );
     return h("ol.filmstrip", { "aria-label": "Filmstrip" }, this.#trace.steps.map(frame));
   }
 
   /** Where the time went. The lists do the same for a keyboard. */
   #timeBar() {
-    const { steps, seconds } = this.#trace;
-    const start = steps[0].at;
-    const percent = (time) => `${(100 * time) / (seconds - start || 1)}%`;
+    const { steps } = this.#trace;
+    const [start, end] = [steps[0].at, Math.max(...steps.map(({ at, seconds }) => at + seconds))];
+    const percent = (time) => `${(100 * time) / (end - start || 1)}%`;
     const stretch = (step, index) =>
       h("span", {
         class: `${step.status}${index === this.#index ? " chosen" : ""}`,

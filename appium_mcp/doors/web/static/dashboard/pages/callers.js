@@ -4,7 +4,7 @@ import { badge, button, emptyState } from "../../shared/parts.js";
 import { announce, complain } from "../../shared/toasts.js";
 import { openDialog } from "../../shared/dialog.js";
 import { account, call } from "../account.js";
-import { closeDialogs, confirm } from "../dialog.js";
+import { confirm, dialogActions } from "../dialog.js";
 import { heading, table } from "../frame.js";
 import { PagedSearch } from "../paged-search.js";
 
@@ -40,12 +40,7 @@ export function callersPage({ signal }) {
     const field = h("input", { required: true, maxlength: 1100, spellcheck: "false" });
     const form = await openDialog("Block by id", [
       h("label.field", null, "Caller, as key:subject or oauth:issuer#subject", field),
-      h(
-        "div.actions",
-        null,
-        h("button.button", { type: "button", onclick: closeDialogs }, "Cancel"),
-        h("button.button.primary", null, "Continue"),
-      ),
+      dialogActions("Continue"),
     ]);
     const caller = form?.querySelector("input").value.trim();
     if (!caller) return;

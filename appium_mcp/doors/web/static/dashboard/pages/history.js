@@ -5,7 +5,7 @@ import { counted, moment, span } from "../../shared/format.js";
 import { button, emptyState } from "../../shared/parts.js";
 import { account } from "../account.js";
 import { sessionPath } from "../device-card.js";
-import { heading, table } from "../frame.js";
+import { heading, noted, table } from "../frame.js";
 import { HistorySearch } from "../history-search.js";
 import { endingOf, outcomeBadge, stepsOf } from "../outcome.js";
 
@@ -92,7 +92,6 @@ function results({ sessions, nextCursor }, { filters, isFirstPage }) {
 
 function row(session) {
   const { id, sessionId, label, device, host, caller, callerName, outcome } = session;
-  const noted = (main, note) => h("div", null, main, h("span.note-below", null, note));
   const link = h("a.strong", { href: `#/history/${id}` }, label || "No label");
   const cells = [
     noted(link, h("code", { title: sessionId }, sessionId.slice(0, 8))),

@@ -7,6 +7,7 @@ import { button, copy, emptyState, simulatedBadge } from "../../shared/parts.js"
 import { call, may } from "../account.js";
 import { FailureScreens } from "../failure-screens.js";
 import { heading } from "../frame.js";
+import { handOverButton } from "../handing-over.js";
 import { Polled } from "../polled.js";
 import { Timeline } from "../timeline.js";
 import { PastSession } from "./past-session.js";
@@ -54,6 +55,7 @@ export function sessionPage({ lab, id: sessionId, signal }) {
           back: BACK,
           actions: [
             button("Copy a link to watch", "share", share),
+            handOverButton(device, lab),
             may("appium_session_management.delete") &&
               button("Give back", `hold ${device.name}`, giveBack),
           ],
