@@ -57,7 +57,7 @@ async def test_a_teammate_installs_a_build_and_is_asked_before_data_is_erased(br
     await browser.sees("You hold no Android phone")
     await check_accessibility(browser)
 
-    await lab.caller().create(device="ios-0")
+    await lab.caller().create("ios")
     await lab.caller().create(device="android-1")
     await browser.click(install)
     await browser.sees("is installed on android-1")
