@@ -107,7 +107,7 @@ def _label(element: Element) -> str:
     """What only a screen reader says is left out, unless there is nothing else."""
     spoken = {node.description for node in element.label_nodes if node.description != node.text}
     drawn = [each for each in element.shown_labels if each not in spoken]
-    return " · ".join(drawn or element.shown_labels) or element.caption
+    return " · ".join(drawn) or element.node.hint or " · ".join(element.labels) or element.caption
 
 
 def timed_lines(lines: Sequence[Line], typed: SessionMask | None) -> list[tuple[float, str, str]]:

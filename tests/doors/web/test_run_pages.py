@@ -134,7 +134,7 @@ async def test_a_flaky_test_is_found_with_its_history_and_both_its_attempts(
     await browser.click("nightly")
     await look("It was not visible")
     await browser.click("Try 2 passed")
-    await browser.stops_seeing("It was not visible")
-    assert await browser.wait_for(CHOSEN) == "tapOn Sign in"
+    await browser.wait_for(f"{CHOSEN} === 'tapOn Sign in'")
+    assert not await browser.run("return document.querySelector('.trace .failed')")
     await browser.click("steady")
     await browser.wait_for(f"{CHOSEN} === 'launchApp'")

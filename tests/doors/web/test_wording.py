@@ -18,7 +18,7 @@ SOURCES = (
     "devices/appium_mcp_devices/lab",
     "devices/appium_mcp_devices/webdriver",
     "appium_mcp/artifacts/ledger.py",
-    "appium_mcp/rules/admit",
+    "appium_mcp/rules/admission.py",
     "appium_mcp/rules/use.py",
     "devices/appium_mcp_devices/interaction/values/typing.py",
     "devices/appium_mcp_devices/interaction/waiting.py",

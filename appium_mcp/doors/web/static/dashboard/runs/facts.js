@@ -25,7 +25,7 @@ import { buildName, commitName, dotted, osName, runPath } from "./words.js";
  * @param {Case} result
  * @param {Lab} lab
  */
-export function factsCard(facts, { test, device }, lab) {
+export function factsCard(facts, { test, device, verdict }, lab) {
   const { lastPassed, firstFailed, screen, comparedOn } = facts;
   const on = comparedOn ? ` on ${osName(comparedOn)}` : "";
   const seen = ({ runId, at, build, device: lane, ...source }) => [
@@ -38,7 +38,7 @@ export function factsCard(facts, { test, device }, lab) {
     lastPassed.build?.artifactId && installButton(lastPassed.build, lab, install),
   ];
   const known = [
-    [`Last passed${on}`, passed ?? "In no run that is kept"],
+    [`Last passed${on}`, passed ?? (verdict === "flaky" ? "In the same run" : "No pass is known")],
     ["First failed", firstFailed && seen(firstFailed)],
     ["Phones", phones(facts)],
     ["Against the last pass at this step", screen && difference(screen)],
