@@ -9,7 +9,7 @@ import asyncio
 import base64
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import structlog
 from pydantic import BaseModel
@@ -18,6 +18,7 @@ from appium_mcp.artifacts import Artifacts
 from appium_mcp.artifacts.ledger import ID_PREFIX
 from appium_mcp.artifacts.records import save_record
 from appium_mcp.rules.history import keys
+from appium_mcp.rules.record.drawings import masked_screen
 from appium_mcp.rules.record.hidden_text import HiddenText, SessionMask
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.commands.pictures import ImageWorkers
@@ -25,7 +26,6 @@ from appium_mcp_devices.interaction.capture import capture, compute
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.screen import rendering
 from appium_mcp_devices.screen.model import Screen
-from appium_mcp_devices.screen.sources.nodes import State
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import OutcomeUnknown
@@ -160,23 +160,7 @@ def _folder(session: SessionRecord) -> str:
 
 
 def _masked(screen: Screen, typed: SessionMask | None, *, has_secrets: bool) -> tuple[str, bool]:
-    """The snapshot, and whether a picture might show what it hides: a named secret, which the
-    driver's replies have bullets for, a password, or what a person typed in the live view."""
-    if not (has_secrets or typed):
-        return rendering.without_refs(screen), False
-    readable = _readable(screen)
-    withheld = bool(screen.unread) or (has_secrets and "•" in readable)
-    if typed is None:
-        return rendering.without_refs(screen), withheld
-    masked = replace(screen, elements=list(map(typed.element, screen.elements)))
-    withheld |= typed.text(_readable(masked)) != readable
-    return typed.text(rendering.without_refs(masked)), withheld
-
-
-def _readable(screen: Screen) -> str:
-    return "\n".join(
-        text
-        for element in screen.elements
-        if State.PASSWORD not in element.states
-        for text in (*element.shown_labels, element.value, element.node.error or "")
-    )
+    """The snapshot, and whether a picture might show what it hides."""
+    masked, withheld = masked_screen(screen, typed, has_secrets=has_secrets)
+    snapshot = rendering.without_refs(masked)
+    return typed.text(snapshot) if typed else snapshot, withheld

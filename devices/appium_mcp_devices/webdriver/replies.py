@@ -56,7 +56,11 @@ _AGENT_DEAD = re.compile(
 )
 _AGENT_STOPPED = "Appium's agent on the device has stopped."
 _START_ANEW = f"{_AGENT_STOPPED} Delete the session and create one."
-_ADVICE_FOR_PEOPLE = {_START_ANEW: f"{_AGENT_STOPPED} Give the device back and take it again."}
+_ANSWER_ALERT = "Answer it with appium_alert."
+_ADVICE_FOR_PEOPLE = {
+    _START_ANEW: f"{_AGENT_STOPPED} Give the device back and take it again.",
+    _ANSWER_ALERT: "Answer the alert first.",
+}
 
 _NO_CHROMEDRIVER = re.compile(r"No Chromedriver found|at least one Chromedriver executable")
 _GET_CHROMEDRIVER = (
@@ -79,7 +83,7 @@ _MEANINGS: dict[type[Exception], tuple[str, str]] = {
     w3c.InvalidArgumentException: (ErrorCode.INVALID_ARGUMENTS, "Correct the arguments."),
     w3c.UnknownMethodException: (ErrorCode.NOT_SUPPORTED, "This device's driver cannot do that."),
     w3c.InvalidSessionIdException: (ErrorCode.SESSION_ENDED, "Create a new session."),
-    w3c.UnexpectedAlertPresentException: (ErrorCode.DEVICE_ERROR, "Answer it with appium_alert."),
+    w3c.UnexpectedAlertPresentException: (ErrorCode.DEVICE_ERROR, _ANSWER_ALERT),
     w3c.TimeoutException: ("timeout", ""),
 }
 

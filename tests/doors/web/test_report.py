@@ -80,7 +80,8 @@ async def test_the_video_and_the_steps_follow_each_other(browser, lab):
     await browser.wait_for("return document.querySelector('video').readyState > 1")
     at_failure = await browser.wait_for(time)
     await click_frame(browser, "tapOn Sign in")
-    assert 0 < (at_tap := await browser.run(time)) < at_failure - 1
+    at_tap = await browser.run(time)
+    assert 0 < at_tap < at_failure - 1
     await click_frame(browser, "launchApp")
     await browser.run("document.querySelector('video').currentTime = arguments[0]", at_tap + 0.002)
     await browser.wait_for(f"{CHOSEN} === 'tapOn Sign in'")

@@ -136,5 +136,6 @@ async def test_a_flaky_test_is_found_with_its_history_and_both_its_attempts(
     await browser.click("Try 2 passed")
     await browser.wait_for(f"{CHOSEN} === 'tapOn Sign in'")
     assert not await browser.run("return document.querySelector('.trace .failed')")
+    await browser.run("scrollTo(0, document.body.scrollHeight)")
     await browser.click("steady")
     await browser.wait_for(f"{CHOSEN} === 'launchApp'")

@@ -1,10 +1,15 @@
 """Teams, their builds, and handing a phone over."""
 
+import io
+import plistlib
+import zipfile
+
 import pytest
+from PIL import Image
 
 from tests.doors.web.accessibility import check_accessibility
 from tests.rules.teams.conftest import SHOP, set_team
-from tests.rules.teams.test_builds import APP, build
+from tests.rules.teams.test_builds import APP, build, put
 from tests.support.lab import token, until
 
 pytestmark = [pytest.mark.real, pytest.mark.xdist_group("browser")]
@@ -71,6 +76,21 @@ async def test_a_teammate_installs_a_build_and_is_asked_before_data_is_erased(br
     await browser.click(install)
     await browser.click("Uninstall and install")
     await until(lambda: phone.build_of(APP).content and phone.builds[APP].version == 1)
+
+
+async def test_a_build_is_listed_with_its_version_and_its_own_icon(browser, lab):
+    icons = {"CFBundlePrimaryIcon": {"CFBundleIconFiles": ["Icon"]}}
+    info = {"CFBundleIdentifier": APP, "CFBundleShortVersionString": "4.2", "CFBundleIcons": icons}
+    Image.new("RGB", (60, 60), (200, 80, 10)).save(icon := io.BytesIO(), "PNG")
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as ipa:
+        ipa.writestr("Payload/App.app/Info.plist", plistlib.dumps(info))
+        ipa.writestr("Payload/App.app/Icon@2x.png", icon.getvalue())
+    await put(lab, "first", "shop.ipa", file.getvalue())
+    await browser.sign_in(f"{lab.origin}/#/builds", token("first"))
+    await browser.sees(f"{APP} 4.2")
+    pixel = "document.querySelector('canvas').getContext('2d').getImageData(9, 9, 1, 1).data"
+    await browser.wait_for("return document.querySelector('canvas').width < 300")
+    assert await browser.run(f"return [...{pixel}]") == [200, 80, 10, 255]
 
 
 async def test_a_session_is_offered_on_its_page_and_taken_on_the_devices_page(browser, lab):

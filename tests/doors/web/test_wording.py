@@ -25,6 +25,7 @@ SOURCES = (
 )
 # No page leaves out a session's id, or gives capabilities. A new phone's note is no error.
 NEVER_MET = (
+    "Answer it with appium_alert",  # People are told in other words.
     "You have none",
     "It is new to this lab",
     "This call needs a sessionId",
@@ -41,7 +42,7 @@ def sentences_in(path):
     nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
     parts = {node.value for node in nodes if isinstance(node, ast.Expr)}
     parts |= {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}
-    withheld = {node.value for node in nodes if is_for_agents(node)}
+    withheld = {part for node in nodes if is_for_agents(node) for part in ast.walk(node)}
     for node in nodes:
         if isinstance(node, ast.Constant | ast.JoinedStr) and node not in parts:
             pieces = getattr(node, "values", [node])
