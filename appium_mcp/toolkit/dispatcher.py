@@ -1,6 +1,5 @@
 """A tool call: admitted, given the caller's own session, its arguments parsed, and run."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,7 +23,6 @@ from appium_mcp_devices.screen.flow_selectors import STRATEGY
 from appium_mcp_devices.screen.rendering import NO_CHANGE
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import SessionRecord
-from appium_mcp_store import StoreUnavailable
 
 
 class Dispatcher:
@@ -140,14 +138,9 @@ class Dispatcher:
             session = replace(session, wire=session.wire.recorded(exchanges, session.device.udid))
         if not context.channel.wants_screens or context.call is not context.channel.call:
             return await self._perform(route, context, parsed, session)
-        glimpse = Glimpse(session)
-        result = await self._perform(
-            route, context, parsed, replace(session, on_screen=glimpse.saw)
-        )
-        with suppress(StoreUnavailable):  # The action has happened, so it must not fail now.
-            seen = await glimpse.facts(self._services.traces.hidden_text)
-            return replace(result, facts=result.facts | seen)
-        return replace(result, facts=result.facts | {"has_hidden_text": True})
+        glimpse = Glimpse(session, self._services.traces.hidden_text)
+        watched = replace(session, on_screen=glimpse.saw)
+        return await glimpse.told_with(self._perform(route, context, parsed, watched))
 
     async def _perform(
         self, route: Route, context: Context, parsed: Parsed, session: Session

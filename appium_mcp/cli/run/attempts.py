@@ -12,6 +12,7 @@ from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
 from appium_mcp.cli.run.results import LAB_AWAY, Attempt, Case, Evidence, hide_passwords
 from appium_mcp.cli.run.videos import Video, VideoChoice
 from appium_mcp.client.connection import Json
+from appium_mcp.evidence import Drawing
 from appium_mcp.flows.commands.command import FlowContext, FlowFiles
 from appium_mcp.flows.engine import Engine
 from appium_mcp.flows.flow import PHONE_LOST, Sighting, Step, StepFailed, StepResult, check_failed
@@ -140,6 +141,9 @@ async def _evidence(phone: FlowPhone) -> tuple[Evidence, Sighting]:
     with suppress(CallError):
         seen.add(snapshot := await phone.read("appium_snapshot"))
         evidence.snapshot = snapshot.text
+        if seen.screen and (drawing := Drawing.model_validate_json(seen.screen)).may_hide_text:
+            # Only the drawing has lost what a person typed in the live view.
+            evidence.snapshot = "\n".join(map(str, drawing.parts))
     evidence.crashes = await _read_log(phone, evidence)
     return evidence, seen
 

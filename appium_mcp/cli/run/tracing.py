@@ -68,32 +68,24 @@ def bundle_of(case: Case, attempt: Attempt) -> Bundle:
             LogLine(at=round(at - attempt.began, 3), level=level, text=mask.text(text))
             for at, level, text in attempt.evidence.log
         ),
-        failure=_failure(attempt, results, steps, list(screens)),
+        failure=_failure(attempt, results, steps),
         video_at=attempt.video_at if attempt.video else None,
     )
     return Bundle(trace, pictures)
 
 
-def _failure(
-    attempt: Attempt, results: list[StepResult], steps: list[TraceStep], screens: list[Drawing]
-) -> Failure | None:
+def _failure(attempt: Attempt, results: list[StepResult], steps: list[TraceStep]) -> Failure | None:
     if (failed := attempt.result.failure) is None:
         return None
     index = next(number for number, each in enumerate(results) if each is failed.result)
     nearest = failed.error.details.get("nearest") or ()
-    message = failed.error.cause if nearest else failed.error.message
-    snapshot, screen = attempt.evidence.snapshot, steps[index].screen
-    if screen is not None and screens[screen].may_hide_text:
-        # Only a drawing has lost what a person typed in the live view.
-        snapshot = "\n".join(map(str, screens[screen].parts))
-        nearest = [label for label in nearest if label in snapshot]
     return Failure(
-        message=message,
+        message=failed.error.cause if nearest else failed.error.message,
         code=failed.error.code,
         step=index,
         nearest=tuple(nearest),
         crashes=tuple(attempt.evidence.crashes),
-        snapshot=snapshot,
+        snapshot=attempt.evidence.snapshot,
         picture_is_withheld=bool(failed.result.seen.picture and not steps[index].picture),
     )
 

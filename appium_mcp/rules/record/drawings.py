@@ -5,19 +5,22 @@ it is in the history.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from appium_mcp.evidence import Drawing, Part
 from appium_mcp.rules.record.hidden_text import HiddenText, SessionMask
+from appium_mcp_base.errors import CallError
 from appium_mcp_base.masking import BULLET
-from appium_mcp_base.result import Facts
+from appium_mcp_base.result import Facts, Result
 from appium_mcp_devices.commands.logs import Line
 from appium_mcp_devices.interaction.capture import compute
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.sources.nodes import Role, State
 from appium_mcp_devices.session import Session
+from appium_mcp_store import StoreUnavailable
 
 MAX_PARTS = 300
 MAX_TEXT = 300
@@ -27,8 +30,8 @@ MAX_LINES, MAX_WARNINGS = 200, 100
 class Glimpse:
     """The screen on which a call acted on its target, or else the last one that it read."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, hidden_text: HiddenText) -> None:
+        self._session, self._hidden_text = session, hidden_text
         self._screen: Screen | None = None
         self._target: Element | None = None
         self._changes_sent = 0
@@ -39,8 +42,24 @@ class Glimpse:
             self._screen, self._target = screen, next(iter(targets), None)
             self._changes_sent = changes_sent
 
-    async def facts(self, hidden_text: HiddenText) -> Facts:
-        typed = await hidden_text.mask_for(self._session.record)
+    async def told_with(self, call: Awaitable[Result]) -> Result:
+        """Its failure goes into that trace too, and may quote the screen."""
+        try:
+            result = await call
+        except CallError as error:
+            with suppress(StoreUnavailable):
+                if typed := await self._hidden_text.mask_for(self._session.record):
+                    error.message, error.cause = typed.text(error.message), typed.text(error.cause)
+                    if nearest := error.details.get("nearest"):
+                        error.details = {**error.details, "nearest": [*map(typed.text, nearest)]}
+            raise
+        seen = Facts(has_hidden_text=True)
+        with suppress(StoreUnavailable):  # The action has happened, so it must not fail now.
+            seen = await self._facts()
+        return replace(result, facts=result.facts | seen)
+
+    async def _facts(self) -> Facts:
+        typed = await self._hidden_text.mask_for(self._session.record)
         has_secrets = await self._session.wire.has_secrets()
         facts = Facts(has_hidden_text=has_secrets or typed is not None)
         if (screen := self._screen) and (window := screen.tree.window):

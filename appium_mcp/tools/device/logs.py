@@ -54,6 +54,7 @@ async def read_log(context: Context, session: Session, args: LogArguments) -> Re
     if context.channel.wants_screens:
         typed = await context.services.traces.hidden_text.mask_for(session.record)
         facts["timed_log"] = await asyncio.to_thread(timed_lines, log.lines, typed)
+        facts["crashes"] = list(map(typed.text, crashes)) if typed else crashes
     return Result("\n".join([*crashes, told]), facts=facts)
 
 

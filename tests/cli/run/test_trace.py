@@ -1,5 +1,6 @@
 """What `run` keeps of each step."""
 
+import asyncio
 import base64
 import io
 import zipfile
@@ -11,9 +12,12 @@ from lxml import etree, html
 from appium_mcp.evidence import MAX_TRACE_BYTES, Bundle
 from appium_mcp_devices.simulated.phone import VIDEO
 from tests.cli.run.verdicts import QUICK, REPORTS
+from tests.doors.web.phones import live_link
 from tests.flows.conftest import SIGN_IN, run, write
+from tests.rules.history.reading import rows
 from tests.rules.secrets.test_typing import store
 from tests.support.faults import answer_with, ends_with, w3c_error
+from tests.support.lab import until
 
 PASSWORD = "Tr0ub4dor-3"
 
@@ -89,6 +93,28 @@ async def test_a_password_that_the_app_shows_or_logs_is_in_no_trace(lab, typed):
     assert "ub4dor" not in trace.model_dump_json() + Path("out/index.html").read_text()
     assert "Not •••" in trace.failure.snapshot and "Not •••" in trace.log[-1].text
     assert trace.failure.picture_is_withheld and not any(step.picture for step in trace.steps)
+
+
+@pytest.mark.slow
+@pytest.mark.promise(14)
+async def test_a_code_that_a_person_types_in_the_live_view_is_in_no_trace(lab):
+    phone = lab.phones["android-0"]
+
+    async def type_the_code():
+        await until(lambda: phone.focus == "username")
+        [session] = await rows(lab.caller("bot"))
+        link = await live_link(lab.caller("bot"), control=True, sessionId=session["sessionId"])
+        await lab.http.post(f"{link}/input", json={"kind": "text", "text": "482913"})
+        phone.write_log("I", "Shop", f"Got {phone.app.username}")
+
+    waiting = "- extendedWaitUntil: {visible: '[0-9]{6}', timeout: 20000}"
+    write("a.yaml", f"- tapOn: Username\n{waiting}\n- assertVisible: '482'")
+    flags = ("--device=android-0", "--find-seconds=1", *REPORTS)
+    ran, _ = await asyncio.gather(run(lab, "a.yaml", *flags), type_the_code())
+    trace = traces()["a"]
+    assert [step.status for step in trace.steps] == ["passed", "passed", "failed"]
+    assert "482913" not in trace.model_dump_json() + ran.out + Path("out/junit.xml").read_text()
+    assert trace.failure.picture_is_withheld and "Got ••••••" in trace.log[-1].text
 
 
 @pytest.mark.slow

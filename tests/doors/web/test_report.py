@@ -66,6 +66,17 @@ async def test_it_opens_at_the_failure_and_each_step_has_its_screen_and_log(
     assert await browser.run("return document.documentElement.scrollWidth") <= width
 
 
+async def test_a_crash_is_shown_at_the_step_that_met_it(browser, lab):
+    async def crash_at_a_tap(request):
+        if ends_with("/click")(request):
+            for line in ("FATAL EXCEPTION: main", "Process: com.example.demo, PID: 7", "Overflow"):
+                lab.phones["android-0"].write_log("E", "AndroidRuntime", line)
+
+    lab.appium.intercept = crash_at_a_tap
+    assert await open_report(browser, lab, "- launchApp\n- tapOn: Sign in") == "tapOn Sign in"
+    await browser.sees("CRASH of com.example.demo", "FATAL EXCEPTION: main")
+
+
 async def test_the_video_and_the_steps_follow_each_other(browser, lab):
     await open_report(browser, lab, SIGN_IN + "- assertVisible: Never", "--video=on-failure")
     await browser.click("Video")

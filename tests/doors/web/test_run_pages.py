@@ -4,11 +4,14 @@ import re
 from pathlib import Path
 
 import pytest
+from lxml import etree
 
 from appium_mcp_devices.simulated.demo import APP_ID
+from appium_mcp_devices.simulated.phone import VIDEO
 from tests.doors.web.accessibility import check_accessibility
 from tests.doors.web.test_report import CHOSEN, MARKED, click_frame
 from tests.flows.conftest import HEADER, SIGN_IN, run, write
+from tests.rules.runs.test_suites import joined, mark
 from tests.rules.teams.conftest import BANK, SHOP, set_team
 from tests.standins.apps import apk_with_manifest
 from tests.support.faults import ends_with
@@ -113,7 +116,9 @@ async def test_a_flaky_test_is_found_with_its_history_and_both_its_attempts(
         f"name: '{ODD_NAME}'\n{HEADER}",
     )
     write("flows/steady.yaml", "- launchApp")
-    await ci_run(lab, 1, "--retries=1", "--label=nightly")
+    await ci_run(
+        lab, 1, "--retries=1", "--label=nightly", "--video=on-failure", "--junit=junit.xml"
+    )
 
     await browser.set_window(width, 900, scheme)
     await browser.sign_in(f"{lab.origin}/#/tests", token("tester"))
@@ -132,10 +137,24 @@ async def test_a_flaky_test_is_found_with_its_history_and_both_its_attempts(
     await browser.go_to("#/runs?outcome=flaky")
     await look("1 flaky, 1 passed")
     await browser.click("nightly")
-    await look("It was not visible")
+    await look("It was not visible", "Download the video")
+    video = await browser.run("return document.querySelector('.trace a[download]').href")
+    assert await (await lab.http.get(video)).read() == VIDEO
     await browser.click("Try 2 passed")
     await browser.wait_for(f"{CHOSEN} === 'tapOn Sign in'")
     assert not await browser.run("return document.querySelector('.trace .failed')")
     await browser.run("scrollTo(0, document.body.scrollHeight)")
     await browser.click("steady")
     await browser.wait_for(f"{CHOSEN} === 'launchApp'")
+    await browser.visit(etree.parse("junit.xml").xpath("string(//*[@name='trace']/@value)"))
+    await browser.wait_for(f"{CHOSEN} === 'assertVisible Enter a .*'")
+
+
+async def test_a_suites_failed_test_has_its_picture(browser, lab):
+    suite, link = await joined(lab)
+    await mark(suite, "pays", "failed", reason="The basket was empty")
+    await lab.settle()
+    await browser.sign_in(link, token("first"))
+    await browser.wait_for("return document.querySelector('.trace-stage canvas')?.height > 600")
+    await browser.sees("Running", "The basket was empty")
+    await check_accessibility(browser)
