@@ -48,6 +48,13 @@ async def test_run_imports_only_what_playing_a_flow_needs():
 
 
 @pytest.mark.slow
+async def test_doctor_and_the_server_that_it_builds_import_nothing_for_what_is_not_in_use():
+    modules = set((await run("doctor", "--offline", command=SHOWING_MODULES)).err.split())
+    assert "appium_mcp.server.server" in modules
+    assert not modules & {"jinja2", "jwt", "jwcrypto", "PIL", "redis"}
+
+
+@pytest.mark.slow
 async def test_run_builds_the_validators_of_only_the_commands_in_its_flows():
     Path("flow.yaml").write_text("appId: com.example.demo\n---\n- inputText: hello\n")
     script = (

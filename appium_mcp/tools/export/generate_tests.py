@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 from functools import cache, partial
 from pprint import pformat
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import Field
 from pydantic.alias_generators import to_camel, to_snake
 
@@ -18,6 +17,9 @@ from appium_mcp.tools.export.maestro import MaestroExport
 from appium_mcp.tools.export.script import Gap, Line, Script, Secret
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.screen.wording import one_line
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 MAX_DESCRIBED_STEPS = 200
 _MOST_NAMED = 10
@@ -118,7 +120,9 @@ def export(script: Script, language: str, intentions: Sequence[str] = ()) -> str
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # Slow to import.
+
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=False,
