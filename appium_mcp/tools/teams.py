@@ -4,13 +4,15 @@ from typing import Annotated
 
 from pydantic import Field
 
+from appium_mcp.rules.teams import MAX_MEMBERS
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
 
 
 class TeamArguments(Arguments):
     name: str | None = None
     members: Annotated[
-        list[str] | None, Field(description="All of them: key:…, role:… or oauth:…#…")
+        list[str] | None,
+        Field(max_length=MAX_MEMBERS, description="All of them: key:…, role:… or oauth:…#…"),
     ] = None
     max_sessions: Annotated[int | None, Field(description="For the whole team; 0 is none")] = None
 

@@ -96,6 +96,14 @@ async def test_what_a_killed_run_had_printed_is_in_the_lab_and_the_rest_was_not_
     )
 
 
+async def test_a_teammate_can_watch_the_video_of_a_phone_that_has_gone_back(lab):
+    write("a.yaml", FAILS)
+    ran = await run(lab, "a.yaml", "--device=android-0", "--video=on-failure")
+    (attempt,) = (await history(lab, runId=url_in(ran), test="a", evidence=True))["attempts"]
+    async with lab.http.get(attempt["videoUrl"]) as response:
+        assert await response.read() == next(Path("flow-output").rglob("*.mp4")).read_bytes()
+
+
 async def test_only_what_did_not_pass_is_run_again_and_where_it_failed(lab):
     write("w/a.yaml", QUICK)
     write("w/b.yaml", "- runFlow: {when: {platform: iOS}, commands: [assertTrue: false]}\n" + QUICK)
