@@ -34,6 +34,7 @@ from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.commands.pictures import ImageWorkers
 from appium_mcp_devices.inventory.sources import InventoryFile, InventorySource
 from appium_mcp_devices.joining.hosts import JoinedHosts, WithJoinedHosts
+from appium_mcp_devices.lab.checkups import Checkups
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.lab.pool.queue import QueuePolicy
 from appium_mcp_devices.webdriver import Timeouts
@@ -82,6 +83,7 @@ class Services:
             enforce_ownership=auth.config.enforce_ownership,
             typed_secrets=self.secrets.typed_in,
         )
+        self.checkups = Checkups(self.lab, environment)
         self.tasks = Tasks(store, self.lab, clock)
         self.image_workers = ImageWorkers()
         self.teams = Teams(store)

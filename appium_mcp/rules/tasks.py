@@ -68,6 +68,11 @@ class Task(BaseModel, frozen=True):
         """Of a create that has succeeded."""
         return str(self.data["sessionId"]) if self.data else None
 
+    @property
+    def session_ids(self) -> list[str]:
+        made = self.data.get("sessions", [self.data]) if self.data else ()
+        return [each["sessionId"] for each in made]
+
     def ending_in(self, outcome: Result | CallError, now: float) -> "Task":
         if isinstance(outcome, CallError):
             status = _STATUS_OF_CODE.get(outcome.code, "failed")

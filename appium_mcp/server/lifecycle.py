@@ -26,6 +26,7 @@ def chores(services: Services) -> list[tuple[float, Chore]]:
     return [
         (1, services.store.sweep),
         *((1, chore) for chore in services.lab.chores),
+        (1, services.checkups.run_once),
         (1, services.eviction.evict_blocked),
         (1, services.eviction.evict_revoked),
         (1, services.hosts.drop_dead_links),

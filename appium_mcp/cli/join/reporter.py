@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from appium_mcp.version import VERSION
 from appium_mcp_base.http.host_link import PROTOCOL
-from appium_mcp_devices.inventory.discovery.android import battery_levels
+from appium_mcp_devices.health import read_through_adb
 from appium_mcp_devices.inventory.discovery.apple import find_xcrun
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import InventorySource
@@ -20,7 +20,7 @@ from appium_mcp_devices.joining.report import MAX_DEVICES, Offered, Report
 
 LOOK_SECONDS = 1
 REPEAT_SECONDS = 60
-"""An unchanged report is sent this often, with the batteries read anew."""
+"""An unchanged report is sent this often, with the phones' health read anew."""
 
 log = structlog.get_logger()
 
@@ -53,9 +53,10 @@ class Reporter:
             self._report = self._report.model_copy(update={"devices": self._offers(inventory)})
         if afresh:
             has_xcode = await find_xcrun(self._environment) is not None
-            levels = await battery_levels(self.devices.values(), self._environment)
+            read = await read_through_adb(self.devices.values(), self._environment)
+            health = {each.name: read[each] for each in self.devices.values() if each in read}
             self._report = self._report.model_copy(
-                update={"battery": levels, "has_xcode": has_xcode}
+                update={"health": health, "has_xcode": has_xcode}
             )
         return {"protocol": PROTOCOL, **self._report.model_dump(mode="json", exclude_defaults=True)}
 

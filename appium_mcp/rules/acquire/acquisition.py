@@ -1,7 +1,7 @@
 """A create, run as a task so that a caller who leaves leaks nothing and one who retries joins."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -61,6 +61,8 @@ class DeviceRequest:
     platform: Platform | None = None
     device: str | None = None
     """A name, a udid or a tag."""
+    together: Sequence[str] = ()
+    """Several at once, each a platform or as `device` is."""
     server: str | None = None
     """The name or the URL of one of the inventory's."""
     app: str | None = None
@@ -118,17 +120,15 @@ class Acquisition:
             if lapse_seconds:
                 await self.renewals.begin(owner.id, ticket, lapse_seconds)
             # Nothing may be awaited once the session exists: a failure then would leak it.
-            session = await self._lab.create(order, ticket, progress)
-            record = session.record
-            if order.wanted.device and not request.device:
-                used = partial(self.selections.forget, owner, record.platform, order.wanted.device)
+            sessions = await self._lab.create(order, ticket, progress)
+            record, chosen = sessions[0].record, order.wanted[0].device
+            if chosen and not (request.device or request.together):
+                used = partial(self.selections.forget, owner, record.platform, chosen)
                 self._lab.replica.spawn_retrying(used)
             ending.session_id, ending.device = record.id, record.device
-            facts = {"sessionId": record.id, "device": record.device}
-            data = {**facts, "platform": record.platform.value}
-            if request.app and record.app_id:
-                data["appId"] = record.app_id
-            return Result(describe(session), data, verified=True)
+            facts = [_facts_of(each.record, with_app=bool(request.app)) for each in sessions]
+            data = facts[0] | ({"sessions": facts} if request.together else {})
+            return Result("\n\n".join(map(describe, sessions)), data, verified=True)
 
         asked = fingerprint(call.tool, call.arguments)
         on_end = partial(self._admission.audit_task_end, ending) if request.detached else None
@@ -190,20 +190,31 @@ class Acquisition:
         named = requested.choices.get("platformName", "").lower()
         platform = request.platform or (Platform(named) if named in list(Platform) else None)
         device = request.device
-        if device is None and requested.udid is None:
+        if request.together and (device or requested.udid):
+            message = "Give `together`, or a `device` or udid, not both."
+            raise CallError(ErrorCode.INVALID_ARGUMENTS, message)
+        if not (device or requested.udid or request.together):
             device = await self.selections.recall(owner, platform)
-        if not (platform or device or requested.udid):
-            raise CallError(ErrorCode.INVALID_ARGUMENTS, "create needs `platform` or `device`.")
+            if not (platform or device):
+                raise CallError(ErrorCode.INVALID_ARGUMENTS, "create needs `platform` or `device`.")
+        wishes: list[tuple[Platform | None, str | None]] = [
+            (Platform(word), None) if word in list(Platform) else (platform, word)
+            for word in (each.strip().casefold() for each in request.together)
+        ]
+        wanted = [
+            DeviceFilter(
+                labels=owner.labels,
+                platform=kind,
+                device=name and name.strip(),
+                udid=requested.udid,
+                server=self._server_called(request.server),
+                version=requested.choices.get("platformVersion"),
+            )
+            for kind, name in wishes or [(platform, device)]
+        ]
         if apps := self._admission.fence_of(identity):
-            apps.check_create(platform, requested)
-        wanted = DeviceFilter(
-            labels=owner.labels,
-            platform=platform,
-            device=device and device.strip(),
-            udid=requested.udid,
-            server=self._server_called(request.server),
-            version=requested.choices.get("platformVersion"),
-        )
+            for each in wanted:
+                apps.check_create(each.platform, requested)
         order = Order(
             owner,
             wanted,
@@ -230,8 +241,9 @@ class Acquisition:
         )
 
     async def _with_app(self, order: Order, app: str) -> Order:
-        await self._builds.check(order.owner, app, order.wanted.platform)
-        wanted = self._on_slots(order.wanted) if is_cloud_app(app) else order.wanted
+        for platform in {each.platform for each in order.wanted}:
+            await self._builds.check(order.owner, app, platform)
+        wanted = list(map(self._on_slots, order.wanted)) if is_cloud_app(app) else order.wanted
         build = partial(self._builds.for_device, order.owner, app)
         return replace(order, wanted=wanted, build=build)
 
@@ -250,3 +262,8 @@ class Acquisition:
         if all(device.is_slot for device in suitable):
             return wanted
         return wanted.model_copy(update={"device": clouds[0]})
+
+
+def _facts_of(record: SessionRecord, *, with_app: bool) -> dict[str, object]:
+    facts = {"sessionId": record.id, "device": record.device, "platform": record.platform.value}
+    return {**facts, **({"appId": record.app_id} if with_app and record.app_id else {})}

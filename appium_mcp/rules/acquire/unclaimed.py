@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from appium_mcp.rules.tasks import Task, Tasks
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.lab.lab import Lab
+from appium_mcp_devices.lab.replica import numbered
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store, key_part
 
@@ -64,7 +65,7 @@ class Unclaimed:
             if (
                 task
                 and task.idempotency_key is None
-                and (not task.terminal or await self._unused_session(task))
+                and (not task.terminal or await self._unused_sessions(task))
                 and await self.store.commit({key: None}, expect={key: stored})
             ):
                 return task
@@ -84,14 +85,14 @@ class Unclaimed:
     async def give_up(self, task: Task) -> None:
         await self.tasks.cancel(task)
         task = await self.tasks.finished(task)  # It may have got its device just before.
-        if record := await self._unused_session(task):
+        for record in await self._unused_sessions(task):
             await self.lab.end(record, "its start was given up, and nobody came for it")
 
-    async def _unused_session(self, task: Task) -> SessionRecord | None:
-        """Its owner may have found it in the list of sessions and begun to use it."""
-        record = await self.lab.ownership.find(task.session_id) if task.session_id else None
-        is_unused = record and not await self.lab.activity.last_use(record.id)
-        return record if record and is_unused and record.lease_id == task.id else None
+    async def _unused_sessions(self, task: Task) -> list[SessionRecord]:
+        """None, if their owner has found one in the list of sessions and begun to use it."""
+        records = [await self.lab.ownership.find(each) for each in task.session_ids]
+        own = [each for each in records if each and numbered(each.lease_id, 0) == task.id]
+        return [] if any([await self.lab.activity.last_use(each.id) for each in own]) else own
 
 
 @dataclass
@@ -143,7 +144,7 @@ class Renewals:
         record = await self.lab.ownership.find(session_id) if session_id else None
         lease = record and await self.lab.leases.active(record)
         is_held = lease and lease.offer and lease.offer.is_hold
-        if record and record.lease_id == renewal.task_id and not is_held:
+        if record and lease and lease.is_of(renewal.task_id) and not is_held:
             await self.lab.end(record, f"its holder did not renew it for {renewal.seconds:g} s")
         await self.store.commit({_renewal_key(renewal.owner, renewal.task_id): None})
 

@@ -82,12 +82,18 @@ class HostDrains:
         await self._lab.devices.set_drains(gone, None)
 
 
-def _keys_of(report: Report) -> set[str]:
+def _keys_by_name(report: Report) -> dict[str, str]:
     host = joined_host(report.name)
     return {
-        device_key(host, each.hardware_serial or each.udid or f"{each.name}@{report.name}")
+        each.name: device_key(
+            host, each.hardware_serial or each.udid or f"{each.name}@{report.name}"
+        )
         for each in report.devices
     }
+
+
+def _keys_of(report: Report) -> set[str]:
+    return set(_keys_by_name(report).values())
 
 
 class HostLinks:
@@ -147,7 +153,12 @@ class HostLinks:
         call.notes["host"] = report.name
         async with self.drains.following(report, identity.id):
             await self.joined.join(report, identity.id, link, self._lab.replica.id)
+        await self._note_health(report)
         return report.name
+
+    async def _note_health(self, report: Report) -> None:
+        keys = _keys_by_name(report)
+        await self._lab.readings.note({keys[n]: h for n, h in report.health.items() if n in keys})
 
     async def _take_reports(
         self, socket: web.WebSocketResponse, name: str, link: str, owner: str
@@ -160,6 +171,7 @@ class HostLinks:
             with suppress(StoreUnavailable):  # The next report says it all again.
                 async with self.drains.following(report, owner):
                     await self.joined.update(name, link, report=report)
+                await self._note_health(report)
             await asyncio.sleep(REST_SECONDS)
 
     async def _recheck(self, call: Call) -> None:

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field
 
 from appium_mcp.toolkit import Arguments, Context, Result
 from appium_mcp.toolkit.tool import Name
+from appium_mcp.tools.lab import reservations
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.paging import page
 from appium_mcp_base.times import iso_time
@@ -63,6 +64,11 @@ class DeviceArguments(Arguments):
     everywhere: Annotated[bool, Field(description="clean: and for all")] = False
     control: Annotated[bool, Field(description="live_view: allow input")] = False
     session_id: str | None = None
+    count: Annotated[int, Field(ge=1)] = 1
+    start: Annotated[Name | None, Field(alias="from", description="ISO time, or 2h from now")] = None
+    until: Name | None = None
+    team: Name | None = None
+    reservation_id: Name | None = None
 
     def state_among(self, allowed: tuple[T, ...]) -> T | None:
         """`state` is a filter for list, and what to do for power."""
@@ -238,9 +244,6 @@ async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
         "draining": status.draining and status.state != "drained",
         "restricted": not device.admits(context.owner.labels),
     }
-    name, _, host_name = device.name.partition("@")
-    host = device.server.is_joined and context.services.hosts.joined.by_name.get(host_name)
-    battery = {"battery": host.report.battery[name]} if host and name in host.report.battery else {}
     mine = _held_by(status, context.owner.id)
     is_teammates = bool(lease and set(lease.teams) & set(context.owner.teams))
     is_on_offer = lease in context.services.lab.offers_to(context.owner)
@@ -260,7 +263,11 @@ async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
         view["keptForYou"] = context.services.lab.devices.is_kept_for(device, context.owner.id)
     if status.state != "busy" and (admin or view.get("keptForYou")):
         view |= await _leftovers(context, device)
-    return {name: value for name, value in view.items() if value} | battery
+    view |= reservations.of_device(context, status, is_mine=mine)
+    reading = context.services.lab.view.health.get(device.key)
+    return {name: value for name, value in view.items() if value} | (
+        reading.health.shown if reading else {}
+    )
 
 
 async def _leftovers(context: Context, device: Device) -> dict[str, Any]:
@@ -278,11 +285,11 @@ async def _leftovers(context: Context, device: Device) -> dict[str, Any]:
     return {"leftovers": rows, "leftBy": owner, "leftByName": await context.name_of(owner)}
 
 
-def abilities(status: DeviceStatus, is_kept_for_caller: bool) -> dict[str, bool]:
+def abilities(status: DeviceStatus, is_set_aside: bool) -> dict[str, bool]:
     """What can be done with it now."""
     device, hooks = status.device, status.device.hooks
     return {
-        "create": status.state in ("free", "unknown") or is_kept_for_caller,
+        "create": status.state in ("free", "unknown") or is_set_aside,
         "install": device.may_install,
         **{
             hook: hook in hooks

@@ -23,7 +23,7 @@ from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import Notes, SessionRecord
 
-MAX_APP_IDS = 100
+MAX_APP_IDS, MAX_TOGETHER = 100, 8
 _PLATFORM_NAMES = {Platform.ANDROID: "Android", Platform.IOS: "iOS", Platform.GENERAL: "general"}
 
 
@@ -80,6 +80,10 @@ SELECT_DEVICE = Tool(
 class SessionArguments(Arguments):
     platform: Platform | None = None
     device: Annotated[Name | None, Field(description="A device's name, udid or tag")] = None
+    together: Annotated[
+        list[Name] | None,
+        Field(max_length=MAX_TOGETHER, description="Platforms, names or tags: all or none"),
+    ] = None
     capabilities: Annotated[dict[str, Any], Field(max_length=200)] | None = None
     app: Annotated[
         str | None, Field(description="To install: an artifact's id or build:APP_ID@TAG")
@@ -111,6 +115,8 @@ class SessionArguments(Arguments):
     def _can_be_renewed(self) -> Self:
         if self.lapse_seconds and not self.detached:
             raise ValueError("lapseSeconds needs async, whose task appium_task renews")
+        if self.lapse_seconds and self.together:
+            raise ValueError("lapseSeconds is for one device, so leave it out with together")
         return self
 
     def planned_calls(self) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -125,6 +131,7 @@ async def create(context: Context, args: SessionArguments) -> Result:
         replace(requested, apps_under_test=tuple(args.app_ids or ())),
         platform=args.platform,
         device=args.device,
+        together=args.together or (),
         server=args.remote_server_url,
         app=args.app,
         label=args.label,
@@ -265,7 +272,7 @@ async def _meant(context: Context, args: SessionArguments) -> SessionRecord:
 _CHECKING = " Its device is not confirmed clean, so it stays out of the pool until it is checked."
 _ID = ("sessionId",)
 _CREATE = (
-    "platform device capabilities app appIds label waitSeconds remoteServerUrl "
+    "platform device together capabilities app appIds label waitSeconds remoteServerUrl "
     "async idempotencyKey lapseSeconds"
 )
 

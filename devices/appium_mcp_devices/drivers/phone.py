@@ -270,6 +270,10 @@ class Phone(Driver, ABC):
         percent = round(found.level * 100) if 0 <= found.level <= 1 else None
         return Battery(percent, self.battery_states.get(found.state or 0, "unknown"))
 
+    async def is_throttled(self) -> bool:
+        """Whether it says that it is slowing down in order to cool."""
+        return False
+
     async def time(self, pattern: str | None) -> str:
         return str(await self.wire.mobile("getDeviceTime", {"format": pattern}, read=True))
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from appium_mcp_base.identity import check_caller_label
+from appium_mcp_devices.health import Health
 from appium_mcp_devices.inventory.entries import HOST_NAME, Device
 from appium_mcp_devices.inventory.tables import AppId, Hook, Step
 from appium_mcp_devices.platforms import Platform
@@ -78,10 +79,7 @@ class Report(BaseModel, frozen=True, hide_input_in_errors=True):
     apps_port: Annotated[int, Field(ge=1, le=65535)]
     """On the host's loopback, where its Appium fetches apps."""
     devices: Annotated[tuple[Offered, ...], Field(max_length=MAX_DEVICES)] = ()
-    battery: Annotated[
-        dict[Name, Annotated[int, Field(ge=0, le=100)]], Field(max_length=MAX_DEVICES)
-    ] = {}
-    """In per cent, by device."""
+    health: Annotated[dict[Name, Health], Field(max_length=MAX_DEVICES)] = {}
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

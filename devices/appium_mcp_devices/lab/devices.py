@@ -7,6 +7,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.entries import Allowance, AppiumServer, Device, allowance_for
 from appium_mcp_devices.lab.device_list.index import Candidates, DeviceFilter
 from appium_mcp_devices.lab.device_list.known_phones import acceptance_of_device
+from appium_mcp_devices.lab.pool.readings import HEALTH
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.refusals import nothing_suits
 from appium_mcp_devices.lab.pool.view import State
@@ -114,6 +115,22 @@ class Devices:
     def is_kept_for(self, device: Device, owner_id: str) -> bool:
         return self._view.is_kept(device) and not self._view.bars(device, owner_id)
 
+    def is_awaited(self, device: Device) -> bool:
+        """By a caller who holds nothing, and for whom no other phone is about to be free."""
+        view = self._view
+        coming = [
+            each
+            for (_, state), alike in view.alike.items()
+            if state == "resetting"
+            for each in alike
+        ]
+        return any(
+            not self.leases_of(waiter.owner)
+            and view.reservations.admits(device.key, waiter.wanted.labels)
+            and not any(each in view.candidates(waiter.wanted) for each in coming)
+            for waiter in view.lines.waiting_for(device)
+        )
+
     async def release(self, device: Device, reason: str | None) -> Lease | None:
         """End the holder's session. Returns the lease that it had."""
         lease = await self._lease_on(device)
@@ -148,9 +165,10 @@ class Devices:
         await self._store.commit({DRAINS + key: reason for key in device_keys})
 
     async def enable(self, device: Device, *, skip_check: bool) -> None:
-        """Undo a drain, which accepts a new phone. A quarantined device is checked at once, or
-        taken on trust."""
-        await self._store.commit({DRAINS + device.key: None, **acceptance_of_device(device)})
+        """Undo a drain, which accepts a new phone, and forget its health. A quarantined device is
+        checked at once, or taken on trust."""
+        forgotten = dict.fromkeys((DRAINS + device.key, HEALTH + device.key))
+        await self._store.commit({**forgotten, **acceptance_of_device(device)})
         lease = await self._lease_on(device)
         if lease and lease.state == "quarantined":
             if skip_check:

@@ -7,6 +7,7 @@ from functools import cached_property
 from appium_mcp_devices.lab.device_list.stored import drop_unused_lists
 from appium_mcp_devices.lab.devices import Devices
 from appium_mcp_devices.lab.migrations import PoolMigration
+from appium_mcp_devices.lab.reserving import Reserving
 from appium_mcp_devices.lab.sessions import endings, handing_over, starting, turns, warming
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.lab.store_keys import POOL
@@ -37,6 +38,10 @@ class Lab(LabParts):
         return Devices(self)
 
     @cached_property
+    def reserving(self) -> Reserving:
+        return Reserving(self)
+
+    @cached_property
     def _warming(self) -> warming.Warming:
         return warming.Warming(self)
 
@@ -47,6 +52,7 @@ class Lab(LabParts):
             self.replica.beat,
             self.device_list.follow_inventory,
             Upkeep(self).run_once,
+            self.reserving.run_once,
             self.queue.review,
             self._warming.run_once,
         )

@@ -28,6 +28,11 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 
+def numbered(ticket: str, number: int) -> str:
+    """For a further lease of the same create. It sorts beside the first, whose number is 0."""
+    return f"{ticket[:-4]}{number:04x}"
+
+
 class Peers:
     """The replicas that were alive at one moment, this one included."""
 
@@ -66,7 +71,7 @@ class Replica:
     def ticket(self) -> str:
         """An id that nobody can guess and that sorts by time of arrival."""
         self._last_ticket = max(time.time_ns(), self._last_ticket + 1)
-        return f"{self._last_ticket:016x}{secrets.token_hex(8)}"
+        return numbered(f"{self._last_ticket:016x}{secrets.token_hex(8)}", 0)
 
     @contextmanager
     def working_on(self, ticket: str) -> Iterator[None]:

@@ -44,8 +44,8 @@ class BareReplica:
         wanted = DeviceFilter(labels=holder.labels, platform=platform)
 
         async def work(ticket, progress):
-            order = Order(holder, wanted, wait_seconds=wait_seconds)
-            session = await self.lab.create(order, ticket, progress)
+            order = Order(holder, [wanted], wait_seconds=wait_seconds)
+            (session,) = await self.lab.create(order, ticket, progress)
             return Result("created", {"sessionId": session.id}, verified=True)
 
         task, _ = await self.tasks.run(holder.id, platform, None, work)

@@ -159,7 +159,7 @@ async def test_between_getting_the_device_and_starting_its_session(pair):
         assert (await peer.tasks.finished(await peer.create(NEXT_HOLDER, "ios"))).data
         appium.requests.clear()
 
-    order = Order(owner("first"), DeviceFilter(labels=(), platform="ios"), confirm=stall)
+    order = Order(owner("first"), [DeviceFilter(labels=(), platform="ios")], confirm=stall)
     with pytest.raises(CallError, match="taken back"):
         await stalled.lab.create(order, stalled.lab.replica.ticket(), lambda _: None)
     await stalled.lab.replica.settle()

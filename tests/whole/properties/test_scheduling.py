@@ -82,7 +82,7 @@ class Pool:
 
     async def serve(self):
         for ticket, device in self.view.offers().items():
-            assert await self.leases.claim(self.view.lines.waiters[ticket], device)
+            assert await self.leases.claim([(self.view.lines.waiters[ticket], device)])
 
     async def release(self):
         if leases := list(self.view.leases.by_key.values()):

@@ -74,6 +74,10 @@ class IosPhone(Phone):
     def hides_clipboard(self) -> bool:
         return not self.device.is_ios_simulator
 
+    async def is_throttled(self) -> bool:
+        """The thermal states are nominal, fair, serious and critical."""
+        return (await self.info()).get("thermalState") in (2, 3)
+
     async def list_apps(self, kind: AppKind) -> list[App]:
         """A simulator lists none."""
         arguments = {"applicationType": kind, "returnAttributes": _APP_FACTS}

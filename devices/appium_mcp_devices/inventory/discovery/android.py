@@ -5,15 +5,13 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from appium_mcp_devices.inventory.discovery.phones import Phone
 from appium_mcp_devices.inventory.discovery.programs import ProgramFailed, output_of
-from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.platforms import Platform
 
 PROPERTY_TIMEOUT_SECONDS = 3
@@ -39,7 +37,6 @@ _PROBLEMS = {
 }
 _UNIDENTIFIED = "It has not yet told adb which phone it is. Check its network connection."
 _NO_SERIAL = "It has no serial number of its own, so Appium cannot name it. Use `adb connect`."
-_BATTERY_FACT = re.compile(r"^\s*(level|scale): (\d+)", re.MULTILINE)
 _MDNS_NAME = re.compile(r"adb-(?P<serial>.+?)(-\w{6})?( \(\d+\))?\._adb(-tls-connect)?\._tcp\.?")
 _ADDRESS = re.compile(r"(?P<host>.+):(?P<port>\d{1,5})")
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -165,32 +162,6 @@ def _described(phone: Phone, facts: _Facts) -> Phone:
         hardware_serial=facts.hardware_serial,
         problem=phone.problem or (_UNIDENTIFIED if unidentified else None),
     )
-
-
-async def battery_levels(
-    devices: Iterable[Device], environment: Mapping[str, str]
-) -> dict[str, int]:
-    """In per cent, by name, for those that say."""
-    adb, levels = find_adb(environment), {}
-
-    async def read(device: Device) -> None:
-        assert adb and device.udid
-        with suppress(ProgramFailed, KeyError, ZeroDivisionError):
-            command = ("-s", device.udid, "shell", "dumpsys", "battery")
-            printed = await output_of(
-                adb, *command, environment=environment, timeout=PROPERTY_TIMEOUT_SECONDS
-            )
-            facts = {name: int(value) for name, value in reversed(_BATTERY_FACT.findall(printed))}
-            levels[device.name] = min(100, 100 * facts["level"] // facts["scale"])
-
-    attached = (
-        each
-        for each in devices
-        if each.platform is Platform.ANDROID and each.server.is_on_this_host
-        if adb and each.udid and not (each.problem or each.server.simulated)
-    )
-    await asyncio.gather(*map(read, attached))
-    return dict(sorted(levels.items()))
 
 
 def is_over_network(udid: str) -> bool:

@@ -1,7 +1,7 @@
 """Every change to a lease, each as one compare-and-set."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,13 +77,21 @@ class Leases:
 
         return require_lease
 
-    async def claim(self, waiter: Waiter, device: Device) -> Lease | None:
-        """Trade a place in the queue for the device. None when somebody else was quicker."""
-        platform = device.platform or waiter.wanted.platform or Platform.GENERAL
-        lease = self._new(device, waiter.ticket, waiter.owner, platform, waiter)
-        place = WAITERS + waiter.ticket
-        expect = {place: waiter.model_dump_json(), DRAINS + device.key: None}
-        return lease if await self._create(lease, device, {place: None}, expect) else None
+    async def claim(self, offers: Sequence[tuple[Waiter, Device]]) -> list[Lease] | None:
+        """Trade places in the queue for their devices, all in one commit. None when somebody else
+        was quicker."""
+        leases: dict[Device, Lease] = {}
+        expect: dict[str, str | None] = {}
+        for waiter, device in offers:
+            platform = device.platform or waiter.wanted.platform or Platform.GENERAL
+            lease = self._new(device, waiter.ticket, waiter.owner, platform, waiter)
+            ports = {each.port_key for each in leases.values()}
+            if lease.port_key in ports:
+                lease = lease.model_copy(update=self._free_port(device, but_for=ports))
+            leases[device] = lease
+            expect |= {WAITERS + waiter.ticket: waiter.model_dump_json(), DRAINS + device.key: None}
+        places = dict.fromkeys(WAITERS + waiter.ticket for waiter, _ in offers)
+        return list(leases.values()) if await self._create(leases, places, expect) else None
 
     async def take_for_upkeep(self, device: Device, ticket: str) -> Lease | None:
         """For the lab's own work on a device that nobody holds, drained or not."""
@@ -91,7 +99,7 @@ class Leases:
         if table.holding(device) or table.holds_platform_of(device):
             return None
         lease = self.unclaimed(device).model_copy(update={"ticket": ticket, "state": "ending"})
-        return lease if await self._create(lease, device, {}, {}) else None
+        return lease if await self._create({device: lease}, {}, {}) else None
 
     def unclaimed(self, device: Device) -> Lease:
         return self._new(device, "", "", device.platform or Platform.GENERAL, UNCOUNTED)
@@ -127,20 +135,17 @@ class Leases:
             return True
         to |= {"state": "quarantined", "reason": reason, **dict(UNCOUNTED)}
         lease = lost.model_copy(update=to | self._free_port(device))
-        return await self._create(lease, device, {}, {})
+        return await self._create({device: lease}, {}, {})
 
-    async def _create(self, lease: Lease, device: Device, along: Changes, expect: Changes) -> bool:
-        absent = (lease.key, LEASES + device.platform_key, lease.port_key)
-        expect = {**expect, **dict.fromkeys(absent)}
-        if device.key == device.platform_key:
-            # No phone of the platform was held when the view was read; none may be taken since.
-            expect[LAST_CLAIM] = self.view.last_claim
-        changes = {
-            **along,
-            lease.key: lease.model_dump_json(),
-            lease.port_key: lease.ticket,
-            LAST_CLAIM: lease.ticket,
-        }
+    async def _create(self, new: Mapping[Device, Lease], along: Changes, expect: Changes) -> bool:
+        changes, expect = dict(along), dict(expect)
+        for device, lease in new.items():
+            expect |= dict.fromkeys((lease.key, LEASES + device.platform_key, lease.port_key))
+            if device.key == device.platform_key:
+                # No phone of the platform was held when the view was read; none may be taken since.
+                expect[LAST_CLAIM] = self.view.last_claim
+            changes[lease.key] = lease.model_dump_json()
+            changes |= dict.fromkeys((lease.port_key, LAST_CLAIM), lease.ticket)
         return await self.store.commit(changes, expect=expect)
 
     async def move(
@@ -190,7 +195,7 @@ class Leases:
             return False
         return Lease.model_validate_json(stored) == lease and await commit_over(stored)
 
-    def _free_port(self, device: Device) -> dict[str, Any]:
+    def _free_port(self, device: Device, but_for: Container[str] = ()) -> dict[str, Any]:
         """A device keeps its ports from one session to the next, unless another has them."""
         first = zlib.crc32(device.key.encode())
         for step in range(PORT_SLOTS):
@@ -198,7 +203,7 @@ class Leases:
             key = port_key(device.server.host, slot)
             kept_for = self.view.warm_ports.get(key, device.key)
             is_kept = kept_for != device.key and kept_for in self.view.warm
-            if key not in self.view.leases.port_keys and not is_kept:
+            if key not in self.view.leases.port_keys and not is_kept and key not in but_for:
                 return {"port_slot": slot, "port_key": key}
         raise CallError(
             ErrorCode.DEVICE_BUSY,

@@ -1,10 +1,11 @@
 """Waiting for a device. Every create passes through here."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+import math
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, count
 from typing import Literal
 
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -24,6 +25,10 @@ from appium_mcp_store.local_locks import LocalLocks
 
 ABSENCE_SECONDS = 30
 """How long a waiter outlasts its devices: an inventory may be half written, or a cable loose."""
+PATIENCE_SECONDS = 120
+"""How long a create of several devices holds back those that are free. It then lets the waiters
+behind it have them, and is twice as patient the next time, so that it cannot starve."""
+_ASIDE_SECONDS = 2
 REVIEWS_AT_ONCE = 200
 MAX_WAITERS = 10_000
 MAX_WAITERS_PER_OWNER = 2000
@@ -57,7 +62,8 @@ class Request:
 @dataclass(eq=False, slots=True)
 class _Wait:
     request: Request
-    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    woken: asyncio.Event
+    stands_aside_at: float = math.inf
     told_position: int | None = None
     absent_since: float | None = None
     failure: Exception | None = None
@@ -119,41 +125,52 @@ class Queue:
         for wait in self._waits.values():
             wait.woken.set()
 
-    async def take(self, request: Request) -> tuple[Lease, Device]:
-        """Reserve quota, then wait for a device. A full queue still lets a free one be taken."""
-        owner, ticket = request.owner, request.ticket
-        candidates = self._view.candidates(request.wanted)
-        if not candidates:
-            raise refusals.nothing_suits(self._view.devices, owner.labels)
-        if refusal := self._all_are_kept(request):
-            raise refusal
-        may_not_wait = self._no_room_for(request)
-        lendable = chain(
-            self._view.free_among(candidates), self._view.kept_for(owner.id, request.wanted)
-        )
-        if may_not_wait and not any(lendable):
-            raise may_not_wait
-        wait = self._waits[ticket] = _Wait(request, failure=may_not_wait)
-        if connected := request.holds_connection and not may_not_wait:
-            self._connected.add(owner.id, ticket)
-        waiter = None
+    async def take(self, *requests: Request) -> list[tuple[Lease, Device]]:
+        """Reserve quota, then wait for a device for each, and take all of them at once.
+
+        A full queue still lets free ones be taken.
+        """
+        first, woken = requests[0], asyncio.Event()
+        may_not_wait = self._no_room_for(first)
+        for request in requests:
+            self._require_a_chance(request, may_not_wait)
+        waits = [_Wait(request, woken, failure=may_not_wait) for request in requests]
+        self._waits |= {wait.request.ticket: wait for wait in waits}
+        if connected := first.holds_connection and not may_not_wait:
+            self._connected.add(first.owner.id, first.ticket)
+        waiters: list[Waiter] = []
         try:
-            waiter = await self._join(request)
-            return await self._wait(wait, waiter)
+            for doublings in count():
+                await self._join(requests, waiters)
+                if taken := await self._wait(waits, waiters, PATIENCE_SECONDS * 2**doublings):
+                    break
+                await self._stand_aside(waiters)
+            return taken
         except BaseException:
-            if waiter:
-                await asyncio.shield(self._replica.spawn(self.give_up(waiter), ticket))
+            leaving = [self._replica.spawn(self.give_up(each), each.ticket) for each in waiters]
+            await asyncio.shield(asyncio.gather(*leaving))
             raise
         finally:
-            del self._waits[ticket]
+            for request in requests:
+                del self._waits[request.ticket]
             if connected:
-                self._connected.remove(owner.id, ticket)
+                self._connected.remove(first.owner.id, first.ticket)
+
+    def _require_a_chance(self, request: Request, may_not_wait: CallError | None) -> None:
+        view, owner, wanted = self._view, request.owner, request.wanted
+        if not (candidates := view.candidates(wanted)):
+            raise refusals.nothing_suits(view.devices, owner.labels)
+        if refusal := self._all_are_kept(request):
+            raise refusal
+        lendable = chain(view.free_among(candidates), view.set_aside_for(owner.id, wanted))
+        if may_not_wait and not any(lendable):
+            raise may_not_wait
 
     async def review(self) -> None:
         """End the waits that have lost their point, and tell the rest their place."""
         moved, self._moved_since_review = self._moved_since_review, False
-        for count, wait in enumerate(list(self._waits.values()), 1):
-            if count % REVIEWS_AT_ONCE == 0:
+        for number, wait in enumerate(list(self._waits.values()), 1):
+            if number % REVIEWS_AT_ONCE == 0:
                 await asyncio.sleep(0)
             request, now = wait.request, self._clock()
             if moved and wait.told_position:
@@ -166,7 +183,7 @@ class Queue:
                 wait.fail(refusals.nothing_suits(self._view.devices, request.owner.labels))
             if moved and (refusal := self._all_are_kept(request)):
                 wait.fail(refusal)
-            if now >= request.deadline:
+            if now >= min(request.deadline, wait.stands_aside_at):
                 wait.woken.set()
             try:
                 if request.confirm:
@@ -199,48 +216,78 @@ class Queue:
             return refusals.too_many_connections()
         return None
 
-    async def _join(self, request: Request) -> Waiter:
-        owner, wanted, ticket = request.owner, request.wanted, request.ticket
-        fair = self._policy.order == "fair"
+    async def _join(self, requests: Sequence[Request], waiters: list[Waiter]) -> None:
+        """They share a round and have neighbouring tickets, so nobody stands between them, and
+        two such creates cannot each be offered a half of what the other needs."""
+        owner, fair = requests[0].owner, self._policy.order == "fair"
         # One at a time, or a burst of one caller's creates would all get the same round.
         async with self._joining[owner.id] if fair else nullcontext():
-            while True:
-                waiter = Waiter(
-                    ticket=ticket,
-                    owner=owner.id,
-                    wanted=wanted,
-                    replica=self._replica.id,
-                    since=self._clock(),
-                    **dict(await within_quotas(self._store, owner)),
-                    label=request.label,
-                    round=self._lines.next_round(owner.id, wanted) if fair else 0,
-                )
-                quota = dict.fromkeys(waiter.quota_keys, ticket)
-                changes = {WAITERS + ticket: waiter.model_dump_json(), **quota}
-                if await self._store.commit(changes, expect=dict.fromkeys(quota)):
-                    return waiter
+            rounds = (self._lines.next_round(owner.id, each.wanted) for each in requests if fair)
+            shared = waiters[0].round if waiters else max(rounds, default=0)
+            waiters.clear()
+            for request in requests:
+                waiters.append(await self._enter(request, shared))
 
-    async def _wait(self, wait: _Wait, waiter: Waiter) -> tuple[Lease, Device]:
-        while not self._closed and waiter.ticket in self._lines.waiters:
-            wait.woken.clear()
-            if device := self._offer_for(waiter.ticket):
-                if lease := await self._leases.claim(waiter, device):
-                    return lease, device
+    async def _enter(self, request: Request, in_round: int) -> Waiter:
+        while True:
+            waiter = Waiter(
+                ticket=request.ticket,
+                owner=request.owner.id,
+                wanted=request.wanted,
+                replica=self._replica.id,
+                since=self._clock(),
+                **dict(await within_quotas(self._store, request.owner)),
+                label=request.label,
+                round=in_round,
+            )
+            quota = dict.fromkeys(waiter.quota_keys, waiter.ticket)
+            changes = {WAITERS + waiter.ticket: waiter.model_dump_json(), **quota}
+            if await self._store.commit(changes, expect=dict.fromkeys(quota)):
+                return waiter
+
+    async def _wait(
+        self, waits: list[_Wait], waiters: list[Waiter], patience: float
+    ) -> list[tuple[Lease, Device]]:
+        """Empty once devices have stood idle for `patience` while the others were missing."""
+        first = waits[0]
+        first.stands_aside_at = math.inf
+        while not self._closed and all(each.ticket in self._lines.waiters for each in waiters):
+            first.woken.clear()
+            if len(waiters) > 1:  # Offers of different ages might name one device twice.
+                self._make_offers()
+            offers = [(w, device) for w in waiters if (device := self._offer_for(w.ticket))]
+            if len(offers) == len(waiters):
+                if leases := await self._leases.claim(offers):
+                    return list(zip(leases, (device for _, device in offers), strict=True))
                 await asyncio.sleep(0.005)
                 continue
-            if wait.failure:
-                raise wait.failure
-            if (left := wait.request.deadline - self._clock()) <= 0:
-                raise self._all_are_kept(wait.request) or refusals.none_free(
-                    self._view.candidates(waiter.wanted), self._view.servers
-                )
-            self._tell_position(wait)
+            if failure := next((each.failure for each in waits if each.failure), None):
+                raise failure
+            if (left := first.request.deadline - self._clock()) <= 0:
+                lacking = next(w.request for w in waits if w.request.ticket not in self._offers)
+                raise self._all_are_kept(lacking) or refusals.none_free(self._view, lacking.wanted)
+            aside_at = min(first.stands_aside_at, self._clock() + patience)
+            first.stands_aside_at = aside_at if offers else math.inf
+            if self._clock() >= first.stands_aside_at:
+                return []
+            self._tell_position(first)
             with suppress(TimeoutError):
                 async with asyncio.timeout(left):
-                    await wait.woken.wait()
-        if reason := await self._store.get(_DROPPED + waiter.ticket):
-            raise CallError(ErrorCode.CANCELLED, f"You were taken out of the queue: {reason}.")
+                    await first.woken.wait()
+        for waiter in waiters:
+            if reason := await self._store.get(_DROPPED + waiter.ticket):
+                raise CallError(ErrorCode.CANCELLED, f"You were taken out of the queue: {reason}.")
         raise refusals.place_lost()
+
+    async def _stand_aside(self, waiters: list[Waiter]) -> None:
+        """Until those behind have taken what was held back. A ticket keeps its place."""
+        held_back = set(filter(None, (self._offers.get(each.ticket) for each in waiters)))
+        for waiter in waiters:
+            await self.give_up(waiter)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_ASIDE_SECONDS):
+                while held_back.intersection(self._view.offers().values()):  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
 
     def _tell_position(self, wait: _Wait) -> None:
         position = self._lines.position(wait.request.ticket)

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from appium_mcp_devices.lab.device_list.index import DeviceFilter
+from appium_mcp_devices.lab.replica import numbered
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened
 from appium_mcp_store import Store, key_part
@@ -90,6 +91,10 @@ class Lease(Counted, frozen=True):
     @property
     def key(self) -> str:
         return LEASES + self.device_key
+
+    def is_of(self, create: str) -> bool:
+        """Whether the create with that ticket took it."""
+        return numbered(self.ticket, 0) == numbered(create, 0)
 
     @property
     def is_in_quarantine(self) -> bool:

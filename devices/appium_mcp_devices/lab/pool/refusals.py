@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.appium_servers import AppiumServers
-from appium_mcp_devices.lab.device_list.index import Candidates
+from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
+from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.webdriver import NotSent
 
 MAX_DEVICES_NAMED = 20
@@ -30,6 +31,14 @@ def nothing_suits(devices: StoredDeviceList, labels: frozenset[str]) -> CallErro
     return CallError(ErrorCode.NO_MATCHING_DEVICE, f"No device matches this request. {advice}")
 
 
+def too_few(count: int) -> CallError:
+    return CallError(
+        ErrorCode.NO_MATCHING_DEVICE,
+        f"The lab has not {count} different devices for what you asked for together.",
+        for_agents="appium_devices list shows those that you may use.",
+    )
+
+
 def other_versions(wanted: str | None, versions: Mapping[str, str]) -> CallError:
     """`versions` has what each phone said of itself, by its name."""
     told = itertools.islice(versions.items(), MAX_DEVICES_NAMED)
@@ -41,14 +50,18 @@ def other_versions(wanted: str | None, versions: Mapping[str, str]) -> CallError
     )
 
 
-def none_free(candidates: Candidates, servers: AppiumServers) -> CallError:
+def none_free(view: PoolView, wanted: DeviceFilter) -> CallError:
+    candidates, servers = view.candidates(wanted), view.servers
     first = next(iter(candidates), None)
     if first is None:
         return _busy("The devices that suit have just left the inventory. Try again shortly.")
     if all(servers.is_down(device.server) for device in candidates):
         return NotSent(first.server.name)
-    if all(device.problem for device in candidates):
-        return _busy(f"'{first.name}' cannot be used: {first.problem}")
+    if all(map(view.problem_of, candidates)):
+        return _busy(f"'{first.name}' cannot be used: {view.problem_of(first)}")
+    if all(not view.reservations.admits(device.key, wanted.labels) for device in candidates):
+        until = min(view.reservations.on(device.key)[0].until for device in candidates)
+        return _busy(f"Every device that suits is reserved, until {iso_time(until, 'seconds')}.")
     return _busy(
         f"No suitable device is free ({len(candidates)} in use, kept or out of service).",
         for_agents="Create again with waitSeconds to queue for one.",

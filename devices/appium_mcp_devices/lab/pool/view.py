@@ -20,6 +20,7 @@ from appium_mcp_devices.lab.device_list.index import (
     Rank,
 )
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
+from appium_mcp_devices.lab.pool.readings import HEALTH, Reading
 from appium_mcp_devices.lab.pool.records import (
     LAST_CLAIM,
     LEASES,
@@ -29,6 +30,7 @@ from appium_mcp_devices.lab.pool.records import (
     Waiter,
     Warm,
 )
+from appium_mcp_devices.lab.pool.reservations import RESERVATIONS, Reservation, ReservationTable
 from appium_mcp_devices.lab.pool.tables import LeaseTable, LeftoverTable
 from appium_mcp_devices.lab.pool.waiters_by_device import WaitersByDevice
 from appium_mcp_devices.lab.store_keys import DRAINS
@@ -36,7 +38,15 @@ from appium_mcp_devices.leftovers import CHOICES, LEFTOVERS, Leftovers
 from appium_mcp_devices.platforms import Platform
 
 State = Literal[
-    "free", "busy", "resetting", "kept", "quarantined", "drained", "unavailable", "unknown"
+    "free",
+    "busy",
+    "resetting",
+    "reserved",
+    "kept",
+    "quarantined",
+    "drained",
+    "unavailable",
+    "unknown",
 ]
 KEPT = "Its last holder left something on it that the lab may not erase by itself."
 LENDABLE: tuple[State, ...] = ("free", "unknown")
@@ -48,12 +58,15 @@ class PoolView:
         self.index = DeviceIndex()
         self.leases = LeaseTable(self.index, devices, servers)
         self.leftovers = LeftoverTable(self.index)
+        self.reservations = ReservationTable()
+        self.health: dict[str, Reading] = {}
         self.candidates = lru_cache(maxsize=4096)(self._candidates)
         self.lines = WaitersByDevice(self.index, self.candidates, self.free_among)
         self.states: dict[Device, State] = {}
         """Of the listed devices."""
         self.alike: dict[tuple[DeviceClass, State], set[Device]] = defaultdict(set)
         self.kept: set[Device] = set()
+        self.reserved: set[Device] = set()
         self.drained: dict[str, str] = {}
         self.warm: dict[str, str] = {}
         """The devices that have a warm session, by key, with the list that each is kept up by."""
@@ -80,6 +93,12 @@ class PoolView:
             self._apply_warm(key.removeprefix(WARM), value)
         elif key.startswith(DRAINS):
             self._apply_drain(key.removeprefix(DRAINS), value)
+        elif key.startswith(HEALTH):
+            self._apply_reading(key.removeprefix(HEALTH), value)
+        elif key.startswith(RESERVATIONS):
+            made = None if value is None else Reservation.model_validate_json(value)
+            for device_key in self.reservations.replace(key.removeprefix(RESERVATIONS), made):
+                self._reconsider(self.index.with_key(device_key))
         elif key.startswith(LEFTOVERS):
             left = None if value is None else Leftovers.model_validate_json(value)
             self._reconsider(self.leftovers.replace(key.removeprefix(LEFTOVERS), left))
@@ -101,13 +120,19 @@ class PoolView:
             return "resetting" if lease.state == "ending" else "quarantined", lease.reason
         if drain is not None:
             return "drained", drain
-        if device.problem:
-            return "unavailable", device.problem
+        if problem := self.problem_of(device):
+            return "unavailable", problem
         if self.leases.holds_platform_of(device):
             return "busy", "It is held with its whole platform."
         if self.leftovers.kept_for(device):
             return "kept", KEPT
+        if self.reservations.on(device.key):
+            return "reserved", None
         return "free" if answers else "unknown", None
+
+    def problem_of(self, device: Device) -> str | None:
+        reading = self.health.get(device.key)
+        return device.problem or (reading.problem if reading else None)
 
     def is_free(self, device: Device) -> bool:
         return self.state_of(device)[0] in LENDABLE
@@ -123,7 +148,20 @@ class PoolView:
         ]
         if self.devices.inventory.open_server:
             devices += self.candidates(wanted).singles
-        return (each for each in devices if self.is_kept(each) and not self.bars(each, owner_id))
+        return (
+            each
+            for each in devices
+            if self.is_kept(each) and not self.bars(each, owner_id)
+            if self.reservations.admits(each.key, wanted.labels)
+        )
+
+    def set_aside_for(self, owner_id: str, wanted: DeviceFilter) -> Iterator[Device]:
+        """The idle devices that suit, and that are kept or reserved for this caller."""
+        yield from self.kept_for(owner_id, wanted)
+        for device in sorted(self.reserved, key=self.index.rank):
+            is_theirs = self.reservations.admits(device.key, wanted.labels)
+            if is_theirs and device in self.candidates(wanted):
+                yield device
 
     def is_kept(self, device: Device) -> bool:
         return self.state_of(device)[0] == "kept"
@@ -133,21 +171,25 @@ class PoolView:
         return self.is_kept(device) and self.leftovers.kept_for(device) != {owner_id}
 
     def offers(self) -> dict[str, Device]:
-        """By ticket. A caller gets the phone that is kept for it, which leaves a free one over."""
+        """By ticket. A caller gets what is set aside for it, which leaves a free phone over."""
         own: dict[str, Device] = {}
-        table = self.leftovers
+        taken: set[str] = set()
+        for waiter in sorted(self._favoured_waiters(), key=lambda each: each.place):
+            set_aside = self.set_aside_for(waiter.owner, waiter.wanted)
+            if device := next((each for each in set_aside if each.key not in taken), None):
+                own[waiter.ticket] = device
+                taken.add(device.key)
+        return self.lines.offers(served=own) | own
+
+    def _favoured_waiters(self) -> list[Waiter]:
+        table, lines = self.leftovers, self.lines
         if self.devices.inventory.open_server:
             owners = {left.owner for left in table.by_key.values()}
         else:
             owners = {left.owner for device in self.kept for left in table.on(device)}
-        for owner_id in owners:
-            waiters = (self.lines.waiters[ticket] for ticket in self.lines.by_owner[owner_id])
-            for waiter in sorted(waiters, key=lambda each: each.place):
-                taken = {device.key for device in own.values()}
-                kept = (d for d in self.kept_for(owner_id, waiter.wanted) if d.key not in taken)
-                if device := next(kept, None):
-                    own[waiter.ticket] = device
-        return self.lines.offers(served=own) | own
+        if holders := {self.reservations.on(each.key)[0].holder for each in self.reserved}:
+            owners |= {w.owner for w in lines.waiters.values() if holders & w.wanted.labels}
+        return [lines.waiters[ticket] for owner in owners for ticket in lines.by_owner[owner]]
 
     def free_among(self, candidates: Candidates) -> Iterator[Device]:
         """Best first: own phones before rented ones, and a version that is known to be right."""
@@ -179,6 +221,7 @@ class PoolView:
             self.index.remove(old)
             self.alike[DeviceClass.of(old), self.states.pop(old)].remove(old)
             self.kept.discard(old)
+            self.reserved.discard(old)
             self.leases.remember(old)
         if new:
             self.index.add(new)
@@ -225,6 +268,12 @@ class PoolView:
             self.drained[device_key] = reason
         self._reconsider(self.index.with_key(device_key))
 
+    def _apply_reading(self, device_key: str, value: str | None) -> None:
+        self.health.pop(device_key, None)
+        if value is not None:
+            self.health[device_key] = Reading.model_validate_json(value)
+        self._reconsider(self.index.with_key(device_key))
+
     def _apply_choice(self, key: str, choice: str | None) -> None:
         table = self.leftovers
         table.choices.pop(key, None)
@@ -245,10 +294,8 @@ class PoolView:
             self.alike[device_class, self.states.get(device, "unknown")].discard(device)
             self.states[device], _ = self.state_of(device)
             self.alike[device_class, self.states[device]].add(device)
-            if self.states[device] == "kept":
-                self.kept.add(device)
-            else:
-                self.kept.discard(device)
+            for state, members in (("kept", self.kept), ("reserved", self.reserved)):
+                (members.add if self.states[device] == state else members.discard)(device)
             free = self.states[device] in LENDABLE
             self.index.set_free(device, free)
             if free:

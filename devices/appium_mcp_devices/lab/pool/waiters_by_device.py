@@ -75,6 +75,10 @@ class WaitersByDevice:
         self._bring_up_to_date()
         return bool(self._lines_for(device))
 
+    def waiting_for(self, device: Device) -> Iterator[Waiter]:
+        self._bring_up_to_date()
+        return (self.waiters[t] for line in self._lines_for(device) for _, t in line.places)
+
     def anything_may_be_free(self) -> None:
         self._hopeful.update(self._lines.values())
 

@@ -96,11 +96,24 @@ async def erase_all(lab: LabParts, device: Device, scope: Scope) -> None:
         apps = (item for left in lab.view.leftovers.on(device) for item in left.apps)
         await _remember(lab, device, set(apps) & set(keeping), "erase", scope)
         if items:
-            opened = await warming.take(lab, lease, device)
-            opened = opened or await _open_for_cleaning(lab, lease, device, Requested())
-            async with _closed_on_failure(lab, lease, device, opened) as session:
+            async with _own_session(lab, lease, device) as session:
                 await erase(session, items, by_admin=True)
-            await _quit(lab, device, opened, lab.leases.fence(lease))
+
+
+@asynccontextmanager
+async def visit(lab: LabParts, device: Device) -> AsyncIterator[Session]:
+    """A session of the lab's own on a phone that nobody holds."""
+    async with _out_of_the_pool(lab, device) as lease, _own_session(lab, lease, device) as session:
+        yield session
+
+
+@asynccontextmanager
+async def _own_session(lab: LabParts, lease: Lease, device: Device) -> AsyncIterator[Session]:
+    opened = await warming.take(lab, lease, device)
+    opened = opened or await _open_for_cleaning(lab, lease, device, Requested())
+    async with _closed_on_failure(lab, lease, device, opened) as session:
+        yield session
+    await _quit(lab, device, opened, lab.leases.fence(lease))
 
 
 async def share(lab: LabParts, device: Device, scope: Scope) -> None:
@@ -214,7 +227,7 @@ async def _out_of_the_pool(lab: LabParts, device: Device) -> AsyncIterator[Lease
         try:
             yield lease
         except OutcomeUnknown as error:
-            reason = f"Erasing it got no answer: {error.message}"
+            reason = f"The lab's own work on it got no answer: {error.message}"
             await lab.leases.quarantine(lease, reason, check_in=_CHECK_AFTER_SECONDS)
             raise
         except LeaseLost:

@@ -10,6 +10,7 @@ from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
 from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.queue import Queue, QueuePolicy
+from appium_mcp_devices.lab.pool.readings import Readings
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
@@ -48,6 +49,7 @@ class LabParts:
         self.servers = AppiumServers(store, self.device_list.folder, timeouts, dial)
         self.view = PoolView(self.device_list, self.servers)
         self.leases = Leases(store, self.view, self.replica, clock)
+        self.readings = Readings(store, self.view.health, clock)
         self.queue = Queue(store, self.view, self.leases, self.replica, queue_policy, clock)
         self.drivers = Drivers(store, self.servers, defaults, self.view.leftovers.choice_of)
         self.ownership = OwnershipRegistry(store, enforce=enforce_ownership)

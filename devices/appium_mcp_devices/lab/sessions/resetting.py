@@ -6,6 +6,7 @@ import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
+from appium_mcp_devices.commands import installs
 from appium_mcp_devices.handover.preparing import CHANGED_NOTE, RESTORING_NOTE
 from appium_mcp_devices.handover.reset import reset_device
 from appium_mcp_devices.inventory.entries import Device
@@ -13,17 +14,19 @@ from appium_mcp_devices.lab.device_hooks import DeviceHooks
 from appium_mcp_devices.lab.pool.leases import LeaseLost
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.sessions import warming
+from appium_mcp_devices.lab.sessions.blame import Blame, blame_for
 from appium_mcp_devices.lab.sessions.capabilities import for_check
 from appium_mcp_devices.lab.sessions.outsiders import outsider_since
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
 from appium_mcp_devices.session_record import Notes, SessionRecord
-from appium_mcp_devices.webdriver import NotSent
+from appium_mcp_devices.webdriver import NotSent, Refused
 
 FIRST_RECHECK_SECONDS = 5
 LONGEST_RECHECK_SECONDS = 300
 CAPABILITIES_NOTE = "capabilities"
+FAILED_BUILD_NOTE = "build-without-room"
 PROXY_NOTE = "proxy"
 POWER_NOTE = "powered-off"
 _IN_USE_OUTSIDE = (
@@ -131,7 +134,7 @@ async def check(lab: LabParts, quarantined: Lease) -> None:
 
 
 async def _is_in_use_outside(lab: LabParts, lease: Lease) -> bool:
-    """Appium ends an idle session itlab. One that asked it not to gets the age limit."""
+    """Appium ends an idle session itself. One that asked it not to gets the age limit."""
     device = lab.leases.device_of(lease)
     if not device or not await Notes(lab.store, lease.ticket).get(LOST_NOTE):
         return False
@@ -159,7 +162,23 @@ async def _prove(lab: LabParts, lease: Lease, device: Device) -> None:
         await notes.put(POWER_NOTE, False)
     await notes.put(LOST_NOTE, False)  # The next session that is left there may be this one.
     session = lab.own_session(lease, device, await _open(lab, lease, device))
-    await _reset_and_quit(lab, session, quit_driver=True)
+    try:
+        await _require_room(session)
+    finally:
+        await _reset_and_quit(lab, session, quit_driver=True)
+
+
+async def _require_room(session: Session) -> None:
+    """A session starts on a full phone too, so the build that did not fit is installed again.
+
+    Once its link has run out there is nothing to test with, and the next create finds out.
+    """
+    if build := await session.notes.get(FAILED_BUILD_NOTE):
+        try:
+            await installs.install(session, installs.Build(**build), app_id=None)
+        except Refused as error:
+            if blame_for(error) is Blame.STORAGE:
+                raise
 
 
 async def _open(lab: LabParts, lease: Lease, device: Device) -> Opened:
@@ -178,6 +197,7 @@ async def _reset_and_quit(lab: LabParts, session: Session, *, quit_driver: bool)
             raise CallError(ErrorCode.SESSION_ENDED, "It was left shut down.")
         if session.platform is not Platform.GENERAL:
             await reset_device(session, device.reset, left_running=not quit_driver)
+            await lab.readings.take_in(session)
     except CallError as error:
         # Closing the lab's session would stop the on-device agent, under the outsider's feet.
         if error.code == ErrorCode.SESSION_ENDED and await was_taken_over(lab, session.record):

@@ -1,9 +1,9 @@
 """Creating or attaching a session: reserve quota and a device, start it, then commit or release."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,9 @@ from appium_mcp_devices.lab.pool import refusals
 from appium_mcp_devices.lab.pool.leases import LeaseLost
 from appium_mcp_devices.lab.pool.queue import Request
 from appium_mcp_devices.lab.pool.records import Lease
+from appium_mcp_devices.lab.replica import numbered
 from appium_mcp_devices.lab.sessions import cleaning, endings, resetting, turns
+from appium_mcp_devices.lab.sessions.blame import Blame, TryAnother, blame_for
 from appium_mcp_devices.lab.sessions.capabilities import for_replay
 from appium_mcp_devices.lab.sessions.cleaning import OtherVersion, PhoneKept
 from appium_mcp_devices.lab.sessions.drivers import record_of
@@ -29,14 +31,16 @@ from appium_mcp_devices.lab.sessions.resetting import CAPABILITIES_NOTE
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
-from appium_mcp_devices.session_record import SessionRecord, StartedBuild
+from appium_mcp_devices.session_record import Notes, SessionRecord, StartedBuild
 from appium_mcp_devices.sight import Stir
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
 
 LATE_START_SECONDS = 5
 """A start whose outcome is unknown may still be under way; the check gives it this long."""
 REFUSALS_BEFORE_CHECK = 3
+MAX_PHONES_TRIED = 3
 MAX_SERVERS_ASKED = 20
+_NO_PHONE = (ErrorCode.DEVICE_BUSY, ErrorCode.NO_MATCHING_DEVICE)
 _UNFINISHED = "its start did not finish"
 
 log = structlog.get_logger()
@@ -45,7 +49,8 @@ log = structlog.get_logger()
 @dataclass(frozen=True, slots=True)
 class Order:
     owner: Owner
-    wanted: DeviceFilter
+    wanted: Sequence[DeviceFilter]
+    """One for each device."""
     requested: Requested = field(default_factory=Requested)
     build: Callable[[Device], Awaitable[Build]] | None = None
     """The caller's app, as this device's Appium host can fetch it."""
@@ -59,43 +64,86 @@ class Order:
 
 async def create(
     lab: LabParts, order: Order, ticket: str, progress: Callable[[str], None]
-) -> Session:
-    """Queue for a device and start a session on it. `ticket` comes from `replica.ticket`.
+) -> list[Session]:
+    """Queue for a device for each filter, and start a session on each, or on none.
 
-    Cancelling it leaves the queue at once, or ends the session as soon as it has started.
+    `ticket` comes from `replica.ticket`. Cancelling it leaves the queue at once, or ends the
+    sessions as soon as they have started.
     """
-    arrived, versions = lab.clock(), {}
-    await _ask_again_if_all_are_down(lab, order.wanted)
-    request = Request(
+    arrived, wishes, number = lab.clock(), list(order.wanted), 0
+    deadline = arrived + order.wait_seconds if order.wait_seconds else 0
+    versions, faults = {}, list[TryAnother]()
+    request = partial(
+        Request,
         order.owner,
-        order.wanted,
-        ticket,
-        deadline=arrived + order.wait_seconds if order.wait_seconds else 0,
+        deadline=deadline,
         label=order.label,
         holds_connection=order.holds_connection,
         progress=progress,
         confirm=order.confirm,
     )
-    with lab.replica.working_on(ticket):
+    with ExitStack() as working:
         while True:
-            lease, device = await lab.queue.take(request)
-            progress(f"Starting a session on {device.name}")
-            work = _start(lab, order, lease, device, waited=lab.clock() - arrived)
-            start = lab.replica.spawn(work, ticket)
+            for wanted in wishes:
+                await _ask_again_if_all_are_down(lab, wanted)
+            places = _narrowest_first(lab, wishes)
+            requests = [
+                request(wishes[at], numbered(ticket, n)) for n, at in enumerate(places, number)
+            ]
+            for each in requests:
+                working.enter_context(lab.replica.working_on(each.ticket))
             try:
-                return await asyncio.shield(start)
-            except asyncio.CancelledError:
-                lab.replica.spawn_retrying(partial(_discard, lab, start))
-                raise
+                taken = await lab.queue.take(*requests)
+            except CallError as error:
+                is_for_want_of_phones = error.code in _NO_PHONE
+                raise (faults[0] if faults and is_for_want_of_phones else error) from None
+            progress(f"Starting a session on {' and '.join(device.name for _, device in taken)}")
+            try:
+                sessions = await _start_all(lab, order, taken, waited=lab.clock() - arrived)
+                return [sessions[places.index(at)] for at in range(len(wishes))]
             except (NotSent, PhoneKept):
-                continue  # That phone is now out of reach; the same ticket may get another.
+                pass  # That phone is now out of reach, and the same place may get another.
+            except TryAnother as fault:
+                faults.append(fault)
+                if len(faults) == MAX_PHONES_TRIED:
+                    raise
+                wishes, number = _passing_over(fault.device, wishes), number + 1
             except OtherVersion as found:
                 versions[found.device.name] = found.version
-                passed_over = request.wanted.passed_over | {found.device.key}
-            request.wanted = request.wanted.model_copy(update={"passed_over": passed_over})
-            if not lab.view.candidates(request.wanted):
-                raise refusals.other_versions(request.wanted.version, versions)
-            await _ask_again_if_all_are_down(lab, request.wanted)
+                wishes = _passing_over(found.device, wishes)
+                if not all(map(lab.view.candidates, wishes)):
+                    raise refusals.other_versions(wishes[0].version, versions) from None
+            number += len(wishes) * (len(wishes) > 1)  # A lease that has lived keeps its ticket.
+
+
+def _narrowest_first(lab: LabParts, wishes: Sequence[DeviceFilter]) -> list[int]:
+    """Their indices, in an order in which "any phone" does not take the one that another names."""
+    if len(wishes) == 1:
+        return [0]
+    keys = [{device.key for device in lab.view.candidates(each)} for each in wishes]
+    for among in filter(None, (*keys, set[str]().union(*keys))):
+        if all(keys) and sum(each <= among for each in keys) > len(among):
+            raise refusals.too_few(len(wishes))
+    return sorted(range(len(wishes)), key=lambda at: len(keys[at]))
+
+
+def _passing_over(device: Device, wishes: Sequence[DeviceFilter]) -> list[DeviceFilter]:
+    return [w.model_copy(update={"passed_over": w.passed_over | {device.key}}) for w in wishes]
+
+
+async def _start_all(
+    lab: LabParts, order: Order, taken: Sequence[tuple[Lease, Device]], waited: float
+) -> list[Session]:
+    starts = [
+        lab.replica.spawn(_start(lab, order, lease, device, waited), lease.ticket)
+        for lease, device in taken
+    ]
+    try:
+        return await asyncio.shield(asyncio.gather(*starts))
+    except BaseException:
+        for start in starts:
+            lab.replica.spawn_retrying(partial(_discard, lab, start))
+        raise
 
 
 async def _adopt(lab: LabParts, lease: Lease, device: Device, record: SessionRecord) -> None:
@@ -135,7 +183,7 @@ async def attach(
         raise not_owner()
     ticket = lab.replica.ticket()
     with lab.replica.working_on(ticket):
-        lease, device = await lab.queue.take(Request(owner, wanted, ticket))
+        ((lease, device),) = await lab.queue.take(Request(owner, wanted, ticket))
         opened = Opened(session_id, capabilities)
         record = record_of(
             lease, opened, lab.clock(), owner_name=owner.name, label=label, attached=True
@@ -145,10 +193,10 @@ async def attach(
 
 
 async def abandon(lab: LabParts, ticket: str) -> None:
-    """End the session, if there is one, of a create whose caller is told that it failed."""
-    lease = lab.leases.under(ticket)
-    if lease and lease.session_id and (record := await lab.ownership.find(lease.session_id)):
-        await endings.end(lab, record, _UNFINISHED, expected=True)
+    """End the sessions, if there are any, of a create whose caller is told that it failed."""
+    for lease in [each for each in lab.view.leases.by_key.values() if each.is_of(ticket)]:
+        if lease.session_id and (record := await lab.ownership.find(lease.session_id)):
+            await endings.end(lab, record, _UNFINISHED, expected=True)
 
 
 async def _ask_again_if_all_are_down(lab: LabParts, wanted: DeviceFilter) -> None:
@@ -206,7 +254,7 @@ async def _start(
     lab: LabParts, order: Order, lease: Lease, device: Device, waited: float
 ) -> Session:
     fence = lab.leases.fence(lease)
-    requested = order.requested
+    requested, build = order.requested, None
     try:
         if order.confirm:
             await order.confirm()
@@ -229,13 +277,14 @@ async def _start(
             retry_after_ms=LATE_START_SECONDS * 1000,
         ) from error
     except Refused as error:
-        if not await resetting.undo_failed_start(lab, lease, device):
-            await _after_refusal(lab, lease)
-        raise CallError(
-            ErrorCode.DEVICE_ERROR,
-            f"Appium could not start a session on '{device.name}': {error.said} "
-            + (error.remedy or "Check the capabilities, or choose another device."),
-        ) from error
+        blame = blame_for(error)
+        await _after_refusal(lab, lease, device, blame, error, build)
+        message = f"Appium could not start a session on '{device.name}': {error.said} " + (
+            error.remedy or "Check the capabilities, or choose another device."
+        )
+        if blame in (Blame.BUILD, Blame.UNKNOWN) or device.is_slot:
+            raise CallError(ErrorCode.DEVICE_ERROR, message) from error
+        raise TryAnother(device, message) from error
     except Exception:
         if not await resetting.undo_failed_start(lab, lease, device):
             await lab.leases.release(lease)
@@ -264,9 +313,20 @@ async def _start(
     return replace(turns.without_turn(lab, record, device), opened=opened)
 
 
-async def _after_refusal(lab: LabParts, lease: Lease) -> None:
-    """The fault may be the caller's or the phone's. A check, which has no caller, tells."""
-    if lab.view.index.with_key(lease.device_key):
+async def _after_refusal(
+    lab: LabParts, lease: Lease, device: Device, blame: Blame, error: Refused, build: Build | None
+) -> None:
+    """Where the words do not tell whose fault it is, a check does, which has no caller."""
+    if device in lab.view.index and not device.is_slot and blame in (Blame.PHONE, Blame.STORAGE):
+        if blame is Blame.STORAGE and build:
+            await Notes(lab.store, lease.ticket).put(resetting.FAILED_BUILD_NOTE, asdict(build))
+        what = "It had no room for a build" if blame is Blame.STORAGE else "A session did not start"
+        wait = resetting.FIRST_RECHECK_SECONDS
+        await lab.leases.quarantine(lease, f"{what}: {error.said}", check_in=wait)
+        return
+    if await resetting.undo_failed_start(lab, lease, device):
+        return
+    if device in lab.view.index and blame not in (Blame.BUILD, Blame.MISMATCH):
         lab.refused_starts[lease.device_key] += 1
     if lab.refused_starts[lease.device_key] < REFUSALS_BEFORE_CHECK:
         await lab.leases.release(lease)

@@ -29,6 +29,7 @@ from appium_mcp_devices.webdriver import Refused
 RENEW_SECONDS = 60
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 10, 600
 _LOOKED_AT_EACH_SECOND, _AT_ONCE = 200, 8
+_IDLE = ("free", "kept", "reserved")
 _ANY_WEB_VIEW = {"additionalWebviewBundleIds": ["*"]}
 """XCUITest otherwise finds only the web views of an app that it was started for."""
 _DONE_BY_THE_LAB = frozenset(
@@ -115,7 +116,7 @@ class Warming:
         """Never one that a caller waits for, or that a caller who names no phone may be given."""
         view = self.lab.view
         for device in view.index.with_key(key):
-            is_idle = view.states[device] in ("free", "kept") and not view.lines.wants(device)
+            is_idle = view.states[device] in _IDLE and not view.lines.wants(device)
             if device.warm and is_idle and not view.index.with_key(device.platform_key):
                 return device
         return None
@@ -178,6 +179,7 @@ class Warming:
         try:
             await session.driver.ping_device(self.lab.timeouts.command)
             await session.driver.drop_logs()  # So that few are left to drop when a caller comes.
+            await self.lab.readings.take_in(session)
         except Refused:
             lost = warm.model_copy(update={"is_lost": True})
             await self.lab.store.commit(lost.entry, expect=warm.entry)

@@ -1,0 +1,200 @@
+"""Booking phones, and seeing that they are free on time.
+
+A reservation names its phones from the start, so that two never count on one. It chooses again as
+it comes into force, and whenever one of them then goes out of service.
+"""
+
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.times import iso_time
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.device_list.index import DeviceFilter
+from appium_mcp_devices.lab.pool import refusals
+from appium_mcp_devices.lab.pool.reservations import RESERVATIONS, Reservation
+from appium_mcp_devices.lab.sessions import endings
+from appium_mcp_devices.lab.sessions.parts import LabParts
+from appium_mcp_devices.owner import Owner
+
+WARNING_SECONDS = 10 * 60
+RESET_SECONDS = 30
+"""A holder goes this long before the start, so that the phone is ready by then."""
+LAPSE_SECONDS = 15 * 60
+MAX_HOURS, MAX_DAYS_AHEAD = 12, 30
+MAX_PHONES, MAX_PER_CALLER, MAX_RESERVATIONS = 20, 10, 2000
+_NOTE_USE_SECONDS = 60
+_OUT_OF_SERVICE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Booking:
+    holder: str
+    wanted: DeviceFilter
+    count: int
+    start: float
+    until: float
+    reason: str | None = None
+
+
+@dataclass
+class Reserving:
+    lab: LabParts
+
+    @property
+    def all(self) -> Collection[Reservation]:
+        return self.lab.view.reservations.by_id.values()
+
+    async def book(self, maker: Owner, booking: Booking) -> Reservation:
+        lab, now = self.lab, self.lab.clock()
+        _require_within_limits(maker, booking, now)
+        if not any(map(self._can_be_reserved, lab.view.candidates(booking.wanted))):
+            raise refusals.nothing_suits(lab.device_list, maker.labels)
+        made = Reservation(
+            id=f"res_{secrets.token_hex(8)}",
+            holder=booking.holder,
+            made_by=maker.id,
+            wanted=booking.wanted,
+            device_list=lab.device_list.name,
+            start=max(booking.start, now),
+            until=booking.until,
+            phones={},
+            reason=booking.reason,
+            is_in_force=booking.start - WARNING_SECONDS <= now,
+        )
+        async with lab.store.lock(RESERVATIONS):
+            others = await self._stored()
+            if sum(each.made_by == maker.id for each in others) >= MAX_PER_CALLER:
+                raise _too_many(f"You may have {MAX_PER_CALLER} reservations. Cancel one.")
+            if len(others) >= MAX_RESERVATIONS:
+                raise _too_many(f"A lab has at most {MAX_RESERVATIONS:,} reservations.")
+            # Whoever holds a phone now would get too little warning.
+            worst = 1 if made.is_in_force else _OUT_OF_SERVICE
+            keys = [key for cost, key in self._choices(made, others) if cost <= worst]
+            if len(keys) < booking.count:
+                raise _not_enough(len(keys), booking.count, is_soon=made.is_in_force)
+            phones = dict.fromkeys(keys[: booking.count], made.start - RESET_SECONDS)
+            made = made.model_copy(update={"phones": phones})
+            await lab.store.commit({made.key: made.model_dump_json()})
+        return made
+
+    async def cancel(self, reservation: Reservation) -> None:
+        await self.lab.store.commit({reservation.key: None})
+
+    async def run_once(self) -> None:
+        lab, now = self.lab, self.lab.clock()
+        if not (near := [each for each in self.all if each.start - WARNING_SECONDS <= now]):
+            return
+        peers = await lab.replica.peers()
+        for each in near:
+            if peers.is_mine(each.device_list, each.id):
+                await self._keep_up(each, now)
+
+    async def _keep_up(self, reservation: Reservation, now: float) -> None:
+        leases = filter(None, map(self.lab.view.leases.by_key.get, reservation.phones))
+        held = [each for each in leases if each.state == "active"]
+        is_used = any(map(reservation.is_for, held))
+        idle = now - max(reservation.used_at, min(reservation.phones.values()) + RESET_SECONDS)
+        if now >= reservation.until or (idle > LAPSE_SECONDS and not is_used):
+            await self.cancel(reservation)
+        elif is_used and idle > _NOTE_USE_SECONDS:
+            await self._change(reservation, used_at=now)
+        elif not (reservation.is_in_force and await self._clear_the_way(reservation, now)):
+            await self._choose_again(reservation, now)
+
+    async def _clear_the_way(self, reservation: Reservation, now: float) -> bool:
+        """False if one of its phones is out of service."""
+        lab = self.lab
+        for key, due in reservation.phones.items():
+            lease = lab.view.leases.by_key.get(key)
+            is_in_the_way = lease and not reservation.is_for(lease) and lease.state == "active"
+            if lease and is_in_the_way and now >= due:
+                record = await lab.ownership.find(lease.session_id or "")
+                if record and record.lease_id == lease.ticket:
+                    when = iso_time(reservation.start, "seconds")
+                    await endings.end(lab, record, f"its phone was reserved from {when}")
+        return all(
+            any(self._cost(reservation, d) < _OUT_OF_SERVICE for d in lab.view.index.with_key(key))
+            for key in reservation.phones
+        )
+
+    async def _choose_again(self, reservation: Reservation, now: float) -> None:
+        """The holder of a replacement gets the whole warning too."""
+        late = max(reservation.start, now + WARNING_SECONDS * reservation.is_in_force)
+
+        def best(others: Collection[Reservation]) -> dict[str, float]:
+            keys = [key for _, key in self._choices(reservation, others)]
+            keys = list(dict.fromkeys((*keys, *reservation.phones)))[: len(reservation.phones)]
+            return {key: reservation.phones.get(key, late - RESET_SECONDS) for key in keys}
+
+        if not reservation.is_in_force or best(self.all) != reservation.phones:
+            async with self.lab.store.lock(RESERVATIONS):
+                await self._change(reservation, phones=best(await self._stored()), is_in_force=True)
+
+    def _choices(self, wish: Reservation, others: Collection[Reservation]) -> list[tuple[int, str]]:
+        """The phones that no other reservation has then, the least trouble first."""
+        taken = {key for each in others if each.overlaps(wish) for key in each.phones}
+        suitable = filter(self._can_be_reserved, self.lab.view.candidates(wish.wanted))
+        costs = {each.key: self._cost(wish, each) for each in suitable if each.key not in taken}
+
+        def order(key: str) -> tuple[bool, int, bool, str]:
+            stays = wish.is_in_force and key in wish.phones and costs[key] < _OUT_OF_SERVICE
+            return not stays, costs[key], key not in wish.phones, key
+
+        return [(costs[key], key) for key in sorted(costs, key=order)]
+
+    def _cost(self, wish: Reservation, device: Device) -> int:
+        """0 where its holder has the phone, 1 where nobody has, and 2 where somebody else has."""
+        view = self.lab.view
+        state, lease = view.states[device], view.leases.holding(device)
+        if state == "busy":
+            return 0 if lease and wish.is_for(lease) else 2
+        is_lendable = state in ("free", "unknown", "reserved", "resetting")
+        is_own = state == "kept" and not view.bars(device, wish.made_by)
+        return 1 if is_lendable or is_own else _OUT_OF_SERVICE
+
+    def _can_be_reserved(self, device: Device) -> bool:
+        return device in self.lab.view.index
+
+    async def _stored(self) -> list[Reservation]:
+        stored = await self.lab.store.scan(RESERVATIONS)
+        return list(map(Reservation.model_validate_json, stored.values()))
+
+    async def _change(self, reservation: Reservation, **to: Any) -> None:
+        """Unless it has changed or been cancelled meanwhile."""
+        store, key = self.lab.store, reservation.key
+        stored = await store.get(key)
+        if stored and Reservation.model_validate_json(stored) == reservation:
+            changed = reservation.model_copy(update=to).model_dump_json()
+            await store.commit({key: changed}, expect={key: stored})
+
+
+def _require_within_limits(maker: Owner, booking: Booking, now: float) -> None:
+    most = min(MAX_PHONES, maker.max_sessions or MAX_PHONES)
+    if booking.until <= max(booking.start, now):
+        problem = "'until' must be after 'from', and in the future"
+    elif booking.until - max(booking.start, now) > MAX_HOURS * 3600:
+        problem = f"A reservation lasts at most {MAX_HOURS} hours"
+    elif booking.start - now > MAX_DAYS_AHEAD * 86_400:
+        problem = f"A reservation starts within {MAX_DAYS_AHEAD} days"
+    elif booking.count > most:
+        problem = f"You may reserve at most {most} phones at once"
+    else:
+        return
+    raise CallError(ErrorCode.INVALID_ARGUMENTS, f"{problem}.")
+
+
+def _too_many(message: str) -> CallError:
+    return CallError(ErrorCode.TOO_LARGE, message)
+
+
+def _not_enough(found: int, count: int, *, is_soon: bool) -> CallError:
+    soon = f", or start in {WARNING_SECONDS // 60 + 1} minutes, so that holders can be warned"
+    return CallError(
+        ErrorCode.DEVICE_BUSY,
+        f"Of the phones that suit, {found} can be had at that time, and you asked for {count}. "
+        f"Choose another time{soon * is_soon}.",
+        for_agents="`reservations` lists the times that are taken.",
+    )
