@@ -20,6 +20,7 @@ from pydantic import (
     ValidationError,
 )
 
+from appium_mcp.receivers import check_receiver
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_base.extras import missing_extra
@@ -63,6 +64,10 @@ def _comma_list(value: object) -> object:
     return [part.strip() for word in words for part in word.split(",") if part.strip()]
 
 
+def _words(value: object) -> object:
+    return value.split() if isinstance(value, str) else value
+
+
 def _network(text: str) -> str:
     try:
         return str(ip_network(text, strict=False))
@@ -96,6 +101,7 @@ def _endpoint(text: str) -> str:
 HttpUrl = Annotated[str, _url("http", "https")]
 AppPrefix = Annotated[str, _url("http", "https", unless=is_cloud_app)]
 Origin = Annotated[HttpUrl, AfterValidator(_origin)]
+Receiver = Annotated[str, AfterValidator(check_receiver)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Commas = BeforeValidator(_comma_list)
@@ -129,6 +135,7 @@ class Settings(BaseModel):
     artifact_ttl_ms: PositiveInt = 24 * 3_600_000
     history_days: Annotated[float, Field(gt=0, le=36_500)] = 90
     history_screens: Annotated[int, Field(ge=0, le=10_000)] = 200
+    notify: Annotated[tuple[Receiver, ...], BeforeValidator(_words)] = Field((), repr=False)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Lowered] = "info"
     toolsets: Annotated[tuple[Annotated[str, Lowered], ...], Commas] = ()
     read_only: bool = False

@@ -22,6 +22,7 @@ NAMES = (
     "web_screens",
     "ocr",
     "joining",
+    "week",
     "adb_push",
 )
 

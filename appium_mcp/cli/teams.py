@@ -16,7 +16,14 @@ teams = App(name="teams", help="Set, list and delete teams. Servers follow at on
 
 
 @teams.command(name="set")
-def set_team(name: Name, /, *, member: Words = None, max_sessions: int | None = None) -> None:
+def set_team(
+    name: Name,
+    /,
+    *,
+    member: Words = None,
+    max_sessions: int | None = None,
+    notify: str | None = None,
+) -> None:
     """Make a team, or change one. What you leave out stays as it is.
 
     For example: `appium-mcp-auth teams set shop --member key:shop-ci --member role:shop`
@@ -25,8 +32,9 @@ def set_team(name: Name, /, *, member: Words = None, max_sessions: int | None = 
         name: Letters, digits, dots, hyphens and underscores. `allow` names it as team:NAME.
         member: key:SUBJECT, role:NAME or oauth:ISSUER#SUBJECT. Repeat it for the whole list.
         max_sessions: How many phones its members may hold together. 0 is no limit.
+        notify: Apprise URLs for its alerts, separated by spaces. `none` removes them.
     """
-    team = with_store(lambda store, _: Teams(store).set(name, member, max_sessions))
+    team = with_store(lambda store, _: Teams(store).set(name, member, max_sessions, notify))
     quota = f", and may hold {team.max_sessions} phone(s)" if team.max_sessions else ""
     print(inert(f"{team.name} has {', '.join(team.members) or 'no members'}{quota}."))
 

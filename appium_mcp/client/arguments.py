@@ -19,7 +19,7 @@ SESSIONLESS_ACTIONS = MappingProxyType(
         "appium_artifacts": frozenset({"upload", "list", "builds", "get", "delete"}),
         "appium_devices": frozenset(
             {"list", "get", "release", "drain", "enable", "drop_waiters", "usage", "webdriver_link"}
-            | {"clean", "forget_choices"}
+            | {"clean", "forget_choices", "reserve", "reservations", "cancel_reservation"}
         ),
     }
 )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -79,26 +79,57 @@ class Lab:
         `device` is a name, a udid or a tag. `app` is a file, an artifact id, `build:APP@TAG` or
         an allowed URL. `team` is whose build a file becomes.
         """
+        wanted = {"device": device, "platform": platform}
+        with self._taking(wanted, app, label, capabilities, wait_seconds, team) as (phone,):
+            yield phone
+
+    def devices(
+        self,
+        *wanted: str,
+        app: str | Path | None = None,
+        label: str | None = None,
+        capabilities: Mapping[str, Any] | None = None,
+        wait_seconds: float = 300,
+        team: str | None = None,
+    ) -> AbstractContextManager[list["Phone"]]:
+        """As `device`, for several at once or none. Each is a platform, a name or a tag."""
+        return self._taking({"together": wanted}, app, label, capabilities, wait_seconds, team)
+
+    @contextmanager
+    def _taking(
+        self,
+        wanted: Mapping[str, object],
+        app: str | Path | None,
+        label: str | None,
+        capabilities: Mapping[str, Any] | None,
+        wait_seconds: float,
+        team: str | None,
+    ) -> Iterator[list["Phone"]]:
         if isinstance(app, Path) or (app and not _NOT_A_PATH.match(app)):
             app = self.upload(app, team)
         created = self.call(
             "appium_session_management",
             action="create",
-            device=device,
-            platform=platform,
+            **wanted,
             app=app,
             label=label,
             capabilities=dict(capabilities or {}),
             waitSeconds=wait_seconds,
         ).data
-        phone = Phone(self._client, created["sessionId"], created["device"], created["platform"])
+        phones = [
+            Phone(self._client, each["sessionId"], each["device"], each["platform"])
+            for each in created.get("sessions", [created])
+        ]
+        giving_back = ExitStack()
+        for phone in phones:
+            giving_back.callback(phone.give_back)
         try:
-            yield phone
+            yield phones
         except BaseException:
             with suppress(CallFailed):  # The block's own failure is the one to tell.
-                phone.give_back()
+                giving_back.close()
             raise
-        phone.give_back()
+        giving_back.close()
 
 
 @dataclass(eq=False)

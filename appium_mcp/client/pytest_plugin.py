@@ -1,9 +1,9 @@
-"""The fixtures `phone` and `appium_driver`. pytest loads this in every run, so it imports late."""
+"""The fixtures that give a test phones. pytest loads this in every run, so it imports late."""
 
 import os
 import re
 import uuid
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from appium_mcp.client import Lab, Phone
     from appium_mcp.client.pytest_run import LabRun  # noqa: F401 - for the stash's key
 
-_PHONE = pytest.StashKey["Phone"]()
+_PHONES = pytest.StashKey[list["Phone"]]()
 _HOLD = pytest.StashKey[ExitStack]()
 _RUN = pytest.StashKey["LabRun"]()
 _UNTOLD = pytest.StashKey[dict[str, str]]()
@@ -112,19 +112,42 @@ def _until_the_run_ends(config: pytest.Config) -> ExitStack:
 def phone(appium_lab: "Lab", _appium_run: None, request: pytest.FixtureRequest) -> "Phone":
     """A device for this test alone, labelled with the test's name."""
     option = request.config.option
-    asked = appium_lab.device(
-        option.lab_device,
-        platform=option.lab_platform or (None if option.lab_device else "android"),
-        app=option.lab_app,
-        label=request.node.nodeid[-_LONGEST_NAME:],
-        # The phone may be the one that an earlier failure holds.
-        wait_seconds=min(_WAIT_SECONDS + option.lab_hold_on_failure, _LONGEST_SECONDS),
-        team=option.lab_team,
-    )
-    # It is held past the teardown, since another fixture may still fail the test there.
-    hold = request.node.stash[_HOLD] = _until_the_run_ends(request.config)
-    held = request.node.stash[_PHONE] = hold.enter_context(asked)
+    platform: Any = option.lab_platform or (None if option.lab_device else "android")
+    asked = appium_lab.device(option.lab_device, platform=platform, **_for_a_test(request))
+    held = _holding(request).enter_context(asked)
+    request.node.stash.setdefault(_PHONES, []).append(held)
     return held
+
+
+@pytest.fixture
+def phones(
+    appium_lab: "Lab", _appium_run: None, request: pytest.FixtureRequest
+) -> Callable[..., list["Phone"]]:
+    """`phones("android", "ios")` takes several at once, each by a platform, a name or a tag."""
+
+    def take(*wanted: str) -> list["Phone"]:
+        held = _holding(request).enter_context(appium_lab.devices(*wanted, **_for_a_test(request)))
+        request.node.stash.setdefault(_PHONES, []).extend(held)
+        return held
+
+    return take
+
+
+def _for_a_test(request: pytest.FixtureRequest) -> dict[str, Any]:
+    option = request.config.option
+    return {
+        "app": option.lab_app,
+        "label": request.node.nodeid[-_LONGEST_NAME:],
+        # The phone may be the one that an earlier failure holds.
+        "wait_seconds": min(_WAIT_SECONDS + option.lab_hold_on_failure, _LONGEST_SECONDS),
+        "team": option.lab_team,
+    }
+
+
+def _holding(request: pytest.FixtureRequest) -> ExitStack:
+    """Phones are held past the teardown, since another fixture may still fail the test there."""
+    holding: ExitStack = request.node.stash.setdefault(_HOLD, _until_the_run_ends(request.config))
+    return holding
 
 
 @pytest.fixture
@@ -140,14 +163,14 @@ def pytest_runtest_makereport(
     report: pytest.TestReport = (yield).get_result()
     if not _wants_a_phone(item):
         return
-    held, this = item.stash.get(_PHONE, None), _follow(item, call, report)
-    if held and (report.failed or (report.when == "call" and report.passed)):
-        _tell_the_lab(item, report, held, this.reason)
+    held, this = item.stash.get(_PHONES, []), _follow(item, call, report)
+    for each in held if report.failed or (report.when == "call" and report.passed) else ():
+        _tell_the_lab(item, report, each, this.reason)
     if report.when != "teardown":
         return
     _tell_the_run(item, this, held)
     if held:
-        del item.stash[_PHONE]
+        del item.stash[_PHONES]
         try:
             item.stash[_HOLD].close()
         except Exception as error:  # One that left a hook would end the whole run.
@@ -196,11 +219,14 @@ def _follow(item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestR
     return this
 
 
-def _tell_the_run(item: pytest.Item, this: _Try, held: "Phone | None") -> None:
+def _tell_the_run(item: pytest.Item, this: _Try, held: list["Phone"]) -> None:
     run, hold_seconds = item.config.stash.get(_RUN, None), item.config.option.lab_hold_on_failure
     if run and held and this.verdict in ("passed", "failed"):
-        is_held = this.verdict == "failed" and hold_seconds > 0 and run.hold(held, hold_seconds)
-        run.tell_attempt(item.nodeid, held, this.verdict, this.reason, this.seconds, held=is_held)
+        to_hold = held if this.verdict == "failed" and hold_seconds > 0 else ()
+        is_held = sum(run.hold(each, hold_seconds) for each in to_hold) > 0
+        run.tell_attempt(
+            item.nodeid, held[0], this.verdict, this.reason, this.seconds, held=is_held
+        )
         return
     told = {item.nodeid: "skipped" if this.verdict == "skipped" else "not run"}
     if run:

@@ -12,6 +12,8 @@ from appium_mcp.links import Links
 from appium_mcp.rules.acquire.acquisition import Acquisition
 from appium_mcp.rules.adb import AdbTunnels
 from appium_mcp.rules.admission import Admission
+from appium_mcp.rules.alerts.ledger import Ledger
+from appium_mcp.rules.alerts.troubles import Alerts
 from appium_mcp.rules.approvals.service import Approvals
 from appium_mcp.rules.eviction import Eviction
 from appium_mcp.rules.history import History
@@ -23,6 +25,7 @@ from appium_mcp.rules.record.recorder import Traces
 from appium_mcp.rules.runs.evidence import RunEvidence
 from appium_mcp.rules.runs.reporting import RunReporting
 from appium_mcp.rules.runs.search import RunSearch
+from appium_mcp.rules.runs.suspects import Suspects
 from appium_mcp.rules.secrets import Secrets, StoredSecrets, Vault
 from appium_mcp.rules.tasks import Tasks
 from appium_mcp.rules.teams import Teams
@@ -119,7 +122,8 @@ class Services:
             clock,
         )
         self.run_search = RunSearch(store, settings.history_days, clock)
-        self.run_reporting = RunReporting(store, self.lab, self.run_search, clock)
+        self.suspects = Suspects(store)
+        self.run_reporting = RunReporting(store, self.lab, self.run_search, self.suspects, clock)
         self.run_evidence = RunEvidence(
             self.artifacts, self.failure_screens, self.secrets, settings.history_days
         )
@@ -132,6 +136,17 @@ class Services:
         self.eviction = Eviction(auth, self.lab)
         self.hosts = HostLinks(admission, self.lab, joined, streams)
         self.adb = AdbTunnels(admission, self.lab, self.secrets, streams, environment)
+        self.alerts = Alerts(
+            Ledger(store, self.teams, settings.notify, clock),
+            self.lab,
+            joined,
+            self.approvals,
+            self.suspects,
+            auth,
+            settings.home,
+            self.public_url,
+        )
+        self.run_reporting.on_end.append(self.alerts.run_ended)
         self.session_use = SessionUse(admission, self.lab, self.traces, self.failure_screens)
 
     async def publish_artifact_place(self) -> None:

@@ -1,18 +1,21 @@
 """Teams: named lists of members, who share builds and runs, and may own phones and secrets."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
+from appium_mcp.receivers import check_receiver
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import TEAM, check_caller_label, check_team_name
 from appium_mcp_devices.owner import Owner
 from appium_mcp_store import Store
 
 MAX_TEAMS, MAX_MEMBERS = 500, 2000
-_FOLDER = "teams/"
+MAX_RECEIVERS = 10
+_FOLDER, _RECEIVERS = "teams/", "team-receivers/"
 
 
 def _check_member(label: str) -> str:
@@ -69,9 +72,17 @@ class Teams:
     async def all(self) -> list[Team]:
         return [Team.model_validate_json(t) for t in (await self._store.scan(_FOLDER)).values()]
 
-    async def set(self, name: str, members: Sequence[str] | None, quota: int | None) -> Team:
-        """What is None stays as it is."""
+    async def receivers(self) -> dict[str, list[str]]:
+        """Of alerts, by team. They are credentials, so they are kept apart and shown to nobody."""
+        stored = await self._store.scan(_RECEIVERS, cached=True)
+        return {key.removeprefix(_RECEIVERS): urls.split() for key, urls in stored.items()}
+
+    async def set(
+        self, name: str, members: Sequence[str] | None, quota: int | None, notify: str | None = None
+    ) -> Team:
+        """What is None stays as it is. `notify` has Apprise's URLs, separated by spaces."""
         key = _FOLDER + (name := _valid({"name": name}).name)
+        urls = {} if notify is None else {_RECEIVERS + name: await _checked_receivers(notify)}
         given = {"members": members, "max_sessions": quota}
         while True:
             stored = await self._store.get(key)
@@ -80,15 +91,27 @@ class Teams:
             before = Team.model_validate_json(stored) if stored else Team(name=name)
             team = _valid(dict(before) | {k: v for k, v in given.items() if v is not None})
             team = team.model_copy(update={"members": tuple(dict.fromkeys(team.members))})
-            if await self._store.commit({key: team.model_dump_json()}, expect={key: stored}):
+            if await self._store.commit(
+                {key: team.model_dump_json(), **urls}, expect={key: stored}
+            ):
                 return team
 
     async def delete(self, name: str) -> None:
         """Its builds and runs stay until they expire, for a team of that name to find again."""
-        key = _FOLDER + _valid({"name": name}).name
+        key = _FOLDER + (name := _valid({"name": name}).name)
         if await self._store.get(key) is None:
             raise CallError(ErrorCode.NOT_FOUND, "No team has that name. List the teams.")
-        await self._store.commit({key: None})
+        await self._store.commit({key: None, _RECEIVERS + name: None})
+
+
+async def _checked_receivers(notify: str) -> str | None:
+    urls = [each for each in notify.split() if each != "none"]
+    try:
+        if len(urls) > MAX_RECEIVERS:
+            raise ValueError(f"may be one of at most {MAX_RECEIVERS}")
+        return " ".join(await asyncio.to_thread(list, map(check_receiver, urls))) or None
+    except ValueError as error:
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, f"A receiver of alerts {error}.") from None
 
 
 def _valid(fields: Mapping[str, object]) -> Team:

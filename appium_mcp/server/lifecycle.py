@@ -38,6 +38,7 @@ def chores(services: Services) -> list[tuple[float, Chore]]:
         (5, services.history.file_leftovers),
         (5, services.run_reporting.end_silent),
         (5, services.secrets.forget_old),
+        (5, services.alerts.look),
         (PUBLISH_EVERY_SECONDS, services.publish_artifact_place),
         (60, services.artifacts.files.sweep),
         (60, services.history.remove_old),

@@ -116,7 +116,9 @@ class Dispatcher:
         record = named or await self._use.find(call, None)
         if parsed.shared.as_task:
             return await self._as_task(route, context, record, parsed)
-        return await self._use.in_turn(call, record, handle, context.channel.start_by)
+        result = await self._use.in_turn(call, record, handle, context.channel.start_by)
+        warning = self._services.lab.reserving.warning_due(record)
+        return _with_warning(result, warning) if warning else result
 
     async def _named_session(self, call: Call) -> SessionRecord | None:
         """Every session id in the arguments must be the caller's, in a plugin's tool too."""

@@ -15,6 +15,9 @@ class TeamArguments(Arguments):
         Field(max_length=MAX_MEMBERS, description="All of them: key:…, role:… or oauth:…#…"),
     ] = None
     max_sessions: Annotated[int | None, Field(description="For the whole team; 0 is none")] = None
+    notify: Annotated[
+        str | None, Field(max_length=10_000, description="Apprise URLs for its alerts, or none")
+    ] = None
 
 
 async def list_teams(context: Context, _: TeamArguments) -> Result:
@@ -22,7 +25,8 @@ async def list_teams(context: Context, _: TeamArguments) -> Result:
 
 
 async def set_team(context: Context, args: TeamArguments) -> Result:
-    team = await context.services.teams.set(str(args.name), args.members, args.max_sessions)
+    teams = context.services.teams
+    team = await teams.set(str(args.name), args.members, args.max_sessions, args.notify)
     context.call.notes["team"] = team.name
     return Result.of(team.shown)
 
@@ -40,7 +44,7 @@ TEAMS = Tool(
     {
         "list": standalone(list_teams, Access.ADMIN),
         "set": standalone(
-            set_team, Access.ADMIN, needs=("name",), takes=("members", "maxSessions")
+            set_team, Access.ADMIN, needs=("name",), takes=("members", "maxSessions", "notify")
         ),
         "delete": standalone(delete, Access.ADMIN, needs=("name",), destructive=True),
     },

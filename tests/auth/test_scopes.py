@@ -22,7 +22,7 @@ def levels(identity, tool="tool", action=None, **settings):
         (caller("appium:read"), "any_caller read"),
         (caller("appium:use"), "any_caller read use"),
         (caller("appium:admin"), "any_caller admin"),
-        (caller(roles="admin"), "any_caller read use admin approve"),
+        (caller(roles="admin"), "any_caller read use admin approve adb"),
     ],
 )
 def test_each_access_level_has_its_scope(identity, allowed):

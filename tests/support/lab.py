@@ -101,10 +101,14 @@ class RunningLab:
 
     async def pass_time(self, seconds=0):
         """Move the clock, run every chore once, and wait for what that starts."""
+        await self.tick(seconds)
+        await self.settle()
+
+    async def tick(self, seconds=0):
+        """The same without the wait, which a queued create would make endless."""
         self.clock.offset += seconds
         for _, chore in chores(self.services):
             await chore()
-        await self.settle()
 
 
 @asynccontextmanager

@@ -6,6 +6,7 @@ import time
 from appium_mcp.artifacts.sharing import NOT_SHARED, is_shared
 from appium_mcp.cli.doctor.finding import Finding, Status
 from appium_mcp.cli.store_access import opened_store
+from appium_mcp.rules.runs.suspects import Suspects
 from appium_mcp.rules.secrets import KEY_REMEDY, StoredSecrets
 from appium_mcp.settings import Settings
 from appium_mcp.version import VERSION
@@ -17,8 +18,10 @@ from appium_mcp_auth.oauth.requests import IssuerFault
 from appium_mcp_auth.oauth.signing_keys import fetch_keys
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
+from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.joining.hosts import JoinedHost, stored_hosts
 from appium_mcp_devices.lab.device_list.stored import LISTS, DeviceEntry
+from appium_mcp_devices.lab.pool.readings import HEALTH, Reading
 from appium_mcp_devices.lab.pool.records import LEASES
 from appium_mcp_devices.leftovers import CHOICES, LEFTOVERS, Leftovers, choices_on, plan_for
 from appium_mcp_store import Store, StoreUnavailable, StoreUnusable
@@ -96,7 +99,7 @@ async def check_running_lab(store: Store) -> list[Finding]:
     findings = [
         _check_host(host, HEARTBEATS + host.replica in alive) for host in await stored_hosts(store)
     ]
-    findings += await check_kept_phones(store)
+    findings += await check_kept_phones(store) + await _check_health(store)
     if not await is_shared(store):
         findings.append(Finding("artifacts", "failed", NOT_SHARED))
     return findings
@@ -115,13 +118,32 @@ def _check_host(host: JoinedHost, has_replica: bool) -> Finding:
     return Finding(check, "ok", f"It is connected, and lends {len(report.devices)} device(s).")
 
 
+async def _listed_devices(store: Store) -> dict[str, Device]:
+    entries = (text for key, text in (await store.scan(LISTS)).items() if "/device/" in key)
+    devices = (DeviceEntry.model_validate_json(text).as_device(None) for text in entries)
+    return {device.key: device for device in devices}
+
+
+async def _check_health(store: Store) -> list[Finding]:
+    stored, findings = await store.scan(HEALTH), []
+    by_key = await _listed_devices(store) if stored else {}
+    for key, text in stored.items():
+        reading, device = Reading.model_validate_json(text), by_key.get(key.removeprefix(HEALTH))
+        facts = ", ".join(f"{name} {value}" for name, value in reading.health.shown.items())
+        if device and (said := reading.problem or facts):
+            status: Status = "warning" if reading.problem else "ok"
+            findings.append(Finding(f"health of {device.name}", status, said))
+    return findings + [
+        Finding(f"device {name}", "warning", why, "Look at it, or drain it.")
+        for name, why in (await Suspects(store).all()).items()
+    ]
+
+
 async def check_kept_phones(store: Store) -> list[Finding]:
     if not (stored := await store.scan(LEFTOVERS)):
         return []
     choices, leases = await store.scan(CHOICES), await store.scan(LEASES)
-    entries = (text for key, text in (await store.scan(LISTS)).items() if "/device/" in key)
-    devices = (DeviceEntry.model_validate_json(text).as_device(None) for text in entries)
-    by_key, findings = {device.key: device for device in devices}, []
+    by_key, findings = await _listed_devices(store), []
     for left in map(Leftovers.model_validate_json, stored.values()):
         if (device := by_key.get(left.device_key)) is None or LEASES + device.key in leases:
             continue

@@ -118,6 +118,7 @@ class HeldPhone:
     app_id: str | None
     """Of the build that the create brought, as the driver tells it."""
     is_on_hold: bool = False
+    has_given_way: bool = False
     """It is left to others, and so is not given back."""
 
 
@@ -126,6 +127,7 @@ class LabClient:
         self, environment: Mapping[str, str], url: str | None, token_command: str | None = None
     ) -> None:
         self.connection = LastingConnection(environment, url, token_command)
+        self._held: set[str] = set()
         self.udids: dict[str, str] = {}
         """Of the devices that have been listed, by name."""
 
@@ -224,6 +226,19 @@ class LabClient:
         held.is_on_hold = True
         return str(reply.data["until"])
 
+    async def reason_to_give_way(self, held: HeldPhone) -> str | None:
+        """Between flows. A run gives its last phone up only for a reservation."""
+        with suppress(CallError):
+            shown = (
+                await self.call("appium_devices", {"action": "get", "device": held.device})
+            ).data
+            if "warning" in shown:
+                return "it is reserved"
+            if shown.get("awaited") and len(self._held) > 1:
+                self._held.discard(held.session_id)
+                return "somebody who has no phone is waiting"
+        return None
+
     async def still_holds(self, held: HeldPhone) -> bool:
         with suppress(CallError):
             await self.call("appium_get_window_size", {"sessionId": held.session_id})
@@ -240,6 +255,7 @@ class LabClient:
         held, renewing = await retry(
             take, CallError, self._may_pass, pause=1, deadline=deadline - 1
         )
+        self._held.add(held.session_id)
         try:
             yield held
         except asyncio.CancelledError:  # Or the flows that had passed would speak for the run.
@@ -247,6 +263,7 @@ class LabClient:
                 await self.mark(held, "running")
             raise
         finally:
+            self._held.discard(held.session_id)
             renewing.cancel()
             if not held.is_on_hold:
                 await _to_the_end(self._give_back(held.session_id))

@@ -243,13 +243,16 @@ class LaneRun:
                 self._queueing.discard(task)
             if held.is_on_hold:  # It may be the only one.
                 seconds = self._settings.queue_seconds + self._journal.hold_seconds
-            elif wanted.is_name:  # No other phone can take its place.
+            elif wanted.is_name and not held.has_given_way:  # No other phone can take its place.
                 seconds = min(seconds, _COMEBACK_SECONDS)
 
     async def _work_on(self, held: HeldPhone, shard: int, build: Build | None) -> None:
         try:
             while self._jobs and await self._job(self._jobs.popleft(), held, shard, build):
-                pass
+                if self._jobs and (why := await self._lab.reason_to_give_way(held)):
+                    self._progress.say(f"Giving {held.device} up for now: {why}.")
+                    held.has_given_way = True
+                    return
         except asyncio.CancelledError:
             left = (case for job in self._every_job for case in job.cases)
             its_own = [case for case in left if not case.attempts or case.device == held.device]

@@ -5,14 +5,15 @@ One commit changes a case, its run's counts, its test's history and all of their
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from appium_mcp.rules.history.keys import AFTER_ALL, time_part
 from appium_mcp.rules.runs import rows
 from appium_mcp.rules.runs.rows import Attempt, Case, Origin, Run, Test, Verdict
 from appium_mcp.rules.runs.search import RunSearch
+from appium_mcp.rules.runs.suspects import Suspects
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.run_limits import ALIVE_EVERY_SECONDS
 from appium_mcp_devices.lab.lab import Lab
@@ -56,7 +57,9 @@ class RunReporting:
     store: Store
     lab: Lab
     search: RunSearch
+    suspects: Suspects
     clock: Callable[[], float]
+    on_end: list[Callable[[Run], Awaitable[None]]] = field(default_factory=list)
 
     async def start(
         self, maker: Owner, shelf: str, key: str, origin: Origin, *, is_suite: bool = False
@@ -111,7 +114,14 @@ class RunReporting:
             changes = {**change.differences(), **(at_work or self._at_work(run, session_id))}
             expect = {key: text for key, text in texts.items() if not key.startswith(rows.CASES)}
             if await self.store.commit(changes, expect=expect):
+                self.lab.replica.spawn(self._follow_up(change.run, change.attempts))
                 return [change.cases[each] for each in case_ids]
+
+    async def _follow_up(self, run: Run, attempts: Sequence[tuple[str, Attempt]] = ()) -> None:
+        for test, attempt in attempts:
+            await self.suspects.note(run, test, attempt)
+        for listener in self.on_end if run.state != "running" else ():
+            await listener(run)
 
     async def end_silent(self) -> None:
         """Whatever is reported after all opens the run again."""
@@ -127,8 +137,9 @@ class RunReporting:
             if run and run.state == "running":
                 ended = run.model_copy(update={"state": "ended" if run.is_suite else "abandoned"})
                 changes |= _differences(run.stored(), ended.stored())
-                expect[rows.RUNS + run_id] = run.text
-            await self.store.commit(changes, expect=expect)
+                expect[rows.RUNS + run_id], run = run.text, ended
+            if await self.store.commit(changes, expect=expect) and run:
+                await self._follow_up(run)
 
     async def remove_old(self) -> None:
         """A run's own row goes last, so that what a kill leaves is found again."""
@@ -178,6 +189,8 @@ class _Change:
         self.run = Run.model_validate_json(text)
         self.cases = {each.id: each for each in map(Case.model_validate_json, read(rows.CASES))}
         self.tests = {each.name: each for each in map(Test.model_validate_json, read(rows.TESTS))}
+        self.attempts: list[tuple[str, Attempt]] = []
+        """The new ones, each with its test."""
         self._before = self._stored()
 
     def take(self, report: Report) -> None:
@@ -190,6 +203,7 @@ class _Change:
         if attempt and any(each.id == attempt.id for each in old.attempts):
             return
         case = self.cases[old.id] = _after(old, report)
+        self.attempts += [(case.test, attempt)] if attempt else []
         brought = [attempt.build] if attempt and attempt.build else []
         self.run = run.model_copy(
             update={

@@ -23,9 +23,16 @@ from appium_mcp.server.sockets import listen, serving
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.hooks import Hooks, Host
+from appium_mcp_devices.health import Health
 from appium_mcp_devices.lab.pool.view import State
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300)
+_HEALTH: dict[str, Callable[[Health], int | None]] = {
+    "battery_percent": lambda health: health.battery,
+    "temperature_celsius": lambda health: health.celsius,
+    "free_megabytes": lambda health: health.free_megabytes,
+    "connected": lambda health: int(health.connection != "lost") if health.connection else None,
+}
 
 
 class Metrics(Hooks, Collector):
@@ -77,9 +84,22 @@ class Metrics(Hooks, Collector):
         for state in get_args(State):
             devices.add_metric([state], tally[state])
         yield devices
+        yield from self._health()
         yield GaugeMetricFamily(
             "appium_mcp_queue_length", "Creates waiting.", len(lab.queue.waiters)
         )
+
+    def _health(self) -> Iterator[GaugeMetricFamily]:
+        view = self._services().lab.view
+        known = [(d.name, r.health) for k, r in view.health.items() for d in view.index.with_key(k)]
+        for name, value_of in _HEALTH.items():
+            gauge = GaugeMetricFamily(
+                f"appium_mcp_device_{name}", "As last read.", labels=["device"]
+            )
+            for device, health in known:
+                if (value := value_of(health)) is not None:
+                    gauge.add_metric([device], value)
+            yield gauge
 
     async def _expose(self, _: web.Request) -> web.Response:
         headers = {"Content-Type": CONTENT_TYPE_LATEST}

@@ -11,7 +11,6 @@ from pydantic import AfterValidator, Field
 
 from appium_mcp.toolkit import Arguments, Context, Result
 from appium_mcp.toolkit.tool import Name
-from appium_mcp.tools.lab import reservations
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.paging import page
 from appium_mcp_base.times import iso_time
@@ -65,7 +64,9 @@ class DeviceArguments(Arguments):
     control: Annotated[bool, Field(description="live_view: allow input")] = False
     session_id: str | None = None
     count: Annotated[int, Field(ge=1)] = 1
-    start: Annotated[Name | None, Field(alias="from", description="ISO time, or 2h from now")] = None
+    start: Annotated[Name | None, Field(alias="from", description="ISO time, or 2h from now")] = (
+        None
+    )
     until: Name | None = None
     team: Name | None = None
     reservation_id: Name | None = None
@@ -263,11 +264,23 @@ async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
         view["keptForYou"] = context.services.lab.devices.is_kept_for(device, context.owner.id)
     if status.state != "busy" and (admin or view.get("keptForYou")):
         view |= await _leftovers(context, device)
-    view |= reservations.of_device(context, status, is_mine=mine)
+    view |= _reserved(context, status, is_mine=mine)
+    view["suspect"] = (await context.services.suspects.all()).get(device.name)
     reading = context.services.lab.view.health.get(device.key)
     return {name: value for name, value in view.items() if value} | (
         reading.health.shown if reading else {}
     )
+
+
+def _reserved(context: Context, status: DeviceStatus, *, is_mine: bool) -> dict[str, Any]:
+    table = context.services.lab.view.reservations
+    if not (in_force := table.on(status.device.key)):
+        return {}
+    return {
+        "reservedUntil": iso_time(in_force[0].until, "seconds"),
+        "reservedForYou": in_force[0].holder in context.owner.labels,
+        "warning": is_mine and status.lease and table.warning_for(status.lease),
+    }
 
 
 async def _leftovers(context: Context, device: Device) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from appium_mcp.artifacts.recordings import save_recording
 from appium_mcp.rules.link_grants import LiveGrants, mint_webdriver_link
 from appium_mcp.toolkit import Access, Context, Result, Tool, on_session, standalone
 from appium_mcp.tools.lab import device_views as views
+from appium_mcp.tools.lab import reservations
 from appium_mcp.tools.lab.device_views import POWER_CHANGES, DeviceArguments, list_devices
 from appium_mcp.tools.lab.sessions import with_recording
 from appium_mcp_base.times import iso_time
@@ -151,7 +152,10 @@ async def _view(context: Context, device: Device) -> dict[str, Any]:
     choices = context.services.lab.devices.choices_for(device)
     if choices and context.services.auth.is_admin(context.identity):
         view["choices"] = choices
-    return {**view, "capabilities": views.abilities(status, "keptForYou" in view)}
+    if view.get("mine") and context.services.lab.devices.is_awaited(device):
+        view["awaited"] = True
+    is_set_aside = "keptForYou" in view or (status.state == "reserved" and "reservedForYou" in view)
+    return {**view, "capabilities": views.abilities(status, is_set_aside)}
 
 
 def _done(what: str, outcome: Outcome[str]) -> Result:
@@ -164,8 +168,8 @@ _DEVICE = ("device",)
 
 DEVICES = Tool(
     name="appium_devices",
-    description="The lab's devices and queue. For the one you hold: live_view (a link for a "
-    "person), proxy, power. For an admin: release, drain, enable, clean (a kept one), "
+    description="The lab's devices, queue and reservations. For the one you hold: live_view (a "
+    "link for a person), proxy, power. For an admin: release, drain, enable, clean (a kept one), "
     "drop_waiters, usage.",
     arguments=DeviceArguments,
     does={
@@ -173,6 +177,16 @@ DEVICES = Tool(
         "get": standalone(get, Access.READ, needs=_DEVICE, takes=("sessionId",)),
         "live_view": standalone(live_view, Access.READ, takes=("sessionId", "control")),
         "webdriver_link": standalone(webdriver_link, Access.READ),
+        "reserve": standalone(
+            reservations.reserve,
+            Access.USE,
+            needs=("until",),
+            takes=("device", "platform", "count", "from", "team", "reason"),
+        ),
+        "reservations": standalone(reservations.list_reservations, Access.READ),
+        "cancel_reservation": standalone(
+            reservations.cancel, Access.USE, needs=("reservationId",), destructive=True
+        ),
         "set_proxy": on_session(set_proxy, Access.USE, needs=("proxy",), as_task=True),
         "clear_proxy": on_session(clear_proxy, Access.USE, as_task=True),
         "power": on_session(power, Access.USE, takes=("state",), as_task=True, destructive=True),

@@ -9,7 +9,6 @@ import csv
 import io
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
@@ -25,13 +24,11 @@ from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, 
 from appium_mcp.toolkit.tool import invalid
 from appium_mcp.tools.lab import runs
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.times import iso_time
+from appium_mcp_base.times import iso_time, parse_time
 from appium_mcp_devices.lab.sessions.ownership import DELETED, DETACHED, HANDED_OVER, not_owner
 
 USUAL_ROWS, MAX_ROWS = 20, 200
 USUAL_STEPS = 100
-_AGO = re.compile(r"(\d{1,6})\s*([mhd])")
-_SECONDS_IN = {"m": 60, "h": 3600, "d": 24 * 3600}
 _FILTERS = frozenset(("device", "caller", "label", "since", "until", "failed", "outcome", "format"))
 _OUTCOMES = ("outcome", "flaky", "failed")
 
@@ -180,7 +177,7 @@ async def _meant(context: Context, args: HistoryArguments) -> Entry:
 
 def _query(context: Context, args: HistoryArguments) -> Query:
     now = context.services.clock()
-    since, until = _time("since", args.since, now), _time("until", args.until, now)
+    since, until = parse_time("since", args.since, now), parse_time("until", args.until, now)
     if since is not None and until is not None and since > until:
         raise invalid("'since' is later than 'until'")
     caller, device, label = (
@@ -190,24 +187,6 @@ def _query(context: Context, args: HistoryArguments) -> Query:
     return Query(
         only_of, caller, device, label, since or 0, until, args.failed, args.outcome or None
     )
-
-
-def _time(name: str, given: str | None, now: float) -> float | None:
-    """A time without a zone is in UTC. A date alone covers its whole day."""
-    text = (given or "").strip().removesuffix(" ago")
-    if not text:
-        return None
-    if ago := _AGO.fullmatch(text.lower()):
-        return now - int(ago[1]) * _SECONDS_IN[ago[2]]
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise invalid(
-            f"'{name}' must be like 2026-03-01, 2026-03-01T14:30:00Z, or 30m, 2h or 7d ago"
-        ) from None
-    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    is_date = len(text) <= len("2026-03-01")
-    return seconds + _SECONDS_IN["d"] if is_date and name == "until" else seconds
 
 
 def _is_admin(context: Context) -> bool:

@@ -6,7 +6,7 @@ it comes into force, and whenever one of them then goes out of service.
 
 import secrets
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -18,6 +18,7 @@ from appium_mcp_devices.lab.pool.reservations import RESERVATIONS, Reservation
 from appium_mcp_devices.lab.sessions import endings
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.owner import Owner
+from appium_mcp_devices.session_record import SessionRecord
 
 WARNING_SECONDS = 10 * 60
 RESET_SECONDS = 30
@@ -25,7 +26,7 @@ RESET_SECONDS = 30
 LAPSE_SECONDS = 15 * 60
 MAX_HOURS, MAX_DAYS_AHEAD = 12, 30
 MAX_PHONES, MAX_PER_CALLER, MAX_RESERVATIONS = 20, 10, 2000
-_NOTE_USE_SECONDS = 60
+_NOTE_USE_SECONDS = _WARN_AGAIN_SECONDS = 60
 _OUT_OF_SERVICE = 3
 
 
@@ -42,6 +43,7 @@ class Booking:
 @dataclass
 class Reserving:
     lab: LabParts
+    _warned_at: dict[str, float] = field(default_factory=dict)
 
     @property
     def all(self) -> Collection[Reservation]:
@@ -83,8 +85,20 @@ class Reserving:
     async def cancel(self, reservation: Reservation) -> None:
         await self.lab.store.commit({reservation.key: None})
 
+    def warning_due(self, record: SessionRecord) -> str | None:
+        """For the reply to a call of a holder who will have to make way, now and then."""
+        view = self.lab.view
+        if not view.reservations.by_id or record.id in self._warned_at:
+            return None
+        lease = self.lab.leases.under(record.lease_id)
+        if warning := lease and view.reservations.warning_for(lease):
+            self._warned_at[record.id] = self.lab.clock()
+        return warning or None
+
     async def run_once(self) -> None:
         lab, now = self.lab, self.lab.clock()
+        lately = self._warned_at.items()
+        self._warned_at = {id_: at for id_, at in lately if now - at < _WARN_AGAIN_SECONDS}
         if not (near := [each for each in self.all if each.start - WARNING_SECONDS <= now]):
             return
         peers = await lab.replica.peers()

@@ -83,6 +83,7 @@ class PhoneState:
         self.epoch = 0
         """Counts changes of page. An element found in another epoch is stale."""
         self.os_version = "14" if self.platform == "android" else "17.2"
+        self.battery_percent, self.is_full = 80, False
         self.wipe()
 
     def wipe(self) -> None:
@@ -221,6 +222,8 @@ class PhoneState:
         is_older = app_id in self.installed and build.version < self.build_of(app_id).version
         if is_older and self.platform == "android":
             raise Refusal("unknown error", "Failure [INSTALL_FAILED_VERSION_DOWNGRADE]")
+        if self.is_full:
+            raise Refusal("unknown error", "Failure [INSTALL_FAILED_INSUFFICIENT_STORAGE]")
         self.note("install", app_id)
         self.installed.setdefault(app_id, app_id.rpartition(".")[2].title())
         self.builds[app_id] = build

@@ -20,7 +20,7 @@ def run_system(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> A
                 "bluetooth": {"state": "ON" if phone.radios["bluetooth"] else "OFF"},
             }
         case _, "batteryInfo":
-            return {"level": 0.8, "state": 2}
+            return {"level": phone.battery_percent / 100, "state": 2}
         case _, "getDeviceTime":
             return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         case _, "lock" | "unlock":

@@ -2,11 +2,8 @@
 
 from tests.cli.join.hosts import AUTH, becomes, joined_host
 from tests.cli.shell import run
-from tests.devices.inventory.discovery.scripts import write_script
 from tests.support.lab import running_lab
 from tests.support.programs import free_port
-
-DUMPSYS = "Current Battery Service state:\\n  AC powered: false\\n  level: 84\\n  scale: 100\\n"
 
 
 async def test_doctor_and_the_metrics_tell_of_a_host_that_has_gone(tmp_path):
@@ -23,13 +20,3 @@ async def test_doctor_and_the_metrics_tell_of_a_host_that_has_gone(tmp_path):
     )
     assert "It is connected, and lends 2" in doctor
     assert "It has no link" in doctor
-
-
-async def test_an_android_phones_battery_is_shown(lab, tmp_path):
-    write_script(
-        tmp_path / "platform-tools/adb",
-        f'[ "$*" = "-s pixel shell dumpsys battery" ] && printf "{DUMPSYS}"',
-    )
-    async with joined_host(lab, environment={"ANDROID_HOME": str(tmp_path)}):
-        assert (await lab.caller().device("pixel@mac"))["battery"] == 84
-        assert "battery" not in await lab.caller().device("iphone@mac")

@@ -98,3 +98,16 @@ async def test_the_answer_stays_short_however_much_there_is(teams):
     reply = await teams.caller().call("appium_history", runId=run.id, test="pay")
     assert (reply.data["result"]["tries"], reply.data["facts"]["screen"]["more"]) == (12, 388)
     assert len(reply.text) < 4200  # About 1,400 tokens.
+
+
+async def test_a_phone_that_fails_what_its_fellows_pass_is_pointed_out(teams):
+    run = await Reporter.start(teams)
+    for number in range(3):
+        await run.on("android-0", "failed", test=f"only there {number}")
+        await run.on("android-1", "passed", test=f"only there {number}")
+        for device in ("android-0", "android-1"):
+            await run.on(device, "failed", test=f"broken {number}")
+    await teams.settle()
+    shown = [await teams.caller("bot").device(f"android-{n}") for n in (0, 1)]
+    said = "It failed 3 of its last 3 tests that passed on other phones."
+    assert [each.get("suspect") for each in shown] == [said, None]

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pydantic import BaseModel
 
 from appium_mcp_base.identity import TEAM
+from appium_mcp_base.times import iso_time
 from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.tables import MultiMap
@@ -63,6 +64,9 @@ class ReservationTable:
     def admits(self, device_key: str, labels: Collection[str]) -> bool:
         return all(each.holder in labels for each in self.on(device_key)[:1])
 
-    def against(self, lease: Lease) -> Reservation | None:
-        """The one that its holder will have to make way for."""
-        return next((each for each in self.on(lease.device_key) if not each.is_for(lease)), None)
+    def warning_for(self, lease: Lease) -> str | None:
+        """For a holder who will have to make way."""
+        key = lease.device_key
+        if due := min((r.phones[key] for r in self.on(key) if not r.is_for(lease)), default=None):
+            return f"The phone is reserved, so this session ends at {iso_time(due, 'seconds')}."
+        return None

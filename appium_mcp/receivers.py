@@ -1,0 +1,59 @@
+"""Sending messages to Apprise's URLs. Each has its own thread, so a dead one delays nothing."""
+
+import queue
+import re
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import structlog
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+TITLE = "Device lab"
+MAX_WAITING = 100
+"""For one receiver. Later messages are dropped."""
+_MARKUP = re.compile(r"[^\w .,:;'\"()/%+=?@-]|(?<=:)//|@(?=everyone|here|channel|all|room)|^@")
+
+log = structlog.get_logger()
+
+
+def inert(text: str) -> str:
+    """Somebody's words, without what a chat service would take for a mention, a link or markup."""
+    return " ".join(_MARKUP.sub(" ", text[:200]).replace(" @", " ").split())
+
+
+def check_receiver(url: str) -> str:
+    """Its error never quotes the URL, which is a credential."""
+    if not _apprise_for(url):
+        raise ValueError("must be a URL that Apprise knows, such as slack://… or mailto://…")
+    return url
+
+
+def _apprise_for(url: str) -> "Apprise":
+    from apprise import (
+        Apprise,
+    )  # It loads a hundred services, which a lab with no alerts is spared.
+
+    return Apprise([url])
+
+
+@dataclass
+class Receivers:
+    _waiting: dict[str, queue.Queue[str]] = field(default_factory=dict)
+
+    def send(self, url: str, text: str) -> None:
+        if url not in self._waiting:
+            self._waiting[url] = queue.Queue(MAX_WAITING)
+            threading.Thread(target=_deliver, args=(url, self._waiting[url]), daemon=True).start()
+        with suppress(queue.Full):
+            self._waiting[url].put_nowait(text)
+
+
+def _deliver(url: str, waiting: queue.Queue[str]) -> None:
+    receiver = _apprise_for(url)
+    for text in iter(waiting.get, None):
+        if not receiver.notify(text, TITLE, body_format="text"):
+            log.warning("an alert was not delivered", service=url.partition(":")[0])

@@ -1,0 +1,171 @@
+"""Looking for what people should be told. No line has a secret, or a link that works by itself."""
+
+import shutil
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from appium_mcp.receivers import inert
+from appium_mcp.rules.alerts.ledger import Ledger, Trouble
+from appium_mcp.rules.approvals.service import Approvals
+from appium_mcp.rules.runs.rows import Run
+from appium_mcp.rules.runs.suspects import Suspects
+from appium_mcp_auth.plugin import AppiumAuthPlugin
+from appium_mcp_base.identity import TEAM
+from appium_mcp_base.times import iso_time
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.joining.hosts import JoinedHosts
+from appium_mcp_devices.lab.lab import Lab
+
+GRACE_SECONDS = 30
+"""A check after a lost session, or a restart of a host, is over by then."""
+KEY_NOTICE_SECONDS = 7 * 86_400
+LEAST_FREE_BYTES = 2 * 2**30
+_MISSED_SECONDS = 7 * 86_400
+_OUT_OF_USE = ("unavailable", "quarantined", "kept")
+
+
+@dataclass
+class Alerts:
+    ledger: Ledger
+    lab: Lab
+    hosts: JoinedHosts
+    approvals: Approvals
+    suspects: Suspects
+    auth: AppiumAuthPlugin
+    home: Path
+    public_url: Callable[[], str]
+    _last_seen: dict[str, tuple[Device, float]] = field(default_factory=dict)
+
+    async def look(self) -> None:
+        if not await self.ledger.has_receivers():
+            return
+        await self.ledger.follow(f"disk {socket.gethostname()}", self._disk())
+        phones, listed = [*self._phones(), *self._missed_phones()], self.lab.device_list.name
+        if (await self.lab.replica.peers()).is_mine(listed, "alerts"):
+            phones += await self._suspect_phones()
+            others = [*self._hosts(), *self._holds(), *self._evictions()]
+            others += [*await self._approvals(), *await self._keys()]
+            await self.ledger.follow("lab", phones + others)
+
+    async def run_ended(self, run: Run) -> None:
+        """Its label and its tests' names are its team's to read, and so stay behind the link."""
+        if failed := run.counts.get("failed"):
+            text = f"A run of {inert(run.maker_name)} failed {failed} of "
+            text += f"{sum(run.counts.values())} tests: {run.url(self.public_url())}"
+            teams = _teams_in([run.shelf])
+            await self.ledger.tell_once(
+                Trouble(id=f"run {run.id}", text=text, teams=teams, is_theirs_alone=True)
+            )
+
+    def _phones(self) -> Iterator[Trouble]:
+        view = self.lab.view
+        out = (d for (_, state), alike in view.alike.items() if state in _OUT_OF_USE for d in alike)
+        for device in out:
+            if self._is_on_a_host_that_has_gone(device):
+                continue
+            if view.servers.is_down(device.server):
+                name = inert(device.server.name)
+                yield Trouble(
+                    id=f"server {device.server.plain_address}",
+                    text=f"The Appium server {name} does not answer.",
+                    when_over=f"The Appium server {name} answers again.",
+                    grace_seconds=GRACE_SECONDS,
+                )
+            else:
+                state, reason = view.state_of(device)
+                # Appium's own words, after the colon, may name a holder's app.
+                yield _of_phone(device, f"is {state}. {inert((reason or '').partition(': ')[0])}")
+
+    def _missed_phones(self) -> Iterator[Trouble]:
+        """Discovery takes an unplugged phone off the list."""
+        now, index = self.lab.clock(), self.lab.view.index
+        self._last_seen |= {device.key: (device, now) for device in index}
+        for key, (device, seen_at) in list(self._last_seen.items()):
+            if now - seen_at > _MISSED_SECONDS:
+                del self._last_seen[key]
+            elif not (index.with_key(key) or self._is_on_a_host_that_has_gone(device)):
+                yield _of_phone(device, "has left the lab.")
+
+    def _is_on_a_host_that_has_gone(self, device: Device) -> bool:
+        host = self.hosts.by_name.get(device.name.rpartition("@")[2])
+        return device.server.is_joined and not (host and host.link)
+
+    async def _suspect_phones(self) -> list[Trouble]:
+        return [
+            Trouble(id=f"suspect {name}", text=f"{inert(name)}: {why}")
+            for name, why in (await self.suspects.all()).items()
+        ]
+
+    def _hosts(self) -> Iterator[Trouble]:
+        for name in (name for name, host in self.hosts.by_name.items() if not host.link):
+            yield Trouble(
+                id=f"host {name}",
+                text=f"The host {name} has gone, with its phones.",
+                when_over=f"The host {name} is no longer missing.",
+                grace_seconds=GRACE_SECONDS,
+            )
+
+    def _holds(self) -> Iterator[Trouble]:
+        for lease in self.lab.view.leases.offered.values():
+            if lease.offer and lease.offer.is_hold:
+                yield Trouble(
+                    id=f"hold {lease.ticket}",
+                    text=f"A failed test holds {inert(lease.device)} until "
+                    f"{iso_time(lease.offer.until, 'seconds')}: {self.public_url()}/#/devices",
+                    teams=_teams_in([lease.offer.to]),
+                    is_theirs_alone=True,
+                )
+
+    def _evictions(self) -> Iterator[Trouble]:
+        view = self.lab.view
+        keys = {key for each in self.lab.reserving.all if each.is_in_force for key in each.phones}
+        for lease in filter(None, map(view.leases.by_key.get, keys)):
+            if lease.state == "active" and (warning := view.reservations.warning_for(lease)):
+                text = f"{inert(lease.owner)} holds {inert(lease.device)}. {warning}"
+                yield Trouble(id=f"reserved {lease.ticket}", text=text, teams=lease.teams)
+
+    async def _approvals(self) -> list[Trouble]:
+        return [
+            Trouble(
+                id=f"approval {each.id}",
+                text=f"{inert(each.caller_name)} waits for an approval of {each.call}: "
+                f"{self.public_url()}/#/approvals",
+            )
+            for each in (await self.approvals.requests() if self.approvals.are_used else ())
+            if each.state == "pending"
+        ]
+
+    async def _keys(self) -> list[Trouble]:
+        now = self.lab.clock()
+        return [
+            Trouble(
+                id=f"key {key.record.id} {ends}",
+                text=f"The key {inert(key.record.id)} expires at {iso_time(ends, 'seconds')}.",
+            )
+            for key in await self.auth.authenticator.keys.all()
+            if (ends := key.identity.expires_at) and ends - now < KEY_NOTICE_SECONDS
+            if key.state(now) == "active"
+        ]
+
+    def _disk(self) -> Iterator[Trouble]:
+        if (free := shutil.disk_usage(self.home).free) < LEAST_FREE_BYTES:
+            where = f"The lab's disk on {socket.gethostname()}"
+            text = f"{where} is nearly full: {free >> 20:,} MB are free."
+            yield Trouble(id="disk", text=text, when_over=f"{where} has room again.")
+
+
+def _of_phone(device: Device, what: str) -> Trouble:
+    name = inert(device.name)
+    return Trouble(
+        id=f"phone {device.key}",
+        text=f"{name} {what}",
+        when_over=f"{name} needs no more attention.",
+        teams=_teams_in(device.allow or ()),
+        grace_seconds=GRACE_SECONDS,
+    )
+
+
+def _teams_in(labels: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(each.removeprefix(TEAM) for each in labels if each.startswith(TEAM)))

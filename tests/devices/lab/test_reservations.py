@@ -1,0 +1,122 @@
+import asyncio
+
+import pytest
+
+from tests.support.lab import running_lab, until
+
+DEVICES, SESSIONS, MINUTE = "appium_devices", "appium_session_management", 60
+IN_AN_HOUR = {"from": "1h", "until": "2h"}
+
+
+@pytest.fixture
+async def lab(tmp_path):
+    extra = {"android-1": 'allow = ["key:first", "key:bot", "key:tester"]'}
+    async with running_lab(tmp_path, extra=extra, idle_timeout_ms=10**8) as lab:
+        yield lab
+
+
+async def reserve(caller, **wish):
+    return (await caller.call(DEVICES, action="reserve", **IN_AN_HOUR | wish)).data
+
+
+async def listed(caller):
+    return (await caller.call(DEVICES, action="reservations")).data["reservations"]
+
+
+async def test_a_holder_is_warned_and_then_makes_way(lab):
+    holder, maker = lab.caller("second"), lab.caller("first")
+    session_id = await holder.create("ios")
+    await reserve(maker, device="ios-0")
+    await lab.pass_time(49 * MINUTE)
+    assert "reserved" not in (await holder.call("appium_get_window_size")).text
+    await lab.pass_time(2 * MINUTE)
+    assert "reserved, so this session ends at" in (await holder.call("appium_get_window_size")).text
+    waiting = asyncio.create_task(lab.caller("bot").create("ios", waitSeconds=3600))
+    await until(lambda: lab.services.lab.queue.waiters)
+    await lab.tick(9 * MINUTE)
+    ended = await holder.refused("appium_get_window_size", sessionId=session_id)
+    assert (ended["code"], "was reserved" in ended["message"]) == ("session_ended", True)
+    await maker.create("ios", waitSeconds=10)
+    assert not waiting.done()
+    waiting.cancel()
+
+
+async def test_it_takes_a_free_phone_of_the_kind_before_it_ends_a_session(lab):
+    (booked,) = (await reserve(lab.caller(), platform="android"))["devices"]
+    session_id = await lab.caller("bot").create(device=booked)
+    for minutes in (51, 10):
+        await lab.pass_time(minutes * MINUTE)
+    await lab.caller().create("android")
+    assert session_id in lab.appium.sessions
+
+
+async def test_a_phone_that_goes_out_of_service_is_replaced(lab):
+    (booked,) = (await reserve(lab.caller(), platform="android"))["devices"]
+    await lab.pass_time(55 * MINUTE)
+    await lab.caller("admin").call(DEVICES, action="drain", device=booked)
+    await lab.pass_time()
+    refused = await lab.caller("bot").refused(SESSIONS, action="create", platform="android")
+    assert refused["code"] == "device_busy"
+    await lab.caller().create("android")
+
+
+async def test_it_lapses_unless_it_is_used_and_then_ends_on_time(lab):
+    for device in ("ios-0", "android-0"):
+        await reserve(lab.caller(), device=device)
+    await lab.pass_time(60 * MINUTE)
+    await lab.caller().create("ios")
+    await lab.pass_time(16 * MINUTE)
+    assert [each["devices"] for each in await listed(lab.caller())] == [["ios-0"]]
+    await lab.caller("second").create(device="android-0")
+    await lab.pass_time(45 * MINUTE)
+    assert await listed(lab.caller()) == []
+
+
+async def test_a_teams_is_for_every_member(lab):
+    team = {"name": "shop", "members": ["key:first", "key:tester"]}
+    await lab.caller("admin").call("auth_teams", action="set", **team)
+    made = await reserve(lab.caller(), platform="android", count=2, team="shop", **{"from": "now"})
+    refused = await lab.caller("bot").refused(SESSIONS, action="create", platform="android")
+    assert "reserved, until" in refused["message"]
+    await lab.caller("tester").create("android")
+    cancel = {"action": "cancel_reservation", "reservationId": made["reservationId"]}
+    assert (await lab.caller("bot").refused(DEVICES, **cancel))["code"] == "not_found"
+    await lab.caller("tester").call(DEVICES, **cancel)
+    await lab.caller("bot").create("android")
+
+
+async def test_others_see_the_time_and_neither_who_nor_a_hidden_phone(lab):
+    await reserve(lab.caller(), device="android-1")
+    await reserve(lab.caller(), device="ios-0", reason="Release 4")
+    (seen,) = await listed(lab.caller("second"))
+    assert (seen.keys(), seen["devices"]) == ({"devices", "from", "until"}, ["ios-0"])
+
+
+@pytest.mark.parametrize(
+    ("wish", "said"),
+    [
+        ({"device": "ios-0", "from": "90m", "until": "3h"}, "0 can be had"),
+        ({"platform": "android", "count": 3}, "2 can be had"),
+        ({"device": "android-0", "from": "5m"}, "so that holders can be warned"),
+        ({"device": "nokia"}, "No device matches"),
+        ({"platform": "android", "until": "14h"}, "at most 12 hours"),
+        ({"platform": "android", "from": "31d", "until": "745h"}, "within 30 days"),
+        ({"platform": "android", "until": "30m"}, "must be after"),
+        ({"platform": "android", "until": "3pm"}, "2026-03-01T14:30:00Z"),
+        ({}, "needs `platform` or `device`"),
+    ],
+)
+async def test_what_cannot_be_met_is_refused(lab, wish, said):
+    await lab.caller("bot").create(device="android-0")
+    await reserve(lab.caller("second"), device="ios-0")
+    refused = await lab.caller().refused(DEVICES, action="reserve", **IN_AN_HOUR | wish)
+    assert said in refused["message"]
+
+
+async def test_a_caller_has_only_so_many(lab):
+    for hour in range(1, 11):
+        await reserve(lab.caller(), device="ios-0", **{"from": f"{hour}h", "until": f"{hour + 1}h"})
+    refused = await lab.caller().refused(
+        DEVICES, action="reserve", device="android-0", **IN_AN_HOUR
+    )
+    assert refused["code"] == "too_large"
