@@ -12,6 +12,7 @@ from appium_mcp.client import CallFailed, Lab
 from appium_mcp.client.errors import UsageError
 from tests.gateway.front import running_front
 from tests.rules.history.reading import rows
+from tests.standins.apps import app_file
 from tests.support import processes
 from tests.support.lab import running_lab, token
 from tests.support.programs import ROOT
@@ -19,7 +20,7 @@ from tests.support.programs import ROOT
 
 async def test_a_phone_and_the_official_driver_share_a_session(tmp_path, platform):
     app = tmp_path / ("shop.apk" if platform == "android" else "shop.ipa")
-    app.write_bytes(b"com.example.shop")
+    app.write_bytes(app_file(platform)[1])
 
     def job(url, phones):
         lab = Lab(url, token("bot"))

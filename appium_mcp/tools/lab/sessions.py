@@ -82,7 +82,7 @@ class SessionArguments(Arguments):
     device: Annotated[Name | None, Field(description="A device's name, udid or tag")] = None
     together: Annotated[
         list[Name] | None,
-        Field(max_length=MAX_TOGETHER, description="Platforms, names or tags: all or none"),
+        Field(max_length=MAX_TOGETHER, description="Several at once"),
     ] = None
     capabilities: Annotated[dict[str, Any], Field(max_length=200)] | None = None
     app: Annotated[

@@ -97,6 +97,10 @@ async def test_through_the_real_driver_no_shell_would_run_it(tmp_path, real_appi
         assert not re.search(rf"[;&`(]\s*{MARKER}|\.\./", unquoted), line
 
 
+NOT_A_CALLERS = {"sessionId", "keyId", "appId"}
+"""Sessions have a test of their own, and the other two name nothing that a caller owns."""
+
+
 @pytest.mark.promise(6)
 async def test_no_id_of_one_caller_works_in_any_argument_of_another(lab):
     first, second = lab.caller("first"), lab.caller("admin")
@@ -113,7 +117,7 @@ async def test_no_id_of_one_caller_works_in_any_argument_of_another(lab):
         takers = {"app", "path"} | {
             n for n in schema_of(tool, action)["properties"] if n.endswith("Id")
         }
-        for name in takers & schema_of(tool, action)["properties"].keys() - {"sessionId", "keyId"}:
+        for name in takers & schema_of(tool, action)["properties"].keys() - NOT_A_CALLERS:
             tried.add(name)
             call = smallest_call(tool, action) | ({"platform": "android"} if name == "app" else {})
             for foreign, unknown in ids:

@@ -9,7 +9,8 @@ from yarl import URL
 from appium_mcp.artifacts.app_urls import MAX_URL_LENGTH, allowed_url
 from appium_mcp.artifacts.service import LINK_SECONDS, MAX_NAME_LENGTH
 from appium_mcp.doors import artifact_links as routes
-from appium_mcp.tools.device.files import LISTED_AT_ONCE, MAX_INLINE_BYTES
+from appium_mcp.tools.artifacts import LISTED_AT_ONCE
+from appium_mcp.tools.device.files import MAX_INLINE_BYTES
 from appium_mcp.tools.device.logs import MAX_CRASHES, MAX_LINE_CHARACTERS, MAX_LINES
 from appium_mcp_devices.commands.recording import MAX_IOS_SECONDS
 from appium_mcp_devices.drivers.android.phone import MAX_ANDROID_SECONDS
