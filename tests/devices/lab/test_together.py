@@ -47,7 +47,9 @@ async def test_one_that_cannot_have_all_takes_none(lab, wanted, code):
 async def test_a_start_that_fails_gives_the_others_back(lab):
     async def refuse_ios(received):
         if received.path == "/session" and "ios-0" in str(received.body):
-            return web.json_response({"value": {"error": "unknown error", "message": "No"}}, status=500)
+            return web.json_response(
+                {"value": {"error": "unknown error", "message": "No"}}, status=500
+            )
         return None
 
     lab.appium.intercept = refuse_ios
