@@ -190,7 +190,7 @@ export class TraceViewer {
   #videoPlayer() {
     const { steps, videoAt = 0 } = this.#trace;
     const ontimeupdate = ({ target }) => {
-      const index = steps.findLastIndex(({ at }) => at <= target.currentTime + videoAt + 0.01);
+      const index = steps.findLastIndex(({ at }) => at <= target.currentTime + videoAt);
       if (index >= 0 && index !== this.#index && !this.#isAtChosenStep()) {
         this.#select(index, { seeks: false });
       }
@@ -220,7 +220,7 @@ export class TraceViewer {
   /** Steps may begin at one moment, and a video may end before its last step does. */
   #isAtChosenStep() {
     const { currentTime, duration: length } = this.#player;
-    return Math.abs(currentTime - Math.min(this.#videoTime, length)) < 0.01;
+    return Math.abs(currentTime - Math.min(this.#videoTime, length)) < 0.001;
   }
 
   #details() {
