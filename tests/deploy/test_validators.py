@@ -36,6 +36,7 @@ def unit_setting(name):
     ("schema", "name"),
     [
         ("github-workflows", "ci/github.yml"),
+        ("github-workflows", "../examples/pull-request.yml"),
         ("gitlab-ci", "ci/gitlab.yml"),
         ("compose-spec", "compose.yaml"),
     ],

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -25,6 +26,7 @@ from appium_mcp.cli.run.reports import junit_xml, report_html
 from appium_mcp.cli.run.reruns import unpassed_in
 from appium_mcp.cli.run.results import RunResults, hide_passwords
 from appium_mcp.cli.run.videos import VideoChoice
+from appium_mcp.cli.run.watching import Watch
 from appium_mcp.client.ci import ci_facts
 from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import inert, note
@@ -42,6 +44,7 @@ _NotNegative = Parameter(validator=validators.Number(gte=0))
 def run(
     *flows: Annotated[Path, Parameter(name="FLOW")],
     check: Flag = False,
+    watch: Flag = False,
     platform: Literal["android", "ios"] | None = None,
     device: Words = None,
     all_devices: Flag = False,
@@ -78,6 +81,7 @@ def run(
     Args:
         flows: Files in Maestro's YAML, or folders of them.
         check: Only read the flows. It needs no server, and no values for variables.
+        watch: Keep one phone, and play a flow again whenever its file is saved.
         platform: Use only phones of this platform.
         device: A phone's name, udid or tag. Repeat it to run every flow on each.
         all_devices: Run every flow on every phone, or on all with the tags in --device.
@@ -106,15 +110,25 @@ def run(
         url: The server's URL, in place of APPIUM_MCP_URL.
     """
     with reporting_errors(as_json=False):
-        workspace = _read(flows, _tags(include_tags), _tags(exclude_tags), config)
+        read = partial(_read, flows, _tags(include_tags), _tags(exclude_tags), config)
+        workspace = read()
         for remark in workspace.remarks:
             note(remark)
         if check:
             print(f"{len(workspace.flows)} of {len(workspace.flows)} flows can be run.")
             return
         variables = _variables(env or ())
-        if problems := [each for flow in workspace.flows for each in _unmet(flow, variables)]:
-            raise UsageError("\n".join(dict.fromkeys(problems)))
+        _playable(workspace, variables)
+        if watch:
+            _refuse_beside_watch(
+                all_devices=all_devices,
+                shards=shards,
+                retries=retries,
+                rerun_failed=rerun_failed,
+                hold_on_failure=hold_on_failure,
+                junit=junit,
+                report=report,
+            )
         named = [each for each in app or () if each.startswith(IN_THE_LAB)]
         files = [Path(each) for each in app or () if each not in named]
         builds, page = builds_by_platform(files), report and report / "index.html"
@@ -136,7 +150,11 @@ def run(
         sharing = Sharing(label, team, hold_on_failure, ci_facts(os.environ))
         plan, results = _Plan(workspace, choice, builds, named, rerun_failed), RunResults()
         try:
-            asyncio.run(_run_lanes(lab, plan, settings, sharing, results))
+            if watch:
+                watching = Watch(lab, flows, lambda: _playable(read(), variables), settings)
+                asyncio.run(_watch(watching, plan, team))
+            else:
+                asyncio.run(_run_lanes(lab, plan, settings, sharing, results))
         except asyncio.CancelledError:
             raise KeyboardInterrupt from None
         finally:
@@ -219,6 +237,22 @@ async def _run_lanes(
         results.url = journal.url
 
 
+async def _watch(watch: Watch, plan: _Plan, team: str | None) -> None:
+    _stop_at_signals(lab := watch.lab)
+    builds = await with_builds_named(lab, plan.builds, plan.named_builds, team)
+    lane, *others = await plan_lanes(lab, plan.choice, builds)
+    if others:
+        raise UsageError("--watch keeps one phone. Give one --device.")
+    if build := builds.get(lane.phones[0].platform):
+        build.artifact_id = build.artifact_id or await lab.upload(build.file, build.sha256, team)
+    await watch.run(lane.phones[0], build)
+
+
+def _refuse_beside_watch(**flags: object) -> None:
+    if given := ", ".join("--" + name.replace("_", "-") for name, value in flags.items() if value):
+        raise UsageError(f"--watch keeps one phone and writes no report. Leave out {given}.")
+
+
 async def _play(runs: Sequence[LaneRun], builds: Mapping[str, Build], journal: Journal) -> None:
     """The lab starts the run while the phones start, and may still refuse it."""
     try:
@@ -257,6 +291,12 @@ def _variables(pairs: Sequence[str]) -> dict[str, str]:
             raise UsageError("-e takes NAME=VALUE.")
         variables[name] = value
     return variables
+
+
+def _playable(workspace: Workspace, variables: Mapping[str, str]) -> list[Flow]:
+    if problems := [each for flow in workspace.flows for each in _unmet(flow, variables)]:
+        raise UsageError("\n".join(dict.fromkeys(problems)))
+    return list(workspace.flows)
 
 
 def _unmet(flow: Flow, variables: Mapping[str, str]) -> Iterator[str]:

@@ -207,24 +207,11 @@ class LaneRun:
             self._journal.finished(case)
         return cases
 
-    def _create_arguments(self, wanted: Wanted, build: Build | None) -> Json:
-        """Naming the flows' apps lets the lab erase what they type, and so lend the phone on."""
-        apps = apps_under_test([case.flow for case in self.cases], self._settings.env)
-        arguments = {
-            "platform": wanted.platform,
-            "device": wanted.device,
-            "app": build and build.artifact_id,
-            "appIds": apps[:_MOST_APP_IDS],
-            "label": self._settings.label,
-            "capabilities": dict(self._settings.capabilities),
-        }
-        return {name: value for name, value in arguments.items() if value}
-
     async def _shard(self, shard: int, wanted: Wanted, build: Build | None) -> None:
         task, seconds = asyncio.current_task(), self._settings.queue_seconds
         assert task
         on_queued = partial(self._progress.queued, str(wanted))
-        arguments = self._create_arguments(wanted, build)
+        arguments = create_arguments(wanted, build, [c.flow for c in self.cases], self._settings)
         while self._jobs:
             self._queueing.add(task)
             try:
@@ -313,6 +300,21 @@ class LaneRun:
         while job.cases:
             job.cases[0].why_not_run = why
             self._journal.finished(job.cases.popleft())
+
+
+def create_arguments(
+    wanted: Wanted, build: Build | None, flows: list[Flow], settings: RunSettings
+) -> Json:
+    """Naming the flows' apps lets the lab erase what they type, and so lend the phone on."""
+    arguments = {
+        "platform": wanted.platform,
+        "device": wanted.device,
+        "app": build and build.artifact_id,
+        "appIds": apps_under_test(flows, settings.env)[:_MOST_APP_IDS],
+        "label": settings.label,
+        "capabilities": dict(settings.capabilities),
+    }
+    return {name: value for name, value in arguments.items() if value}
 
 
 def _require_the_one_named(wanted: Wanted, held: HeldPhone) -> None:

@@ -1,7 +1,7 @@
 // One device: its state, who has it, and what the viewer can do about that.
 
 import { h } from "../shared/dom.js";
-import { callerName, platformName, since } from "../shared/format.js";
+import { callerName, moment, platformName, since, size } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 import { badge, button, simulatedBadge } from "../shared/parts.js";
 import { may } from "./account.js";
@@ -11,6 +11,7 @@ export const STATES = {
   free: ["Free", "good", "Ready to be taken."],
   busy: ["In use", "busy", "Somebody else holds it."],
   resetting: ["Resetting", "plain", "It is being cleaned for its next holder."],
+  reserved: ["Reserved", "busy"],
   kept: ["Kept", "busy"],
   quarantined: ["Quarantined", "bad"],
   drained: ["Drained", "plain"],
@@ -23,8 +24,7 @@ export const sessionPath = (sessionId) => `#/sessions/${encodeURIComponent(sessi
 
 export function deviceCard(device, lab) {
   const { name, platform, udid, mine, sessionId, simulated, tags = [] } = device;
-  const battery = device.battery !== undefined && `· ${device.battery}% battery`;
-  const system = [platformName(platform), device.platformVersion, battery].filter(Boolean).join(" ");
+  const system = [platformName(platform), device.platformVersion].filter(Boolean).join(" ");
   const [state, tone] = mine ? [sessionId ? "Yours" : "Starting", "accent"] : STATES[device.state];
   return h(
     "li.card.device",
@@ -60,11 +60,28 @@ function story(device) {
     label && h("p.hint", null, label),
     (reason || !holder) && h("p.hint", null, reason ?? STATES[device.state][2]),
     device.host !== "localhost" && !device.simulated && h("p.hint", null, `On ${device.host}`),
+    health(device),
+    device.suspect && h("p.hint", null, badge("Suspect", "bad"), " ", device.suspect),
+    device.reservedUntil &&
+      h("p", null, `Reserved${device.reservedForYou ? " for you" : ""} until ${moment(device.reservedUntil)}`),
+    device.warning && badge("You will have to make way", "bad"),
     device.onOfferToYou && badge("On offer to you", "accent"),
     device.offeredTo && h("p.hint", null, `On offer to ${takerName(device.offeredTo)}`),
     draining && badge("Draining", "busy"),
     device.restricted && badge("Kept for others", "plain"),
   ];
+}
+
+const CONNECTIONS = { usb: "USB", network: "Network", emulator: "Emulator", lost: "Not connected" };
+
+function health({ battery, temperatureC, freeStorageMb, connection }) {
+  const facts = [
+    battery !== undefined && `${battery}% battery`,
+    temperatureC !== undefined && `${temperatureC} °C`,
+    freeStorageMb !== undefined && `${size(freeStorageMb * 2 ** 20)} free`,
+    CONNECTIONS[connection],
+  ].filter(Boolean);
+  return facts.length > 0 && h("p.hint", null, facts.join(" · "));
 }
 
 function leftovers({ state, leftovers: items = [], leftBy, leftByName, keptForYou }) {
@@ -109,8 +126,9 @@ function holderActions(device, lab) {
     return main("Leave queue", () => lab.leaveQueue(waiter.taskId));
   }
   if (mine || lab.isTaking(device)) return main("Starting", () => {}, { "aria-busy": true });
-  const free = state === "free" || state === "unknown" || device.keptForYou;
-  if (!free && ((state !== "busy" && state !== "resetting") || device.draining)) return null;
+  const isSetAside = device.keptForYou || (state === "reserved" && device.reservedForYou);
+  const free = state === "free" || state === "unknown" || isSetAside;
+  if (!free && (!["busy", "resetting", "reserved"].includes(state) || device.draining)) return null;
 
   const verb = free ? "Take" : "Queue";
   const props = { class: free && "primary" };

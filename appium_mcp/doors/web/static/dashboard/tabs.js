@@ -3,6 +3,7 @@
 import { approvalsPage } from "./pages/approvals.js";
 import { artifactsPage } from "./pages/artifacts.js";
 import { buildsPage } from "./pages/builds.js";
+import { calendarPage } from "./pages/calendar.js";
 import { callersPage } from "./pages/callers.js";
 import { devicesPage } from "./pages/devices.js";
 import { historyPage } from "./pages/history.js";
@@ -37,6 +38,7 @@ export const TABS = [
     one: pastSessionPage,
     needs: "appium_history",
   },
+  { name: "Calendar", picture: "calendar", all: calendarPage, needs: "appium_devices.reservations" },
   { name: "Artifacts", picture: "file", all: artifactsPage, needs: "appium_artifacts.list" },
   { name: "Approvals", picture: "check", all: approvalsPage, needs: "appium_approvals.list" },
   { name: "Hosts", picture: "cloud", all: hostsPage, needs: "appium_hosts.list" },

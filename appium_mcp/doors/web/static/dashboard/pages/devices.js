@@ -89,7 +89,7 @@ function totals(states, queue) {
   const count = (...names) => names.reduce((sum, name) => sum + (states[name] ?? 0), 0);
   const figures = {
     Free: count("free"),
-    "In use": count("busy", "resetting"),
+    "In use": count("busy", "resetting", "reserved"),
     "Out of use": count(...OUT_OF_USE),
     Waiting: queue.length,
   };
