@@ -7,9 +7,9 @@ from appium_mcp.doors.webdriver.policy.commands import (
     EXECUTE,
     MOBILE_COMMANDS,
     QUIT,
+    RESULT,
     ROUTES,
 )
-from appium_mcp.doors.webdriver.trace_steps import RESULT
 from tests.doors.webdriver.client import Suite
 from tests.support.lab import running_lab
 

@@ -89,6 +89,7 @@ class Warming:
     _due: dict[str, float] = field(default_factory=dict)
     _failures: dict[str, int] = field(default_factory=dict)
     _tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+    _turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
     _round: Iterator[str] = field(default_factory=lambda: iter(()))
 
     async def run_once(self) -> None:
@@ -103,7 +104,7 @@ class Warming:
         view.released.clear()
         for key in keys:
             is_mine = peers.is_mine(view.warm.get(key, self.lab.device_list.name), key)
-            if is_mine and len(self._tasks) < _AT_ONCE and self._needs_care(key):
+            if is_mine and len(self._tasks) < _LOOKED_AT_EACH_SECOND and self._needs_care(key):
                 self._tasks[key] = self.lab.replica.spawn(self._care_for(key))
 
     async def stop(self) -> None:
@@ -136,7 +137,7 @@ class Warming:
     async def _care_for(self, key: str) -> None:
         pause: float = RENEW_SECONDS
         try:
-            async with self.lab.store.lock(WARM + key):
+            async with self._turns, self.lab.store.lock(WARM + key):
                 warm = await _stored(self.lab, key)
                 if warm and not self._is_to_stay(key):
                     await self._give_up(warm)

@@ -28,7 +28,7 @@ export class TraceViewer {
   /**
    * @param {Bundle} bundle
    * @param {() => void} redraw
-   * @param {{ url: string, plays: boolean }} [video] One that does not play is offered as a file.
+   * @param {{ url: string, plays: boolean }} [video] `plays` is false once the browser has refused it.
    */
   constructor({ trace, picture }, redraw, video) {
     this.#trace = trace;
@@ -234,7 +234,7 @@ export class TraceViewer {
       null,
       h("div", null, h("strong", null, title), h("p.hint", null, about.filter(Boolean).join(" · "))),
       hasFailed ? whatFailed(failure) : message && h("p.remark", null, message),
-      this.#video?.plays === false &&
+      this.#video &&
         h(
           "p",
           null,

@@ -139,6 +139,5 @@ async function viewerOf({ evidenceUrl, videoUrl }) {
     throw new Failure({ code: "http", message, retryable: response.status >= 500 });
   }
   const bundle = await readBundle(new Uint8Array(await response.arrayBuffer()));
-  // The pages' security policy lets no video play.
-  return new TraceViewer(bundle, redraw, videoUrl && { url: new URL(videoUrl).pathname, plays: false });
+  return new TraceViewer(bundle, redraw, videoUrl && { url: new URL(videoUrl).pathname, plays: true });
 }
