@@ -36,7 +36,9 @@ if __name__ == "__main__":
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
     own_arguments = {"calls": [arguments.against]}
-    own_arguments |= dict.fromkeys(("scale", "phone_time", "watchers"), (arguments.baseline,))
+    own_arguments |= dict.fromkeys(
+        ("scale", "phone_time", "watchers", "week"), (arguments.baseline,)
+    )
     for name in arguments.names or NAMES:
         main = import_module(f"benchmarks.{name}").main
         main(*(own_arguments.get(name, [])))

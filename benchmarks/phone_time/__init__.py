@@ -181,5 +181,7 @@ def main(baseline=None):
     again = [sys.executable, "-m", "benchmarks", "phone_time"]
     again += ["--baseline", baseline] if baseline else []
     isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "-"]
-    status = os.spawnvpe(os.P_WAIT, "unshare", isolated + again, os.environ | {_IN_NAMESPACE: "1"})
+    # An installed copy has its bytecode, so `run` must not be made to compile its own each time.
+    variables = os.environ | {_IN_NAMESPACE: "1", "PYTHONDONTWRITEBYTECODE": ""}
+    status = os.spawnvpe(os.P_WAIT, "unshare", isolated + again, variables)
     return status and sys.exit(status)
