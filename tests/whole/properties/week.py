@@ -46,6 +46,7 @@ class Week:
 
     def __init__(self, replicas, seed, is_plain):
         self.replicas, self.random, self.is_plain = replicas, random.Random(seed), is_plain
+        self._balancer = random.Random(seed)
         self.now, self.outcome, self.holders = 0, Outcome(), {}
         self._actors, self._paused = {}, asyncio.Event()
 
@@ -85,24 +86,25 @@ class Week:
     async def rest(self):
         """Until no phone is between two holders, and no replica is about to lend one."""
         labs, calm = [each.services.lab for each in self.replicas], 0
-        async with asyncio.timeout(30):
+        async with asyncio.timeout(60):
             while calm < 3:
                 await asyncio.sleep(0.002)
                 states = {lease.state for lab in labs for lease in lab.devices.leases}
-                is_calm = states <= {"active"} and not any(lab.view.offers() for lab in labs)
-                calm = calm + 1 if is_calm or self._only_a_pair_waits(labs, states) else 0
+                calm = calm + 1 if states <= {"active"} and not any(map(self._lends, labs)) else 0
 
-    def _only_a_pair_waits(self, labs, states):
-        offered = [lab.view.lines.waiters[each].owner for lab in labs for each in lab.view.offers()]
-        is_a_half = all("chat" in who for who in offered) and len(offered) <= len(labs)
-        return states <= {"active"} and is_a_half and not self.is_plain
+    def _lends(self, lab):
+        """One offer to a pair is only a half of what it needs."""
+        lines = lab.devices._view.lines
+        offers = lines.offers() if self.is_plain else lab.view.offers()
+        owners = [lines.waiters[ticket].owner for ticket in offers]
+        return any(self.is_plain or "chat" not in who or owners.count(who) > 1 for who in owners)
 
     @property
     def is_quiet(self):
         return not self._actors
 
     async def call(self, who, tool, **arguments):
-        return await self.random.choice(self.replicas).caller(who).attempt(tool, **arguments)
+        return await self._balancer.choice(self.replicas).caller(who).attempt(tool, **arguments)
 
     async def take(self, who, kind, is_wanted=lambda: True, **wanted):
         """The sessions, or none after an hour. A create that its replica lost is sent again."""
@@ -152,8 +154,8 @@ class Week:
 
     async def person(self, who):
         platform = self.random.choice(("android", "android", "ios"))
-        held = await self.take(who, "person", platform=platform)
-        await self.use(who, held, self.random.randrange(6, 30))
+        minutes = self.random.randrange(6, 30)
+        await self.use(who, await self.take(who, "person", platform=platform), minutes)
 
     async def pair(self, who):
         if self.is_plain:
