@@ -136,11 +136,10 @@ async def test_touches_in_an_ios_web_view_are_given_from_the_element():
         async def run(self, script, element=None, *values, read=True):
             return [100, 700, 200, 400] if element else [390, 800]
 
-    class Driver:
-        async def execute(self, command, body):
-            sent.extend(body["actions"][0]["actions"])
+        async def perform(self, sources):
+            sent.extend(sources[0]["actions"])
 
-    await Page(Driver()).touch([press(Point(210, 720))], near="row")
+    await Page(None, None, None).touch([press(Point(210, 720))], near="row")
     assert [*sent[0]["origin"].values(), sent[0]["x"], sent[0]["y"]] == ["row", 10, -30]
 
 
