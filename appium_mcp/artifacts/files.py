@@ -120,11 +120,12 @@ class ArtifactFiles:
 
     async def sweep(self) -> None:
         """Remove what has expired."""
-        artifacts = await self.ledger.everything()
-        for artifact in artifacts:
+        known: set[str] = set()
+        async for artifact in self.ledger.one_by_one():
+            known.add(artifact.file_name)
             if artifact.expires_at <= self.clock():
                 await self.remove(artifact)
-        await asyncio.to_thread(self._remove_strays, {each.file_name for each in artifacts})
+        await asyncio.to_thread(self._remove_strays, known)
 
     async def _fill(self, held: Artifact, chunks: AsyncIterable[bytes]) -> Artifact:
         digest, size = hashlib.sha256(), 0

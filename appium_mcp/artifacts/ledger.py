@@ -1,8 +1,9 @@
 """Who has which artifact, and how much of their space it takes."""
 
+import asyncio
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,8 @@ MAX_ARTIFACTS = 10_000
 ID_PREFIX = "artifact:"
 FILE_NAME = re.compile(r"[0-9a-f]{32}")
 _FOLDER = "artifacts/"
+_TOTALS = "artifact-totals/"
+_PARSED_AT_ONCE = 500
 SAVED_TRACE_NAME = re.compile(r"trace-[0-9a-fA-F-]{16,64}\.json")
 SAVED_TRACES = "traces"
 
@@ -106,6 +109,15 @@ class Ledger:
     async def everything(self) -> list[Artifact]:
         return [_parse(text) for text in (await self._store.scan(_FOLDER)).values()]
 
+    async def one_by_one(self) -> AsyncIterator[Artifact]:
+        """Everything, read an owner at a time so that calls are served in between."""
+        for totals_key in await self._store.scan(_TOTALS):
+            texts = await self._store.scan(f"{_FOLDER}{totals_key.removeprefix(_TOTALS)}/")
+            for count, text in enumerate(texts.values()):
+                if count % _PARSED_AT_ONCE == 0:
+                    await asyncio.sleep(0)
+                yield _parse(text)
+
     async def write(self, old: Artifact | None, new: Artifact, spare: int = 0) -> Artifact | None:
         """Replace `old`, with up to `spare` more bytes set aside. None if `old` has changed."""
         limits = self._limits
@@ -171,7 +183,7 @@ def _key(owner_id: str, artifact_id: str) -> str:
 
 
 def _totals_key(owner_id: str) -> str:
-    return f"artifact-totals/{key_part(owner_id)}"
+    return f"{_TOTALS}{key_part(owner_id)}"
 
 
 def _index_entries(artifact: Artifact | None) -> dict[str, str]:

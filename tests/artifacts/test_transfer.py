@@ -137,6 +137,28 @@ async def test_an_interrupted_upload_leaves_nothing_and_its_link_then_takes_one_
     )
 
 
+async def test_a_sweep_reads_one_owner_at_a_time_and_lets_others_run(site, monkeypatch):
+    for owner in ("first", "first", "evidence:team:shop", "oauth:https://id.example/a#b c"):
+        await site.artifacts.save(owner, "a.txt", b"x")
+    scan, sizes, between = site.store.scan, [], []
+
+    async def counted(folder):
+        found = await scan(folder)
+        if folder.startswith("artifacts/"):
+            assert len(between) == len(sizes)
+            sizes.append(len(found))
+            asyncio.get_running_loop().call_soon(between.append, folder)
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setattr(site.store, "scan", counted)
+        await site.artifacts.files.sweep()
+    assert sorted(sizes) == [1, 1, 2]
+    site.clock.now += LIMITS.ttl_seconds
+    await site.artifacts.files.sweep()
+    assert await site.is_empty()
+
+
 async def test_an_upload_that_never_ends_is_swept(site):
     writer = await half_sent(site, await site.artifacts.upload_link(maker(), "app.apk", "first"))
     site.clock.now += MAX_UPLOAD_SECONDS
