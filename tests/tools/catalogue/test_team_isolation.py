@@ -1,5 +1,7 @@
 """A team's builds, runs and evidence are its present members' alone, whichever tool asks."""
 
+import uuid
+from itertools import product
 from types import SimpleNamespace
 
 import pytest
@@ -48,32 +50,52 @@ async def status_of(lab, url):
         return response.status
 
 
+async def told_apart(caller, shops):
+    """Each tool's argument whose answer differs between a thing of the team's and no thing."""
+    await caller.create(device="android-1")
+    builds = (f"build:{APP}@main", "build:com.example.none@main")
+    artifacts = (shops.build, "artifact:" + "0" * 32)
+    pairs = [
+        ("runId", (shops.run.id, shops.run.id[:-4] + "0000")),
+        ("team", ("shop", "nosuchteam")),
+        ("test", (TEST, "no such test")),
+        *product(("artifactId", "app", "path"), (artifacts, builds)),
+        ("appId", (APP, "com.example.none")),
+        ("sessionId", (shops.session_id, str(uuid.uuid4()))),
+    ]
+    found = set()
+    for (name, pair), (tool, action) in product(pairs, OPERATIONS):
+        if name not in schema_of(tool, action)["properties"]:
+            continue
+        if name == "appId" and tool.name != "appium_artifacts":
+            continue  # Elsewhere it is an app on the phone.
+        arguments = smallest_call(tool, action)
+        arguments |= {"platform": "ios"} if action == "create" else {}
+        real, unreal = [
+            (await caller.attempt(tool.name, **arguments | {name: each})).text.replace(each, "")
+            for each in pair
+        ]
+        if real != unreal:
+            found.add((name, label(tool, action)))
+    return found
+
+
 @OUTSIDERS
 async def test_no_tool_tells_a_teams_things_from_ones_that_do_not_exist(lab, shops, who):
     await set_team(lab, "shop", ["key:bot"])
-    caller, asked = lab.caller(who), 0
-    await caller.create(device="android-1")
-    pairs = {
-        "runId": (shops.run.id, shops.run.id[:-4] + "0000"),
-        "team": ("shop", "nosuchteam"),
-        "test": (TEST, "no such test"),
-        "artifactId": (shops.build, "artifact:" + "0" * 32),
-        "app": (f"build:{APP}@main", "build:com.example.none@main"),
-        "appId": (APP, "com.example.none"),
-    }
-    for tool, action in OPERATIONS:
-        for name in pairs.keys() & schema_of(tool, action)["properties"].keys():
-            if name == "appId" and tool.name != "appium_artifacts":
-                continue  # Elsewhere it is an app on the phone.
-            arguments = smallest_call(tool, action)
-            arguments |= {"platform": "ios"} if action == "create" else {}
-            answers = [
-                (await caller.attempt(tool.name, **arguments | {name: each})).text.replace(each, "")
-                for each in pairs[name]
-            ]
-            assert answers[0] == answers[1], (label(tool, action), name)
-            asked += 1
-    assert asked > 10
+    assert await told_apart(lab.caller(who), shops) == set()
+
+
+async def test_a_member_tells_each_of_them_apart(lab, shops):
+    """So the test above asks in ways that would find a leak."""
+    names = {name for name, _ in await told_apart(lab.caller(), shops)}
+    assert names == {"runId", "team", "test", "artifactId", "app", "path", "appId", "sessionId"}
+
+
+async def test_whoever_made_them_loses_them_too_on_being_removed(lab, shops):
+    await set_team(lab, "shop", ["key:first"])
+    found = await told_apart(lab.caller("bot"), shops)
+    assert {name for name, _ in found} == {"sessionId"}  # It keeps the session that it holds.
 
 
 @OUTSIDERS
