@@ -211,12 +211,21 @@ def _follow(item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestR
     this = item.stash[_TRY]
     this.seconds += report.duration if report.when == "call" else 0
     if report.failed:
-        # Only its type: an assertion's text may quote a password.
         this.verdict = "failed"
-        this.reason = f"{item.name}: {call.excinfo.typename}" if call.excinfo else ""
+        this.reason = f"{item.name}: {_kind_of(call.excinfo)}"
     elif this.verdict != "failed" and (report.skipped or report.when == "call"):
         this.verdict = report.outcome
     return this
+
+
+def _kind_of(raised: pytest.ExceptionInfo[BaseException] | None) -> str:
+    """Never its text, since an assertion's may quote a password."""
+    from appium_mcp.client.errors import CallFailed
+
+    if raised is None:
+        return "it passed, and was expected to fail"
+    code = f" ({raised.value.code})" if isinstance(raised.value, CallFailed) else ""
+    return raised.typename + code
 
 
 def _tell_the_run(item: pytest.Item, this: _Try, held: list["Phone"]) -> None:
@@ -230,7 +239,7 @@ def _tell_the_run(item: pytest.Item, this: _Try, held: list["Phone"]) -> None:
         return
     told = {item.nodeid: "skipped" if this.verdict == "skipped" else "not run"}
     if run:
-        run.tell(told)
+        run.tell(told, this.reason)
     else:
         item.config.stash[_UNTOLD].update(told)
 

@@ -20,9 +20,10 @@ class LabRun:
         self._alive = threading.Thread(target=self._keep_alive, daemon=True)
         self._alive.start()
 
-    def tell(self, verdicts: dict[str, str]) -> None:
+    def tell(self, verdicts: dict[str, str], reason: str = "") -> None:
         """Of tests that have had no phone."""
-        results = [self._named(test) | {"verdict": each} for test, each in verdicts.items()]
+        why = {"reason": fitted(reason)} if reason else {}
+        results = [self._named(test) | why | {"verdict": each} for test, each in verdicts.items()]
         for at in range(0, len(results), RESULTS_AT_ONCE):
             self._report(results=results[at : at + RESULTS_AT_ONCE])
 

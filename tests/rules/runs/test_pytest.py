@@ -27,8 +27,8 @@ def test_after(phone): ...
 """
 
 
-async def pytest_on(lab, *flags, **variables):
-    Path("test_shop.py").write_text(TESTS)
+async def pytest_on(lab, *flags, tests=TESTS, **variables):
+    Path("test_shop.py").write_text(tests)
     ran = await asyncio.to_thread(
         subprocess.run,
         [sys.executable, "-m", "pytest", *flags],
@@ -63,6 +63,26 @@ async def test_a_failure_is_held_for_the_team_and_what_never_ran_says_so(teams):
     taking = {"action": "take_over", "sessionId": held["sessionId"]}
     await teams.caller().call("appium_session_management", **taking)
     assert "ann" in (await teams.caller().call("appium_snapshot")).text
+
+
+async def test_whatever_did_not_pass_says_why(teams):
+    tests = """
+import pytest
+
+@pytest.fixture
+def backend(): raise ConnectionError("hunter2")
+@pytest.mark.xfail(strict=True)
+def test_mended(phone): ...
+def test_absent(phone): phone.launch("com.example.absent")
+def test_early(backend, phone): ...
+"""
+    run, _ = await run_in(teams, await pytest_on(teams, tests=tests))
+    found = (await history(teams, runId=run["runId"]))["tests"]
+    assert {each["reason"]: each["verdict"] for each in found} == {
+        "test_mended: it passed, and was expected to fail": "failed",
+        "test_absent: CallFailed (device_error)": "failed",
+        "test_early: ConnectionError": "not run",
+    }
 
 
 async def test_workers_share_one_run(teams):
