@@ -51,12 +51,16 @@ def _print_folded(headings: Sequence[str], rows: Iterable[Sequence[str]], width:
 
 
 def print_data(data: Mapping[str, Any], prefix: str = "") -> None:
-    """A list of records is a table, and anything else a line. Lines never fold, so links work."""
+    """A list of records is a table, and anything else a line. Lines never fold, so links work.
+
+    A table is named unless it opens the answer."""
     for key, value in data.items():
         name = prefix + key
         if value and isinstance(value, dict):
             print_data(value, f"{name}.")
         elif value and isinstance(value, list) and all(isinstance(each, dict) for each in value):
+            if prefix or key != next(iter(data)):
+                print(inert(f"{name}:"))
             columns = list(dict.fromkeys(column for row in value for column in row))
             print_table(columns, ([_cell(row.get(each, "")) for each in columns] for row in value))
         else:

@@ -71,6 +71,14 @@ def test_no_control_character_is_printed(text):
     assert {each for each in inert(text) if unicodedata.category(each) == "Cc"} <= {"\n", "\t"}
 
 
+def test_a_table_among_other_fields_is_named(capsys):
+    print_data(
+        {"run": {"id": "1", "held": [{"device": "pixel"}]}, "attempts": [{"ending": "failed"}]}
+    )
+    said = capsys.readouterr().out.splitlines()
+    assert said == ["run.id: 1", "run.held:", "device", "pixel", "attempts:", "ending", "failed"]
+
+
 def test_tables_keep_escapes_and_markup_as_text(capsys):
     print_data({"rows": [{"label\x1b": "[red]\x1b[2J:smile:"}], "note": "\u202eevil"})
     assert capsys.readouterr().out.split() == [

@@ -64,7 +64,7 @@ async def offer_lines(context: Context) -> list[str]:
     return [
         f"On offer to you until {iso_time(lease.offer.until, 'seconds')}: "
         f"sessionId={lease.session_id}, deviceName={lease.device}, "
-        f"from={await context.name_of(lease.owner)}"
+        f"from={await context.name_of(lease.owner) or lease.owner}"
         for lease in context.services.lab.offers_to(context.owner)
         if lease.offer
     ]

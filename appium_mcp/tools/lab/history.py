@@ -95,13 +95,18 @@ async def history(context: Context, args: HistoryArguments) -> Result:
     return await session_steps(context, entry, before, args.limit or USUAL_STEPS)
 
 
+def _run_named(id_or_url: str) -> str:
+    """JUnit's links, and the page's own address, name a test after the run."""
+    return id_or_url.strip().partition("?")[0].rpartition("/runs/")[2] or id_or_url.strip()
+
+
 async def _of_runs(context: Context, args: HistoryArguments) -> runs.Json:
     if args.cursor and not re.fullmatch("[0-9a-f]+", args.cursor):
         raise _bad_cursor()
     if sum(map(bool, (args.outcome, args.flaky, args.failed))) > 1:
         raise invalid("Give only one of 'outcome', 'flaky' and 'failed'")
     outcome = "flaky" if args.flaky else "failed" if args.failed else args.outcome or None
-    query, run_id = _query(context, args), (args.run_id or "").strip().rpartition("/runs/")[2]
+    query, run_id = _query(context, args), _run_named(args.run_id or "")
     window = Window(args.limit or USUAL_ROWS, args.cursor or None, query.since, query.until)
     if run_id and args.test:
         _only(args, "one test of a run", "run_id", "test", "device", "evidence")

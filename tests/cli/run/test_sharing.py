@@ -112,7 +112,7 @@ async def test_only_what_did_not_pass_is_run_again_and_where_it_failed(lab):
     lacking = await run(lab, "w/a.yaml", *phones, earlier)
     assert lacking.status == 2 and "such as b, are not among" in lacking.err
     write("w/b.yaml", QUICK)
-    again = await run(lab, "w", *phones, earlier, *REPORTS)
+    again = await run(lab, "w", *phones, f"{earlier}?test=b&device=ios-0", *REPORTS)
     assert (again.status, agreed(again)) == (0, {("b", "ios-0"): "passed"})
     nothing = await run(lab, "w", *phones, f"--rerun-failed={url_in(again)}")
     assert (nothing.status, "nothing to run again" in nothing.out) == (0, True)

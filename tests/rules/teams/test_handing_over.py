@@ -29,7 +29,8 @@ async def take(lab, name, session_id):
 async def test_a_teammate_takes_it_as_it_stands_and_the_holder_and_its_links_lose_it(teams):
     session_id, bot = await offered(teams), teams.caller("bot")
     link = (await bot.call("appium_devices", action="live_view", sessionId=session_id)).data["url"]
-    assert session_id in (await teams.caller().call(SESSIONS, action="list")).text
+    listed = (await teams.caller().call(SESSIONS, action="list")).text
+    assert f"sessionId={session_id}, deviceName=android-0, from=key:bot" in listed
     assert (await teams.caller().device("android-0"))["sessionId"] == session_id
     assert not (await take(teams, "first", session_id)).error
     assert "ann" in (await teams.caller().call("appium_snapshot")).text

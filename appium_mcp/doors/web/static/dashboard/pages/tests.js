@@ -32,7 +32,7 @@ export function testsPage({ signal }) {
     ? emptyState("check", `No ${kind} tests`, null)
     : emptyState("steps", "No tests yet", "Each appears here once it has been in a run.");
   return () => [
-    heading("Tests", "A flaky test is one that has passed only when it was tried again.", {
+    heading("Tests", "A flaky test has both failed and passed with nothing changed.", {
       actions: [teamFilter(), filter("kind", KINDS)],
     }),
     listing.show("the tests", ({ tests }) => [
