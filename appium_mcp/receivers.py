@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import structlog
-
 if TYPE_CHECKING:
     from apprise import Apprise
 
@@ -16,8 +14,6 @@ TITLE = "Device lab"
 MAX_WAITING = 100
 """For one receiver. Later messages are dropped."""
 _MARKUP = re.compile(r"[^\w .,:;'\"()/%+=?@-]|(?<=:)//|@(?=everyone|here|channel|all|room)|^@")
-
-log = structlog.get_logger()
 
 
 def inert(text: str) -> str:
@@ -33,9 +29,8 @@ def check_receiver(url: str) -> str:
 
 
 def _apprise_for(url: str) -> "Apprise":
-    from apprise import (
-        Apprise,
-    )  # It loads a hundred services, which a lab with no alerts is spared.
+    """Apprise loads a hundred services, which a lab with no alerts is spared."""
+    from apprise import Apprise
 
     return Apprise([url])
 
@@ -53,7 +48,9 @@ class Receivers:
 
 
 def _deliver(url: str, waiting: queue.Queue[str]) -> None:
-    receiver = _apprise_for(url)
+    import structlog  # The settings import this module, and every command imports them.
+
+    receiver, log = _apprise_for(url), structlog.get_logger()
     for text in iter(waiting.get, None):
         if not receiver.notify(text, TITLE, body_format="text"):
             log.warning("an alert was not delivered", service=url.partition(":")[0])
