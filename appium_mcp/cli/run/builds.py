@@ -14,7 +14,7 @@ from appium_mcp_devices.capabilities.allowed import APP_ID
 
 IN_THE_LAB = "build:"
 _ONE_EACH = "--app takes one file for each platform."
-_PLATFORM_OF = dict.fromkeys((".apk", ".apks", ".aab"), "android") | {".ipa": "ios", ".zip": "ios"}
+_PLATFORM_OF = dict.fromkeys((".apk", ".apks"), "android") | {".ipa": "ios", ".zip": "ios"}
 
 
 @dataclass
