@@ -52,13 +52,15 @@ class Lab:
             blocking(self._client.end_job_token())
 
     def upload(self, path: str | Path, team: str | None = None) -> str:
-        """The artifact's id. A file that has not changed is sent once."""
-        from appium_mcp.client.uploads import upload_file
+        """The artifact's id. Nothing is sent if the lab has your copy of the file."""
+        from appium_mcp.client.uploads import sha256_of, upload_file
 
         file = Path(path).expanduser().absolute()
         version = file, team, file.stat().st_mtime_ns if file.exists() else 0
         if version not in self._uploaded:
-            stored = blocking(upload_file(self._client, file, file.name, team=team))
+            stored = blocking(
+                upload_file(self._client, file, file.name, sha256_of(file), team=team)
+            )
             self._uploaded[version] = stored["artifactId"]
         return self._uploaded[version]
 

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
@@ -14,7 +14,7 @@ from appium_mcp.client.errors import CallFailed, UsageError
 CHUNK_BYTES = 2**20
 
 
-def _opened(path: Path) -> tuple[BinaryIO, int]:
+def _opened(path: Path) -> tuple[BufferedReader, int]:
     if not path.is_file():
         advice = "Zip it first." if path.is_dir() else "Check the path."
         raise UsageError(f"{path} is not a file. {advice}")
@@ -24,6 +24,12 @@ def _opened(path: Path) -> tuple[BinaryIO, int]:
         return path.open("rb"), size
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def sha256_of(path: Path) -> str:
+    file, _ = _opened(path)
+    with file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 async def upload_file(

@@ -39,6 +39,7 @@ async def test_a_phone_and_the_official_driver_share_a_session(tmp_path, platfor
             raise ZeroDivisionError
         with pytest.raises(UsageError, match="not a file"), lab.device(app="absent.apk"):
             pass
+        assert Lab(url, token("bot")).upload(app) == lab.upload(app)
         names = [
             each["name"] for each in lab.call("appium_artifacts", action="list").data["artifacts"]
         ]
