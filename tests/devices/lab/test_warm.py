@@ -4,6 +4,7 @@ import asyncio
 
 import aiohttp
 import pytest
+from structlog.testing import capture_logs
 
 from appium_mcp_devices.lab.sessions.warming import RENEW_SECONDS
 from appium_mcp_devices.simulated.controls import CONTROLS_ID
@@ -123,6 +124,14 @@ async def test_other_capabilities_and_a_suites_app_start_cold(warm, platform):
     suite = Suite.of(warm, "first")
     await suite.start(platform, {f"appium:{NAMES_APP[platform]}": APP_ID})
     assert waiting not in warm.appium.sessions
+
+
+@pytest.mark.parametrize("capabilities", [{}, {"autoWebview": False}])
+async def test_the_servers_log_says_whether_a_start_was_warm(warm, platform, capabilities):
+    with capture_logs() as logs:
+        await warm.caller().create(platform, capabilities=capabilities)
+    (started,) = (each for each in logs if each["event"] == "session started")
+    assert started["warm"] is (starts(warm) == 0) is (not capabilities)
 
 
 async def test_a_create_waits_for_a_session_that_is_being_opened(warm, platform):

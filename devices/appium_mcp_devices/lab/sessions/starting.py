@@ -231,7 +231,9 @@ async def _withdraw(lab: LabParts, lease: Lease, record: SessionRecord) -> None:
         endings.close_stray_session(lab, lease, record.driver_id)
 
 
-async def _activate(lab: LabParts, lease: Lease, record: SessionRecord) -> None:
+async def _activate(
+    lab: LabParts, lease: Lease, record: SessionRecord, *, warm: bool = False
+) -> None:
     await lab.ownership.forget_ended_choice(record.owner)
     along = dict(entries(record))
     for further in lab.changes_at_start:
@@ -247,7 +249,9 @@ async def _activate(lab: LabParts, lease: Lease, record: SessionRecord) -> None:
     )
     if active is None:
         raise _taken_back()
-    log.info("session started", session=record.id, device=record.device, owner=record.owner)
+    log.info(
+        "session started", session=record.id, device=record.device, owner=record.owner, warm=warm
+    )
 
 
 async def _start(
@@ -309,7 +313,7 @@ async def _start(
             session.sight.app_id = record.app_id
         if order.requested.passed_on:
             await session.notes.put(CAPABILITIES_NOTE, order.requested.passed_on)
-        await _activate(lab, lease, record)
+        await _activate(lab, lease, record, warm=warm is not None)
     return replace(turns.without_turn(lab, record, device), opened=opened)
 
 
