@@ -1,5 +1,6 @@
 """Sending messages to Apprise's URLs. Each has its own thread, so a dead one delays nothing."""
 
+import logging
 import queue
 import re
 import threading
@@ -30,9 +31,11 @@ def check_receiver(url: str) -> str:
 
 def _apprise_for(url: str) -> "Apprise":
     """Apprise loads a hundred services, which a lab with no alerts is spared."""
-    from apprise import Apprise
+    from apprise import Apprise, AppriseAsset
 
-    return Apprise([url])
+    logging.getLogger("apprise").propagate = False  # Its lines quote URLs, tokens and all.
+    # A redirect would take the alert to an address that no admin has named.
+    return Apprise([url], asset=AppriseAsset(http_redirects=False))
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Taking devices and places in the queue from callers who are blocked or have no credential."""
+"""Taking devices, places and reservations from callers who are blocked or have no credential."""
 
 from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_devices.lab.lab import Lab
@@ -20,12 +20,25 @@ class Eviction:
             present.update(each.owner for each in self._lab.devices.leases)
             for caller in present.intersection(blocked):
                 await self.evict(caller)
+            for each in [each for each in self._lab.reserving.all if each.made_by in blocked]:
+                await self._lab.reserving.cancel(each)
 
     async def evict_revoked(self) -> None:
         """Once a second too. Nobody could give back the devices of a caller with no credential."""
         if holders := holding_since(self._lab.devices.leases):
             for caller in await self._auth.authenticator.keys.shut_out(holders):
                 await self.evict(caller, _REVOKED)
+        await self._cancel_reservations_of_revoked()
+
+    async def _cancel_reservations_of_revoked(self) -> None:
+        """One that was made for a team stays, since its members can still use it."""
+        personal = [each for each in self._lab.reserving.all if each.holder == each.made_by]
+        personal.sort(key=lambda each: -each.made_at)
+        if since := {each.holder: each.made_at for each in personal}:
+            shut_out = await self._auth.authenticator.keys.shut_out(since)
+            for each in personal:
+                if each.holder in shut_out:
+                    await self._lab.reserving.cancel(each)
 
     def holdings(self, caller: str) -> tuple[list[str], int]:
         """Its devices, and how many places."""

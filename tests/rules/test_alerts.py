@@ -1,13 +1,16 @@
 import asyncio
+import logging
 import shutil
 import socket
 import time
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
 
-from appium_mcp.receivers import inert
+from appium_mcp.receivers import Receivers, inert
 from appium_mcp.rules.alerts.ledger import CALM_SECONDS
+from appium_mcp.server.sockets import listen, serving
 from appium_mcp.settings import read_settings
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.health import Health
@@ -109,6 +112,24 @@ async def test_a_receiver_that_never_answers_holds_up_no_other(tmp_path, inbox):
 def test_an_unknown_receiver_is_refused_without_being_quoted():
     _, (problem,) = read_settings({"APPIUM_MCP_NOTIFY": "slak://t0ken"})
     assert ("APPIUM_MCP_NOTIFY" in problem, "t0ken" in problem) == (True, False)
+    assert not logging.getLogger("apprise").propagate
+
+
+async def test_a_redirect_is_not_followed(inbox):
+    asked = []
+
+    async def redirect(request):
+        asked.append(request)
+        raise web.HTTPTemporaryRedirect(inbox.url.replace("json", "http"))
+
+    (app := web.Application()).router.add_post("/", redirect)
+    with listen("127.0.0.1", 0) as listener:
+        async with serving(app, listener):
+            receivers = Receivers()
+            for text in ("first", "second"):
+                receivers.send(f"json://127.0.0.1:{listener.getsockname()[1]}/", text)
+            await until(lambda: len(asked) == 2)
+    assert inbox.messages == []
 
 
 def test_somebodys_words_make_no_mention_link_or_line():

@@ -58,6 +58,7 @@ class Reserving:
             id=f"res_{secrets.token_hex(8)}",
             holder=booking.holder,
             made_by=maker.id,
+            made_at=now,
             wanted=booking.wanted,
             device_list=lab.device_list.name,
             start=max(booking.start, now),
@@ -68,10 +69,16 @@ class Reserving:
         )
         async with lab.store.lock(RESERVATIONS):
             others = await self._stored()
-            if sum(each.made_by == maker.id for each in others) >= MAX_PER_CALLER:
+            own = [each for each in others if each.made_by == maker.id]
+            if len(own) >= MAX_PER_CALLER:
                 raise _too_many(f"You may have {MAX_PER_CALLER} reservations. Cancel one.")
             if len(others) >= MAX_RESERVATIONS:
                 raise _too_many(f"A lab has at most {MAX_RESERVATIONS:,} reservations.")
+            if (had := _most_at_once(own, made)) + booking.count > (most := _most_phones(maker)):
+                raise _too_many(
+                    f"You may reserve at most {most} phones at once, and have {had} at that time. "
+                    "Cancel a reservation, or choose another time."
+                )
             # Whoever holds a phone now would get too little warning.
             worst = 1 if made.is_in_force else _OUT_OF_SERVICE
             keys = [key for cost, key in self._choices(made, others) if cost <= worst]
@@ -185,8 +192,18 @@ class Reserving:
             await store.commit({key: changed}, expect={key: stored})
 
 
+def _most_phones(maker: Owner) -> int:
+    return min(MAX_PHONES, maker.max_sessions or MAX_PHONES)
+
+
+def _most_at_once(reservations: Collection[Reservation], during: Reservation) -> int:
+    near = [each for each in reservations if each.overlaps(during)]
+    peaks = (sum(len(r.phones) for r in near if r.start <= at.start < r.until) for at in near)
+    return max(peaks, default=0)
+
+
 def _require_within_limits(maker: Owner, booking: Booking, now: float) -> None:
-    most = min(MAX_PHONES, maker.max_sessions or MAX_PHONES)
+    most = _most_phones(maker)
     if booking.until <= max(booking.start, now):
         problem = "'until' must be after 'from', and in the future"
     elif booking.until - max(booking.start, now) > MAX_HOURS * 3600:

@@ -147,3 +147,22 @@ async def test_only_a_phones_own_fault_counts_against_it(lab, said, states, phon
     for _ in range(6):
         await lab.caller().refused(SESSIONS, action="create", platform="android")
     assert {(await lab.caller().device(f"android-{n}"))["state"] for n in (0, 1)} == states
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "ENOSPC: no space left on device, write",
+        "Unable to start WebDriverAgent session. Original error: Application is not running",
+    ],
+)
+async def test_a_full_host_or_an_app_that_does_not_launch_quarantines_no_phone(lab, said):
+    async def refuse(received):
+        error = {"value": {"error": "unknown error", "message": said}}
+        return web.json_response(error, status=500) if received.path == "/session" else None
+
+    lab.appium.intercept = refuse
+    assert (
+        said in (await lab.caller().refused(SESSIONS, action="create", device="ios-0"))["message"]
+    )
+    assert (await lab.caller().device("ios-0"))["state"] == "free"

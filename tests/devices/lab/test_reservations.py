@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.support.lab import running_lab, until
+from tests.support.lab import KEYS, running_lab, until
 
 DEVICES, SESSIONS, MINUTE = "appium_devices", "appium_session_management", 60
 IN_AN_HOUR = {"from": "1h", "until": "2h"}
@@ -120,3 +120,41 @@ async def test_a_caller_has_only_so_many(lab):
         DEVICES, action="reserve", device="android-0", **IN_AN_HOUR
     )
     assert refused["code"] == "too_large"
+
+
+async def test_several_reservations_do_not_get_round_a_quota(tmp_path):
+    async with running_lab(tmp_path, auth={"api_keys": KEYS, "max_sessions": 2}) as lab:
+        await reserve(lab.caller(), device="ios-0")
+        await reserve(lab.caller(), device="ios-0", **{"from": "2h", "until": "3h"})
+        throughout = {"from": "1h", "until": "3h"}
+        await reserve(lab.caller(), device="android-0", **throughout)
+        third = await lab.caller().refused(
+            DEVICES, action="reserve", device="android-1", **throughout
+        )
+        assert "at most 2 phones at once, and have 2" in third["message"]
+
+
+async def test_a_blocked_callers_reservation_ends_nobodys_session(lab):
+    session_id = await lab.caller("second").create("ios")
+    await reserve(lab.caller("bot"), device="ios-0")
+    await reserve(lab.caller(), device="android-0")
+    await lab.caller("admin").call("auth_callers", action="block", caller="key:bot")
+    for minutes in (1, 50, 10):
+        await lab.pass_time(minutes * MINUTE)
+    assert [each["devices"] for each in await listed(lab.caller("admin"))] == [["android-0"]]
+    assert session_id in lab.appium.sessions
+
+
+async def test_a_revoked_caller_leaves_only_what_was_for_a_team(lab):
+    admin = lab.caller("admin")
+    await admin.call("auth_teams", action="set", name="shop", members=["key:bot", "key:first"])
+    await reserve(lab.caller("bot"), device="ios-0")
+    await reserve(lab.caller("bot"), device="android-0", team="shop")
+    await admin.call("auth_keys", action="revoke", keyId="bot")
+    await lab.pass_time()
+    assert [each["for"] for each in await listed(admin)] == ["team:shop"]
+
+
+async def test_a_reader_cannot_reserve(lab):
+    wish = {"action": "reserve", "device": "ios-0", **IN_AN_HOUR}
+    assert (await lab.caller("reader").refused(DEVICES, **wish))["code"] == "insufficient_scope"

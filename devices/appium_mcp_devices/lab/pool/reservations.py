@@ -27,6 +27,7 @@ class Reservation(BaseModel, frozen=True):
     reason: str | None = None
     is_in_force: bool = False
     """From a while before its start, nobody else is lent its phones."""
+    made_at: float = 0
     used_at: float = 0
 
     @property

@@ -18,6 +18,9 @@ class Blame(Enum):
 
 
 _SIGNS = {
+    # The first is how Node says that the host's disk is full. The second comes from an agent that
+    # runs, and is what an app that crashes at launch or is not installed gets.
+    Blame.UNKNOWN: r"ENOSPC: |Unable to start WebDriverAgent session",
     Blame.STORAGE: r"INSUFFICIENT_STORAGE|No space left on device|not enough (space|storage)",
     Blame.MISMATCH: r"NO_MATCHING_ABIS|OLDER_SDK|MISSING_FEATURE|MISSING_SHARED_LIBRARY"
     r"|DeviceOSVersionTooLow|DeviceFamilyNotSupported",
@@ -25,7 +28,7 @@ _SIGNS = {
     r"|ApplicationVerificationFailed|Cannot download the app|Cannot start the '.*' application",
     Blame.PHONE: r"device (offline|unauthorized|'.*' not found)|instrumentation process"
     r"|not in the list of connected devices|Could not find a connected Android device"
-    r"|Unknown device or simulator UDID|Unable to (launch|start) WebDriverAgent",
+    r"|Unknown device or simulator UDID|Unable to launch WebDriverAgent",
 }
 
 
