@@ -193,7 +193,9 @@ class Reserving:
 
 
 def _most_phones(maker: Owner) -> int:
-    return min(MAX_PHONES, maker.max_sessions or MAX_PHONES)
+    """More than they may hold would only keep phones from everyone else."""
+    quotas = (maker.max_sessions, *(most for _, most in maker.team_quotas))
+    return min(filter(None, (MAX_PHONES, *quotas)))
 
 
 def _most_at_once(reservations: Collection[Reservation], during: Reservation) -> int:

@@ -158,3 +158,10 @@ async def test_a_revoked_caller_leaves_only_what_was_for_a_team(lab):
 async def test_a_reader_cannot_reserve(lab):
     wish = {"action": "reserve", "device": "ios-0", **IN_AN_HOUR}
     assert (await lab.caller("reader").refused(DEVICES, **wish))["code"] == "insufficient_scope"
+
+
+async def test_a_teams_quota_bounds_what_a_member_reserves(lab):
+    team = {"name": "shop", "members": ["key:first"], "maxSessions": 1}
+    await lab.caller("admin").call("auth_teams", action="set", **team)
+    wish = {"action": "reserve", "platform": "android", "count": 2, **IN_AN_HOUR}
+    assert "at most 1 " in (await lab.caller().refused(DEVICES, **wish))["message"]
