@@ -194,7 +194,7 @@ class Reserving:
 
 def _most_phones(maker: Owner) -> int:
     """More than they may hold would only keep phones from everyone else."""
-    quotas = (maker.max_sessions, *(most for _, most in maker.team_quotas))
+    quotas = (maker.max_sessions, sum(most for _, most in maker.team_quotas))
     return min(filter(None, (MAX_PHONES, *quotas)))
 
 

@@ -165,3 +165,5 @@ async def test_a_teams_quota_bounds_what_a_member_reserves(lab):
     await lab.caller("admin").call("auth_teams", action="set", **team)
     wish = {"action": "reserve", "platform": "android", "count": 2, **IN_AN_HOUR}
     assert "at most 1 " in (await lab.caller().refused(DEVICES, **wish))["message"]
+    await lab.caller("admin").call("auth_teams", action="set", **team | {"name": "bank"})
+    assert len((await lab.caller().call(DEVICES, **wish)).data["devices"]) == 2
