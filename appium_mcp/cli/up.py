@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
 from yarl import URL
 
+from appium_mcp.artifacts.builds import Builds
 from appium_mcp.cli.appium_status import ask_status
 from appium_mcp.cli.flags import Flag, Listening, Offering
 from appium_mcp.cli.quickstart.phones import SIMULATED_UDIDS, chosen_phones
@@ -22,9 +23,11 @@ from appium_mcp_auth.config import AuthConfig
 from appium_mcp_auth.key_record import new_key
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_base.environment import read_environment
+from appium_mcp_base.errors import CallError
 from appium_mcp_devices.inventory.entries import AppiumServer, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory
 from appium_mcp_devices.lab.lab import Lab
+from appium_mcp_devices.simulated.demo_builds import demo_builds
 from appium_mcp_store import open_store
 
 FIRST_KEY_ID = "admin"
@@ -72,6 +75,10 @@ async def quick_lab(flags: Mapping[str, Any], *, simulated: bool) -> AsyncIterat
                 serve_behind_gateway(server, 0, allow_argument_auth=True)
             )
             await end_abandoned_sessions(server.services.lab)
+            if any(
+                each.simulated for each in server.services.lab.devices.servers if not each.is_joined
+            ):
+                await shelve_demo_builds(server.services.builds)
             if phones.stop_with_up:
                 stack.push_async_callback(end_own_sessions, server.services.lab)
             print(welcome(server, token, phones.explanation), flush=True)
@@ -105,6 +112,15 @@ async def first_key(settings: Settings, config: AuthConfig) -> AsyncIterator[str
             except Exception:
                 print(f"This admin key was saved, and is shown only this once: {key.token}")
             raise
+
+
+async def shelve_demo_builds(builds: Builds) -> None:
+    """So that the first key has something to install on the simulated phones."""
+    owner = f"key:{FIRST_KEY_ID}"
+    if not await builds.on([owner]):
+        with suppress(CallError):  # A full shelf is no reason not to start.
+            for name, content in demo_builds().items():
+                await builds.add(await builds.artifacts.save(owner, name, content), owner, ["demo"])
 
 
 async def end_own_sessions(lab: Lab) -> None:

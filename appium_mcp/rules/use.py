@@ -97,6 +97,7 @@ class SessionUse:
         declared: Recorded = BY_NAME_ONLY,
         *,
         is_inner: bool = False,
+        by_hand: bool = False,
     ) -> _T:
         """Adds the work to the session's trace, with whatever it has put into `step`.
 
@@ -116,9 +117,10 @@ class SessionUse:
                 failure = _after_acting(failure)
             elif is_refusal(failure):
                 step["refused"] = True
-            if not (is_inner or "refused" in step):
+            if not (is_inner or by_hand or "refused" in step):
                 step["screen"] = self._screens.take(session, failure)
-            self._traces.record(call, session.record, step | {"inner": is_inner}, failure, declared)
+            facts = step | {"inner": is_inner, "slip": by_hand}
+            self._traces.record(call, session.record, facts, failure, declared)
             if isinstance(error, asyncio.CancelledError):
                 raise
             raise failure from None
@@ -129,7 +131,13 @@ class SessionUse:
         return result
 
     async def note_refusal(
-        self, call: Call, session_id: object, error: CallError, *, is_inner: bool = False
+        self,
+        call: Call,
+        session_id: object,
+        error: CallError,
+        *,
+        is_inner: bool = False,
+        by_hand: bool = False,
     ) -> None:
         """Adds a call that never got its turn to the trace of the session that it meant, if that
         is the caller's own. Its arguments are unchecked, so none is kept."""
@@ -140,7 +148,8 @@ class SessionUse:
             with suppress(CallError, StoreUnavailable):
                 owner = self._admission.owner(call)
                 record = await self._lab.ownership.resolve(owner, session_id or None)
-                self._traces.record(call, record, {"refused": True, "inner": is_inner}, error)
+                facts = {"refused": True, "inner": is_inner, "slip": by_hand}
+                self._traces.record(call, record, facts, error)
 
 
 def too_late() -> CallError:

@@ -34,6 +34,8 @@ class Channel:
     """A call that has not got its session's turn by this time of the loop's clock is refused."""
     call: Call | None = None
     """The call that the request made, once it has reached the dispatcher."""
+    by_hand: bool = False
+    """A person clicked. What then fails is a slip, and no failure of the session."""
     by_link: bool = False
     """A live link's guest sent it, with the credential of the link's maker."""
     approved: Mapping[str, bool] = field(default_factory=dict)

@@ -68,7 +68,9 @@ class Dispatcher:
         except CallError as error:
             if self.catalogue.acts_on_session(name, action):
                 meant = held.id if held else arguments.get(SESSION_ID)
-                await self._use.note_refusal(call, meant, error, is_inner=held is not None)
+                await self._use.note_refusal(
+                    call, meant, error, is_inner=held is not None, by_hand=channel.by_hand
+                )
             raise
 
     def permission(self, tool: str, action: str | None) -> Permission:
@@ -154,7 +156,13 @@ class Dispatcher:
         # A flow that `run` plays polls with a strategy of its own, and marks its result at the end.
         is_inner = is_step or call.arguments.get("strategy") == STRATEGY
         result: Result = await self._use.recorded(
-            call, session, context.step, work, route.operation.recorded, is_inner=is_inner
+            call,
+            session,
+            context.step,
+            work,
+            route.operation.recorded,
+            is_inner=is_inner,
+            by_hand=context.channel.by_hand,
         )
         has_acted = session.wire.changes_sent != changes_before
         if (

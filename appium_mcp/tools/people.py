@@ -13,7 +13,7 @@ from appium_mcp.tools.teams import TEAMS
 from appium_mcp_auth.blocks import caller_id
 from appium_mcp_auth.key_record import NewKey
 from appium_mcp_auth.keys.activity import read_last_use
-from appium_mcp_auth.keys.issuing import DAY_SECONDS, AdminKeys, PersonalKeys
+from appium_mcp_auth.keys.issuing import DAY_SECONDS, AdminKeys, PersonalKeys, refuse_misspelt
 from appium_mcp_auth.keys.saved import Key
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.paging import page
@@ -146,6 +146,7 @@ async def list_keys(context: Context, args: KeyArguments) -> Result:
 
 async def create_key(context: Context, args: KeyArguments) -> Result:
     services = context.services
+    refuse_misspelt(args.scopes or (), services.auth.config)
     key = await AdminKeys(services.auth.authenticator.keys).create(
         context.identity,
         id=args.key_id,

@@ -14,7 +14,8 @@ from appium_mcp_devices.inventory.discovery.android import find_adb
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory, InventoryFile, InventorySource
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
+from appium_mcp_devices.simulated import SimulatedAppium
+from appium_mcp_devices.simulated.phone import FilmedPhone
 
 SIMULATED_UDIDS = ("simulated-android", "simulated-ios")
 
@@ -84,7 +85,7 @@ def _why_none(attached: DiscoveredInventory, environment: Mapping[str, str]) -> 
 @asynccontextmanager
 async def _simulated() -> AsyncIterator[InventorySource]:
     android, ios = SIMULATED_UDIDS
-    phones = [SimulatedPhone("android", android), SimulatedPhone("ios", ios)]
+    phones = [FilmedPhone("android", android), FilmedPhone("ios", ios)]
     appium = SimulatedAppium(phones)
     url = URL(await appium.start())
     # Each run has phones of its own, which no lease of an earlier run holds.

@@ -49,6 +49,7 @@ from appium_mcp_base.result import FACTS_KEY, SCREENS_KEY, Facts
 
 Answering = asyncio.Task[Reply | None]
 
+_BY_HAND = "appiumByHand"
 _EXCHANGES = "appiumExchanges"
 _AUDITED_BY_NAME = (
     "initialize",
@@ -227,6 +228,7 @@ class Methods:
             _progress_sender(message.meta.get("progressToken"), peer),
             exchanges=[] if message.meta.get(_EXCHANGES) is True else None,
             wants_screens=message.meta.get(SCREENS_KEY) is True,
+            by_hand=message.meta.get(_BY_HAND) is True,
         )
         peer.channels.append(channel)
         task = asyncio.current_task()

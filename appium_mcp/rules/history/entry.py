@@ -73,6 +73,7 @@ class Entry(BaseModel, frozen=True):
         the last entry that used it, and goes when that does."""
         caller, name = self.session.owner, self.caller_name
         words = re.split(r"[\s,]+", name.partition("@")[0])[:_MOST_WORDS_OF_A_NAME]
+        words += re.split(r"[\s,._-]+", name.partition("@")[0])[:_MOST_WORDS_OF_A_NAME]
         names = filter(None, (subject_of(caller), name, *words))
         found = [keys.named("caller", each) + key_part(caller) for each in names]
         if self.udid:

@@ -51,6 +51,8 @@ class Step(Wire):
     """The error is the server's refusal, and nothing was done to the device."""
     inner: bool = False
     """It failed within a batch or a flow, whose own outcome is the one that counts."""
+    slip: bool = False
+    """It failed under a person's hand, which says nothing of a test."""
     screen: str | None = None
     """The id of the picture and snapshot that the history took at its failure."""
     typed: TypedStep | None = None
@@ -234,7 +236,9 @@ class StepCounts:
     def of(cls, steps: Iterable[Step]) -> "StepCounts":
         every = list(steps)
         failed = [
-            step for step in every if step.error and not (step.inner or _awaits_approval(step))
+            step
+            for step in every
+            if step.error and not (step.inner or step.slip or _awaits_approval(step))
         ]
         return cls(
             sum(step.count for step in every),

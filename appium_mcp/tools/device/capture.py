@@ -1,6 +1,7 @@
 """Screenshots, with how their points map to taps, and recordings, which come back as artifacts."""
 
 import base64
+import time
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
@@ -46,11 +47,17 @@ async def screenshot(context: Context, session: Session, args: ScreenshotArgumen
         units = await session.driver.tap_units_per_pixel(width, height)
         lines = [_mapping(picture.size, {"width": width * units, "height": height * units})]
     if args.full_size:
-        _, url = await context.keep_file(f"screenshot.{picture.original_format}", picture.original)
+        name = _file_name(context, session, "screenshot", picture.original_format)
+        _, url = await context.keep_file(name, picture.original)
         lines.append(f"Screenshot saved successfully to: {url}")
         facts["screenshot_url"] = url
     image = Image(base64.b64encode(picture.data).decode(), picture.mime_type)
     return Result("\n".join(lines), image=image, facts=facts)
+
+
+def _file_name(context: Context, session: Session, kind: str, extension: str) -> str:
+    when = time.strftime("%Y-%m-%d-%H%M%S", time.gmtime(context.services.clock()))
+    return f"{kind}-{session.record.device.replace('/', '_')}-{when}.{extension}"
 
 
 def _mapping(size: tuple[int, int], shown: Mapping[str, float]) -> str:
@@ -104,7 +111,9 @@ async def stop_recording(context: Context, session: Session, args: RecordingArgu
     video = await recording.stop(session)
     if not video:
         raise CallError(ErrorCode.INVALID_ARGUMENTS, "No recording is under way. Start one first.")
-    artifact_id, url = await context.keep_file("recording.mp4", video)
+    artifact_id, url = await context.keep_file(
+        _file_name(context, session, "recording", "mp4"), video
+    )
     text = f"Screen recording saved to: {url}\nIt is {artifact_id}, of {len(video)} bytes."
     return Result(text, {"text": text, "url": url, "artifactId": artifact_id, "bytes": len(video)})
 

@@ -243,6 +243,8 @@ async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
         "tags": sorted(device.tags),
         "simulated": device.server.simulated,
         "draining": status.draining and status.state != "drained",
+        "outOfReach": status.state == "busy"
+        and context.services.lab.view.servers.answers(device.server) is False,
         "restricted": not device.admits(context.owner.labels),
     }
     mine = _held_by(status, context.owner.id)

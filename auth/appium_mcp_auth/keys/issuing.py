@@ -3,6 +3,7 @@
 import math
 import secrets
 from collections.abc import Callable, Collection
+from difflib import get_close_matches
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -22,6 +23,24 @@ DAY_SECONDS = 24 * 3600
 MAX_KEYS_PER_PERSON = 20
 ENDED_KEYS_KEPT_SECONDS = 7 * DAY_SECONDS
 USUAL_DAYS = 30
+
+
+def refuse_misspelt(scopes: Collection[str], config: AuthConfig) -> None:
+    """One that is nothing like the lab's own may be a plugin's, and passes."""
+    known = _meaningful_scopes(config) | {ADMIN_SCOPE}
+    for scope in sorted(set(scopes) - known):
+        for meant in get_close_matches(scope.lower(), known, n=1, cutoff=0.85):
+            message = f"This lab has no scope {scope}, so no key was made. Did you mean {meant}?"
+            raise CallError(ErrorCode.INVALID_ARGUMENTS, message)
+
+
+def _ruled_scopes(config: AuthConfig) -> set[str]:
+    return {scope for scopes in config.tool_scopes.values() for scope in scopes}
+
+
+def _meaningful_scopes(config: AuthConfig) -> set[str]:
+    built_in = {READ_SCOPE, APPROVE_SCOPE, HOST_SCOPE, ADB_SCOPE}
+    return {*config.default_scopes, *built_in, *_ruled_scopes(config)}
 
 
 class AdminKeys:
@@ -84,15 +103,7 @@ class PersonalKeys:
     def offered_scopes(self, person: Identity) -> list[str]:
         """Those of the person's rights that mean something here, less the admin's."""
         config = self._config
-        ruled = {scope for scopes in config.tool_scopes.values() for scope in scopes}
-        meaningful = {
-            *config.default_scopes,
-            READ_SCOPE,
-            APPROVE_SCOPE,
-            HOST_SCOPE,
-            ADB_SCOPE,
-            *ruled,
-        }
+        ruled, meaningful = _ruled_scopes(config), _meaningful_scopes(config)
         held = set(meaningful if config.admin_role in person.roles else person.scopes)
         if held.issuperset(config.default_scopes) and READ_SCOPE not in ruled:
             held.add(READ_SCOPE)  # It then allows only a part of what they do.

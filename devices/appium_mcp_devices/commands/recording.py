@@ -50,6 +50,7 @@ async def start(session: Session, options: Mapping[str, Any], *, restart: bool) 
         raise CallError(
             ErrorCode.INVALID_ARGUMENTS,
             "A recording was started already. Stop it to keep it, or pass forceRestart to drop it.",
+            details={"underWay": True},
         )
     try:
         await session.phone.start_recording(own)

@@ -1,15 +1,21 @@
 """A simulated phone, and what a finger or a key does to it."""
 
 import re
+from typing import TYPE_CHECKING
 
 from appium_mcp_devices.simulated.phone_state import NOTES_ID, Event, PhoneState
 from appium_mcp_devices.simulated.refusal import Refusal
+from appium_mcp_devices.simulated.screen import Scene
 from appium_mcp_devices.simulated.views import FIELDS, View
 
-__all__ = ["NOTES_ID", "PERMISSIONS", "VIDEO", "Event", "SimulatedPhone"]
+if TYPE_CHECKING:
+    from appium_mcp_devices.simulated.film import Film
+
+__all__ = ["NOTES_ID", "PERMISSIONS", "VIDEO", "Event", "FilmedPhone", "SimulatedPhone"]
 
 PERMISSIONS = ("android.permission.CAMERA", "android.permission.RECORD_AUDIO")
 VIDEO = b"A simulated phone has no video to record.\n"
+"""Drawing every screen takes time, so only a `FilmedPhone` gives one that plays."""
 _KEYS = {"space": " ", "delete": "\b", "done": "\n", "search": "\n"}
 _EDGE_POINTS = 20
 
@@ -19,6 +25,16 @@ class SimulatedPhone(PhoneState):
 
     drags_hide_keyboard = True
     """As in an iOS form whose keyboardDismissMode is onDrag."""
+
+    def start_recording(self) -> None:
+        self.recording = True
+
+    def stop_recording(self) -> bytes:
+        video, self.recording = VIDEO if self.recording else b"", False
+        return video
+
+    def after_command(self) -> None:
+        """Its screen may have changed."""
 
     def view_at(self, x: float, y: float) -> View | None:
         screen = self.screen
@@ -143,3 +159,25 @@ class SimulatedPhone(PhoneState):
         if not self.screen.scene.alert:
             raise Refusal("no such alert", "No alert is open")
         return self.screen.windows[-1]
+
+
+class FilmedPhone(SimulatedPhone):
+    """Its recordings show its screen. These are the phones that a person gets to try."""
+
+    _film: "Film"
+    _filmed: Scene | None
+
+    def start_recording(self) -> None:
+        from appium_mcp_devices.simulated.film import Film  # Pillow is slow to import.
+
+        self.recording, self._film, self._filmed = True, Film(), None
+        self.after_command()
+
+    def stop_recording(self) -> bytes:
+        video, self.recording = self._film.finished(self.clock()) if self.recording else b"", False
+        return video
+
+    def after_command(self) -> None:
+        if self.recording and (screen := self.screen).scene != self._filmed:
+            self._filmed = screen.scene
+            self._film.add(screen.png, self.clock())

@@ -153,7 +153,10 @@ class PhoneState:
         toast = self._toast if self._toast and self.clock() < self._toast_ends else ""
         app_id = app_id or self.foreground or HOME_IDS[self.platform]
         landscape = self.orientation == "LANDSCAPE"
-        return screen_of(Scene(self.platform, landscape, app_id, app, self.row_count, toast))
+        scene = Scene(
+            self.platform, landscape, app_id, app, self.row_count, toast, dark=self.dark_mode
+        )
+        return screen_of(scene)
 
     def show_toast(self, text: str) -> None:
         self._toast, self._toast_ends = text, self.clock() + TOAST_SECONDS

@@ -10,9 +10,11 @@ _INK, _PAPER, _ACCENT, _PANEL = "#1b1f24", "#ffffff", "#1f6feb", "#d8dee4"
 _FILLS = dict.fromkeys(("alert", "keyboard", "sheet", "toast"), _PANEL)
 _FILLS |= {"button": _ACCENT, "key": _PAPER}
 _OUTLINED = frozenset({"alert", "checkbox", "field", "key", "row", "secret", "wheel"})
+_DARKENING = (0.4, -0.65, -0.65, 250, -0.65, 0.4, -0.65, 252, -0.65, -0.65, 0.4, 258)
+"""Turns light into dark and back, and keeps the hue."""
 
 
-def draw(window: Rect, windows: tuple[View, ...], area: Rect) -> bytes:
+def draw(window: Rect, windows: tuple[View, ...], area: Rect, *, dark: bool) -> bytes:
     """A PNG of one area of the screen."""
     size = window.times(PIXELS_PER_POINT)
     image = Image.new("RGB", (size.width, size.height), _PAPER)
@@ -55,6 +57,8 @@ def draw(window: Rect, windows: tuple[View, ...], area: Rect) -> bytes:
         paint(view)
     pen.rectangle((0, 0, size.width, 40 * PIXELS_PER_POINT), _INK)
     pen.text((size.width // 2, 20 * PIXELS_PER_POINT), "simulated", _PAPER, font, "mm")
+    if dark:
+        image = image.convert("RGB", _DARKENING)
     x, y, width, height = area.times(PIXELS_PER_POINT)
     file = io.BytesIO()
     image.crop((x, y, x + width, y + height)).save(file, "PNG", compress_level=1)

@@ -37,6 +37,7 @@ class Scene:
     """Android's setting enableMultiWindows."""
     max_depth: int = 500
     """The setting snapshotMaxDepth."""
+    dark: bool = False
 
     @property
     def window(self) -> Rect:
@@ -92,7 +93,8 @@ class Screen:
     def png_of(self, area: Rect) -> bytes:
         from appium_mcp_devices.simulated.picture import draw  # Pillow is slow to import.
 
-        return draw(self.scene.window, (*self.windows, *filter(None, [self.toast])), area)
+        windows = (*self.windows, *filter(None, [self.toast]))
+        return draw(self.scene.window, windows, area, dark=self.scene.dark)
 
     def view(self, name: str | None) -> View | None:
         return self.views[self.nodes[name]] if name in self.nodes else None

@@ -135,12 +135,9 @@ class SimulatedAppium:
                 if method == "DELETE" and not route:
                     del self.sessions[session_id]
                     return None
-                if route == ["execute", "sync"]:
-                    return await _execute(session, body["script"], (body["args"] or [{}])[0])
-                command = f"{method} {'/'.join(route)}"
-                if mobile := as_mobile_method(session.phone.platform, command, body):
-                    return await _execute(session, *mobile)
-                return session.run(method, route, body)
+                answer = await _run(session, method, route, body)
+                session.phone.after_command()
+                return answer
         raise Refusal("unknown command", "The requested resource could not be found")
 
     async def _create(self, asked: dict[str, Any]) -> dict[str, Any]:
@@ -185,6 +182,15 @@ class SimulatedAppium:
             if phone.platform == platform and self._holders.get(phone.udid) not in self.sessions:
                 return phone
         raise Refusal("session not created", f"No {platform} device is free")
+
+
+async def _run(session: SimulatedSession, method: str, route: list[str], body: Any) -> Any:
+    if route == ["execute", "sync"]:
+        return await _execute(session, body["script"], (body["args"] or [{}])[0])
+    command = f"{method} {'/'.join(route)}"
+    if mobile := as_mobile_method(session.phone.platform, command, body):
+        return await _execute(session, *mobile)
+    return session.run(method, route, body)
 
 
 async def _execute(session: SimulatedSession, script: str, arguments: dict[str, Any]) -> Any:

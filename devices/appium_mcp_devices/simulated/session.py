@@ -8,7 +8,7 @@ from typing import Any
 from appium_mcp_devices.simulated import actions
 from appium_mcp_devices.simulated.app import PlainApp
 from appium_mcp_devices.simulated.elements import AndroidElements, IosElements
-from appium_mcp_devices.simulated.phone import VIDEO, SimulatedPhone
+from appium_mcp_devices.simulated.phone import SimulatedPhone
 from appium_mcp_devices.simulated.phone_state import LogLine, logcat_line, syslog_line
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.screen import HOME_IDS, Screen, screen_of
@@ -119,10 +119,9 @@ class SimulatedSession:
                 if body["name"] != NATIVE:
                     raise Refusal("no such context", "No such context found.")
             case "POST", "appium", "start_recording_screen":
-                phone.recording = True
+                phone.start_recording()
             case "POST", "appium", "stop_recording_screen":
-                video, phone.recording = VIDEO if phone.recording else b"", False
-                return base64.b64encode(video).decode()
+                return base64.b64encode(phone.stop_recording()).decode()
             case "POST", "se", "log":
                 return [] if body["type"] == "crashlog" else self._new_log_entries()
             case "GET", "se", "log", "types":

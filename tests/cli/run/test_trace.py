@@ -131,7 +131,7 @@ async def test_videos_are_kept_as_asked_and_junit_links_the_evidence(lab, choice
     assert sorted(name for name, each in traces().items() if each.video_at is not None) == kept
     assert not lab.phones["ios-0"].recording
     own = (await lab.caller("bot").call("appium_artifacts", action="list")).data["artifacts"]
-    assert "recording.mp4" not in [each["name"] for each in own]
+    assert not [each for each in own if each["name"].startswith("recording")]
     bad = etree.parse("out/junit.xml").find(".//testcase[@name='bad']")
     assert ("[[ATTACHMENT|out/ios-0/bad.mp4]]" in bad.findtext("system-out")) == bool(kept)
     page, _, anchor = bad.xpath("string(.//property[@name='report']/@value)").partition("#")

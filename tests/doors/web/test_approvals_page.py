@@ -31,9 +31,13 @@ async def test_a_person_sees_the_call_as_it_is_and_decides(browser, lab):
     disguised = {"action": "clear", "name": "Notes\u202e"}
     await held(caller, APPS, **disguised)
     await browser.sees("Notes\\u{202e}")
+    await browser.reload()
+    await browser.wait_for("return document.querySelector('[href$=approvals] .count')")
     await browser.click("Deny")
+    await browser.press("Keep the notes\n")
     await browser.sees("Denied by")
-    assert (await caller.refused(APPS, **disguised))["code"] == "not_allowed"
+    refusal = await caller.refused(APPS, **disguised)
+    assert refusal["code"] == "not_allowed" and "Keep the notes" in refusal["message"]
 
 
 async def test_a_held_click_works_once_it_is_approved(browser, lab):

@@ -1,6 +1,7 @@
 import pytest
 
 from appium_mcp.doors.web.live.inputs import MAX_TYPED_CHARACTERS
+from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from tests.doors.web.phones import centre_of, live_link
 from tests.doors.web.watching import send, tap_at, watching
 from tests.support.faults import answer_with, ends_with, w3c_error
@@ -113,3 +114,25 @@ async def test_through_the_real_drivers(tmp_path, real_appium, platform):
             assert (await watcher.frame())["picture"] != before["picture"]
         assert real_appium.phones[udid].app.username == CODE
         await lab.caller().delete(session_id)
+
+
+@pytest.mark.parametrize("parts", [[CODE], [CODE[0], CODE[1:4], CODE[4:]]])
+async def test_a_code_reaches_six_boxes_once_however_it_is_typed(driving, link, parts):
+    phone = driving.phone
+    phone.activate(CONTROLS_ID)
+    phone.controls.open("Verification")
+    phone.controls.give_focus("code-1")
+    for text in parts:
+        assert await send(driving.lab.http, link, kind="text", text=text) == (200, None)
+    assert phone.controls.code == CODE
+    assert await send(driving.lab.http, link, kind="text", text=CODE[4:]) == (409, "effect_absent")
+
+
+async def test_a_persons_slip_is_no_failure_of_the_session(lab):
+    caller = lab.caller()
+    session_id = await caller.create("ios")
+    status, _ = await send(lab.http, await live_link(caller, control=True), kind="back")
+    assert status == 409
+    await caller.delete(session_id)
+    [row] = (await caller.call("appium_history")).data["sessions"]
+    assert row["outcome"] == "completed"

@@ -76,3 +76,10 @@ async def test_a_key_that_is_given_no_scopes_gets_none(lab):
     key = await make(lab.caller("admin"), scopes=[])
     refused = await lab.caller_with(key["token"]).refused("appium_devices", action="list")
     assert refused["code"] == "insufficient_scope"
+
+
+async def test_a_misspelt_scope_makes_no_key(lab):
+    asked = {"action": "create", "keyId": "nightly", "subject": "nightly"}
+    error = await lab.caller("admin").refused("auth_keys", **asked, scopes=["apium:use"])
+    assert "Did you mean appium:use?" in error["message"]
+    await lab.caller("admin").call("auth_keys", **asked, scopes=["appium:use", "billing:read"])

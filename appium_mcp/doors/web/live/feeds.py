@@ -108,6 +108,11 @@ class Pace:
         self._lock = asyncio.Lock()
         self._took = self._took_before = self._ended = 0.0
         self._began: float | None = None
+        self._hurried = asyncio.Event()
+
+    def hurry(self) -> None:
+        """A person has just acted and waits to see the effect, so one read goes without a rest."""
+        self._hurried.set()
 
     @property
     def is_stalled(self) -> bool:
@@ -121,6 +126,7 @@ class Pace:
             if self._holder_is_busy():
                 # Not for ever: a long wait is just when somebody wants to see the screen.
                 await self._rest(max(GIVE_WAY_SECONDS, self._took * BUSY_REST_FACTOR))
+            self._hurried.clear()
             began = self._began = time.monotonic()
             try:
                 yield
@@ -132,7 +138,9 @@ class Pace:
                 self._took_before = took
 
     async def _rest(self, seconds: float) -> None:
-        await asyncio.sleep(self._ended + min(seconds, MAX_REST_SECONDS) - time.monotonic())
+        left = self._ended + min(seconds, MAX_REST_SECONDS) - time.monotonic()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._hurried.wait(), left)
 
 
 class FrameFeed:
@@ -261,6 +269,9 @@ class FrameFeeds:
                 feed.stop()
             if not feed.users.total():
                 del self._feeds[key]
+
+    def hurry(self, session_id: str) -> None:
+        self._pace_of(session_id).hurry()
 
     def _new_pace(self, session_id: str) -> Pace:
         return Pace(lambda: self._services.lab.activity.calls_in_flight(session_id) > 0)

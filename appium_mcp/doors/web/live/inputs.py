@@ -20,6 +20,18 @@ _Pixel = Annotated[float, Field(ge=0, le=100_000)]
 _Side = Annotated[int, Field(ge=1, le=100_000)]
 # Of the window's height, at most. Its true place would cost a page source for every key.
 _UPRIGHT_SHARE, _SIDEWAYS_SHARE = 0.5, 0.7
+_TYPED_KEYS = {
+    "enter": "\n",
+    "backspace": Keys.BACKSPACE,
+    "delete": Keys.DELETE,
+    "tab": Keys.TAB,
+    "left": Keys.LEFT,
+    "right": Keys.RIGHT,
+    "up": Keys.UP,
+    "down": Keys.DOWN,
+    "line_start": Keys.HOME,
+    "line_end": Keys.END,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +51,12 @@ class _Input(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):
 class Touch(_Input, frozen=True):
     """Points are in the pixels of the frame that the watcher saw, whose size is `frame`."""
 
-    kind: Literal["tap", "long_press", "swipe"]
+    kind: Literal["tap", "long_press", "swipe", "pinch_zoom"]
     frame: tuple[_Side, _Side]
     start: tuple[_Pixel, _Pixel]
     end: tuple[_Pixel, _Pixel] = (0, 0)
     ms: Annotated[int, Field(ge=0, le=10_000)] = 600
+    scale: Annotated[float, Field(ge=0.1, le=10)] = 2
 
     async def call(self, session: Session) -> ToolCall:
         window = await window_of(session)
@@ -53,6 +66,8 @@ class Touch(_Input, frozen=True):
             )
         arguments: dict[str, Any] = {"action": self.kind}
         arguments["x"], arguments["y"] = self._within(window, self.start)
+        if self.kind == "pinch_zoom":
+            return ToolCall("appium_gesture", {**arguments, "scale": self.scale})
         if self.kind != "tap":
             arguments["duration"] = self.ms
         if self.kind == "swipe":
@@ -90,16 +105,19 @@ class Text(_Input, frozen=True):
 
 
 class Key(_Input, frozen=True):
-    kind: Literal["back", "home", "enter", "backspace"]
+    kind: Literal[
+        "back", "home", "app_switch", "volume_up", "volume_down",
+        "enter", "backspace", "delete", "tab",
+        "left", "right", "up", "down", "line_start", "line_end",
+    ]  # fmt: skip
 
     async def call(self, session: Session) -> ToolCall:
         await _wait_for_appium(session)
-        match self.kind:
-            case "back":
-                return ToolCall("appium_gesture", {"action": "back"})
-            case "home":
-                return ToolCall("appium_mobile_press_key", {"key": "HOME"})
-        return _typing("\n" if self.kind == "enter" else Keys.BACKSPACE)
+        if self.kind in _TYPED_KEYS:
+            return _typing(_TYPED_KEYS[self.kind])
+        if self.kind == "back":
+            return ToolCall("appium_gesture", {"action": "back"})
+        return ToolCall("appium_mobile_press_key", {"key": self.kind.upper()})
 
 
 _ANY_INPUT: TypeAdapter[Touch | Scroll | Text | Key] = TypeAdapter(

@@ -225,6 +225,7 @@ class LiveViews:
             await hidden.remember_guests(visit.record, wanted.text, wanted.after)
         # A watcher who leaves must not stop a finger halfway.
         outcome = await asyncio.shield(self._lab.replica.spawn(self._call(visit, call, start_by)))
+        self._feeds.hurry(visit.record.id)
         if isinstance(outcome, CallError):
             raise outcome
         if call.on_keyboard:
@@ -235,7 +236,12 @@ class LiveViews:
     async def _call(self, visit: _Visit, call: ToolCall, start_by: float) -> Result | CallError:
         request = f"live-{request_id()}"
         channel = Channel(
-            visit.address, request, secret_text=call.secret, start_by=start_by, by_link=True
+            visit.address,
+            request,
+            secret_text=call.secret,
+            start_by=start_by,
+            by_hand=True,
+            by_link=True,
         )
         arguments = {**call.arguments, "sessionId": visit.record.id}
         try:

@@ -39,13 +39,18 @@ def boxes_for(found: Found, request: ValueRequest) -> list[Element]:
     return []
 
 
-async def boxes_spell(session: Session, text: str) -> bool:
-    """Whether a row of boxes on the screen holds this text, a character in each."""
+async def boxes_spell(session: Session, text: str, *, in_parts: bool = False) -> bool:
+    """Whether a row of boxes on the screen holds this text, a character in each.
+
+    Of a code that is typed `in_parts`, it is the last that they hold so far.
+    """
     screen = await capture_if_possible(session) if text.isalnum() else None
-    return screen is not None and any(
-        [box.value for box in code_boxes(screen, element)] == list(text)
-        for element in screen.elements
-    )
+    if screen is None:
+        return False
+    rows = ([box.value for box in code_boxes(screen, element)] for element in screen.elements)
+    if in_parts:
+        rows = (list(filter(None, row))[-len(text) :] for row in rows)
+    return list(text) in rows
 
 
 async def type_code(

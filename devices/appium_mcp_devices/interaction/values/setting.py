@@ -102,7 +102,10 @@ async def _press_keys(
         return await Typist(resolver, found, field, request, tapped=tap).type()
     except EffectAbsent:
         # A code's first box keeps one key, and hands the focus on for the next.
-        if request.private or not await boxes_spell(resolver.session, request.text):
+        in_parts = request.private and not field.content
+        if request.named or not await boxes_spell(
+            resolver.session, request.text, in_parts=in_parts
+        ):
             raise
         return ValueSet(
             found, Outcome(Verdict.AS_ASKED, request.text), text=request.text, tapped=tap

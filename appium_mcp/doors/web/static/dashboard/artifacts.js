@@ -6,6 +6,7 @@ import { confirm } from "./dialog.js";
 import { Polled } from "./polled.js";
 
 const POLL_MS = 10000;
+const SAVING_MS = 60000;
 const MAX_LISTED = 1000;
 
 export const isTrace = ({ name }) => /^trace-[0-9a-f-]{16,64}\.json$/i.test(name);
@@ -26,7 +27,17 @@ async function listNewest() {
 
 export function download(url, name) {
   // The path alone, as this page may have been opened under another name than the public one.
-  const href = new URL(url).pathname;
+  saveAs(new URL(url).pathname, name);
+}
+
+/** Of something that the page has made or read. */
+export function save(content, name) {
+  const href = URL.createObjectURL(new Blob([content]));
+  saveAs(href, name);
+  setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
+}
+
+function saveAs(href, name) {
   Object.assign(document.createElement("a"), { href, download: name }).click();
 }
 

@@ -7,19 +7,20 @@ const ENVELOPE = {
   "io.modelcontextprotocol/protocolVersion": REVISION,
   "io.modelcontextprotocol/clientCapabilities": {},
   appiumFacts: true,
+  appiumByHand: true,
 };
 
 let way = null;
 let nextId = 1;
 
-/** The tool's data, if it has any, with its picture as `image`. */
+/** The tool's data, or else its `text` and its facts. A picture is there as `image`. */
 export async function callTool(credential, name, args = {}) {
   const result = await request(credential, "tools/call", { name, arguments: args });
   const image = result.content.find((each) => each.type === "image");
   const data = result.isError ? JSON.parse(result.content[0].text) : result.structuredContent;
   const error = result.isError ? data.error : data?.taskId && data.result?.error;
   if (error) error.message = result._meta?.appiumFacts?.for_people ?? error.message;
-  if (!result.isError) return image ? { ...dataBeside(result), image } : data;
+  if (!result.isError) return image || !data ? { ...dataBeside(result), image } : data;
   // An earlier click was held, and has been approved since. Nothing was done this time.
   const { state, confirmationId } = error;
   if (state === "approved" && !args.confirmationId) {
@@ -29,9 +30,9 @@ export async function callTool(credential, name, args = {}) {
 }
 
 /** Beside a picture, data comes only as JSON text. */
-function dataBeside({ content }) {
+function dataBeside({ content, _meta }) {
   const text = content.find((each) => each.type === "text")?.text;
-  return text?.startsWith("{") ? JSON.parse(text) : {};
+  return text?.startsWith("{") ? JSON.parse(text) : { text, ..._meta?.appiumFacts };
 }
 
 /** What this credential may call, each as `tool` and as `tool.action`. */

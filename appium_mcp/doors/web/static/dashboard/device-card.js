@@ -5,6 +5,7 @@ import { callerName, moment, platformName, since, size } from "../shared/format.
 import { icon } from "../shared/icons.js";
 import { badge, button, simulatedBadge } from "../shared/parts.js";
 import { may } from "./account.js";
+import { cardScreen } from "./card-screens.js";
 import { takeOverButton, takerName } from "./handing-over.js";
 
 export const STATES = {
@@ -25,7 +26,8 @@ export const sessionPath = (sessionId) => `#/sessions/${encodeURIComponent(sessi
 export function deviceCard(device, lab) {
   const { name, platform, udid, mine, sessionId, simulated, tags = [] } = device;
   const system = [platformName(platform), device.platformVersion].filter(Boolean).join(" ");
-  const [state, tone] = mine ? [sessionId ? "Yours" : "Starting", "accent"] : STATES[device.state];
+  const usual = mine ? [sessionId ? "Yours" : "Starting", "accent"] : STATES[device.state];
+  const [state, tone] = device.outOfReach ? ["Out of reach", "bad"] : usual;
   return h(
     "li.card.device",
     { key: `${name} ${udid}`, class: mine && "mine", "aria-label": name },
@@ -42,7 +44,14 @@ export function deviceCard(device, lab) {
         simulated && simulatedBadge(),
       ),
     ),
-    h("div.story", null, story(device), leftovers(device), place(placeInQueue(device, lab))),
+    h(
+      "div.story",
+      null,
+      cardScreen(device),
+      story(device),
+      leftovers(device),
+      place(placeInQueue(device, lab)),
+    ),
     h(
       "footer",
       null,
@@ -58,6 +67,7 @@ function story(device) {
   return [
     holder && h("p", null, who, `, for ${since(device.since)}`),
     label && h("p.hint", null, label),
+    device.outOfReach && h("p.hint", null, "It is held, but its host does not answer."),
     (reason || !holder) && h("p.hint", null, reason ?? STATES[device.state][2]),
     device.host !== "localhost" && !device.simulated && h("p.hint", null, `On ${device.host}`),
     health(device),

@@ -23,6 +23,7 @@ export const takerName = (label) => callerName(label).replace(/^team:/, "the tea
 export function takeOverButton(sessionId, name, lab) {
   const take = async () => {
     await call(TOOL, { action: "take_over", sessionId });
+    lab.takenOver.add(sessionId);
     await lab.listing.refresh();
   };
   const props = { class: "primary", "aria-label": `Take over ${name}` };

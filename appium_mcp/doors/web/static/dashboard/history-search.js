@@ -1,5 +1,5 @@
-// One search of the history, and the page of it that is shown. Its filters are in the address, so
-// that it outlasts a reload and can be linked to.
+// One search of the history, and the page of it that is shown. Both are in the address, so that
+// they outlast a reload and can be linked to.
 
 import { counted } from "../shared/format.js";
 import { announce, complain } from "../shared/toasts.js";
@@ -10,6 +10,7 @@ import { Polled } from "./polled.js";
 const FILTERS = ["label", "device", "caller", "since", "until", "failed"];
 const ROWS = 25;
 const POLL_MS = 15000;
+const WHOLE_DAY = /^\d{4}-\d\d-\d\d$/;
 
 export class HistorySearch {
   /** The texts of those that are set. */
@@ -17,11 +18,14 @@ export class HistorySearch {
   page;
 
   #signal;
+  #onAddress;
   #showing = new AbortController();
   #cursors = [];
 
-  constructor(signal) {
+  /** `onAddress` is told where to come back to. */
+  constructor(signal, onAddress) {
     this.#signal = signal;
+    this.#onAddress = onAddress;
     signal.addEventListener("abort", () => this.#showing.abort());
     this.#start(new URLSearchParams(location.hash.split("?")[1]));
   }
@@ -30,11 +34,9 @@ export class HistorySearch {
     return this.#cursors.length === 0;
   }
 
-  /** `fields` has `get`, as a form's data does. */
+  /** `fields` has `get` and `getAll`, as a form's data does. */
   find(fields) {
     this.#start(fields);
-    const query = String(new URLSearchParams(this.filters));
-    history.replaceState(null, "", location.hash.split("?")[0] + (query && `?${query}`));
   }
 
   older() {
@@ -58,7 +60,7 @@ export class HistorySearch {
     const given = FILTERS.map((name) => [name, fields.get(name)?.trim()]);
     this.filters = Object.fromEntries(given.filter(([, text]) => text));
     if (/^(false|no|0)$/i.test(this.filters.failed)) delete this.filters.failed;
-    this.#show([]);
+    this.#show(fields.getAll("after"));
   }
 
   /** Each page is loaded afresh, so that the last one's rows never pass for its answer. */
@@ -67,6 +69,10 @@ export class HistorySearch {
     if (this.#signal.aborted) return;
     this.#showing = new AbortController();
     this.#cursors = cursors;
+    const pages = cursors.map((cursor) => ["after", cursor]);
+    const query = String(new URLSearchParams([...Object.entries(this.filters), ...pages]));
+    history.replaceState(null, "", location.hash.split("?")[0] + (query && `?${query}`));
+    this.#onAddress(location.hash);
     const wanted = { ...this.#arguments(), limit: ROWS, cursor: cursors.at(-1) };
     const read = () => call("appium_history", wanted);
     this.page = new Polled(read, () => POLL_MS, this.#showing.signal);
@@ -79,8 +85,9 @@ export class HistorySearch {
   }
 }
 
-/** A time in a field is the viewer's own. What is no time is left for the server to refuse. */
+/** A time in a field is the viewer's own. A day, or what is no time, is left to the server. */
 function inUtc(local, laterMs = 0) {
+  if (WHOLE_DAY.test(local)) return local;
   const time = new Date(new Date(local).getTime() + laterMs);
   return Number.isNaN(time.getTime()) ? local : time.toISOString();
 }

@@ -66,7 +66,7 @@ async function chooseDevice({ platform }, held, preferring) {
  * @param {HeldDevice} device
  * @returns {Promise<boolean>} False if the viewer would rather keep the app's data.
  */
-async function installMakingRoom(build, { name, sessionId }) {
+export async function installMakingRoom(build, { name, sessionId }) {
   try {
     await install(build, sessionId);
   } catch (error) {

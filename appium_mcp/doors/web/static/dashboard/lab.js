@@ -2,7 +2,8 @@
 
 import { callerName } from "../shared/format.js";
 import { announce } from "../shared/toasts.js";
-import { account, call } from "./account.js";
+import { account, call, may } from "./account.js";
+import { keepCardScreens } from "./card-screens.js";
 import { DeviceRequests } from "./device-requests.js";
 import { chooseCleaning } from "./cleaning.js";
 import { confirm } from "./dialog.js";
@@ -27,6 +28,10 @@ export class Lab {
   #followed = null;
   /** The filters and the offset of the page of devices. */
   query = {};
+  /** The ids of the sessions that were taken over in this tab. */
+  takenOver = new Set();
+  /** The search and the page of the history that a row leads back to. */
+  historyAddress = "#/history";
 
   constructor(signal) {
     this.#memory = new TabMemory(account.identity.id, signal);
@@ -38,12 +43,21 @@ export class Lab {
       () => this.#pollMs(),
       signal,
     );
+    this.approvals =
+      may("appium_approvals.list") &&
+      new Polled(() => call("appium_approvals", { action: "list" }), () => BACKGROUND_POLL_MS, signal);
+  }
+
+  /** How many calls wait for a decision that the viewer could give. */
+  get approvalsWaiting() {
+    return this.approvals.value?.approvals.filter(({ state }) => state === "pending").length ?? 0;
   }
 
   /** For a page that lists devices: keep them current until `signal` aborts. */
   follow(signal) {
     this.#followed = signal;
     this.query = {};
+    keepCardScreens(signal);
     if (this.listing.value) this.listing.refresh();
   }
 

@@ -56,15 +56,14 @@ function decoded(id) {
 }
 
 function bar() {
+  const counts = { Sessions: lab.sessions.length, Approvals: lab.approvalsWaiting };
   const link = (each) =>
     h(
       "a",
       { key: each.name, href: pathOf(each), "aria-current": each === tab ? "page" : null },
       icon(each.picture),
       each.name,
-      each.name === "Sessions" &&
-        lab.sessions.length > 0 &&
-        h("span.count", null, lab.sessions.length),
+      counts[each.name] > 0 && h("span.count", null, counts[each.name]),
     );
   const { id, name, admin } = account.identity;
   return h(

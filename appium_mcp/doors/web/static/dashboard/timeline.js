@@ -23,7 +23,8 @@ const COMMAND_TITLES = {
 };
 
 /** What fails within a batch or a flow is counted as that call's failure, or not at all. */
-const hasFailed = (step) => step.error && !step.inner && step.error.code !== "confirmation_required";
+const hasFailed = ({ error, inner, slip }) =>
+  error && !inner && !slip && error.code !== "confirmation_required";
 const total = (steps) => steps.reduce((sum, step) => sum + (step.count ?? 1), 0);
 
 /** What a suite said of its tests. One that failed outweighs any that passed. */

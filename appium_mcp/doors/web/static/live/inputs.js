@@ -8,10 +8,13 @@ import { sendInput } from "./link.js";
 export const MAX_TYPED_CHARACTERS = 2000;
 const MAX_INPUTS_WAITING = 50;
 const NOT_LIVE = "The picture is not live, so nothing was sent.";
+const TOO_LONG = `At most ${MAX_TYPED_CHARACTERS} characters can be pasted, so nothing was sent.`;
 
 export class Inputs {
   /** What has been typed key by key since the last touch, so that the server can hide all of it. */
   typedSoFar = "";
+  /** How many characters have arrived since the last touch. */
+  arrived = 0;
 
   #screen;
   #onUntyped;
@@ -34,12 +37,24 @@ export class Inputs {
   }
 
   /** Letters that wait together go together, as a device takes a while over each request. */
-  type(letter) {
+  type(text) {
     const after = this.typedSoFar.slice(-MAX_TYPED_CHARACTERS);
-    const last = this.#waiting.length > 1 && this.#waiting.at(-1);
-    if (after && last?.text?.length < MAX_TYPED_CHARACTERS) last.text += letter;
-    else this.send({ kind: "text", text: letter, after });
-    this.typedSoFar = after + letter;
+    const last = this.#waiting.length > 1 ? this.#waiting.at(-1) : null;
+    if (after && last?.text?.length + text.length <= MAX_TYPED_CHARACTERS) last.text += text;
+    else this.send({ kind: "text", text, after });
+    this.typedSoFar = after + text;
+  }
+
+  paste(text) {
+    if (text.length > MAX_TYPED_CHARACTERS) complain({ message: TOO_LONG });
+    else if (text) this.type(text.replaceAll("\r\n", "\n"));
+  }
+
+  /** Around a point in the frame's pixels, or else the middle. Over 1 zooms in. */
+  pinch(scale, point) {
+    const frame = this.#screen.size;
+    if (!frame) return;
+    this.touch({ kind: "pinch_zoom", frame, start: point ?? frame.map((side) => side / 2), scale });
   }
 
   send(input) {
@@ -60,6 +75,8 @@ export class Inputs {
         if (!this.#screen.isLive) throw new Error(NOT_LIVE);
         const input = { madeAt: this.#screen.now, ...this.#waiting[0] };
         const { warning } = await sendInput(this.#screen.link, input);
+        if (input.frame) this.arrived = 0;
+        else if (input.text && !warning) this.arrived += [...input.text].length;
         if (warning) this.#report(warning, [input]);
         else if (input.kind === this.#complaint.kind) retract(this.#complaint.message);
       }
@@ -70,6 +87,7 @@ export class Inputs {
   }
 
   #report(message, inputs) {
+    this.arrived = 0;
     this.#complaint = { message, kind: inputs[0]?.kind };
     complain({ message });
     this.#onUntyped(inputs.map(({ text }) => text ?? "").join(""));

@@ -7,6 +7,16 @@ const LONG_PRESS_MS = 550;
 const LONGEST_MS = 5000;
 const SHORTEST_SWIPE_MS = 100;
 const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const ALWAYS_TYPED = { Backspace: "backspace", Delete: "delete" };
+const CARET_KEYS = {
+  ArrowLeft: "left",
+  ArrowRight: "right",
+  ArrowUp: "up",
+  ArrowDown: "down",
+  Home: "line_start",
+  End: "line_end",
+};
+const PINCH_SCALE = 2;
 const SCROLL_MS = 400;
 const PAGING = { PageDown: "down", PageUp: "up" };
 // In shares of the picture. A scroll starts away from the edges, where the system's gestures are.
@@ -28,6 +38,10 @@ export class Pointer {
   #onTouch;
   #down = null;
   #wheeled = null;
+  #pinched = null;
+  /** Tab goes to the phone after a touch, and the arrows too after a letter, until Escape. */
+  #isEngaged = false;
+  #isTyping = false;
 
   constructor(screen, onTouch) {
     this.#screen = screen;
@@ -47,7 +61,17 @@ export class Pointer {
       onpointercancel: () => (this.#down = null),
       onwheel: (event) => this.#wheel(event),
       onkeydown: (event) => this.#key(event),
+      onblur: () => (this.#isEngaged = this.#isTyping = false),
     };
+  }
+
+  /** Browsers send a paste to the document, since the picture is no field. */
+  paste(event) {
+    if (!this.inputs || document.activeElement !== this.#screen.canvas) return;
+    event.preventDefault();
+    this.inputs.paste(event.clipboardData.getData("text/plain"));
+    this.#isEngaged = this.#isTyping = true;
+    this.byKeyboard = false;
   }
 
   #follow({ clientX, clientY, currentTarget }) {
@@ -77,14 +101,22 @@ export class Pointer {
 
   /** A wheel sends a stream of small steps, which are gathered into one swipe. */
   #wheel(event) {
-    if (!this.inputs || event.ctrlKey) return;
+    if (!this.inputs) return;
     event.preventDefault();
     this.#follow(event);
+    if (event.ctrlKey) return this.#pinch(event.deltaY);
     const { width, height } = event.currentTarget.getBoundingClientRect();
     const unit = [1, WHEEL_LINE_PX, height][event.deltaMode];
     if (!this.#wheeled) setTimeout(() => this.#endWheel(), WHEEL_MS);
     const [x, y] = this.#wheeled ?? [0, 0];
     this.#wheeled = [x + (event.deltaX * unit) / width, y + (event.deltaY * unit) / height];
+  }
+
+  /** A trackpad's pinch comes as the wheel with Ctrl. It is sent when the fingers stop. */
+  #pinch(deltaY) {
+    clearTimeout(this.#pinched);
+    const scale = deltaY < 0 ? PINCH_SCALE : 1 / PINCH_SCALE;
+    this.#pinched = setTimeout(() => this.inputs?.pinch(scale, this.point), WHEEL_MS);
   }
 
   #endWheel() {
@@ -105,13 +137,16 @@ export class Pointer {
     const isShortcut = event.altKey || event.ctrlKey || event.metaKey;
     if (isShortcut && !event.getModifierState("AltGraph")) return;
     const [x, y] = this.at ?? [0.5, 0.5];
-    if (event.key in STEPS) {
+    if (event.key === "Escape") {
+      this.#isEngaged = this.#isTyping = false;
+    } else if (this.#type(event)) {
+      this.#isEngaged = this.#isTyping = true;
+      this.#moveTo([x, y], false);
+    } else if (event.key in STEPS) {
       const [across, down] = STEPS[event.key].map((step) => step * (event.shiftKey ? 0.1 : 0.02));
       this.#moveTo([x + across, y + down], true);
     } else if (event.key in PAGING) {
       if (!event.repeat) this.inputs?.send({ kind: "scroll", direction: PAGING[event.key] });
-    } else if (this.#type(event)) {
-      this.#moveTo([x, y], false);
     } else if (event.key === "Enter" || event.key === " ") {
       // The first press only shows where the next one will land.
       if (!this.byKeyboard) this.#moveTo([x, y], true);
@@ -120,14 +155,20 @@ export class Pointer {
     event.preventDefault();
   }
 
-  /** Enter and the space bar type only in the midst of typing. Otherwise they tap. */
-  #type({ key, repeat }) {
+  /** False for a key that is the page's. Enter and the space bar tap while the pointer shows. */
+  #type({ key, repeat, shiftKey }) {
     if (!this.inputs) return false;
-    if (key === "Enter" || key === " ") {
-      if (this.byKeyboard || !this.inputs.typedSoFar) return false;
-    } else if (key !== "Backspace" && [...key].length > 1) return false;
+    const submits = this.#isEngaged && !this.byKeyboard;
+    const kind = {
+      ...ALWAYS_TYPED,
+      ...(this.#isTyping && CARET_KEYS),
+      Tab: this.#isEngaged && !shiftKey && "tab",
+      Enter: submits && "enter",
+    }[key];
+    const isLetter = key === " " ? submits : [...key].length === 1;
+    if (!kind && !isLetter) return false;
     if (repeat && this.inputs.sending) return true; // A held key must stop when it is let go.
-    if (key === "Enter" || key === "Backspace") this.inputs.send({ kind: key.toLowerCase() });
+    if (kind) this.inputs.send({ kind });
     else this.inputs.type(key);
     return true;
   }
@@ -140,6 +181,7 @@ export class Pointer {
 
   #touch(kind, from, to, ms) {
     const frame = this.#screen.size;
+    [this.#isEngaged, this.#isTyping] = [true, false];
     if (frame)
       this.#onTouch({ kind, frame, start: this.#inFrame(from), end: this.#inFrame(to), ms });
   }

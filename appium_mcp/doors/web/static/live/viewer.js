@@ -17,7 +17,7 @@ export function pictureStyle(size) {
   const [width, height] = size ?? [9, 19.5];
   return {
     aspectRatio: `${width} / ${height}`,
-    width: `min(100%, var(--picture-height) * ${width / height})`,
+    width: `min(var(--picture-width, 100%), var(--picture-height) * ${width / height})`,
   };
 }
 
@@ -30,9 +30,17 @@ export class Viewer {
   #pointer;
   #inspector;
   #controls;
+  /** The last touch, which is marked before the phone has answered. */
+  #mark = null;
 
-  /** Give it a `link`, or `mint(control)`, which makes one. */
-  constructor({ link, mint, mayControl, onEnded }, signal) {
+  /**
+   * Give it a `link`, or `mint(control)`, which makes one.
+   * @param {{ link?: string, mint?: (control: boolean) => Promise<string>, mayControl?: boolean,
+   *   inControl?: boolean, onEnded?: () => void }} options
+   * @param {AbortSignal} signal
+   */
+  constructor({ link, mint, mayControl, inControl = false, onEnded }, signal) {
+    this.#linkHasControl = inControl;
     this.#mint = mint;
     this.#mayControl = mayControl;
     const renew = mint && (() => mint(this.#linkHasControl));
@@ -41,6 +49,8 @@ export class Viewer {
     this.#pointer = new Pointer(this.screen, (touch) => this.#touched(touch));
     this.#inspector = new Inspector(this.screen, this.#pointer);
     this.screen.watch(this.#watching.signal);
+    if (inControl) this.choose("control");
+    document.addEventListener("paste", (event) => this.#pointer.paste(event), { signal });
     signal.addEventListener("abort", () => {
       this.#watching.abort();
       this.#inspector.turn(false);
@@ -63,6 +73,7 @@ export class Viewer {
       { key: "picture", class: `${this.#mode} ${isLive ? "" : "stale"}`, style },
       canvas,
       this.#inspector.on && !ended && this.#inspector.highlight(),
+      this.#mark && h("div.touched", this.#mark),
       this.#pointer.byKeyboard &&
         h("div.cursor", { style: { left: `${x * 100}%`, top: `${y * 100}%` } }),
       ended &&
@@ -129,6 +140,9 @@ export class Viewer {
 
   #touched(touch) {
     if (this.#mode === "inspect") this.#inspector.pin();
-    else if (this.#mode === "control") this.#controls.inputs.touch(touch);
+    if (this.#mode !== "control") return;
+    const [left, top] = touch.end.map((pixels, axis) => `${(100 * pixels) / touch.frame[axis]}%`);
+    this.#mark = { key: performance.now(), style: { left, top } };
+    this.#controls.inputs.touch(touch);
   }
 }

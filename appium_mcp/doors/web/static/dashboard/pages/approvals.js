@@ -3,11 +3,18 @@ import { callerName, since, until } from "../../shared/format.js";
 import { badge, button, emptyState } from "../../shared/parts.js";
 import { announce } from "../../shared/toasts.js";
 import { call } from "../account.js";
+import { confirm } from "../dialog.js";
 import { heading } from "../frame.js";
 import { Polled } from "../polled.js";
 
 const POLL_MS = 3000;
 const OWN = "You asked for this with the same credential, so someone else must approve it.";
+const DENYING = {
+  title: "Deny the request?",
+  text: "The call is not made, and its caller is told your reason.",
+  verb: "Deny",
+  reasonHint: "Not on the release phone",
+};
 // What does not show, or reorders what does, could make one call read as another.
 const UNSEEN = /(?![\n ])[\p{C}\p{Z}]/gu;
 
@@ -15,18 +22,20 @@ const plainly = (text) => text.replace(UNSEEN, (each) => `\\u{${each.codePointAt
 
 const capitalised = (name) => name[0].toUpperCase() + name.slice(1);
 
-export function approvalsPage({ signal }) {
+export function approvalsPage({ lab, signal }) {
   const listing = new Polled(
     () => call("appium_approvals", { action: "list" }),
     () => POLL_MS,
     signal,
   );
   const decide = async (action, confirmationId) => {
+    const answer = action === "deny" ? await confirm(DENYING) : {};
+    if (!answer) return;
     try {
-      const { state } = await call("appium_approvals", { action, confirmationId });
+      const { state } = await call("appium_approvals", { action, confirmationId, ...answer });
       announce(`The request is ${state}.`);
     } finally {
-      await listing.refresh();
+      await Promise.all([listing.refresh(), lab.approvals.refresh()]);
     }
   };
   return () => [

@@ -3,13 +3,20 @@ import { size, until } from "../../shared/format.js";
 import { emptyState } from "../../shared/parts.js";
 import { deleteButton, downloadButton, isTrace, pollArtifacts } from "../artifacts.js";
 import { heading, meter, table } from "../frame.js";
+import { Previews } from "../previews.js";
 
 export function artifactsPage({ signal }) {
   const listing = pollArtifacts(signal);
+  const previews = new Previews();
   const row = (artifact) => ({
     key: artifact.artifactId,
     cells: [
-      [h("strong", null, artifact.name), h("code.id", null, artifact.artifactId)],
+      h(
+        "div.app",
+        null,
+        previews.view(artifact),
+        h("div", null, h("strong", null, artifact.name), h("code.id", null, artifact.artifactId)),
+      ),
       size(artifact.size),
       until(artifact.expiresAt),
       h("div.actions", null, downloadButton(artifact), deleteButton(artifact, listing)),

@@ -12,8 +12,8 @@ import { endingOf, outcomeBadge, stepsOf } from "../outcome.js";
 const LOCAL_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d$/;
 const SESSION_ID = /^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$/i;
 
-export function historyPage({ signal }) {
-  const search = new HistorySearch(signal);
+export function historyPage({ lab, signal }) {
+  const search = new HistorySearch(signal, (address) => (lab.historyAddress = address));
   const form = searchForm(search);
   const lead = ({ keptDays }) =>
     `${account.identity.admin ? "Everybody's" : "Your"} sessions of the last ${counted(keptDays, "day")}.`;

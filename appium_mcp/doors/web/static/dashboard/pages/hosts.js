@@ -23,6 +23,10 @@ export function hostsPage({ signal }) {
     const text = "Its holders may finish. Nobody gets its devices after that, until it is enabled.";
     if (await confirm({ title: `Drain ${host}?`, text, verb: "Drain" })) await change("drain", host);
   };
+  const forget = async (host) => {
+    const text = "Its devices leave the lab, and its name is free for another machine.";
+    if (await confirm({ title: `Forget ${host}?`, text, verb: "Forget" })) await change("forget", host);
+  };
   const row = ({ name, connected, drained, devices, version, system, lastContact, ...by }) => ({
     key: name,
     cells: [
@@ -43,6 +47,8 @@ export function hostsPage({ signal }) {
         drained
           ? button("Enable", `host ${name}`, () => change("enable", name))
           : button("Drain", `host ${name}`, () => drain(name)),
+        !connected &&
+          button("Forget", `forget ${name}`, () => forget(name), { "aria-label": `Forget ${name}` }),
       ),
     ],
   });

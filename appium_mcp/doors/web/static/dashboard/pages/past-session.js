@@ -11,18 +11,18 @@ import { endingOf, outcomeBadge } from "../outcome.js";
 import { Polled } from "../polled.js";
 import { Timeline } from "../timeline.js";
 
-const BACK = { href: "#/history", name: "History" };
 const ALL_STEPS = 2000;
 const POLL_MS = 5000;
 /** Its trace and its recording are saved a moment after a session ends. */
 const SETTLING_MS = 30000;
 
-export function pastSessionPage({ id, signal }) {
+export function pastSessionPage({ lab, id, signal }) {
+  const back = { href: lab.historyAddress, name: "History" };
   const past = new PastSession({ id }, signal);
   return () =>
     past.entry.value
-      ? past.view(BACK)
-      : [heading("Session", null, { back: BACK }), past.entry.show("the session", () => null)];
+      ? past.view(back)
+      : [heading("Session", null, { back }), past.entry.show("the session", () => null)];
 }
 
 export class PastSession {

@@ -1,15 +1,17 @@
-// One session: its screen beside its timeline while it lives, and its history afterwards.
+// One session: its screen beside its workbench while it lives, and its history afterwards.
 
 import { Viewer } from "../../live/viewer.js";
 import { h } from "../../shared/dom.js";
 import { moment, platformName, since } from "../../shared/format.js";
 import { button, copy, emptyState, simulatedBadge } from "../../shared/parts.js";
 import { call, may } from "../account.js";
+import { DASHBOARD_LABEL } from "../device-requests.js";
 import { FailureScreens } from "../failure-screens.js";
 import { heading } from "../frame.js";
 import { handOverButton } from "../handing-over.js";
 import { Polled } from "../polled.js";
 import { Timeline } from "../timeline.js";
+import { Workbench } from "../workbench/workbench.js";
 import { PastSession } from "./past-session.js";
 
 const POLL_MS = 3000;
@@ -30,49 +32,51 @@ export function sessionPage({ lab, id: sessionId, signal }) {
       signal,
     );
   let viewer = null;
+  let workbench = null;
   let past = null;
   if (lab.listing.value && !held()) lab.listing.refresh();
 
   function liveView(device) {
+    const mayControl = may("appium_gesture.tap");
+    // A stray click must not land in the middle of an agent's or a job's work.
+    const isByHand = device.label === DASHBOARD_LABEL || lab.takenOver.has(sessionId);
     viewer ??= new Viewer(
       {
         mint: async (control) => new URL(await mint(control)).pathname,
-        mayControl: may("appium_gesture.tap"),
+        mayControl,
+        inControl: mayControl && isByHand,
         onEnded: () => lab.listing.refresh(),
       },
       signal,
     );
-    const share = async () => copy(await mint(false), "View-only link");
+    const view = () => trace.show("the timeline", (value) => timeline.view(value));
+    workbench ??= new Workbench(device, { isOffered: Boolean(trace), view }, signal);
+    const share = (label, control, what) =>
+      button(label, label, async () => copy(await mint(control), what));
     const giveBack = async () => {
       if (await lab.giveBack(device)) location.hash = BACK.href;
     };
     const facts = [platformName(device.platform), `held for ${since(device.since)}`, device.label];
-    return [
-      heading(
-        [device.name, device.simulated && simulatedBadge()],
-        facts.filter(Boolean).join(" · "),
-        {
-          back: BACK,
-          actions: [
-            button("Copy a link to watch", "share", share),
-            handOverButton(device, lab),
-            may("appium_session_management.delete") &&
-              button("Give back", `hold ${device.name}`, giveBack),
-          ],
-        },
-      ),
-      h(
-        "div.stage",
-        null,
-        viewer.picture(),
-        h(
-          "div.beside",
-          null,
-          viewer.tools(),
-          trace && trace.show("the timeline", (value) => timeline.view(value)),
-        ),
-      ),
-    ];
+    const title = heading(
+      [device.name, device.simulated && simulatedBadge()],
+      facts.filter(Boolean).join(" · "),
+      {
+        actions: [
+          share("Copy a link to watch", false, "View-only link"),
+          mayControl && share("Copy a link to control", true, "Link with control"),
+          handOverButton(device, lab),
+          may("appium_session_management.delete") &&
+            button("Give back", `hold ${device.name}`, giveBack),
+        ],
+      },
+    );
+    return h(
+      "div.workbench",
+      workbench.dropZone,
+      title,
+      viewer.picture(),
+      h("div.beside", null, viewer.tools(), workbench.view()),
+    );
   }
 
   function afterwards() {
