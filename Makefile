@@ -6,7 +6,7 @@ NODE_PARTS := $(if $(shell command -v npm),tests/node/node_modules/.installed)
 PEER := benchmarks/phone_time/node_modules/.installed
 FAST := -m 'not real and not slow and not hardware'
 
-.PHONY: up test test-all test-lowest check bench docs constraints
+.PHONY: up test test-all test-lowest check check-pages bench docs constraints
 
 up: .venv/.product
 	@$(BIN)/appium-mcp-auth up $(ARGS)
@@ -30,6 +30,10 @@ check: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/mypy examples/plugin.py
 	$(BIN)/lint-imports --no-cache
+
+check-pages: tests/node/node_modules/.installed
+	tests/node/node_modules/.bin/oxlint --config tests/node/.oxlintrc.json appium_mcp/doors/web/static
+	tests/node/node_modules/.bin/tsc --project tests/node
 
 bench: .venv/.bench $(PEER)
 	$(BIN)/python -m benchmarks $(ARGS)

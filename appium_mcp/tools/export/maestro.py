@@ -58,8 +58,10 @@ class MaestroExport:
         self.commands: list[Command | Gap] = []
         if trace.dropped:
             self.commands.append(Gap(f"the first {trace.dropped} steps, which were not kept"))
+        before = None
         for step, did in trace.typed_steps():
-            made = self._commands_of(step, did)
+            goes_on, before = _goes_on_typing(before, did), did
+            made = [] if goes_on else self._commands_of(step, did)
             self.commands += [Gap(step.title)] if made is None else made
 
     @property
@@ -210,6 +212,15 @@ class MaestroExport:
             if given := command.repeats(did):
                 return {name: given}
         return None
+
+
+def _goes_on_typing(before: typed.TypedStep | None, did: typed.TypedStep) -> bool:
+    """A person's text comes a few keys at a time, and all of it is one variable."""
+    if not (isinstance(before, typed.SetValue) and isinstance(did, typed.SetValue)):
+        return False
+    is_apart = before.then_keys or did.then_keys or did.clears or did.tapped
+    is_named = before.secret_name or did.secret_name or did.target.locator
+    return bool(before.withheld and did.withheld and did.as_keys and not (is_apart or is_named))
 
 
 def _is_about_permissions(did: typed.TypedStep) -> bool:

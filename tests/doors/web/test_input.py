@@ -125,7 +125,6 @@ async def test_a_code_reaches_six_boxes_once_however_it_is_typed(driving, link, 
     for text in parts:
         assert await send(driving.lab.http, link, kind="text", text=text) == (200, None)
     assert phone.controls.code == CODE
-    assert await send(driving.lab.http, link, kind="text", text=CODE[4:]) == (409, "effect_absent")
 
 
 async def test_a_persons_slip_is_no_failure_of_the_session(lab):

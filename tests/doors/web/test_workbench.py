@@ -63,6 +63,7 @@ async def fill(browser, name, *keys):
 async def test_signing_in_by_keys_and_a_paste_is_saved_as_a_flow(browser, lab, phone, saved):
     link = await live_link(lab.caller())
     assert await browser.run("return document.querySelector('canvas').clientHeight") > 750
+    await browser.click("Keep my taps")
     await browser.on_picture(await centre_of(lab, link, "username"))
     await browser.press("ann", Keys.TAB, "open ")
     await browser.devtools("Browser.grantPermissions", permissions=["clipboardSanitizedWrite"])
@@ -80,8 +81,15 @@ async def test_signing_in_by_keys_and_a_paste_is_saved_as_a_flow(browser, lab, p
 
     await browser.click("Save as a flow")
     flow = (await saved("flow-android-0-*.yaml")).decode()
-    print(flow)
-    assert "sesame" not in flow
+    assert "sesame" not in flow and "point" not in flow, flow
+    other = lab.caller("second")
+    app = lab.appium.sessions[await other.create(device="android-1")].phone
+    await other.call(
+        "appium_flow", flow=flow, env={"TYPED_TEXT": "bo", "APP_PASSWORD": "pass word"}
+    )
+    assert (app.app.signed_in, app.app.username, app.app.password) == (True, "bo", "pass word"), (
+        flow
+    )
 
 
 async def test_apps_settings_files_and_the_log(browser, lab, phone, saved):

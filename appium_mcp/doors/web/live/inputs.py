@@ -1,16 +1,18 @@
 """What a watcher can do to the screen, and the tool call that each thing becomes."""
 
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from selenium.webdriver.common.keys import Keys
 
-from appium_mcp.doors.web.live.inspector import window_of
+from appium_mcp.doors.web.live.inspector import layout_of, window_of
 from appium_mcp.toolkit import CallError
 from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.geometry import Rect
+from appium_mcp_devices.screen.sources.nodes import Role
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Refused
 
@@ -20,10 +22,11 @@ _Pixel = Annotated[float, Field(ge=0, le=100_000)]
 _Side = Annotated[int, Field(ge=1, le=100_000)]
 # Of the window's height, at most. Its true place would cost a page source for every key.
 _UPRIGHT_SHARE, _SIDEWAYS_SHARE = 0.5, 0.7
+_TAPPED_WHOLE = (Role.BUTTON, Role.FIELD, Role.LINK, Role.TAB, Role.CHECKBOX, Role.RADIO)
 _TYPED_KEYS = {
     "enter": "\n",
     "backspace": Keys.BACKSPACE,
-    "delete": Keys.DELETE,
+    "forward_delete": Keys.DELETE,
     "tab": Keys.TAB,
     "left": Keys.LEFT,
     "right": Keys.RIGHT,
@@ -57,6 +60,8 @@ class Touch(_Input, frozen=True):
     end: tuple[_Pixel, _Pixel] = (0, 0)
     ms: Annotated[int, Field(ge=0, le=10_000)] = 600
     scale: Annotated[float, Field(ge=0.1, le=10)] = 2
+    keep: bool = False
+    """Its maker wants it in a flow, and so lets the trace have it, unless it may be a key."""
 
     async def call(self, session: Session) -> ToolCall:
         window = await window_of(session)
@@ -74,7 +79,13 @@ class Touch(_Input, frozen=True):
             arguments["endX"], arguments["endY"] = self._within(window, self.end)
             arguments["speed"] = "fast"  # No pause before the finger moves.
         on_keyboard = await may_be_on_keyboard(session, window, arguments["y"])
-        return ToolCall("appium_gesture", arguments, secret=True, on_keyboard=on_keyboard)
+        if on_keyboard or not self.keep:
+            return ToolCall("appium_gesture", arguments, secret=True, on_keyboard=on_keyboard)
+        if self.kind == "tap" and (
+            control := await _control_at(session, arguments["x"], arguments["y"])
+        ):
+            arguments = {"action": "tap", **control, "timeoutMs": 0}
+        return ToolCall("appium_gesture", arguments)
 
     def _within(self, window: Rect, point: tuple[float, float]) -> tuple[int, int]:
         # By the short side, since Android may leave its navigation bar out of the long one.
@@ -107,7 +118,7 @@ class Text(_Input, frozen=True):
 class Key(_Input, frozen=True):
     kind: Literal[
         "back", "home", "app_switch", "volume_up", "volume_down",
-        "enter", "backspace", "delete", "tab",
+        "enter", "backspace", "forward_delete", "tab",
         "left", "right", "up", "down", "line_start", "line_end",
     ]  # fmt: skip
 
@@ -138,6 +149,19 @@ def parse_input(body: bytes) -> Touch | Scroll | Text | Key:
 async def _wait_for_appium(session: Session) -> None:
     """Appium queues commands behind one that hangs. Better this read than an input, done late."""
     await session.driver_in_context()
+
+
+async def _control_at(session: Session, x: int, y: int) -> dict[str, str] | None:
+    """Its locator, which serves a flow on any phone. Where the very point may matter, None."""
+    under = []
+    for each in (await layout_of(session))["elements"]:
+        left, top, right, bottom = each["bounds"]
+        if left <= x < right and top <= y < bottom:
+            under.append(((right - left) * (bottom - top), each))
+    _, smallest = min(reversed(under), key=itemgetter(0), default=(0, None))
+    if smallest is None or smallest["role"] not in _TAPPED_WHOLE:
+        return None
+    return {"strategy": smallest["locator"].strategy, "selector": smallest["locator"].selector}
 
 
 def _typing(text: str) -> ToolCall:

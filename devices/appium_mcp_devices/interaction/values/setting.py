@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers.driver import Field
@@ -91,6 +92,8 @@ async def _press_keys(
     with suppress(Refused):
         field = Field(await _focused_element(resolver))
         field = await _described(resolver, field, tapped)
+    in_parts = request.private and not (request.named or field.content)
+    is_in_boxes = partial(boxes_spell, resolver.session, request.text, in_parts=in_parts)
     try:
         if tapped and not request.as_keys and _takes_a_value(field, tapped, request.text):
             try:
@@ -99,13 +102,11 @@ async def _press_keys(
                 request = replace(request, clear=True)
                 field = await _described(resolver, field, tapped)
         request = replace(request, as_keys=True)
-        return await Typist(resolver, found, field, request, tapped=tap).type()
+        early = is_in_boxes if in_parts else None  # A person is typing the next digit meanwhile.
+        return await Typist(resolver, found, field, request, tapped=tap, is_in_boxes=early).type()
     except EffectAbsent:
         # A code's first box keeps one key, and hands the focus on for the next.
-        in_parts = request.private and not field.content
-        if request.named or not await boxes_spell(
-            resolver.session, request.text, in_parts=in_parts
-        ):
+        if request.named or not await is_in_boxes():
             raise
         return ValueSet(
             found, Outcome(Verdict.AS_ASKED, request.text), text=request.text, tapped=tap

@@ -1,6 +1,7 @@
 """Typing into one field, and reading back whether the text arrived."""
 
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -50,7 +51,10 @@ class Typist:
         request: ValueRequest,
         *,
         tapped: bool = False,
+        is_in_boxes: Callable[[], Awaitable[bool]] | None = None,
     ) -> None:
+        """`is_in_boxes` is asked when the field has kept only the first key, as a code's does."""
+        self._is_in_boxes = is_in_boxes
         self._resolver, self._control, self._field = resolver, control, field
         self._request, self._tapped = request, tapped
         end = len(request.text)
@@ -147,6 +151,9 @@ class Typist:
                 await press(replace(field, content=self._before), self._text)
         if field.id is None:
             return Outcome(Verdict.UNCHECKED)
+        is_in_boxes = self._is_in_boxes if len(self._text) > 1 else None
+        if is_in_boxes and await self._read(driver) == self._text[0] and await is_in_boxes():
+            return Outcome(Verdict.AS_ASKED, self._text)
         try:
             return await read_back(lambda: self._read(driver), self._judge, self._explain)
         except EffectAbsent as error:

@@ -26,7 +26,7 @@ export const account = {
   providers: [],
   onchange: () => {},
   /** Given a `call` that still has the credential of whoever is leaving. */
-  onsignout: async () => {},
+  onsignout: async (_call) => {},
 };
 
 export const may = (operation) => operations.has(operation);

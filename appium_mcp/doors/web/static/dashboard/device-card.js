@@ -106,7 +106,7 @@ function leftovers({ state, leftovers: items = [], leftBy, leftByName, keptForYo
 
 const LEFTOVER_KINDS = { "app data": "Data in ", build: "A build of ", file: "The file " };
 
-export const leftoverInWords = ({ kind, item, problem }) =>
+export const leftoverInWords = ({ kind, item, problem = "" }) =>
   (LEFTOVER_KINDS[kind] ? LEFTOVER_KINDS[kind] + item : item[0].toUpperCase() + item.slice(1)) +
   (problem ? ` (${problem})` : "");
 

@@ -6,7 +6,7 @@ import { h } from "../shared/dom.js";
 const MAX_REASON_LENGTH = 200;
 
 /** Null when declined. Otherwise the arguments to add: `reason`, if one was asked for and given. */
-export async function confirm({ title, text, verb, reasonHint }) {
+export async function confirm({ title, text, verb, reasonHint = "" }) {
   const reason = h("input", { maxlength: MAX_REASON_LENGTH, placeholder: reasonHint });
   const form = await openDialog(title, [
     h("p.lead", null, text),

@@ -3,7 +3,7 @@
 import { h } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 
-export function heading(title, lead, { actions, back } = {}) {
+export function heading(title, lead, { actions = null, back = null } = {}) {
   return [
     back && h("a.back", { href: back.href }, icon("back"), back.name),
     h(

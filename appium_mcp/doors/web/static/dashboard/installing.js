@@ -83,7 +83,11 @@ export async function installMakingRoom(build, { name, sessionId }) {
   return true;
 }
 
-/** As a task, since a large app takes longer than a page waits for an answer. */
+/**
+ * As a task, since a large app takes longer than a page waits for an answer.
+ * @param {Build} build
+ * @param {string} sessionId
+ */
 async function install({ artifactId }, sessionId) {
   let task = await call(TOOL, { action: "install", path: artifactId, sessionId, async: true });
   while (!task.terminal) {

@@ -42,8 +42,8 @@ function navigate() {
     if (document.activeElement === document.body) document.querySelector("h1")?.focus();
   });
   requestAnimationFrame(() => {
-    const centred = { block: "nearest", inline: "center" };
-    document.querySelector("nav [aria-current]")?.scrollIntoView(centred);
+    const current = document.querySelector("nav [aria-current]");
+    current?.scrollIntoView({ block: "nearest", inline: "center" });
   });
 }
 

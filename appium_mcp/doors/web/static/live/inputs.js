@@ -15,6 +15,8 @@ export class Inputs {
   typedSoFar = "";
   /** How many characters have arrived since the last touch. */
   arrived = 0;
+  /** Touches go into the session's steps, from which a flow is made. */
+  keepsTouches = false;
 
   #screen;
   #onUntyped;
@@ -33,7 +35,7 @@ export class Inputs {
 
   /** A touch is meant for the picture of this moment, so the server is told which that was. */
   touch(touch) {
-    this.send({ ...touch, madeAt: this.#screen.now });
+    this.send({ ...touch, keep: this.keepsTouches, madeAt: this.#screen.now });
   }
 
   /** Letters that wait together go together, as a device takes a while over each request. */

@@ -42,7 +42,7 @@ function deadEnd(ended) {
 function heading(facts) {
   if (!facts) return h("h1.unseen", null, "Live view");
   const { device, platform, simulated, label, control, expiresAt } = facts;
-  const life = `This link works for ${span(new Date(expiresAt) / 1000 - viewer.screen.now)}.`;
+  const life = `This link works for ${span(Date.parse(expiresAt) / 1000 - viewer.screen.now)}.`;
   return h(
     "div.heading",
     null,

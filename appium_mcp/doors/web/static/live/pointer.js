@@ -7,7 +7,7 @@ const LONG_PRESS_MS = 550;
 const LONGEST_MS = 5000;
 const SHORTEST_SWIPE_MS = 100;
 const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const ALWAYS_TYPED = { Backspace: "backspace", Delete: "delete" };
+const ALWAYS_TYPED = { Backspace: "backspace", Delete: "forward_delete" };
 const CARET_KEYS = {
   ArrowLeft: "left",
   ArrowRight: "right",

@@ -57,6 +57,10 @@ export class Viewer {
     });
   }
 
+  get inputs() {
+    return this.#controls.inputs;
+  }
+
   picture() {
     const { size, problem, ended, isLive } = this.screen;
     const [x, y] = this.#pointer.at ?? [];

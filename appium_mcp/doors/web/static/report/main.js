@@ -26,7 +26,11 @@ async function show(place) {
 }
 
 const watcher = new IntersectionObserver(
-  (entries) => entries.forEach((each) => each.isIntersecting && show(each.target)),
+  (entries) => {
+    for (const { isIntersecting, target } of entries) {
+      if (isIntersecting) show(/** @type {HTMLElement} */ (target));
+    }
+  },
   { rootMargin: "100%" },
 );
 

@@ -80,8 +80,11 @@ export function mount(view) {
   draw();
 }
 
-/** Say that something has changed. Several changes in a row are drawn once. */
-export function redraw() {
+/**
+ * Say that something has changed. Several changes in a row are drawn once.
+ * @param {unknown} [_change] Not used: it lets a handler make its change in the same expression.
+ */
+export function redraw(_change) {
   if (due) return;
   due = true;
   queueMicrotask(() => {

@@ -11,8 +11,8 @@ const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, {
 export const platformName = (platform) => PLATFORMS[platform] ?? platform;
 export const moment = (time) => DATE_AND_TIME.format(new Date(time));
 export const timeOfDay = (time) => new Date(time).toLocaleTimeString();
-export const since = (time) => span((Date.now() - new Date(time)) / 1000);
-export const until = (time) => span((new Date(time) - Date.now()) / 1000);
+export const since = (time) => span((Date.now() - new Date(time).getTime()) / 1000);
+export const until = (time) => span((new Date(time).getTime() - Date.now()) / 1000);
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export function span(seconds) {

@@ -1,5 +1,6 @@
 // Waiting that ends early when its signal aborts.
 
+/** @returns {Promise<void>} */
 export function pause(ms, signal) {
   return new Promise((resolve) => {
     const timer = setTimeout(done, signal.aborted ? 0 : ms);

@@ -9,7 +9,7 @@ let toasts = [];
 let nextKey = 0;
 
 export const announce = (text) => add("news", text);
-export const complain = (error, { lasting } = {}) => add("failure", error.message, lasting);
+export const complain = (error, { lasting = false } = {}) => add("failure", error.message, lasting);
 export const retract = (text) => show(toasts.filter((toast) => toast.text !== text));
 export const clearToasts = () => show([]);
 

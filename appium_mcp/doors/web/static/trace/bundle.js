@@ -44,7 +44,7 @@ const HEADER_BYTES = 30;
 const DEFLATED = 8;
 
 /**
- * @param {Uint8Array} zip
+ * @param {Uint8Array<ArrayBuffer>} zip
  * @returns {Promise<Bundle>}
  */
 export async function readBundle(zip) {
@@ -55,7 +55,7 @@ export async function readBundle(zip) {
 }
 
 /**
- * @param {Uint8Array} zip
+ * @param {Uint8Array<ArrayBuffer>} zip
  * @returns {Map<string, () => Response>}
  */
 function entriesOf(zip) {

@@ -68,6 +68,7 @@ export class TraceViewer {
   #reveal() {
     requestAnimationFrame(() => {
       for (const list of this.#root.querySelectorAll(".filmstrip, .trace-steps")) {
+        /** @type {HTMLElement} */
         const chosen = list.querySelector("[aria-current=step]");
         const [item, box] = [chosen, list].map((each) => each.getBoundingClientRect());
         list.scrollBy(
@@ -81,7 +82,8 @@ export class TraceViewer {
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
-    if (!(event.key in MOVES) || !event.target.closest(".filmstrip, .trace-steps")) return;
+    const target = /** @type {Element} */ (event.target);
+    if (!(event.key in MOVES) || !target.closest(".filmstrip, .trace-steps")) return;
     event.preventDefault();
     this.#select(this.#index + MOVES[event.key]);
   }

@@ -31,7 +31,7 @@ export class PastSession {
   /** `which` names the session to appium_history, by `id` or `sessionId`. */
   constructor(which, signal) {
     const read = () => call("appium_history", { ...which, limit: ALL_STEPS });
-    const isSettled = (endedAt) => endedAt && Date.now() - new Date(endedAt) > SETTLING_MS;
+    const isSettled = (endedAt) => endedAt && Date.now() - Date.parse(endedAt) > SETTLING_MS;
     const everyMs = (value) => (isSettled(value?.session.endedAt) ? null : POLL_MS);
     this.entry = new Polled(read, everyMs, signal);
     this.#timeline = new Timeline(new FailureScreens(which, signal));
@@ -41,7 +41,7 @@ export class PastSession {
     const { session, steps, files, stepsNotKept } = this.entry.value;
     const isOwn = files !== undefined;
     const live = isOwn && !session.ended && { href: sessionPath(session.sessionId) };
-    const startedAt = new Date(session.startedAt) / 1000;
+    const startedAt = Date.parse(session.startedAt) / 1000;
     return [
       heading([session.label || session.device, outcomeBadge(session)], endingOf(session), {
         back,

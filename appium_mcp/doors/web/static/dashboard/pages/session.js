@@ -50,7 +50,7 @@ export function sessionPage({ lab, id: sessionId, signal }) {
       signal,
     );
     const view = () => trace.show("the timeline", (value) => timeline.view(value));
-    workbench ??= new Workbench(device, { isOffered: Boolean(trace), view }, signal);
+    workbench ??= new Workbench(device, viewer.inputs, { isOffered: Boolean(trace), view }, signal);
     const share = (label, control, what) =>
       button(label, label, async () => copy(await mint(control), what));
     const giveBack = async () => {

@@ -28,6 +28,7 @@ import { buildName, commitName, dotted, osName, runPath } from "./words.js";
 export function factsCard(facts, { test, device, verdict }, lab) {
   const { lastPassed, firstFailed, screen, comparedOn } = facts;
   const on = comparedOn ? ` on ${osName(comparedOn)}` : "";
+  /** @param {Seen} seen */
   const seen = ({ runId, at, build, device: lane, ...source }) => [
     h("a.strong", { href: runPath(runId, { test, lane }) }, buildName(build) ?? moment(at)),
     h("span.note-below", null, dotted(commitName(source), build && moment(at))),

@@ -7,32 +7,47 @@ import { may } from "../account.js";
 import { download, save } from "../artifacts.js";
 import { confirm } from "../dialog.js";
 
-/** @import { Phone } from "./phone.js" */
+/**
+ * @import { Inputs } from "../../live/inputs.js"
+ * @import { Phone } from "./phone.js"
+ */
 
 const RECORDING = "appium_screen_recording";
 const RECORDING_SECONDS = 1800;
+const KEEP = "Keep my taps";
+const KEEPING = "A flow needs them. Turn this off before you tap a PIN on an app's own keypad.";
+const GAPS =
+  `A flow cannot repeat some steps, such as a pinch, or a tap made while “${KEEP}” was off. ` +
+  "A comment will stand in the place of each.";
 
 export class Capture {
   #phone;
+  #inputs;
   #isRecording = false;
   /** @type {string | null} The link to the last recording. */
   #video = null;
 
-  /** @param {Phone} phone */
-  constructor(phone) {
+  /** @param {Phone} phone @param {Inputs} inputs */
+  constructor(phone, inputs) {
+    this.#inputs = inputs;
     this.#phone = phone;
   }
 
   buttons() {
     const record = () => (this.#isRecording ? this.#stop() : this.#start());
     const recording = { class: this.#isRecording && "danger" };
+    const onchange = ({ target }) => (this.#inputs.keepsTouches = target.checked);
+    const keeping = { type: "checkbox", "aria-label": KEEP, onchange };
     return [
       may("appium_screenshot") && button("Screenshot", "screenshot", () => this.#screenshot()),
       this.#phone.platform !== "general" &&
         may(RECORDING) &&
         button(this.#isRecording ? "Stop recording" : "Record", "record", record, recording),
       may("appium_artifacts.bundle") && button("Download bundle", "bundle", () => this.#bundle()),
-      may("appium_generate_tests") && button("Save as a flow", "flow", () => this.#flow()),
+      may("appium_generate_tests") && [
+        button("Save as a flow", "flow", () => this.#flow()),
+        h("label.check", { title: KEEPING }, h("input", keeping), KEEP),
+      ],
     ];
   }
 
@@ -87,8 +102,8 @@ export class Capture {
     const flow = (partial) => this.#phone.call("appium_generate_tests", { format: "maestro", partial });
     const made = await flow(false).catch(async (error) => {
       if (error.code !== "not_supported") throw error;
-      const text = `${error.message} A comment will stand in the place of each.`;
-      return (await confirm({ title: "Leave some steps out?", text, verb: "Save" })) && flow(true);
+      const question = { title: "Leave some steps out?", text: GAPS, verb: "Save" };
+      return (await confirm(question)) && flow(true);
     });
     if (made) save(made.text, this.#phone.fileName("flow", "yaml"));
   }

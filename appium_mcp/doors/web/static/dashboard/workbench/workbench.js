@@ -36,12 +36,13 @@ export class Workbench {
 
   /**
    * @param {{ name: string, platform: string, sessionId: string }} device
+   * @param {import("../../live/inputs.js").Inputs} inputs
    * @param {Panel} steps The session's timeline, which is shown first.
    * @param {AbortSignal} signal
    */
-  constructor(device, steps, signal) {
+  constructor(device, inputs, steps, signal) {
     const phone = (this.#phone = new Phone(device));
-    this.#capture = new Capture(phone);
+    this.#capture = new Capture(phone, inputs);
     this.#apps = new Apps(phone, this.#transfers);
     this.#files = new Files(phone, this.#transfers);
     const [settings, log] = [new Settings(phone), new Log(phone, signal)];
