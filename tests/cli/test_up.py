@@ -59,6 +59,21 @@ async def test_the_next_holder_of_a_simulated_phone_does_not_see_the_last_ones_s
         assert "Sign in" not in await call("appium_snapshot")
 
 
+async def test_the_demo_has_a_build_and_a_video():
+    async with running_up("--simulated") as up:
+
+        async def call(*words):
+            ran = await run("call", *words, **up.client)
+            assert ran.status == 0, ran.err
+            return ran.out
+
+        await call("appium_session_management", "action=create", "platform=ios")
+        build = "path=build:com.example.demo@demo"
+        assert "installed" in await call("appium_app_lifecycle", "action=install", build)
+        await call("appium_screen_recording", "action=start")
+        assert re.search(r"of \d{6,} bytes", await call("appium_screen_recording", "action=stop"))
+
+
 async def test_a_start_that_fails_does_not_use_up_the_key(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         ran = await run("up", "--port", taken.getsockname()[1])

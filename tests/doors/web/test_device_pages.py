@@ -58,6 +58,18 @@ async def test_a_host_is_drained_after_a_question(browser, tmp_path):
         await becomes(lab.caller("admin"), "pixel@mac", "free")
 
 
+async def test_a_stopped_hosts_phone_is_out_of_reach_and_the_host_is_forgotten(browser, tmp_path):
+    async with running_lab(tmp_path, auth=AUTH) as lab:
+        async with joined_host(lab):
+            await lab.caller().create(device="pixel@mac")
+        await browser.sign_in(lab.origin, token("admin"))
+        await browser.sees("Out of reach")
+        await browser.go_to("#/hosts")
+        await browser.click("Forget mac")
+        await browser.click("Forget")
+        await browser.sees("No host has joined")
+
+
 async def test_an_admin_sees_what_keeps_a_phone_and_erases_it(browser, lab):
     first = await hold(lab, None, "android")
     await sign_in_by_the_icon(first.caller)

@@ -1,7 +1,8 @@
 """Finding a run in the dashboard's history, and reading what went wrong."""
 
+import asyncio
 import csv
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -108,10 +109,16 @@ async def test_pages_turn_and_a_session_is_found_by_its_id(browser, lab):
     for label in labels[:-1]:
         await past_session(caller, label)
     session_id = await past_session(caller, labels[-1], fails=True)
-    await browser.sign_in(f"{lab.origin}/#/history", token("first"))
+    today = datetime.now(UTC).date()
+    await browser.sign_in(f"{lab.origin}/#/history?until={today}", token("first"))
     await browser.wait_for(LABELS, labels[:0:-1])
     await browser.click("Older")
+    await browser.click(labels[0])
+    await asyncio.to_thread(
+        (await browser.wait_for("return document.querySelector('.back')")).click
+    )
     await browser.wait_for(LABELS, labels[:1])
+    assert f"until={today}" in await browser.run("return location.hash")
     await browser.click("Newer")
     await browser.wait_for(LABELS, labels[:0:-1])
 

@@ -78,6 +78,14 @@ async def test_a_key_that_is_given_no_scopes_gets_none(lab):
     assert refused["code"] == "insufficient_scope"
 
 
+async def test_a_callers_history_is_found_by_a_part_of_its_name(lab):
+    admin = lab.caller("admin")
+    key = await admin.call("auth_keys", action="create", keyId="nightly", subject="ci-bot")
+    session_id = await lab.caller_with(key.data["token"]).create()
+    found = await admin.call("appium_history", caller="ci")
+    assert [each["sessionId"] for each in found.data["sessions"]] == [session_id]
+
+
 async def test_a_misspelt_scope_makes_no_key(lab):
     asked = {"action": "create", "keyId": "nightly", "subject": "nightly"}
     error = await lab.caller("admin").refused("auth_keys", **asked, scopes=["apium:use"])

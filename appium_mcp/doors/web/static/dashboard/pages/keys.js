@@ -42,7 +42,10 @@ export function keysPage({ signal }) {
   }
 
   function opener(label, tool, listing, formOf) {
-    const close = () => backToTop((form = null));
+    const close = () => {
+      form = null;
+      backToTop();
+    };
     async function create(fields) {
       const key = await call(tool, { action: "create", ...fields });
       form = null;
