@@ -64,6 +64,7 @@ async def test_a_stopped_hosts_phone_is_out_of_reach_and_the_host_is_forgotten(b
             await lab.caller().create(device="pixel@mac")
         await browser.sign_in(lab.origin, token("admin"))
         await browser.sees("Out of reach")
+        await lab.caller("admin").call("appium_devices", action="release", device="pixel@mac")
         await browser.go_to("#/hosts")
         await browser.click("Forget mac")
         await browser.click("Forget")
