@@ -54,6 +54,8 @@ class Task(BaseModel, frozen=True):
     data: dict[str, Any] | None = None
     error: dict[str, Any] | None = None
     error_for_people: str = ""
+    error_cause: str = ""
+    error_for_agents: str = ""
 
     @property
     def key(self) -> str:
@@ -79,6 +81,8 @@ class Task(BaseModel, frozen=True):
             ending: dict[str, Any] = {
                 "error": outcome.to_json(),
                 "error_for_people": outcome.for_people,
+                "error_cause": outcome.cause,
+                "error_for_agents": outcome.for_agents,
             }
         else:
             status = "success" if outcome.verified else "success_unverified"
@@ -91,6 +95,7 @@ class Task(BaseModel, frozen=True):
             return Result(self.text, self.data, verified=self.status == "success")
         error = CallError.from_json(self.error)
         error.for_people = self.error_for_people or error.for_people
+        error.cause, error.for_agents = self.error_cause or error.cause, self.error_for_agents
         raise error
 
     def shown(self, queue_position: int | None, *, idempotent_hit: bool = False) -> Result:

@@ -84,7 +84,8 @@ class HostStreams:
         await until_one_ends(carrying, wanted.ending.wait())
 
     def _ticket_stored(self, key: str, value: str | None) -> None:
-        link, _, adb_of = value.split(" ", 2) if value else ("", "", "")
+        link, _, rest = (value or "").partition(" ")
+        _, _, adb_of = rest.partition(" ")
         if send := self.send_ticket.get(link):
             send({"ticket": key.removeprefix(_TICKETS)} | ({"adb": adb_of} if adb_of else {}))
 

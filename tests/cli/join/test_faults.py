@@ -121,6 +121,7 @@ async def test_nothing_leaks_nothing_is_repeated_and_the_session_outlives_it(tmp
             gate.open()
             wire.flowing.set()
             if how in ("kill", "stop"):
+                await asyncio.to_thread(process.wait, 20)  # Until then its port seems to be served.
                 getattr(ends, f"start_{end}")()
             elif process:
                 process.send_signal(signal.SIGCONT)

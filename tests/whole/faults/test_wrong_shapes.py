@@ -71,6 +71,9 @@ async def test_no_tool_answers_internal(tmp_path, platform, capsys):
             spoilt[session_id] = ()
             known = {"artifact:": crowd.app}
             if "found" in arguments.values():
+                # A call that was left may still be running, and may yet change the screen.
+                await crowd.caller.attempt("appium_get_window_size", sessionId=session_id)
+                crowd.lab.appium.sessions[session_id].phone.wipe()
                 known["found"] = await crowd.caller.find("username", sessionId=session_id)
             arguments = {name: known.get(str(each), each) for name, each in arguments.items()}
             spoilt[session_id], sent[session_id] = spoil, set()
