@@ -72,6 +72,10 @@ async def test_the_demo_has_a_build_and_a_video():
         assert "installed" in await call("appium_app_lifecycle", "action=install", build)
         await call("appium_screen_recording", "action=start")
         assert re.search(r"of \d{6,} bytes", await call("appium_screen_recording", "action=stop"))
+        await call("appium_app_lifecycle", "action=uninstall", "id=com.example.demo")
+        await call("appium_session_management", "action=delete")
+        await call("appium_session_management", "action=create", "platform=ios")
+        await call("appium_app_lifecycle", "action=activate", "id=com.example.demo")
 
 
 async def test_a_start_that_fails_does_not_use_up_the_key(tmp_path):

@@ -87,6 +87,7 @@ async def _simulated() -> AsyncIterator[InventorySource]:
     android, ios = SIMULATED_UDIDS
     phones = [FilmedPhone("android", android), FilmedPhone("ios", ios)]
     appium = SimulatedAppium(phones)
+    appium.keeps_demo_app = True
     url = URL(await appium.start())
     # Each run has phones of its own, which no lease of an earlier run holds.
     server = AppiumServer("simulated", url, simulated=True, host_name=f"simulated-{url.port}")

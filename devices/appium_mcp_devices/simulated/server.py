@@ -12,6 +12,7 @@ import aiohttp
 import orjson
 from aiohttp import web
 
+from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.mobile import run_mobile
 from appium_mcp_devices.simulated.phone import SimulatedPhone
 from appium_mcp_devices.simulated.phone_state import Build
@@ -83,6 +84,8 @@ class SimulatedAppium:
         self.requests: deque[Received] = deque(maxlen=KEPT_REQUESTS)
         self.intercept: Callable[[Received], Awaitable[web.StreamResponse | None]] | None = None
         """Awaited before each command. A response stands in for the command; None lets it run."""
+        self.keeps_demo_app = False
+        """Removing a build of it then brings the first one back, by the next session."""
         self.mjpeg_port: int | None = None
         """What sessions report. The port that they were asked for would be somebody else's."""
         self._holders: dict[str, str] = {}
@@ -145,6 +148,8 @@ class SimulatedAppium:
         capabilities = {name.removeprefix("appium:"): value for name, value in merged.items()}
         capabilities |= capabilities.pop("options", {})
         phone = self._pick(str(capabilities.get("platformName")).lower(), capabilities.get("udid"))
+        if self.keeps_demo_app and APP_ID not in phone.installed:
+            phone.install(APP_ID)
         session_id = str(uuid.uuid4())
         capabilities["udid"] = phone.udid
         app_id = capabilities.get("appPackage") or capabilities.get("bundleId")
