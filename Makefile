@@ -11,12 +11,13 @@ FAST := -m 'not real and not slow and not hardware'
 up: .venv/.product
 	@$(BIN)/appium-mcp-auth up $(ARGS)
 
+# Tests wait about half of the time, so there are more workers than cores.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(FAST) $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup $(FAST) $(ARGS)
 
 test-all: .venv/.dev $(NODE_PARTS)
 	$(if $(NODE_PARTS),,@echo "Node is not installed: the tests on real Appium, OAuth and Node clients will be skipped.")
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 test-lowest:
 	rm -rf $(LOWEST) && $(PYTHON) -m venv $(LOWEST)
