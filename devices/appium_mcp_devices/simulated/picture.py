@@ -46,6 +46,7 @@ def draw(window: Rect, windows: tuple[View, ...], area: Rect, *, dark: bool) -> 
             pen.text((x + width // 2, middle), view.text or "<", ink, font, "mm")
         elif view.kind == "field" or not view.children:
             text = " ".join((view.text or view.hint or view.label)[:80].split())
+            text = text.replace("•", "*")  # Pillow's own font has no bullet.
             pen.text((x + 18, middle), text, _INK if view.text else "#8c959f", font, "lm")
         # A list goes first, so that the paper above it can cover the rows that have scrolled away.
         for child in sorted(view.children, key=lambda child: child.kind != "list"):
