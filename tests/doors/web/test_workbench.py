@@ -144,6 +144,21 @@ async def test_apps_settings_files_and_the_log(browser, lab, phone, saved):
     assert line.endswith(b"card was declined")
 
 
+async def test_a_file_is_pushed_under_a_name_that_android_takes(browser, phone):
+    await browser.run(DROP, "Zoe\u0308's photo (1).png", list(b"hello"))
+    await browser.sees("is at /sdcard/Download/Zoë_s_photo__1_.png")
+    assert phone.files["/sdcard/Download/Zoë_s_photo__1_.png"] == b"hello"
+
+
+async def test_a_push_that_is_refused_leaves_no_artifact(browser, phone):
+    await browser.click("Files")
+    await fill(browser, "path", "/sdcard/../")
+    await browser.run(DROP, "notes.txt", list(b"hello"))
+    await browser.sees("must name a file")
+    await browser.go_to("#/artifacts")
+    await browser.sees("No artifacts")
+
+
 async def test_a_recording_plays_and_a_screenshot_has_a_preview(browser, phone, saved):
     await browser.click("Record")
     await until(lambda: phone.recording)

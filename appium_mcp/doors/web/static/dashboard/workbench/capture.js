@@ -17,8 +17,8 @@ const RECORDING_SECONDS = 1800;
 const KEEP = "Keep my taps";
 const KEEPING = "A flow needs them. Turn this off before you tap a PIN on an app's own keypad.";
 const GAPS =
-  `A flow cannot repeat some steps, such as a pinch, or a tap made while “${KEEP}” was off. ` +
-  "A comment will stand in the place of each.";
+  `A flow cannot repeat some steps, such as a pinch, an arrow key, or a tap made while “${KEEP}” ` +
+  "was off. A comment will stand in the place of each.";
 
 export class Capture {
   #phone;

@@ -14,6 +14,8 @@ import { chooseFile, Form } from "./phone.js";
 
 const TOOL = "appium_mobile_file";
 const DOWNLOADS = "/sdcard/Download/";
+/** The lab refuses these, since Android's driver hands a pushed file's path to a shell. */
+const NOT_IN_AN_ANDROID_NAME = /[^\p{L}\p{N}_.+=,:@%~-]/gu;
 const HOW = "A path that ends with / is a folder to push into. An app's own files are at @<app id>/…";
 
 export class Files {
@@ -36,14 +38,17 @@ export class Files {
   async push(file, path = this.#path.replace(/[^/]*$/, "")) {
     if (!file) return;
     if (!path) throw new Error("Say under Files where on the phone it goes, and send it again.");
-    const remotePath = path.endsWith("/") ? path + file.name : path;
+    const remotePath = path.endsWith("/") ? path + this.#nameOnPhone(file) : path;
     // Under a name of its own, so that an app's file does not become one of the team's builds.
     const { artifactId } = await this.#transfers.upload(file, { name: `${file.name}.pushed` });
     const work = () => this.#phone.call(`${TOOL}.push`, { remotePath, artifactId });
-    await this.#transfers.during(`Pushing ${file.name}`, work);
-    announce(`${file.name} is at ${remotePath}.`);
-    // If it may not be deleted, it expires as other artifacts do.
-    await call("appium_artifacts", { action: "delete", artifactId }).catch(() => {});
+    try {
+      await this.#transfers.during(`Pushing ${file.name}`, work);
+      announce(`${file.name} is at ${remotePath}.`);
+    } finally {
+      // If it may not be deleted, it expires as other artifacts do.
+      await call("appium_artifacts", { action: "delete", artifactId }).catch(() => {});
+    }
   }
 
   view() {
@@ -61,6 +66,12 @@ export class Files {
 
   get #path() {
     return this.#form.values.path?.trim() ?? "";
+  }
+
+  /** @param {File} file */
+  #nameOnPhone({ name }) {
+    if (this.#phone.platform !== "android") return name;
+    return name.normalize().replace(NOT_IN_AN_ANDROID_NAME, "_");
   }
 
   async #pull() {
