@@ -155,8 +155,11 @@ async def test_a_browser_refuses_what_needs_a_phone_and_another_driver_gets_plai
 
 
 def test_only_the_drivers_and_those_that_must_know_them_spell_a_command():
-    """ruff keeps the clients' tables of routes to the drivers, and this the `mobile:` names."""
-    allowed = re.compile(r"/(drivers|webdriver|simulated|export)/")
+    """ruff keeps the clients' tables of routes to the drivers, and this the `mobile:` names.
+
+    `certify` times bare commands through the WebDriver door, as a suite would send them.
+    """
+    allowed = re.compile(r"/(drivers|webdriver|simulated|export)/|/certify/phone\.py")
     sending = re.compile(r'wire\.(mobile|execute)\(|"mobile: [\w{]+[}"]')
     sources = [*ROOT.glob("appium_mcp/**/*.py"), *ROOT.glob("devices/**/*.py")]
     spelling = {

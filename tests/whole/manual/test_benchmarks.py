@@ -9,8 +9,6 @@ from benchmarks.__main__ import NAMES
 NEED_A_TOKENIZER = ("snapshots", "web_screens")
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in (*NAMES, "flows") if name not in NEED_A_TOKENIZER]
-)
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in NEED_A_TOKENIZER])
 def test_a_benchmark_finds_all_that_it_imports(name):
     assert import_module(f"benchmarks.{name}").main
