@@ -29,7 +29,9 @@ const time = arguments[0] * video.duration;
 if (Math.abs(video.currentTime - time) > 0.01) return void (video.currentTime = time);
 const pen = new OffscreenCanvas(100, 100).getContext("2d");
 pen.drawImage(video, 0, 0, 100, 100);
-return pen.getImageData(50, 60, 1, 1).data[1] > 128 ? "light" : "dark";
+const [, green, , opacity] = pen.getImageData(50, 60, 1, 1).data;
+if (!opacity) return null;  // No frame has been drawn yet.
+return green > 128 ? "light" : "dark";
 """
 
 
@@ -166,7 +168,7 @@ async def test_a_recording_plays_and_a_screenshot_has_a_preview(browser, phone, 
     await browser.click("Dark mode")
     await until(lambda: phone.dark_mode)
     await browser.click("Stop recording")
-    assert [await browser.wait_for(COLOUR_AT, share) for share in (0, 1)] == ["light", "dark"]
+    assert [await browser.wait_for(COLOUR_AT, share) for share in (1, 0)] == ["dark", "light"]
 
     await browser.click("Rotate")
     await until(lambda: phone.orientation == "LANDSCAPE")
