@@ -63,8 +63,7 @@ async def test_blocking_creates_are_refused_before_the_files_run_out(tmp_path, m
         asked = {"action": "create", "platform": "ios", "waitSeconds": 600}
         creates = [asyncio.create_task(bot.attempt(SESSIONS, **asked)) for _ in range(CROWD)]
         await until(lambda: sum(not each.done() for each in creates) <= MAY_WAIT)
-        # On a busy machine, a connection that is slow to send may be closed to make room.
-        errors = [each.result().error for each in creates if each.done() and not each.exception()]
+        errors = [each.result().error for each in creates if each.done()]
         assert {(e["code"], "async=true" in e["message"]) for e in errors} == {
             ("device_busy", True)
         }
