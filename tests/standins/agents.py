@@ -138,7 +138,7 @@ class WebDriverAgent(Agent):
                 return None
             case ["wda", "apps", "activate"] if self.in_front:
                 self.in_front = False
-                return None
+                return self.mobile("activateApp", **body)
             case ["wda", "getPasteboard" | "setPasteboard"] if not self.in_front:
                 return ""
             case ["wda", "apps", action]:
