@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from appium_mcp.rules.admission import Admission, identity_of
 from appium_mcp.rules.history.screens import FailureScreens
-from appium_mcp.rules.record import BY_NAME_ONLY, Recorded
+from appium_mcp.rules.record import BY_NAME_ONLY, Recorded, Step
 from appium_mcp.rules.record.recorder import Traces
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, Denial, ErrorCode
@@ -21,8 +21,6 @@ from appium_mcp_store import StoreUnavailable
 
 _T = TypeVar("_T")
 Work = Callable[[Session], Awaitable[_T]]
-ABOUT_TO_TYPE = "about_to_type"
-"""In a step, text that goes to a field of unknown kind. It is taken out before the step is kept."""
 _PARTLY_DONE = "It may have been done in part: look before you try again."
 _REFUSALS = frozenset(
     (
@@ -92,7 +90,7 @@ class SessionUse:
         self,
         call: Call,
         session: Session,
-        step: dict[str, Any],
+        step: Step,
         work: Awaitable[_T],
         declared: Recorded = BY_NAME_ONLY,
         *,
@@ -101,32 +99,27 @@ class SessionUse:
     ) -> _T:
         """Adds the work to the session's trace, with whatever it has put into `step`.
 
-        `step` takes the fields of a `Step`. Unless `typed` is among them, `declared` makes it.
         The failure of an inner step is left for its batch or flow to judge.
         """
         changes_before = session.wire.changes_sent
         try:
-            if text := step.pop(ABOUT_TO_TYPE, None):
-                await self._traces.hidden_text.remember_if_password(
-                    session, step.get("element"), text
-                )
             result = await work
         except (Exception, asyncio.CancelledError) as error:
             failure = as_call_error(error, call.request_id)
             if session.wire.changes_sent != changes_before:
                 failure = _after_acting(failure)
             elif is_refusal(failure):
-                step["refused"] = True
-            if not (is_inner or by_hand or "refused" in step):
-                step["screen"] = self._screens.take(session, failure)
-            facts = step | {"inner": is_inner, "slip": by_hand}
-            self._traces.record(call, session.record, facts, failure, declared)
+                step.refused = True
+            if not (is_inner or by_hand or step.refused):
+                step.screen = self._screens.take(session, failure)
+            step.inner, step.slip = is_inner, by_hand
+            self._traces.record(call, session.record, step, failure, declared)
             if isinstance(error, asyncio.CancelledError):
                 raise
             raise failure from None
         witness = session.wire.witness
         if witness and witness.used_app and not session.record.app_id:
-            step["used_app"] = witness.used_app
+            step.used_app = witness.used_app
         self._traces.record(call, session.record, step, None, declared)
         return result
 
@@ -148,8 +141,8 @@ class SessionUse:
             with suppress(CallError, StoreUnavailable):
                 owner = self._admission.owner(call)
                 record = await self._lab.ownership.resolve(owner, session_id or None)
-                facts = {"refused": True, "inner": is_inner, "slip": by_hand}
-                self._traces.record(call, record, facts, error)
+                step = Step.begun(refused=True, inner=is_inner, slip=by_hand)
+                self._traces.record(call, record, step, error)
 
 
 def too_late() -> CallError:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from appium_mcp.rules.admission import Permission, identity_of
-from appium_mcp.rules.record import Recorded
+from appium_mcp.rules.record import Recorded, Step
 from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Call
 from appium_mcp_base.identity import Identity
@@ -70,8 +70,8 @@ class Context:
     dispatcher: OtherTools
     session: Session | None = None
     """The session that this call holds."""
-    step: dict[str, Any] = field(default_factory=dict)
-    """What the handler wants the session's trace to say of this call."""
+    step: Step = field(default_factory=Step.begun)
+    """This call in the session's trace. The handler sets its `typed`."""
 
     @property
     def identity(self) -> Identity:
@@ -94,7 +94,7 @@ class Context:
         """Make it the caller's artifact. Returns the id and a download link."""
         artifacts = self.services.artifacts
         artifact = await artifacts.save(self.owner.id, name, data)
-        self.step.setdefault("artifacts", []).append(artifact.id)
+        self.step.artifacts += (artifact.id,)
         return artifact.id, await artifacts.link_to(self.identity, artifact)
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> Result:

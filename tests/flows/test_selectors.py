@@ -2,7 +2,6 @@
 
 import pytest
 
-from appium_mcp.rules.record import Step
 from appium_mcp.tools.export.maestro import selector_of
 from appium_mcp.tools.screen.targeting import traced
 from appium_mcp_devices.interaction.targets import Found
@@ -107,6 +106,6 @@ def test_an_exported_selector_finds_the_control_that_was_tapped():
     controls = [each for each in screen.elements if each.is_control]
     assert len(controls) == 6
     for control in controls:
-        step = Step(at=0, tool="tap", **traced(Found(screen=screen, element=control)))
-        selector = FlowSelector.model_validate(selector_of(step.target, Platform.ANDROID))
+        target = traced(Found(screen=screen, element=control))
+        selector = FlowSelector.model_validate(selector_of(target, Platform.ANDROID))
         assert match_flow_selector(screen, selector).element is control

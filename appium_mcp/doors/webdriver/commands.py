@@ -32,6 +32,7 @@ from appium_mcp.doors.webdriver.visit import (
 from appium_mcp.rules.admission import Permission
 from appium_mcp.rules.approvals.request import HeldCall
 from appium_mcp.rules.approvals.service import ANY_ID
+from appium_mcp.rules.record import Step
 from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -185,14 +186,19 @@ class Commands:
     async def _in_turn(self, sent: _Sent, session: Session) -> web.StreamResponse:
         use, call = self._services.session_use, sent.call
         extension = sent.parameters() if sent.matched.is_extension else {}
-        facts = trace_steps.facts_of(sent.matched, sent.path, sent.body, extension)
-        work = self._send(sent, session, facts)
-        return await use.recorded(call, session, facts, work, trace_steps.RECORDED)
+        is_read = call.access is Access.READ
+        step = trace_steps.step_of(sent.matched, sent.path, sent.body, extension, is_read=is_read)
+        text = trace_steps.text_to_type(sent.matched, sent.body, extension)
+        work = self._send(sent, session, step, text)
+        return await use.recorded(call, session, step, work, trace_steps.RECORDED)
 
     async def _send(
-        self, sent: _Sent, session: Session, facts: dict[str, Any]
+        self, sent: _Sent, session: Session, step: Step, text: str
     ) -> web.StreamResponse:
         services = self._services
+        if text:
+            element = step.target.element
+            await services.traces.hidden_text.remember_if_password(session, element, text)
         session.require_phone()  # A desktop browser is on a host.
         allowance = services.lab.devices.webdriver_allowance(services.admission.owner(sent.call))
         decision = sent.matched.decide(allowance.commands)
@@ -208,7 +214,7 @@ class Commands:
             if sent.call.access is Access.READ and error.name in _NOT_YET:
                 return error_response(error)
             raise
-        trace_steps.note_what_was_found(facts, response)
+        trace_steps.note_what_was_found(step, response)
         return response
 
     async def _checked_body(self, sent: _Sent, session: Session, decision: Decision) -> bytes:

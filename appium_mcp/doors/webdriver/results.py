@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from appium_mcp.doors.webdriver.policy.commands import RESULT
+from appium_mcp.rules.record import Step
 from appium_mcp.rules.runs import rows
 from appium_mcp.rules.runs.reporting import Report, attempt_in
 from appium_mcp.rules.runs.rows import Origin, Run
@@ -41,18 +42,19 @@ async def mark_result(
     services: Services, call: Call, record: SessionRecord, parameters: dict[str, Any]
 ) -> None:
     """Once it is answered, it survives a kill."""
-    status, step = parameters.get("status"), dict[str, Any](command=RESULT)
+    status = parameters.get("status")
     if not isinstance(status, str) or status not in _VERDICTS:
         raise CallError(
             ErrorCode.INVALID_ARGUMENTS,
             "'status' must be passed, failed, skipped or not run, or running as a test begins.",
         )
     call.notes["result"] = status
+    step = Step.begun(command=RESULT, result=status)
 
     async def mark(session: Session) -> tuple[str, str]:
         name = await session.wire.masked(str(parameters.get("name") or ""))
         reason = await session.wire.masked(str(parameters.get("reason") or ""))
-        step.update(result=status, test=name[:_LONGEST_TEXT] or None)
+        step.test = name[:_LONGEST_TEXT] or None
 
         async def outcome() -> None:
             if status == "failed":
@@ -79,9 +81,7 @@ async def mark_result(
             seconds = round(max(0, now - joined["since"]), 2)
         facts = {"id": secrets.token_hex(4), "ending": status, "seconds": seconds}
         attempt = attempt_in(record, reason=reason, **facts)
-        attempt = await services.run_evidence.with_screen(
-            run, test, attempt, record, step.get("screen")
-        )
+        attempt = await services.run_evidence.with_screen(run, test, attempt, record, step.screen)
     report = Report(test, joined["lane"], _VERDICTS[status], reason, attempt)
     await services.run_reporting.report(run, [report], session_id=record.id)
     await notes.put(_NOTE, joined | {"since": now})

@@ -4,7 +4,7 @@ import base64
 import re
 import zlib
 from itertools import product
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -21,7 +21,9 @@ _MOST_WORDS_OF_A_NAME = 4
 
 MAX_FILED_CHARACTERS = 64 * 1024
 _LONGEST_TEXT = 300
-_FOR_EXPORTS = {"steps": {"__all__": {"typed", "actions", "fingers", "scrolls", "parts"}}}
+_BULKY = dict.fromkeys(("sources", "settings", "boxes", "arguments", "attribute", "url"), True)
+_TO_FIND_IT = {"target": {"locator", "label", "identifier", "scrolls"}}
+_FOR_EXPORTS: dict[str, Any] = {"steps": {"__all__": {"typed": _BULKY | _TO_FIND_IT}}}
 
 
 class Entry(BaseModel, frozen=True):
@@ -99,6 +101,7 @@ def unpacked(stored: str) -> Trace:
 
 def _shortened(step: Step) -> Step:
     """So that one long text does not push out every step."""
-    if step.text and len(step.text) > _LONGEST_TEXT:
-        return step.model_copy(update={"text": step.text[:_LONGEST_TEXT] + "…"})
+    if step.typed and len(text := getattr(step.typed, "text", None) or "") > _LONGEST_TEXT:
+        shorter = step.typed.model_copy(update={"text": text[:_LONGEST_TEXT] + "…"})
+        return step.model_copy(update={"typed": shorter})
     return step

@@ -12,7 +12,7 @@ from dataclasses import replace
 import orjson
 
 from appium_mcp.rules.record.trace import Step
-from appium_mcp.rules.record.typed_steps import Expect, OpenLink, Unrepeatable
+from appium_mcp.rules.record.typed_steps import Expect, OpenLink, Target, TypedStep, Unrepeatable
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.masking import (
     BULLET,
@@ -47,28 +47,9 @@ _PIECE_OF_A_CODE = re.compile(
 )
 # A step's own vocabulary, which stays even if somebody types "text" or "visible".
 _NOT_FROM_THE_SCREEN = frozenset(
-    [
-        "tool",
-        "action",
-        "command",
-        "kind",
-        "how",
-        "state",
-        "strategy",
-        "direction",
-        "control",
-        "role",
-        "code",
-        "withheld",
-        "result",
-        "element",
-        "screen",
-        "artifacts",
-        "app",
-        "app_id",
-        "used_app",
-        "secret_name",
-    ]
+    {"tool", "action", "command", "result", "code", "strategy", "screen", "artifacts", "used_app"}
+    | {"kind", "how", "state", "direction", "control", "mode", "withheld"}
+    | {"role", "element", "app_id", "secret_name"}
 )
 
 
@@ -162,28 +143,30 @@ class SessionMask:
 
     def step(self, step: Step) -> Step:
         """A caller's own tap on a "5" is no guest's code, and a test needs it."""
-        may_show_a_box = step.read or step.error or step.role == Role.FIELD
+        may_show_a_box = step.read or step.error or step.target.role == Role.FIELD
         whole = step.model_dump()
         mask = self.text if may_show_a_box else self._mask.text
         if (masked := mask_strings(whole, mask, _NOT_FROM_THE_SCREEN)) == whole:
             return step
         hidden = Step.model_validate(masked)
-        if masked.get("typed") != whole.get("typed"):
-            _repair_export(step, hidden)
+        if step.typed and hidden.typed and not step.error:
+            hidden.typed = _repeatable(step.typed, hidden.typed)
         return hidden
 
 
-def _repair_export(step: Step, hidden: Step) -> None:
+def _repeatable(plain: TypedStep, masked: TypedStep) -> TypedStep:
     """A test that looked for the bullets could only fail."""
-    assert step.typed
-    assert hidden.typed
-    locator = step.typed.target.locator
-    if isinstance(hidden.typed, Expect) and locator and locator == hidden.typed.target.locator:
-        hidden.typed.text = hidden.typed.attribute = hidden.typed.target.label = None
-    elif isinstance(hidden.typed, OpenLink):
-        hidden.typed.url = None
+    target, only_shown = masked.target, {"target": {"name"}}
+    if masked.model_dump(exclude=only_shown) == plain.model_dump(exclude=only_shown):
+        return masked
+    if isinstance(masked, Expect) and target.locator and target.locator == plain.target.locator:
+        masked.text = masked.attribute = target.label = None
+    elif isinstance(masked, OpenLink):
+        masked.url = None
     else:
-        hidden.typed = Unrepeatable()
+        typing = masked.model_dump(include={"text", "withheld"})
+        return Unrepeatable.of(typing, target=Target(name=target.name))
+    return masked
 
 
 def _of_passwords(record: SessionRecord, texts: Iterable[str]) -> list[Digest]:

@@ -10,10 +10,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from operator import attrgetter
 
 import structlog
-from pydantic import ValidationError
 
 from appium_mcp.artifacts import Artifact, Artifacts
 from appium_mcp.artifacts.ledger import SAVED_TRACE_NAME, SAVED_TRACES, by_name
@@ -39,47 +38,15 @@ _LONGEST_VALUE = 300
 MAX_SAVED_TRACES = 200
 """For each owner, so that a busy CI bot's traces never crowd out its uploads."""
 MAX_TRACE_FILE_BYTES = 8 * 2**20
+_WHAT = attrgetter(*(name for name in Step.model_fields if name not in ("at", "count")))
 
 log = structlog.get_logger(__name__)
 
 
 @dataclass(slots=True)
-class _Call:
-    """All that the call path does is make one of these, or count it again."""
-
-    what: tuple[str, str | None, dict[str, Any], dict[str, Any], Failure | None]
-    declared: Recorded
-    read: bool
-    at: float
-    count: int = 1
-
-    def step(self) -> Step:
-        tool, action, arguments, facts, error = self.what
-        known = {
-            "at": self.at,
-            "tool": tool,
-            "action": action,
-            "arguments": {
-                name: value[:_LONGEST_VALUE] if isinstance(value, str) else value
-                for name, value in arguments.items()
-                if isinstance(value, str | int | float)
-            },
-            "read": self.read,
-            "count": self.count,
-            "error": error,
-        }
-        try:
-            step = Step.model_validate(facts | known)
-        except ValidationError:  # A plugin's tool may put anything in its step.
-            step = Step.model_validate(known)
-        step.typed = None if error else step.typed or self.declared.typed_step(step)
-        return step
-
-
-@dataclass(slots=True)
 class _Buffer:
     record: SessionRecord
-    calls: deque[_Call] = field(default_factory=lambda: deque(maxlen=MAX_STEPS))
+    calls: deque[Step] = field(default_factory=lambda: deque(maxlen=MAX_STEPS))
     overflowed: int = 0
     unmasked: list[Step] = field(default_factory=list)
     under_way: Batch | None = None
@@ -109,25 +76,24 @@ class Traces:
         self,
         call: Call,
         record: SessionRecord,
-        facts: dict[str, Any],
+        step: Step,
         error: CallError | None,
         declared: Recorded = BY_NAME_ONLY,
     ) -> None:
         lease, sent, call.in_trace = record.lease_id, call.arguments, True
         buffer = self._buffers.get(lease) or self._buffers.setdefault(lease, _Buffer(record))
-        arguments = {name: sent[name] for name in declared.arguments if name in sent}
-        what = (call.tool, call.action, arguments, facts, _failure(error) if error else None)
-        read, calls = call.access is Access.READ, buffer.calls
-        if (
-            (read or "refused" in facts)
-            and "result" not in facts
-            and calls
-            and calls[-1].what == what
-        ):
+        step.at, step.tool, step.action = self._clock(), call.tool, call.action
+        step.read, step.error = call.access is Access.READ, _failure(error) if error else None
+        for name in declared.arguments:
+            if isinstance(value := sent.get(name), str | int | float):
+                step.arguments[name] = value[:_LONGEST_VALUE] if isinstance(value, str) else value
+        step.typed, calls = declared.typed_step(step), buffer.calls
+        may_be_counted = (step.read or step.refused) and not step.result
+        if may_be_counted and calls and _WHAT(calls[-1]) == _WHAT(step):
             calls[-1].count += 1
             return
         buffer.overflowed += len(calls) == MAX_STEPS and not calls[0].read
-        calls.append(_Call(what, declared, read, self._clock()))
+        calls.append(step)
 
     async def flush(self) -> None:
         for buffer in list(self._buffers.values()):
@@ -179,7 +145,7 @@ class Traces:
                 buffer.under_way = None
             if buffer.calls or buffer.unmasked:
                 # Only as many as a trace keeps, should the store stay away.
-                steps = [*buffer.unmasked, *(each.step() for each in buffer.calls)]
+                steps = [*buffer.unmasked, *buffer.calls]
                 buffer.overflowed += sum(not each.read for each in steps[:-MAX_STEPS])
                 buffer.unmasked = steps[-MAX_STEPS:]
                 buffer.calls.clear()

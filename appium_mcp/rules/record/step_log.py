@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
+from appium_mcp.rules.record.old_steps import with_typed_step
 from appium_mcp.rules.record.trace import Step, StepCounts, Trace, exceeds_limits
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store
@@ -148,7 +149,7 @@ class StepLog:
         trace = Trace.model_validate_json(head) if head else _empty(self._record)
         looks, actions = (
             [
-                Step.model_validate_json(line)
+                Step.model_validate(with_typed_step(orjson.loads(line)))
                 for key, chunk in stored.items()
                 if key.startswith(self._folder + name)
                 for line in chunk.split("\n")

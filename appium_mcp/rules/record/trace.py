@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import BeforeValidator, Field
 
+from appium_mcp.rules.record.old_steps import with_typed_step
 from appium_mcp.rules.record.typed_steps import (
     Find,
     MobileCommand,
-    StrokeNumbers,
     Target,
     TypedStep,
     Unrepeatable,
@@ -36,6 +36,8 @@ class Failure(Wire):
 
 
 class Step(Wire):
+    """One call on a session. Its handler says what it did in `typed`, and the rules the rest."""
+
     at: float
     """When it ended, in seconds since the epoch."""
     tool: str
@@ -56,7 +58,11 @@ class Step(Wire):
     screen: str | None = None
     """The id of the picture and snapshot that the history took at its failure."""
     typed: TypedStep | None = None
-    """What an exporter reads. A failure has none, and neither has a mere look."""
+    """What it did or, if it failed, tried to do."""
+    used_app: str | None = None
+    """The app that it acted on, in a session that was started with none."""
+    artifacts: tuple[str, ...] = ()
+    """The ids of those that it made."""
 
     command: str | None = None
     """What a WebDriver client sent, such as `POST element/*/click`."""
@@ -65,45 +71,17 @@ class Step(Wire):
     test: str | None = None
     """The name of that test."""
 
-    # The rest is what handlers put in `Context.step`.
-    element: str | None = None
-    name: str | None = None
-    locator: tuple[str, str] | None = None
-    focused: bool = False
-    # Only the typed step's target keeps these.
-    label: str | None = Field(default=None, exclude=True)
-    identifier: str | None = Field(default=None, exclude=True)
-    role: str | None = Field(default=None, exclude=True)
-    has_rows_label: bool = Field(default=False, exclude=True)
-    index: int | None = Field(default=None, exclude=True)
-    app: str | None = None
-    used_app: str | None = None
-    """The app that it acted on, in a session that was started with none."""
-    artifacts: list[str] = Field(default_factory=list)
-    """The ids of those that it made."""
-    text: str | None = None
-    secret: bool = False
-    secret_name: str | None = None
-    guest: bool = False
-    """The secret is what a person typed into a plain field of the live view."""
-    replaces: bool = False
-    """`text` is the whole of the field's new text."""
-    keys: str = ""
-    tapped: bool = False
-    control: str = "text"
-    parts: list[tuple[str, str]] = Field(default_factory=list)
-    attribute: tuple[str, str | None] | None = None
-    reads: str | None = None
-    scrolls: list[StrokeNumbers] = Field(default_factory=list)
-    strokes: list[StrokeNumbers] = Field(default_factory=list)
-    fingers: list[StrokeNumbers] = Field(default_factory=list)
-    actions: list[dict[str, Any]] = Field(default_factory=list)
+    @classmethod
+    def begun(cls, **known: Any) -> Self:
+        """`Traces.record` gives it its call and its time."""
+        return cls(at=0, tool="", **known)
 
     @property
     def only_looks(self) -> bool:
         """No test depends on it."""
-        needed = self.typed or self.result or self.locator or self.focused or self.artifacts
-        return self.read and self.error is None and not needed
+        did = self.typed
+        is_needed = did.target.can_be_found if isinstance(did, Find) else did is not None
+        return self.read and not (is_needed or self.error or self.result or self.artifacts)
 
     @property
     def title(self) -> str:
@@ -111,7 +89,7 @@ class Step(Wire):
 
     @property
     def target(self) -> Target:
-        return Target.model_validate(self, from_attributes=True)
+        return self.typed.target if self.typed else Target()
 
 
 class Trace(Wire):
@@ -123,7 +101,7 @@ class Trace(Wire):
     capabilities: dict[str, str | bool | int | float] = Field(default_factory=dict)
     """Those of the session's that a test needs, flattened."""
     started_at: float
-    steps: list[Step]
+    steps: list[Annotated[Step, BeforeValidator(with_typed_step)]]
     dropped: int = 0
     """Steps that a test would need, lost from the start to stay within the limits."""
     ended: str | None = None
@@ -133,7 +111,7 @@ class Trace(Wire):
         """What succeeded. A target that was named by its id has what an earlier step knew of it."""
         found: dict[str, Target] = {}
         for step in self.steps:
-            target = step.typed.target if step.typed else step.target
+            target = step.target
             if target.element and target.can_be_found:
                 found[target.element] = target
             if step.typed is None or step.error:
@@ -169,14 +147,14 @@ class Trace(Wire):
 
 
 def _same_call(one: Step, other: Step) -> bool:
-    what = attrgetter("tool", "action", "arguments", "command", "name", "result")
+    what = attrgetter("tool", "action", "arguments", "command", "target.name", "result")
     return what(one) == what(other) and one.only_looks
 
 
 @dataclass(frozen=True, slots=True)
 class Recorded:
     typed: Callable[[Step], TypedStep | None] | None = None
-    """Makes the typed step of a call that succeeded. It runs at the flush, not in the call."""
+    """Makes the typed step from the kept arguments, where the handler has given none."""
     arguments: Sequence[str] = ()
     """Those that the trace may keep. Any other might be a secret: typed text, a link, a file."""
     is_implied: Callable[[Step], bool] = lambda _: False
@@ -184,12 +162,8 @@ class Recorded:
 
     @classmethod
     def as_step(cls, kind: type[TypedStep], *arguments: str, **fields: object) -> Self:
-        """Its fields are these, the kept arguments of the same names, and what was touched."""
-
-        def typed(step: Step) -> TypedStep:
-            return kind.of(step.arguments, target=step.target, strokes=step.strokes, **fields)
-
-        return cls(typed, arguments)
+        """Its fields are these, and the kept arguments of the same names."""
+        return cls(lambda step: kind.of(step.arguments, **fields), arguments)
 
     @classmethod
     def as_mobile_command(cls, method: str, *arguments: str, **defaults: object) -> Self:
@@ -200,15 +174,14 @@ class Recorded:
         )
 
     def typed_step(self, step: Step) -> TypedStep | None:
-        """None for a call that failed or only looked."""
-        if step.error or self.is_implied(step):
+        if self.is_implied(step):
             return None
-        with suppress(ValidationError):  # An uploaded trace may hold anything.
+        if step.typed or step.error:
+            return step.typed
+        with suppress(Exception):  # The action has happened, and a plugin's may raise anything.
             if self.typed and (typed := self.typed(step)):
                 return typed
-        if not step.read:
-            return Unrepeatable(target=step.target)
-        return Find(target=step.target) if step.locator or step.focused else None
+        return None if step.read else Unrepeatable()
 
 
 BY_NAME_ONLY = Recorded()

@@ -10,6 +10,8 @@ from appium_mcp_devices.screen.geometry import Direction
 
 # Start x and y, end x and y, then how long the finger holds, moves and rests, in ms.
 StrokeNumbers = tuple[int, int, int, int, int, int, int]
+Withheld = Literal["password", "typed"]
+"""Why a step has no text: it was a password, or a person or a suite typed it."""
 
 
 class Wire(BaseModel):
@@ -18,12 +20,17 @@ class Wire(BaseModel):
     def to_json(self) -> str:
         return self.model_dump_json(by_alias=True, exclude_defaults=True)
 
+    def as_data(self, include: Any = None) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=include)
+
 
 class Target(Wire):
     """An element, with as much as finding it told. Refs mean nothing outside the session."""
 
     element: str | None = None
     """The driver's id, by which a later step may name what an earlier one found."""
+    name: str | None = None
+    """What a timeline calls it."""
     locator: tuple[str, str] | None = None
     """A strategy and a selector that matched this element alone."""
     focused: bool = False
@@ -108,7 +115,7 @@ class Actions(_Typed):
     """W3C input sources that hold no keys and name no element."""
 
     kind: Literal["actions"] = "actions"
-    sources: list[dict[str, Any]]
+    sources: list[dict[str, Any]] = Field(default_factory=list)
 
 
 class SetValue(_Typed):
@@ -116,8 +123,7 @@ class SetValue(_Typed):
     control: str = "text"
     """text, code, wheel, toggle, or another control that takes its value as text."""
     text: str | None = None
-    withheld: Literal["password", "typed"] | None = None
-    """Why there is no text: it was a password, or a person typed it in the live view."""
+    withheld: Withheld | None = None
     secret_name: str | None = None
     """The password was this named secret."""
     clears: bool = False
@@ -198,7 +204,7 @@ class SetClipboard(_Typed):
 
 class DriverSettings(_Typed):
     kind: Literal["settings"] = "settings"
-    settings: dict[str, Any]
+    settings: dict[str, Any] = Field(default_factory=dict)
 
 
 class Alert(_Typed):
@@ -237,6 +243,9 @@ class Unrepeatable(_Typed):
     """It changed the device, and the trace does not keep enough to do it again."""
 
     kind: Literal["unrepeatable"] = "unrepeatable"
+    text: str | None = None
+    """What it typed, with bullets in it."""
+    withheld: Withheld | None = None
 
 
 TypedStep = Annotated[

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated
 from urllib.parse import unquote
 
 import orjson
@@ -76,9 +77,8 @@ class AppArguments(NamesAnApp):
 
 
 async def activate(context: Context, session: Session, args: AppArguments) -> Result:
-    app_id = context.step["app"] = await args.required_app_id(session)
-    if args.arguments:
-        context.step["typed"] = _launch_step(app_id, args.arguments)
+    app_id = await args.required_app_id(session)
+    context.step.typed = _launch_step(app_id, args.arguments or {})
     outcome = await apps.activate(session, app_id, args.arguments)
     return checked(f"App {app_id} activated correctly.", outcome)
 
@@ -94,7 +94,8 @@ def _launch_step(app_id: str, arguments: Mapping[str, bool | float | str]) -> ty
 
 
 async def terminate(context: Context, session: Session, args: AppArguments) -> Result:
-    app_id = context.step["app"] = await args.required_app_id(session)
+    app_id = await args.required_app_id(session)
+    context.step.typed = typed.App(action="terminate", app_id=app_id)
     if outcome := await apps.terminate(session, app_id):
         return checked_below(f"App {app_id} terminated correctly.", outcome)
     return Result(f"App {app_id} was not running.")
@@ -106,13 +107,14 @@ async def install(context: Context, session: Session, args: AppArguments) -> Res
     app_id = await args.app_id(session)
     context.progress("Installing the app")
     installed = await installs.install(session, build, app_id)
-    context.step["typed"] = typed.Install(app_id=installed.app_id, source=build.source)
+    context.step.typed = typed.Install(app_id=installed.app_id, source=build.source)
     subject = f"App {installed.app_id}" if installed.app_id else "App"
     return checked(f"{subject} installed successfully.", installed.outcome)
 
 
 async def uninstall(context: Context, session: Session, args: AppArguments) -> Result:
-    app_id = context.step["app"] = await args.required_app_id(session, exact=True)
+    app_id = await args.required_app_id(session, exact=True)
+    context.step.typed = typed.App(action="remove", app_id=app_id)
     if outcome := await installs.uninstall(session, app_id, keep_data=args.keep_data):
         return checked_below(f"App {app_id} uninstalled successfully.", outcome)
     return Result(f"App {app_id} was not installed.")
@@ -149,7 +151,8 @@ async def clear(context: Context, session: Session, args: AppArguments) -> Resul
         if session.platform is Platform.GENERAL:
             require_web_url(args.url, context.services.settings.web_urls)
         return Result(f"Cleared the cookies and storage of {await _clear_site(session, args.url)}.")
-    app_id = context.step["app"] = await args.required_app_id(session, exact=True)
+    app_id = await args.required_app_id(session, exact=True)
+    context.step.typed = typed.App(action="clear", app_id=app_id)
     if not await session.phone.clear(app_id):
         return Result(f"App {app_id} had no data to clear.")
     return unchecked(f"App {app_id} data cleared successfully.")
@@ -172,11 +175,11 @@ async def _clear_site(session: Session, url: str) -> str:
 async def deep_link(context: Context, session: Session, args: AppArguments) -> Result:
     if session.platform is Platform.GENERAL:
         url = require_web_url(args.url, context.services.settings.web_urls)
-        context.step["typed"] = _link_step(url)
+        context.step.typed = _link_step(url)
         await session.driver.open_page(url)
         return Result(f"The browser is now at {quoted(await session.driver.page_url())}.")
     app_id = await args.app_id(session)
-    context.step["typed"] = _link_step(args.url, app_id)
+    context.step.typed = _link_step(args.url, app_id)
     sent = await apps.open_link(session, args.url, app_id, args.wait_for_launch)
     return unchecked(f'Successfully opened deep link "{sent}".')
 
@@ -197,53 +200,22 @@ def may_be_a_credential(text: str, name: str = "") -> bool:
     return is_random or bool(_URL_WITH_LOGIN.match(plain) or _SIGN_IN_PATH.search(plain))
 
 
-def _as_app_step(action: Literal["activate", "terminate", "clear", "remove"]) -> Recorded:
-    return Recorded(
-        lambda step: typed.App.of({}, action=action, app_id=step.app or step.arguments.get("id")),
-        _APP,
-    )
-
-
 _APP = ("id", "name")
 NAMES_THE_APP = Recorded(arguments=_APP)
+_on_an_app = partial(on_session, access=Access.USE, takes=_APP, recorded=NAMES_THE_APP)
 
 APP_LIFECYCLE = Tool(
     "appium_app_lifecycle",
     "Start, stop, install, remove or inspect an app, clear its data, or open a deep link.",
     AppArguments,
     {
-        "activate": on_session(
-            activate,
-            Access.USE,
-            takes=(*_APP, "arguments"),
-            observable=True,
-            recorded=_as_app_step("activate"),
-        ),
-        "terminate": on_session(
-            terminate,
-            Access.USE,
-            takes=_APP,
-            observable=True,
-            recorded=_as_app_step("terminate"),
-        ),
-        "install": on_session(
-            install,
-            Access.USE,
-            needs=("path",),
-            takes=("id",),
-            as_task=True,
-            recorded=NAMES_THE_APP,
-        ),
-        "uninstall": on_session(
-            uninstall,
-            Access.USE,
-            takes=(*_APP, "keepData"),
-            recorded=_as_app_step("remove"),
-            destructive=True,
-        ),
+        "activate": _on_an_app(activate, takes=(*_APP, "arguments"), observable=True),
+        "terminate": _on_an_app(terminate, observable=True),
+        "install": _on_an_app(install, needs=("path",), takes=("id",), as_task=True),
+        "uninstall": _on_an_app(uninstall, takes=(*_APP, "keepData"), destructive=True),
         "list": on_session(list_installed, Access.READ, takes=("applicationType",)),
-        "is_installed": on_session(is_installed, Access.READ, takes=_APP, recorded=NAMES_THE_APP),
-        "query_state": on_session(query_state, Access.READ, takes=_APP, recorded=NAMES_THE_APP),
+        "is_installed": _on_an_app(is_installed, access=Access.READ),
+        "query_state": _on_an_app(query_state, access=Access.READ),
         "background": on_session(
             background,
             Access.USE,
@@ -251,20 +223,9 @@ APP_LIFECYCLE = Tool(
             observable=True,
             recorded=Recorded.as_mobile_command("backgroundApp", seconds=BACKGROUND_SECONDS),
         ),
-        "clear": on_session(
-            clear,
-            Access.USE,
-            takes=(*_APP, "url"),
-            recorded=_as_app_step("clear"),
-            destructive=True,
-        ),
-        "deep_link": on_session(
-            deep_link,
-            Access.USE,
-            needs=("url",),
-            takes=(*_APP, "waitForLaunch"),
-            observable=True,
-            recorded=NAMES_THE_APP,
+        "clear": _on_an_app(clear, takes=(*_APP, "url"), destructive=True),
+        "deep_link": _on_an_app(
+            deep_link, needs=("url",), takes=(*_APP, "waitForLaunch"), observable=True
         ),
     },
     toolsets=("core", "apps"),

@@ -10,7 +10,16 @@ from selenium.common.exceptions import NoAlertPresentException
 
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
-from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
+from appium_mcp.toolkit import (
+    Access,
+    Arguments,
+    Context,
+    Operation,
+    Recorded,
+    Result,
+    Tool,
+    on_session,
+)
 from appium_mcp.tools.device.replies import checked, checked_below
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Facts
@@ -136,7 +145,10 @@ async def answer(context: Context, session: Session, args: AlertArguments, accep
         with suppress(CallError):
             if usual := alert_button(parse_source(await session.driver.source()), accept=accept):
                 label = usual.text or usual.description
-                context.step.update(label=label or None, identifier=usual.identifier or None)
+                button = typed.Target(label=label or None, identifier=usual.identifier or None)
+                context.step.typed = typed.Alert(
+                    target=button, action="accept" if accept else "dismiss"
+                )
     try:
         if args.button_label is None:
             await session.driver.answer_alert(accept=accept)
@@ -151,8 +163,8 @@ async def answer(context: Context, session: Session, args: AlertArguments, accep
         lambda text: Verdict.of(text != before) if before else Verdict.UNCHECKED,
         lambda _: "The alert is still open. Take a snapshot, and tap one of its buttons.",
     )
-    button = f" with {orjson.dumps(args.button_label).decode()}" if args.button_label else ""
-    told = f"Successfully {'accepted' if accept else 'dismissed'} alert{button}."
+    pressed = f" with {orjson.dumps(args.button_label).decode()}" if args.button_label else ""
+    told = f"Successfully {'accepted' if accept else 'dismissed'} alert{pressed}."
     return checked_below(told, outcome)
 
 
@@ -171,24 +183,23 @@ def _no_alert() -> CallError:
     )
 
 
-def _as_answer(action: Literal["accept", "dismiss"]) -> Recorded:
-    return Recorded(
-        lambda step: typed.Alert.of(
-            {}, target=step.target, action=action, button=step.arguments.get("buttonLabel")
-        ),
-        ("buttonLabel",),
+def _answering(action: Literal["accept", "dismiss"]) -> Operation:
+    def step(step: Step) -> typed.Alert:
+        return typed.Alert.of({}, action=action, button=step.arguments.get("buttonLabel"))
+
+    handler, label = partial(answer, accept=action == "accept"), ("buttonLabel",)
+    return on_session(
+        handler, Access.USE, takes=label, observable=True, recorded=Recorded(step, label)
     )
 
-
-_answering = partial(on_session, access=Access.USE, takes=("buttonLabel",), observable=True)
 
 ALERT = Tool(
     "appium_alert",
     "Answer or read the system alert that is open.",
     AlertArguments,
     {
-        "accept": _answering(partial(answer, accept=True), recorded=_as_answer("accept")),
-        "dismiss": _answering(partial(answer, accept=False), recorded=_as_answer("dismiss")),
+        "accept": _answering("accept"),
+        "dismiss": _answering("dismiss"),
         "get_text": on_session(get_alert_text, Access.READ),
     },
     toolsets=("core", "screen"),

@@ -76,7 +76,7 @@ async def get_clipboard(context: Context, session: Session, args: ClipboardArgum
 async def set_clipboard(context: Context, session: Session, args: ClipboardArguments) -> Result:
     # Not echoed: pasting is how some scripts enter a password.
     text = args.content or ""
-    context.step["typed"] = typed.SetClipboard(agent_app_id=session.record.agent_app_id)
+    context.step.typed = typed.SetClipboard(agent_app_id=session.record.agent_app_id)
     outcome = await clipboard.write(session, text)
     return checked(f"Successfully set clipboard content ({len(text)} characters).", outcome)
 

@@ -77,7 +77,7 @@ async def _keep_all(context: Context, lines: list[str]) -> str:
         artifact = await context.services.artifacts.save(context.owner.id, "device.log", data)
     except CallError:
         return "the others could not be kept as an artifact"
-    context.step["artifacts"] = [artifact.id]
+    context.step.artifacts += (artifact.id,)
     return f"all are in {artifact.id}"
 
 

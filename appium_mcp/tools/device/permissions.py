@@ -72,8 +72,7 @@ async def update(context: Context, session: Session, args: PermissionArguments) 
         args.permissions, args.permission_change_action, args.target, args.access
     )
     outcome = await session.phone.change_permissions(app_id, change)
-    if not args.dedicated_only:
-        context.step["typed"] = _typed(app_id, args, session.platform)
+    context.step.typed = _typed(app_id, args, session.platform)
     return checked(f"Permissions of {app_id} updated successfully.", outcome)
 
 

@@ -192,7 +192,7 @@ async def get_settings(context: Context, session: Session, args: SettingsArgumen
 async def update_settings(context: Context, session: Session, args: SettingsArguments) -> Result:
     settings = args.settings or {}
     check_settings(settings)
-    context.step["typed"] = typed.DriverSettings(settings=settings)
+    context.step.typed = typed.DriverSettings(settings=settings)
     await session.driver.update_settings(settings)
     return Result(f"Successfully updated driver settings: {', '.join(settings) or 'none'}.")
 

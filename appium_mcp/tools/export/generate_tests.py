@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 from pydantic.alias_generators import to_camel, to_snake
 
-from appium_mcp.rules.record.trace import Step, Trace
+from appium_mcp.rules.record.trace import Trace
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
 from appium_mcp.toolkit.tool import invalid
 from appium_mcp.tools.export.maestro import MaestroExport
@@ -50,11 +50,10 @@ async def generate_tests(context: Context, args: GenerateTests) -> Result:
             return _plan(args.steps)
         raise
     if args.format == "trace":
-        return Result.of(trace.model_dump(mode="json", by_alias=True, exclude_defaults=True))
+        return Result.of(trace.as_data())
     for step in trace.steps:
         # The first release recorded no typed steps, and the second could repeat fewer.
-        if step.typed is None or _is_now_implied(context, step):
-            step.typed = context.dispatcher.recorded_as(step.tool, step.action).typed_step(step)
+        step.typed = context.dispatcher.recorded_as(step.tool, step.action).typed_step(step)
     if args.format == "maestro":
         if (flow := MaestroExport(trace)).commands:
             _require_whole(flow.gaps, args)
@@ -65,10 +64,6 @@ async def generate_tests(context: Context, args: GenerateTests) -> Result:
     if args.steps:
         return _plan(args.steps)
     raise CallError(ErrorCode.INVALID_ARGUMENTS, f"The session has no steps to export yet. {_HOW}")
-
-
-def _is_now_implied(context: Context, step: Step) -> bool:
-    return context.dispatcher.recorded_as(step.tool, step.action).is_implied(step)
 
 
 def _require_whole(gaps: list[str], args: GenerateTests) -> None:

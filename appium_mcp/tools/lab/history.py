@@ -46,10 +46,10 @@ MAX_LINKS = 100
 _FOR_ANY_READER = dict.fromkeys((DELETED, DETACHED), "its holder gave it back")
 _FOR_ANY_READER[HANDED_OVER] = "its holder handed it over"
 _FOR_ADMINS = {"at", "tool", "action", "read", "count", "result", "refused", "inner"}
-_FOR_OWNERS = _FOR_ADMINS | {
-    *("command", "arguments", "error", "element", "name", "app", "text", "secret", "secret_name"),
-    *("keys", "strokes", "artifacts", "screen", "test"),
-}
+_FOR_OWNERS = _FOR_ADMINS | {"command", "arguments", "error", "artifacts", "screen", "test"}
+_IN_BRIEF: dict[str, Any] = dict.fromkeys(
+    ("app_id", "text", "withheld", "secret_name", "then_keys", "strokes", "fingers"), True
+) | {"target": {"element", "name"}}
 
 
 class HistoryArguments(Arguments):
@@ -270,13 +270,13 @@ async def failure_screen(context: Context, entry: Entry, screen_id: str) -> Resu
 
 def _for_owner(step: Step, screens: list[str]) -> dict[str, Any]:
     fields = _FOR_OWNERS if step.screen in screens else _FOR_OWNERS - {"screen"}
-    return step.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=fields)
+    return step.as_data(include=dict.fromkeys(fields, True) | {"typed": _IN_BRIEF})
 
 
 def _for_admin(step: Step) -> dict[str, Any]:
     """A message may quote the screen, and a refused command's name is the caller's own text."""
     fields = _FOR_ADMINS if step.error else _FOR_ADMINS | {"command"}
-    shown = step.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=fields)
+    shown = step.as_data(include=fields)
     return shown | ({"error": {"code": step.error.code}} if step.error else {})
 
 

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
 from appium_mcp.toolkit.tool import invalid
@@ -15,12 +14,10 @@ from appium_mcp.tools.screen.targeting import (
     ElementName,
     Selector,
     Strategy,
-    as_stroke,
     name_of,
+    numbers,
     point_of,
     query_of,
-    stroke_numbers,
-    traced,
 )
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers import touches
@@ -80,8 +77,8 @@ async def drag_and_drop(context: Context, session: Session, args: DragAndDrop) -
                 "dragged. Drag in several shorter moves.",
             )
     stroke = touches.Stroke(start, end, args.long_press_duration, args.duration, _DROP_REST_MS)
-    context.step.update(traced(Found(scrolls=dropped.scrolls or lifted.scrolls)))
-    context.step["strokes"] = [stroke_numbers(stroke)]
+    shown = typed.Target(scrolls=numbers(*(dropped.scrolls or lifted.scrolls)))
+    context.step.typed = typed.Stroke(target=shown, how="drag", fingers=numbers(stroke))
     await resolver.touch([stroke], lifted if lifted.id else dropped)
     return Result(f"Successfully dragged from {_end(lifted, start)} to {_end(dropped, end)}.")
 
@@ -133,7 +130,7 @@ async def perform_actions(context: Context, session: Session, args: PerformActio
     sources = [_encoded(source, elements) for source in args.actions]
     has_keys = any(source.type == "key" for source in args.actions)
     if not has_keys and not elements:
-        context.step["actions"] = sources
+        context.step.typed = typed.Actions(sources=sources)
     with unquoted(secret=has_keys):
         await session.driver.perform(sources)
     return Result(f"Successfully performed actions for {len(sources)} input source(s).")
@@ -163,22 +160,20 @@ def _encoded(source: Source, elements: dict[str, dict[str, str]]) -> dict[str, A
     return encoded
 
 
-def _performed(step: Step) -> typed.Actions | None:
-    return typed.Actions(sources=step.actions) if step.actions else None
-
-
 DRAG_AND_DROP = Tool(
     "appium_drag_and_drop",
     "Long-press the source, drag it to the target and let go. Each is a ref or id, a selector "
     "or a point. Times are in ms.",
     DragAndDrop,
-    on_session(drag_and_drop, Access.USE, observable=True, recorded=as_stroke("drag")),
+    on_session(
+        drag_and_drop, Access.USE, observable=True, recorded=Recorded(arguments=["strategy"])
+    ),
     toolsets=("screen",),
 )
 PERFORM_ACTIONS = Tool(
     "appium_perform_actions",
     "Send W3C actions, for gestures that appium_gesture lacks. Sources run side by side.",
     PerformActions,
-    on_session(perform_actions, Access.USE, observable=True, recorded=Recorded(_performed)),
+    on_session(perform_actions, Access.USE, observable=True),
     toolsets=("screen",),
 )

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
 from appium_mcp.tools.screen.targeting import (
     QUERY,
@@ -14,7 +15,7 @@ from appium_mcp.tools.screen.targeting import (
     WaitMs,
     about,
     line_of,
-    trace_target,
+    traced,
 )
 from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.interaction import wide_switches
@@ -46,7 +47,7 @@ async def find_element(context: Context, session: Session, args: Find) -> Result
     query = Query(args.strategy, args.selector, args.timeout_ms / 1000)
     found = await find(session, query, Matching(first=True))
     await wide_switches.ask_and_remember(session, found)
-    trace_target(context, found)
+    context.step.typed = typed.Find(target=traced(found))
     which = f"the first of {found.matches} matches" if found.matches > 1 else line_of(found)
     return about(found, f"Successfully found {which}.")
 
@@ -89,7 +90,7 @@ async def _is_content(driver: Driver, found: Found, name: str, value: object) ->
 
 async def get_active_element(context: Context, session: Session, args: Arguments) -> Result:
     found = Found(await session.driver.focused_element())
-    context.step.update(element=found.id, focused=True)
+    context.step.typed = typed.Find(target=typed.Target(element=found.id, focused=True))
     return about(found, "Successfully found the element that has the focus.")
 
 

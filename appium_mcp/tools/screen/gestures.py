@@ -14,13 +14,12 @@ from appium_mcp.tools.screen.targeting import (
     Coordinate,
     Targeted,
     about,
-    as_stroke,
     line_of,
     name_of,
+    numbers,
     point_of,
-    stroke_numbers,
-    trace_tap,
-    trace_target,
+    strokes_of_tap,
+    traced,
 )
 from appium_mcp_devices.drivers import touches
 from appium_mcp_devices.drivers.touches import Stroke
@@ -74,7 +73,7 @@ class Gesture(Targeted):
 async def tap(context: Context, session: Session, args: Gesture) -> Result:
     resolver = TargetResolver(session, Purpose.OPERATE, waits=args.timeout_ms > 0)
     found = await resolver.resolve(args.required_place())
-    trace_tap(context, found)
+    context.step.typed = typed.Tap(target=traced(found), strokes=strokes_of_tap(found))
     await resolver.tap(found)
     scrolled = f" after {len(found.scrolls)} scroll(s)" if found.scrolls else ""
     return about(found, f"Successfully tapped {name_of(found)}{scrolled}.")
@@ -83,8 +82,9 @@ async def tap(context: Context, session: Session, args: Gesture) -> Result:
 async def double_tap(context: Context, session: Session, args: Gesture) -> Result:
     resolver = TargetResolver(session, Purpose.OPERATE, waits=args.timeout_ms > 0)
     found, point = await resolver.resolve_to_point(args.required_place())
-    trace_target(context, found)
-    await _draw(context, resolver, found, touches.press(point), touches.press(point))
+    presses = [touches.press(point)] * 2
+    context.step.typed = typed.Tap(target=traced(found), how="double", strokes=numbers(*presses))
+    await resolver.touch(presses, found)
     return about(found, f"Successfully double tapped at {_pair(point)}.")
 
 
@@ -94,8 +94,9 @@ async def long_press(context: Context, session: Session, args: Gesture) -> Resul
         raise invalid(f"'duration' must be at least {_SHORTEST_LONG_PRESS_MS} for a long press")
     resolver = TargetResolver(session, Purpose.OPERATE, waits=args.timeout_ms > 0)
     found, point = await resolver.resolve_to_point(args.required_place())
-    trace_target(context, found)
-    await _draw(context, resolver, found, touches.press(point, hold_ms))
+    press = touches.press(point, hold_ms)
+    context.step.typed = typed.Tap(target=traced(found), how="long", strokes=numbers(press))
+    await resolver.touch([press], found)
     return about(found, f"Successfully long pressed at {_pair(point)} for {hold_ms}ms.")
 
 
@@ -107,12 +108,13 @@ async def scroll(context: Context, session: Session, args: Gesture) -> Result:
         stroke = touches.scroll_between(*ends, args.duration)
     else:
         assert args.direction
-        found, area = await _area(context, resolver, args)
+        found, area = await _area(resolver, args)
         if area is None:
             screen = await settled_if_possible(session)
             area, *_ = await resolver.scroll_areas(screen, args.direction)
         stroke = touches.scroll(area, args.direction, args.scroll_share, args.duration)
-    await _draw(context, resolver, found, stroke)
+    context.step.typed = _drawn("scroll", found, args, stroke)
+    await resolver.touch([stroke], found)
     return about(found, f"Successfully scrolled {_path(args, stroke)}.")
 
 
@@ -124,11 +126,12 @@ async def swipe(context: Context, session: Session, args: Gesture) -> Result:
         await require_on_screen(session, ends[0])
     else:
         assert args.direction
-        found, area = await _area(context, resolver, args)
+        found, area = await _area(resolver, args)
         ends = touches.across(area or await (await resolver.driver()).window(), args.direction)
     hold_ms, move_ms = _SWIPE_TIMES_MS[speed]
     stroke = Stroke(*ends, hold_ms, move_ms if args.duration is None else args.duration)
-    await _draw(context, resolver, found, stroke)
+    context.step.typed = _drawn("swipe", found, args, stroke)
+    await resolver.touch([stroke], found)
     return about(found, f"Successfully swiped {_path(args, stroke)} (speed={speed}).")
 
 
@@ -139,13 +142,12 @@ async def pinch_zoom(context: Context, session: Session, args: Gesture) -> Resul
     driver = await resolver.driver()
     point = place if isinstance(place, Point) else None
     found = Found() if place is None or point else (await resolver.resolve_to_point(place))[0]
-    trace_target(context, found)
     area = found.area or await driver.window()
     if point and not area.holds(point):
         raise invalid(f"{_pair(point)} is outside the window, which is {area.width}x{area.height}")
-    await driver.pinch(area, point, found.id, args.scale, args.velocity or _PINCH_VELOCITY)
     fingers = touches.pinch(area, point or area.centre, args.scale, 500)
-    context.step["fingers"] = [stroke_numbers(stroke) for stroke in fingers]
+    context.step.typed = _drawn("pinch", found, args, *fingers)
+    await driver.pinch(area, point, found.id, args.scale, args.velocity or _PINCH_VELOCITY)
     way = "in" if args.scale >= 1 else "out"
     return about(found, f"Successfully pinched {way} (scale={args.scale:g}).")
 
@@ -155,8 +157,8 @@ async def scroll_to_element(context: Context, session: Session, args: Gesture) -
     if not isinstance(target, Ref | Query):
         raise invalid("scroll_to_element takes 'strategy' and 'selector', or a ref")
     resolver = TargetResolver(session, most_scrolls=args.max_scroll_attempts)
-    found = await resolver.search(target, args.direction or "down", args.scroll_share)
-    trace_target(context, found)
+    found = await resolver.search(target, direction := args.direction or "down", args.scroll_share)
+    context.step.typed = typed.ScrollTo(target=traced(found), direction=direction)
     if not found.moved:
         return about(found, f"Found {line_of(found)}, already visible.", verified=True)
     told = f"Successfully scrolled to {line_of(found)} after {len(found.scrolls) or 1} scroll(s)."
@@ -165,13 +167,14 @@ async def scroll_to_element(context: Context, session: Session, args: Gesture) -
 
 async def back(context: Context, session: Session, args: Gesture) -> Result:
     if button := await go_back(session):
-        trace_tap(context, button)
+        context.step.typed = typed.Back(target=traced(button), strokes=strokes_of_tap(button))
     return Result("Successfully went back.")
 
 
-async def _draw(context: Context, resolver: TargetResolver, found: Found, *strokes: Stroke) -> None:
-    context.step["strokes"] = [stroke_numbers(stroke) for stroke in strokes]
-    await resolver.touch(strokes, found)
+def _drawn(how: str, found: Found, args: Gesture, *fingers: Stroke) -> typed.Stroke:
+    return typed.Stroke.of(
+        {}, target=traced(found), how=how, fingers=numbers(*fingers), direction=args.direction
+    )
 
 
 def _given_ends(args: Gesture) -> tuple[Point, Point] | None:
@@ -185,14 +188,11 @@ def _given_ends(args: Gesture) -> tuple[Point, Point] | None:
     return None
 
 
-async def _area(
-    context: Context, resolver: TargetResolver, args: Gesture
-) -> tuple[Found, Rect | None]:
+async def _area(resolver: TargetResolver, args: Gesture) -> tuple[Found, Rect | None]:
     target = args.place()
     if target is None:
         return Found(), None
     found, point = await resolver.resolve_to_point(target)
-    trace_target(context, found)
     if found.row is not None and args.direction in ("left", "right"):
         return found, found.row
     if found.area is not None:
@@ -214,23 +214,21 @@ def _path(args: Gesture, stroke: Stroke) -> str:
     return f"from {_pair(stroke.start)} to {_pair(stroke.end)}"
 
 
-def _as_tap(how: Literal["single", "double", "long"]) -> Recorded:
-    return Recorded.as_step(typed.Tap, *QUERY, how=how)
+_KEPT = Recorded(arguments=(*QUERY, "direction", "scale"))
 
 
 def _action(
     handler: Callable[[Context, Session, Gesture], Awaitable[Result]],
-    recorded: Recorded,
     *takes: str,
     needs: tuple[str, ...] = (),
+    recorded: Recorded = _KEPT,
 ) -> Operation:
     async def handle(context: Context, session: Session, args: Gesture) -> Result:
         try:
             return await handler(context, session, args)
         finally:
             if context.channel.secret_text:  # Points on a keyboard spell what was typed.
-                context.step.clear()
-                context.step.update(secret=True, guest=True, typed=typed.Unrepeatable())
+                context.step.typed = typed.Unrepeatable(withheld="typed")
 
     return on_session(
         handle, Access.USE, needs=needs, takes=takes, observable=True, recorded=recorded
@@ -239,6 +237,7 @@ def _action(
 
 _PLACE = (*TARGET_ARGUMENTS, "x", "y")
 _PATH = (*_PLACE, "endX", "endY", "direction", "duration")
+_SEARCH = ("elementUUID", "strategy", "selector", "direction", "maxScrollAttempts")
 _DISTANCE = ("scrollDistance", "scrollDistancePreset")
 
 GESTURE = Tool(
@@ -249,21 +248,14 @@ GESTURE = Tool(
     "scroll_to_element searches a long list.",
     Gesture,
     {
-        "tap": _action(tap, _as_tap("single"), *_PLACE),
-        "double_tap": _action(double_tap, _as_tap("double"), *_PLACE),
-        "long_press": _action(long_press, _as_tap("long"), *_PLACE, "duration"),
-        "scroll": _action(scroll, as_stroke("scroll"), *_PATH, *_DISTANCE),
-        "swipe": _action(swipe, as_stroke("swipe"), *_PATH, "speed"),
-        "pinch_zoom": _action(
-            pinch_zoom, as_stroke("pinch"), *_PLACE, "velocity", needs=("scale",)
-        ),
-        "scroll_to_element": _action(
-            scroll_to_element,
-            Recorded.as_step(typed.ScrollTo, *QUERY, "direction"),
-            *("elementUUID", "strategy", "selector", "direction", "maxScrollAttempts"),
-            *_DISTANCE,
-        ),
-        "back": _action(back, Recorded.as_step(typed.Back)),
+        "tap": _action(tap, *_PLACE),
+        "double_tap": _action(double_tap, *_PLACE),
+        "long_press": _action(long_press, *_PLACE, "duration"),
+        "scroll": _action(scroll, *_PATH, *_DISTANCE),
+        "swipe": _action(swipe, *_PATH, "speed"),
+        "pinch_zoom": _action(pinch_zoom, *_PLACE, "velocity", needs=("scale",)),
+        "scroll_to_element": _action(scroll_to_element, *_SEARCH, *_DISTANCE),
+        "back": _action(back, recorded=Recorded.as_step(typed.Back)),
     },
     toolsets=("core", "screen"),
 )

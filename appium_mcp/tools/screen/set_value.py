@@ -7,7 +7,6 @@ from typing import Annotated
 from pydantic import Field
 from selenium.webdriver.common.keys import Keys
 
-from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Access, Context, Recorded, Result, Tool, on_session
 from appium_mcp.toolkit.tool import EMPTY_IS_A_VALUE, invalid
@@ -16,8 +15,8 @@ from appium_mcp.tools.screen.targeting import (
     Targeted,
     about,
     name_of,
-    trace_tap,
-    trace_target,
+    strokes_of_tap,
+    traced,
 )
 from appium_mcp_devices.interaction import values
 from appium_mcp_devices.interaction.values import ValueRequest, ValueSet
@@ -54,7 +53,7 @@ async def set_value(context: Context, session: Session, args: SetValue) -> Resul
     done = await values.set_value(session, target, request)
     if done.secret and request.on_password:  # Some fields show what they are only by bullets.
         await request.on_password(done.text)
-    _trace(context, request, done)
+    context.step.typed = _typed(request, done, args)
     where = "the focused element" if target is None else name_of(done.control)
     reply = about(
         done.control,
@@ -79,21 +78,32 @@ async def _request(context: Context, session: Session, args: SetValue) -> ValueR
         raise invalid("Give 'text' or 'secret', not both")
     secrets = context.services.secrets
     secret, text = await secrets.for_typing(context.owner, args.secret)
-    context.step["secret_name"] = context.call.notes["namedSecret"] = secret.name
+    context.call.notes["namedSecret"] = secret.name
+    context.step.typed = typed.SetValue(secret_name=secret.name)  # Should the typing fail.
     named = NamedSecret(
         secret.any_field, partial(secrets.start_masking, session.notes, secret, text)
     )
     return ValueRequest(text, args.clear, args.w3c_actions, private=True, named=named)
 
 
-def _trace(context: Context, request: ValueRequest, done: ValueSet) -> None:
-    (trace_tap if done.tapped else trace_target)(context, done.control)
-    step = context.step
-    step.update(control=done.kind, tapped=done.tapped, keys=done.keys, parts=done.parts)
+def _typed(request: ValueRequest, done: ValueSet, args: SetValue) -> typed.SetValue:
+    did = typed.SetValue(
+        target=traced(done.control),
+        control=done.kind,
+        secret_name=args.secret and args.secret.upper(),
+        clears=args.clear,
+        tapped=done.tapped,
+        strokes=strokes_of_tap(done.control) if done.tapped else [],
+        as_keys=args.w3c_actions,
+        boxes=list(done.parts),
+        then_keys=done.keys,
+    )
     if done.text and (done.secret or request.private):
-        step.update(secret=True, guest=not (done.secret or request.named))
+        did.withheld = "password" if done.secret or request.named else "typed"
     elif done.text:
-        step.update(text=done.sent or done.text, replaces=done.kind == "text" and bool(done.sent))
+        did.text = done.sent or done.text
+        did.clears |= done.kind == "text" and bool(done.sent)  # It is the field's whole new text.
+    return did
 
 
 def _told(request: ValueRequest, done: ValueSet, where: str) -> str:
@@ -123,22 +133,6 @@ def _verdict(done: ValueSet, hidden: bool) -> str:
     return ("verified" if done.outcome.verified else "the effect could not be checked") + reads
 
 
-def _value_set(step: Step) -> typed.SetValue:
-    return typed.SetValue(
-        target=step.target,
-        control=step.control,
-        text=step.text,
-        withheld=("typed" if step.guest else "password") if step.secret else None,
-        secret_name=step.secret_name,
-        clears=bool(step.arguments.get("clear")) or step.replaces,
-        tapped=step.tapped,
-        strokes=step.strokes,
-        as_keys=bool(step.arguments.get("w3cActions")) or not (step.target or step.strokes),
-        boxes=step.parts,
-        then_keys=step.keys,
-    )
-
-
 SET_VALUE = Tool(
     "appium_set_value",
     "Set a field, code boxes, wheel, slider or switch (on/off), and read it back. Passwords are "
@@ -148,7 +142,7 @@ SET_VALUE = Tool(
         set_value,
         Access.USE,
         observable=True,
-        recorded=Recorded(_value_set, (*QUERY, "clear", "w3cActions")),
+        recorded=Recorded(arguments=(*QUERY, "clear", "w3cActions")),
     ),
     toolsets=("core", "screen"),
 )

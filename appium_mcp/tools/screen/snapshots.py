@@ -4,18 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Tool, on_session
 from appium_mcp.toolkit.tool import invalid
-from appium_mcp.tools.screen.targeting import (
-    QUERY,
-    Selector,
-    Strategy,
-    WaitMs,
-    query_of,
-    trace_target,
-)
+from appium_mcp.tools.screen.targeting import QUERY, Selector, Strategy, WaitMs, query_of, traced
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.commands import ocr
 from appium_mcp_devices.interaction.capture import (
@@ -94,14 +86,17 @@ async def wait(context: Context, session: Session, args: Wait) -> Result:
         return await _until_still(session, args.timeout_ms / 1000)
     waited = await wait_for(session, query, args.state)
     found = waited.found
+    target = traced(Found(locator=found.locator) if args.state == "gone" else found)
+    if target.locator or args.strategy == STRATEGY:  # Or no test could look for it.
+        context.step.typed = typed.Expect(
+            target=target,
+            state=args.state,
+            seconds=args.timeout_ms / 1000,
+            text=None if args.state == "gone" else _plain_text(found),
+            attribute=waited.attribute,
+        )
     if args.state == "gone":
-        trace_target(context, Found(locator=found.locator))
         return _gone(query, found)
-    trace_target(context, found)
-    if reads := _plain_text(found):
-        context.step["reads"] = reads
-    if waited.attribute:
-        context.step["attribute"] = waited.attribute
     subject = rendering.describe(found.element) if found.element else str(query)
     confirmed = not found.element or State.UNCONFIRMED not in found.element.states
     text = f"{args.state.capitalize()}: {subject}"
@@ -141,7 +136,7 @@ def _plain_text(found: Found) -> str | None:
     if found.element is None or found.element.role is not Role.TEXT:
         return None
     xml = found.element.node.xml
-    return xml.get("text") or xml.get("value")
+    return xml.get("text") or xml.get("value") or None
 
 
 async def get_page_source(context: Context, session: Session, args: Arguments) -> Result:
@@ -164,20 +159,6 @@ async def generate_locators(context: Context, session: Session, args: Arguments)
     return Result.of(await compute(screen.tree, lambda: interactable_elements(screen)))
 
 
-def _expectation(step: Step) -> typed.Expect | None:
-    """A wait for the screen to be still asserts nothing."""
-    if step.locator is None and step.arguments.get("strategy") != STRATEGY:
-        return None
-    waited_ms = step.arguments.get("timeoutMs", 0)
-    return typed.Expect.of(
-        step.arguments,
-        target=step.target,
-        seconds=0 if isinstance(waited_ms, str) else waited_ms / 1000,
-        text=step.reads,
-        attribute=step.attribute,
-    )
-
-
 SNAPSHOT = Tool(
     "appium_snapshot",
     "Read the screen, an element a line: `ref states role label = value`. Pass a ref (e12) as "
@@ -191,9 +172,7 @@ WAIT = Tool(
     "Wait for an element's state. With no target, wait until the screen is still and get what "
     "changed; or, with state alive, check that the app did not crash.",
     Wait,
-    on_session(
-        wait, Access.READ, observable=True, recorded=Recorded(_expectation, (*QUERY, "state"))
-    ),
+    on_session(wait, Access.READ, observable=True, recorded=Recorded(arguments=(*QUERY, "state"))),
     toolsets=("core", "screen"),
 )
 GET_PAGE_SOURCE = Tool(

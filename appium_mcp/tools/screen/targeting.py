@@ -4,9 +4,8 @@ from typing import Annotated, Any, Literal, Unpack
 
 from pydantic import Field
 
-from appium_mcp.rules.record import Step
 from appium_mcp.rules.record import typed_steps as typed
-from appium_mcp.toolkit import Arguments, Context, Recorded, Result
+from appium_mcp.toolkit import Arguments, Result
 from appium_mcp.toolkit.tool import invalid
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.drivers.touches import Stroke, press
@@ -111,24 +110,20 @@ def line_of(found: Found) -> str:
     return describe(found.element) if found.element else "the element"
 
 
-def traced(found: Found) -> dict[str, Any]:
+def traced(found: Found) -> typed.Target:
     """How a test could find the element again. Refs mean nothing outside the session."""
-    facts: dict[str, Any] = {
-        "element": found.id,
-        "locator": found.locator and [found.locator.strategy, found.locator.selector],
-        "name": found.element and cut(found.element.name, 60),
-        "scrolls": found.scrolls and [stroke_numbers(stroke) for stroke in found.scrolls],
-    }
+    locator = (found.locator.strategy, found.locator.selector) if found.locator else None
+    target = typed.Target(element=found.id, locator=locator, scrolls=numbers(*found.scrolls))
     if element := found.element:
-        facts.update(
-            role=element.role.value, identifier=element.node.identifier, label=_label(element)
-        )
-    known = {name: fact for name, fact in facts.items() if fact}
-    if found.screen and element:
-        if (label := known.get("label")) and not view_with_label(element, label):
-            known["has_rows_label"], label = True, None
-        known["index"] = index_among_alike(found.screen, element, label)
-    return {name: fact for name, fact in known.items() if fact is not None}
+        target.name, target.role = cut(element.name, 60) or None, element.role.value
+        target.label, target.identifier = _label(element) or None, element.node.identifier or None
+        if found.screen:
+            target.has_rows_label = bool(
+                target.label and not view_with_label(element, target.label)
+            )
+            own_label = None if target.has_rows_label else target.label
+            target.index = index_among_alike(found.screen, element, own_label)
+    return target
 
 
 def _label(element: Element) -> str | None:
@@ -137,24 +132,10 @@ def _label(element: Element) -> str | None:
     return label if len(label) <= _LONGEST_LABEL else None
 
 
-def stroke_numbers(stroke: Stroke) -> list[int]:
-    return [*stroke.start, *stroke.end, stroke.hold_ms, stroke.move_ms, stroke.rest_ms]
+def numbers(*strokes: Stroke) -> list[typed.StrokeNumbers]:
+    return [(*each.start, *each.end, each.hold_ms, each.move_ms, each.rest_ms) for each in strokes]
 
 
-def trace_target(context: Context, found: Found) -> None:
-    context.step.update(traced(found))
-
-
-def trace_tap(context: Context, found: Found) -> None:
+def strokes_of_tap(found: Found) -> list[typed.StrokeNumbers]:
     """A tap that the driver's own click would not repeat is kept as a point."""
-    trace_target(context, found)
-    if found.point and not found.clickable:
-        context.step["strokes"] = [stroke_numbers(press(found.point))]
-
-
-def as_stroke(how: Literal["scroll", "swipe", "drag", "pinch"]) -> Recorded:
-    def drawn(step: Step) -> typed.Stroke:
-        fingers = step.strokes or step.fingers
-        return typed.Stroke.of(step.arguments, target=step.target, how=how, fingers=fingers)
-
-    return Recorded(drawn, (*QUERY, "direction", "scale"))
+    return numbers(press(found.point)) if found.point and not found.clickable else []

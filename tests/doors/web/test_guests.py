@@ -142,8 +142,10 @@ async def test_taps_leave_neither_points_nor_the_text_that_they_typed(driving, l
     await driving.caller.call("appium_wait", strategy="text", selector=f"Welcome, {typed}")
 
     steps = (await driving.caller.call("appium_generate_tests", format="trace")).data["steps"]
-    assert [bool(each.get("strokes")) for each in steps[:5]] == [False] * 5
-    assert [each["typed"] for each in steps[:5]] == [{"kind": "unrepeatable"}] * 5
+    assert [bool(each["typed"].get("strokes")) for each in steps[:5]] == [False] * 5
+    assert [each["typed"] for each in steps[:5]] == [
+        {"kind": "unrepeatable", "withheld": "typed"}
+    ] * 5
     assert typed not in await everything_exported(driving.caller)
 
 

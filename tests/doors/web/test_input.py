@@ -34,7 +34,7 @@ async def test_each_input_is_an_audited_call_and_typed_text_is_kept_nowhere(driv
     answer_with(lab.appium, types, lambda: w3c_error(message=f"No key for {CODE}"))
     assert await send(lab.http, link, kind="text", text=CODE) == (409, "device_error")
     trace = await driving.caller.call("appium_generate_tests", format="trace")
-    assert trace.data["steps"][1]["secret"] is True
+    assert trace.data["steps"][1]["typed"]["withheld"] == "typed"
     assert CODE not in f"{trace.text} {lab.audit} {capfd.readouterr()}"
 
 

@@ -60,3 +60,10 @@ async def test_the_password_password_leaves_the_export_whole(driving):
     await driving.caller.call("appium_set_value", **FIELD, text="password")
     trace = (await driving.caller.call("appium_generate_tests", format="trace")).data
     assert trace["steps"][-1]["typed"]["target"]["locator"] == ["accessibility id", "password"]
+
+
+async def test_a_password_that_is_a_word_of_the_trace_leaves_it_readable(driving):
+    await driving.caller.call("appium_mobile_device_control", action="set_dark_mode", on=True)
+    await driving.caller.call("appium_set_value", **FIELD, text="dark")
+    trace = (await driving.caller.call("appium_generate_tests", format="trace")).data
+    assert trace["steps"][0]["typed"] == {"kind": "mode", "mode": "dark", "on": True}

@@ -126,7 +126,7 @@ async def test_an_admin_sees_which_tools_were_used_and_nothing_else(driving):
     await caller.call("appium_screenshot", fullSize=True)
     await caller.refused("appium_gesture", **MISSING)
     own = await details(caller, sessionId=driving.session_id)
-    assert own["steps"][0]["text"] == "private words"
+    assert own["steps"][0]["typed"]["text"] == "private words"
     entry = {"id": own["session"]["id"]}
 
     seen = await details(admin, **entry)
@@ -228,7 +228,7 @@ async def test_steps_are_paged_from_the_end_and_the_oldest_give_way(driving, mon
     await caller.delete(driving.session_id)
     last = await details(caller, **session, limit=2)
     earlier = await details(caller, **session, cursor=last["nextCursor"])
-    kept = [step["strokes"][0][0] for step in earlier["steps"] + last["steps"]]
+    kept = [step["typed"]["strokes"][0][0] for step in earlier["steps"] + last["steps"]]
     assert last["stepsNotKept"] > 0
     assert kept == list(range(last["stepsNotKept"], 40))
     assert "nextCursor" not in earlier

@@ -5,6 +5,7 @@ import pytest
 
 from appium_mcp.rules.record.recorder import MAX_SAVED_TRACES
 from appium_mcp.rules.record.trace import MAX_STEPS, MAX_TRACE_CHARACTERS, Step, Trace
+from appium_mcp.rules.record.typed_steps import SetValue
 from appium_mcp.tools.export.script import Line, Script
 from tests.support.lab import running_lab
 from tests.tools.screen.flows import by_text, sign_in_steps
@@ -31,7 +32,7 @@ async def test_a_live_trace_has_steps_and_failures_and_counts_repeated_reads(dri
     await caller.call("appium_mobile_clipboard", action="set", content="private words")
     trace = await trace_of(caller)
     found, read, failed, copied = trace["steps"]
-    assert found["locator"] == ["accessibility id", "title"]
+    assert found["typed"]["target"]["locator"] == ["accessibility id", "title"]
     assert (read["tool"], read["count"]) == ("appium_get_text", 3)
     assert failed["error"]["code"] == "element_not_found"
     assert copied["action"] == "set"
@@ -68,7 +69,7 @@ async def test_steps_run_on_two_replicas_make_one_trace(tmp_path):
         await one.settle()
         await two.services.traces.flush()
         trace = await trace_of(one.caller(), sessionId=session_id)
-        assert [step["strokes"][0][0] for step in trace["steps"]] == [0, 1, 2, 3]
+        assert [step["typed"]["strokes"][0][0] for step in trace["steps"]] == [0, 1, 2, 3]
         assert len(await saved_traces(one, session_id)) == 1
 
 
@@ -105,7 +106,8 @@ def test_a_full_trace_drops_looks_before_actions_and_says_what_it_lost():
     full = trace_with(pairs(3 * MAX_STEPS))
     assert (len(full.steps), full.dropped) == (MAX_STEPS, 2 * MAX_STEPS)
     assert not isinstance(Script(full).lines[0], Line)
-    wordy = trace_with(Step(at=n, tool="appium_set_value", text="x" * 20_000) for n in range(500))
+    long_text = SetValue(text="x" * 20_000)
+    wordy = trace_with(Step(at=n, tool="appium_set_value", typed=long_text) for n in range(500))
     assert len(wordy.to_json()) < 1.01 * MAX_TRACE_CHARACTERS
 
 

@@ -56,14 +56,17 @@ async def test_scrolls_keep_their_direction_and_an_id_keeps_its_locator(driving)
     assert (scroll.how, scroll.direction) == ("scroll", "up")
 
 
-async def test_a_plugin_declares_its_step_or_fills_in_the_dict(tmp_path):
+async def test_a_plugin_declares_its_step_or_its_handler_gives_it(tmp_path):
     class Wake(Arguments):
         key: str
         seconds: int
 
     async def wake(context, session, args):
-        context.step.update(name="Lamp", unknown=object())
         return Result("Awake.")
+
+    async def light(context, session, args):
+        context.step.typed = typed_steps.Unrepeatable(target=typed_steps.Target(name="Lamp"))
+        return Result("Lit.")
 
     declared = Recorded(
         lambda step: typed_steps.MobileCommand(method="wake", arguments=step.arguments), ["seconds"]
@@ -72,7 +75,7 @@ async def test_a_plugin_declares_its_step_or_fills_in_the_dict(tmp_path):
     class Lamps(Plugin):
         tools = (
             Tool("wake", "Wakes.", Wake, on_session(wake, Access.USE, recorded=declared)),
-            Tool("appium_wake", "Wakes.", Wake, on_session(wake, Access.USE)),
+            Tool("appium_wake", "Wakes.", Wake, on_session(light, Access.USE)),
         )
 
     async with running_lab(tmp_path, plugins=[Lamps()]) as lab:
@@ -82,8 +85,8 @@ async def test_a_plugin_declares_its_step_or_fills_in_the_dict(tmp_path):
             await caller.call(tool, key="private", seconds=3)
         steps = (await trace_of(caller))["steps"]
         code = (await caller.call("appium_generate_tests", partial=True)).text
-    kept = [(each["name"], each.get("arguments")) for each in steps]
-    assert kept == [("Lamp", {"seconds": 3}), ("Lamp", None)]
+    kept = [(each["typed"].get("target"), each.get("arguments")) for each in steps]
+    assert kept == [(None, {"seconds": 3}), ({"name": "Lamp"}, None)]
     assert "mobile(driver, 'wake', {'seconds': 3})\n    # Left out: appium_wake" in code
 
 
@@ -121,3 +124,12 @@ async def test_appended_chunks_stay_bounded_and_read_as_one_trace(tmp_path, shar
     closed, _ = await log.close("done")
     assert closed.dropped == (await log.read()).dropped
     await store.close()
+
+
+def test_a_step_that_the_history_filed_with_loose_fields_reads_as_a_typed_one():
+    typing = {"at": 1, "tool": "appium_set_value", "name": "Pin", "secret": True, "keys": "\ue006"}
+    junk = {"at": 2, "tool": "appium_gesture", "action": "tap", "strokes": 7}
+    stored = trace_with([]).as_data() | {"steps": [typing, junk]}
+    pin, tap = (each.typed for each in Trace.model_validate(stored).steps)
+    assert (pin.target.name, pin.withheld, pin.then_keys) == ("Pin", "password", "\ue006")
+    assert tap.kind == "unrepeatable"

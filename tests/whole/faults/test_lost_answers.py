@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from appium_mcp.rules.record import Step
 from appium_mcp.rules.record.recorder import Traces
 from appium_mcp_auth import Access
 from appium_mcp_devices.lab.replica import HEARTBEAT_SECONDS
@@ -125,7 +126,7 @@ async def test_a_step_is_traced_once(lab, applied):
     store = FailingStore(services.store)
     traces = Traces(store, services.artifacts, lab.clock)
     call = SimpleNamespace(tool="appium_gesture", action="back", arguments={}, access=Access.USE)
-    traces.record(call, record, {}, None)
+    traces.record(call, record, Step.begun(), None)
     store.fail(lambda _: True, applied=applied)
     with pytest.raises(StoreUnavailable):
         await traces.flush()

@@ -41,9 +41,10 @@ const resultBadge = (result) =>
 function named(steps) {
   const names = new Map();
   return steps.map((step) => {
-    if (!step.command || !step.element) return step;
-    if (step.name) names.set(step.element, step.name);
-    return { ...step, name: names.get(step.element) };
+    const { element, name } = step.typed?.target ?? {};
+    if (!step.command || !element) return { ...step, name };
+    if (name) names.set(element, name);
+    return { ...step, name: names.get(element) };
   });
 }
 
@@ -159,11 +160,12 @@ function title({ tool, action, command, result }) {
 
 function detail(step) {
   const { strategy, selector, timeoutMs, w3cActions, ...others } = step.arguments ?? {};
-  const [x, y, endX, endY] = step.strokes?.[0] ?? [];
+  const { kind, text, withheld, thenKeys = "", fingers, strokes = fingers } = step.typed ?? {};
+  const [x, y, endX, endY] = strokes?.[0] ?? [];
   const path = x === endX && y === endY ? `at ${x}, ${y}` : `from ${x}, ${y} to ${endX}, ${endY}`;
   const target = step.test ?? step.name ?? selector ?? (x !== undefined && path);
-  const typed = step.secret ? "hidden text" : step.text && `“${step.text}”`;
-  const keys = [...(step.keys ?? "")].map((key) => KEY_NAMES[key] ?? "a key").join(", ");
+  const typed = withheld ? "hidden text" : kind !== "expect" && text && `“${text}”`;
+  const keys = [...thenKeys].map((key) => KEY_NAMES[key] ?? "a key").join(", ");
   const rest = [keys, ...Object.entries(others).map(([name, value]) => argument(name, value))];
   return [typed && target ? `${typed} into ${target}` : typed || target, ...rest]
     .filter(Boolean)
