@@ -50,7 +50,9 @@ class Drawing(_Model):
     """A picture of this screen might show a secret."""
 
 
-class TraceStep(_Model):
+class PlayedCommand(_Model):
+    """What came of one command of a flow. It may have made many calls, or none."""
+
     title: str
     status: Literal["passed", "warned", "skipped", "failed", "unfinished"]
     at: float
@@ -88,7 +90,7 @@ class Trace(_Model):
     device: str
     ending: Ending
     seconds: float
-    steps: tuple[TraceStep, ...] = ()
+    steps: tuple[PlayedCommand, ...] = ()
     steps_left_out: int = 0
     """Of a very long attempt only the last steps are kept."""
     screens: tuple[Drawing, ...] = ()
@@ -100,11 +102,11 @@ class Trace(_Model):
     """When its video began, if it has one."""
 
     @property
-    def failed_step(self) -> TraceStep | None:
+    def failed_step(self) -> PlayedCommand | None:
         index = self.failure.step if self.failure else None
         return self.steps[index] if index is not None and 0 <= index < len(self.steps) else None
 
-    def screen_of(self, step: TraceStep) -> Drawing | None:
+    def screen_of(self, step: PlayedCommand) -> Drawing | None:
         index = step.screen
         return self.screens[index] if index is not None and 0 <= index < len(self.screens) else None
 

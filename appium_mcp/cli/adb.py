@@ -1,7 +1,6 @@
 """`adb`: a lab's Android phone as one of the developer's own."""
 
 import asyncio
-import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import aiohttp
 from cyclopts import Parameter, validators
 
 from appium_mcp.cli.calls import reporting_errors
+from appium_mcp.cli.flags import LabUrl
 from appium_mcp.cli.join.link import LabAddress
 from appium_mcp.cli.run.lab_client import OUTAGE_SECONDS, LabClient
 from appium_mcp.client.connection import McpClient
@@ -18,8 +18,7 @@ from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.terminal import inert, note
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http import host_link
-from appium_mcp_base.http.host_link import ADB_PATH, NO_SESSION, carry, dialling, until_one_ends
+from appium_mcp_base.http.host_link import ADB_PATH, NO_SESSION, carry, until_one_ends
 from appium_mcp_base.urls import parse_http_url
 from appium_mcp_base.waiting import in_seconds, retry
 from appium_mcp_devices.adb.bridge import REVERSE
@@ -43,7 +42,7 @@ def adb(
     *,
     session: str | None = None,
     port: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))] = 0,
-    url: str | None = None,
+    url: LabUrl = None,
 ) -> None:
     """Use a lab's Android phone from your own adb and Android Studio, until you press Ctrl-C.
 
@@ -58,25 +57,15 @@ def adb(
         device: A phone's name, udid or tag. By default, any Android phone.
         session: A session of yours to use, in place of taking a phone. It stays open afterwards.
         port: Where to listen on 127.0.0.1. By default, any free port.
-        url: The server's URL, in place of APPIUM_MCP_URL.
     """
     with reporting_errors(as_json=False):
         if device and session:
             raise UsageError("Give a DEVICE to take or a --session to use, not both.")
-        try:
-            asyncio.run(_serve(LabClient(read_environment(), url), device, session, port))
-        except CallError as error:
-            raise CallFailed.from_json(error.to_json()) from None
+        asyncio.run(_serve(LabClient(read_environment(), url), device, session, port))
 
 
 async def _serve(lab: LabClient, device: str | None, session_id: str | None, port: int) -> None:
-    this, loop = asyncio.current_task(), asyncio.get_running_loop()
-    assert this
-    for stop in ("SIGINT", "SIGTERM", "SIGHUP"):
-        with suppress(NotImplementedError, AttributeError):  # Windows cancels at Ctrl-C by itself.
-            loop.add_signal_handler(
-                getattr(signal, stop), lambda: this.cancelling() or this.cancel()
-            )
+    lab.stop_at_signals("Closing the tunnel.")
     async with AsyncExitStack() as stack:
         stack.enter_context(suppress(asyncio.CancelledError))
         http = await stack.enter_async_context(aiohttp.ClientSession())
@@ -151,16 +140,10 @@ class _Tunnels:
     async def opened(self) -> AsyncIterator[tuple[str | None, StreamPipe]]:
         """The phone's name, and the pipe to it. Raises CallError."""
         lab = await self.lab.connection.send(_address_of, repeatable=True)
-        url, headers = (
-            lab.origin + ADB_PATH + self.session_id,
-            {"Authorization": f"Bearer {lab.token}"},
-        )
-        options = {"proxy": lab.proxy, "heartbeat": host_link.HEARTBEAT_SECONDS}
+        path = ADB_PATH + self.session_id
         async with AsyncExitStack() as stack:
             try:
-                socket = await stack.enter_async_context(
-                    dialling(self.http, url, headers, **options)
-                )
+                socket = await stack.enter_async_context(lab.dial(self.http, path))
                 answer = await socket.receive_json()
             except (aiohttp.ClientError, OSError, TypeError) as error:
                 raise CallError(ErrorCode.UNAVAILABLE, lab.explain(error), retryable=True) from None

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from appium_mcp.cli.flags import AsJson, Words
+from appium_mcp.cli.flags import AsJson, LabUrl, Words
 from appium_mcp.client.arguments import gather_texts, typed_arguments
 from appium_mcp.client.blocking import blocking
 from appium_mcp.client.connection import McpClient, Reply
@@ -30,7 +30,7 @@ def call(
     output: Annotated[Path | None, Parameter(name=("--output", "-o"))] = None,
     from_env: Words = None,
     from_file: Words = None,
-    url: str | None = None,
+    url: LabUrl = None,
 ) -> None:
     """Call a tool.
 
@@ -53,7 +53,6 @@ def call(
         from_env: name=VARIABLE takes a value from the environment, which keeps a secret out of
             `ps`.
         from_file: name=PATH takes a value from a file, or with name=- from stdin.
-        url: The server's URL, in place of APPIUM_MCP_URL.
     """
     with reporting_errors(as_json):
         environment = read_environment()
@@ -73,7 +72,7 @@ def call(
         outcome.show(as_json=as_json, field=field)
 
 
-def tools(tool: str | None = None, /, *, as_json: AsJson = False, url: str | None = None) -> None:
+def tools(tool: str | None = None, /, *, as_json: AsJson = False, url: LabUrl = None) -> None:
     """List the tools that you may call, or one tool's arguments.
 
     Example: `appium-mcp-auth tools appium_gesture`
@@ -81,7 +80,6 @@ def tools(tool: str | None = None, /, *, as_json: AsJson = False, url: str | Non
     Args:
         tool: The tool to describe.
         as_json: Print the schemas.
-        url: The server's URL, in place of APPIUM_MCP_URL.
     """
     with reporting_errors(as_json):
         offered = blocking(McpClient(read_environment(), url).tools())
@@ -114,7 +112,7 @@ def upload(
     tag: Words = None,
     team: str | None = None,
     as_json: AsJson = False,
-    url: str | None = None,
+    url: LabUrl = None,
 ) -> None:
     """Upload a file, and print its artifact id.
 
@@ -132,7 +130,6 @@ def upload(
         tag: Such as the branch. build:APP_ID@TAG then names the newest build that has it.
         team: Whose build it is. By default, your only team's.
         as_json: Print {"artifactId", "name", "size", "sha256"}.
-        url: The server's URL, in place of APPIUM_MCP_URL.
     """
     from appium_mcp.client.uploads import upload_file
 

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 Flag = Annotated[bool, Parameter(negative=())]
 AsJson = Annotated[bool, Parameter(name="--json", negative=())]
 Words = Annotated[list[str] | None, Parameter(negative=())]
+LabUrl = Annotated[str | None, Parameter(help="The server's URL, in place of APPIUM_MCP_URL.")]
 
 
 @Parameter(name="*")

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from appium_mcp.flows.flow import (
     Flow,
     FlowResult,
     LimitReached,
-    Step,
+    ParsedCommand,
     StepFailed,
     StepResult,
     Unconfirmed,
@@ -29,34 +30,29 @@ _SELECTORS = ("visible", "notVisible", "element", "from")
 _Options = TypeVar("_Options", bound=Options)
 
 
+@dataclass
 class Engine:
     """For one run of one flow. `result` has what is done so far, even if the run is cancelled."""
 
-    def __init__(
-        self,
-        context: FlowContext,
-        *,
-        max_steps: int,
-        max_seconds: float,
-        on_step: Callable[[Step], None] | None = None,
-        on_failure: Callable[[StepFailed], Awaitable[None]] | None = None,
-    ) -> None:
-        """`on_failure` is awaited while the screen is still as the failing step left it."""
-        self.result = FlowResult()
-        self.current: StepResult | None = None
-        """The innermost step that is being played."""
-        self._context, self._variables = context, context.variables
-        self._max_steps, self._max_seconds, self._steps_taken = max_steps, max_seconds, 0
-        self._on_step, self._on_failure = on_step, on_failure
-        self._forgiving = 0
-        self._looked_at: StepFailed | None = None
+    context: FlowContext
+    max_steps: int
+    max_seconds: float
+    on_step: Callable[[ParsedCommand], None]
+    on_failure: Callable[[StepFailed], Awaitable[None]] | None = None
+    """It is awaited while the screen is still as the failing step left it."""
+    result: FlowResult = field(default_factory=FlowResult)
+    current: StepResult | None = None
+    """The innermost step that is being played."""
+    _steps_taken: int = 0
+    _forgiving: int = 0
+    _looked_at: StepFailed | None = None
 
     async def play(self, flow: Flow) -> FlowResult:
-        self._context.phone.web_views.are_searched = flow.reads_web_views
-        header = StepResult(Step("env", {}, "The flow's env", flow.file, 1), 0, "failed")
+        self.context.phone.web_views.are_searched = flow.reads_web_views
+        header = flow.failed_header("env")
         try:
-            async with asyncio.timeout(self._max_seconds):
-                await self._context.phone.forget_crashes()
+            async with asyncio.timeout(self.max_seconds):
+                await self.context.phone.forget_crashes()
                 await self._flow(flow, 0)
                 await self._require_no_crash()
         except StepFailed as failed:
@@ -64,7 +60,7 @@ class Engine:
         except CallError as error:
             self.result.failure = StepFailed(header, error)
         except TimeoutError:
-            late = f"The flow was stopped after {self._max_seconds:g} s. Split it, or end its loop."
+            late = f"The flow was stopped after {self.max_seconds:g} s. Split it, or end its loop."
             unfinished = [each for each in self.result.steps if each.status == "unfinished"]
             for each in unfinished:
                 each.status = "failed"
@@ -79,7 +75,7 @@ class Engine:
     async def _require_no_crash(self) -> None:
         """One that no later step was there to see is the last step's."""
         try:
-            await self._context.phone.require_no_crash()
+            await self.context.phone.require_no_crash()
         except CallError as error:
             last = self.result.steps[-1]
             last.status, last.message = "failed", error.message
@@ -88,16 +84,16 @@ class Engine:
     async def _end_recording(self) -> None:
         """Maestro ends a recording with its flow."""
         try:
-            await files.stop_recording(self._context)
+            await files.stop_recording(self.context)
         except CallError as error:
             steps = (each.step for each in reversed(self.result.steps))
             start = next(each for each in steps if each.command == "startRecording")
-            ending = Step("stopRecording", {}, "stopRecording", start.file, start.line)
+            ending = ParsedCommand("stopRecording", {}, "stopRecording", start.file, start.line)
             lost = f"The recording was lost. {error.message}"
             self.result.steps.append(StepResult(ending, 0, "warned", message=lost))
 
     async def _flow(self, flow: Flow, depth: int) -> None:
-        async with self._variables.scope(flow.env):
+        async with self.context.variables.scope(flow.env):
             try:
                 await self._steps([*flow.on_start, *flow.steps], depth)
             except StepFailed as failed:
@@ -106,27 +102,26 @@ class Engine:
                 if not failed.ends_everything:
                     self._forgiving += 1
                     with suppress(StepFailed):  # The first failure is the one to tell.
-                        self._context.phone.restart_waits()
+                        self.context.phone.restart_waits()
                         await self._steps(flow.on_complete, depth)
                     self._forgiving -= 1
                 raise
             await self._steps(flow.on_complete, depth)
 
     async def _look_at(self, failed: StepFailed) -> None:
-        if self._on_failure and failed is not self._looked_at:
+        if self.on_failure and failed is not self._looked_at:
             self._looked_at = failed
-            await self._on_failure(failed)
+            await self.on_failure(failed)
 
-    async def _steps(self, steps: list[Step], depth: int) -> None:
+    async def _steps(self, steps: list[ParsedCommand], depth: int) -> None:
         for step in steps:
             await self._step(step, depth)
 
-    async def _step(self, step: Step, depth: int) -> None:
+    async def _step(self, step: ParsedCommand, depth: int) -> None:
         result, outer = StepResult(step, depth), self.current
         self.result.steps.append(result)
         self.current = result
-        if self._on_step:
-            self._on_step(step)
+        self.on_step(step)
         optional, forgiving = False, self._forgiving
         try:
             await self._count_step()
@@ -135,7 +130,7 @@ class Engine:
             remark = await self._command(step, result)
             if result.status == "unfinished":
                 result.status = "warned" if isinstance(remark, Unconfirmed) else "passed"
-            result.message = "\n".join(filter(None, [remark, *self._variables.logged]))
+            result.message = "\n".join(filter(None, [remark, *self.context.variables.logged]))
         except (CallError, StepFailed) as error:
             failed = error if isinstance(error, StepFailed) else StepFailed(result, error)
             result.message = failed.error.message if failed.result is result else ""
@@ -145,16 +140,16 @@ class Engine:
         finally:
             self._forgiving, result.seconds = forgiving, time.monotonic() - result.began
             self.current = outer
-            self._variables.logged.clear()
+            self.context.variables.logged.clear()
 
     async def _count_step(self) -> None:
         self._steps_taken += 1
-        if self._steps_taken > self._max_steps:
-            message = f"The flow was stopped after {self._max_steps:,} steps. End its loop sooner."
+        if self._steps_taken > self.max_steps:
+            message = f"The flow was stopped after {self.max_steps:,} steps. End its loop sooner."
             raise LimitReached(ErrorCode.TOO_LARGE, message)
         await asyncio.sleep(0)  # A loop may hold no step that waits.
 
-    async def _is_optional(self, step: Step) -> bool:
+    async def _is_optional(self, step: ParsedCommand) -> bool:
         """Maestro also takes it from the selector that the command looks for."""
         holders = [step.options, *(step.options.get(key) for key in _SELECTORS)]
         flags = [each.get("optional") for each in holders if isinstance(each, dict)]
@@ -163,19 +158,22 @@ class Engine:
                 return True
         return False
 
-    async def _command(self, step: Step, result: StepResult) -> str | None:
-        if step.command == "inputText" and (secret := self._variables.secret(step.options["text"])):
+    async def _command(self, step: ParsedCommand, result: StepResult) -> str | None:
+        if step.command == "inputText" and (
+            secret := self.context.variables.secret(step.options["text"])
+        ):
             named = await self._options(text.InputText, {**step.options, "text": ""})
-            await text.focus_named_field(self._context, named)
-            return await text.type_into_focus(self._context, secret=secret.name)
+            await text.focus_named_field(self.context, named)
+            return await text.type_into_focus(self.context, secret=secret.name)
         if not await self._holds(step.options.get("when")):
             result.status = "skipped"
             return None
         command = COMMANDS[step.command]
         options = await self._options(command.options, step.options)
         if command.action:
-            return await command.action(self._context, options, step)
-        async with self._variables.scope(step.options.get("env", {})):
+            self.context.step = step
+            return await command.action(self.context, options)
+        async with self.context.variables.scope(step.options.get("env", {})):
             if isinstance(options, control.Repeat):
                 await self._repeat(step, options, result)
             elif isinstance(options, control.Retry):
@@ -185,11 +183,13 @@ class Engine:
             else:  # An evalScript ran as its options were filled in.
                 if step.script:
                     script = Path(step.folder or "", step.options["file"])
-                    await self._variables.run_script(step.script, script.parent.absolute())
-                self._context.phone.restart_waits()
+                    await self.context.variables.run_script(step.script, script.parent.absolute())
+                self.context.phone.restart_waits()
         return None
 
-    async def _repeat(self, step: Step, options: control.Repeat, result: StepResult) -> None:
+    async def _repeat(
+        self, step: ParsedCommand, options: control.Repeat, result: StepResult
+    ) -> None:
         assert step.body
         turns = 0
         while turns != options.times and await self._holds(step.options.get("while")):
@@ -199,7 +199,9 @@ class Engine:
         if not turns:
             result.status = "skipped"
 
-    async def _retry(self, step: Step, options: control.Retry, result: StepResult) -> str | None:
+    async def _retry(
+        self, step: ParsedCommand, options: control.Retry, result: StepResult
+    ) -> str | None:
         assert step.body
         for _ in range(min(options.max_retries, MAX_RETRIES)):
             self._forgiving += 1
@@ -219,7 +221,7 @@ class Engine:
     async def _holds(self, given: dict[str, Any] | None) -> bool:
         if given is None:
             return True
-        phone, condition = self._context.phone, await self._options(control.Condition, given)
+        phone, condition = self.context.phone, await self._options(control.Condition, given)
         if condition.true is not None:
             control.require_a_question(given["true"])
         return (
@@ -234,7 +236,7 @@ class Engine:
 
     async def _options(self, model: type[_Options], given: dict[str, Any]) -> _Options:
         try:
-            return model.model_validate(await self._variables.filled(given))
+            return model.model_validate(await self.context.variables.filled(given))
         except ValidationError as error:
             problem = explain(error.errors()[0], model)
             raise bad_value(f"With its variables filled in, {problem}") from None

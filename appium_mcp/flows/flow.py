@@ -38,7 +38,9 @@ StepStatus = Literal["passed", "warned", "skipped", "failed", "unfinished"]
 
 
 @dataclass(frozen=True)
-class Step:
+class ParsedCommand:
+    """A command as the reader found it in a flow."""
+
     command: str
     options: dict[str, Any]
     """As written, `${…}` included."""
@@ -59,18 +61,18 @@ class Step:
 
 @dataclass(frozen=True)
 class Flow:
-    steps: list[Step]
+    steps: list[ParsedCommand]
     name: str = ""
     file: str = ""
     tags: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     properties: dict[str, str] = field(default_factory=dict)
-    on_start: list[Step] = field(default_factory=list)
-    on_complete: list[Step] = field(default_factory=list)
+    on_start: list[ParsedCommand] = field(default_factory=list)
+    on_complete: list[ParsedCommand] = field(default_factory=list)
     reads_web_views: bool = False
 
     @property
-    def own_steps(self) -> list[Step]:
+    def own_steps(self) -> list[ParsedCommand]:
         return [*self.on_start, *self.steps, *self.on_complete]
 
     @cached_property
@@ -78,7 +80,11 @@ class Flow:
         """Its steps, with those of an included flow as often as it is included."""
         return sum(1 + (step.body.size if step.body else 0) for step in self.own_steps)
 
-    def every_step(self) -> Iterator[Step]:
+    def failed_header(self, key: str) -> "StepResult":
+        """For a failure that is no command's."""
+        return StepResult(ParsedCommand(key, {}, f"The flow's {key}", self.file, 1), 0, "failed")
+
+    def every_step(self) -> Iterator[ParsedCommand]:
         for step in self.own_steps:
             yield step
             if step.body:
@@ -125,7 +131,7 @@ class Sighting:
 
 @dataclass
 class StepResult:
-    step: Step
+    step: ParsedCommand
     depth: int
     status: StepStatus = "unfinished"
     """`warned`: it was optional or tried again, or it could not be checked. `skipped`: by when."""

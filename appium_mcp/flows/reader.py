@@ -17,7 +17,7 @@ from appium_mcp.flows.commands import COMMANDS
 from appium_mcp.flows.commands.apps import OnApp
 from appium_mcp.flows.commands.files import AddMedia
 from appium_mcp.flows.fake_data import unknown_calls
-from appium_mcp.flows.flow import Flow, Step, title_of
+from appium_mcp.flows.flow import Flow, ParsedCommand, title_of
 from appium_mcp.flows.yaml_tree import MAX_SIZE, FlowError, YamlList, YamlMapping, read_documents
 from appium_mcp_devices.screen.flow_patterns import PatternBudget
 
@@ -141,7 +141,7 @@ class _Reader:
         reads_web_views = header.android_web_view_hierarchy == "devtools"
         return Flow(steps, name, source.file, *facts, on_start, on_complete, reads_web_views)
 
-    def _steps(self, items: object, source: _Source, line: int) -> list[Step]:
+    def _steps(self, items: object, source: _Source, line: int) -> list[ParsedCommand]:
         if not isinstance(items, YamlList):
             self._note(source, line, "This must be a list of commands, each after a dash.")
             return []
@@ -159,13 +159,15 @@ class _Reader:
                 self._note(source, item_line, str(error))
         return steps
 
-    def _step(self, item: object, source: _Source, line: int) -> Step:
+    def _step(self, item: object, source: _Source, line: int) -> ParsedCommand:
         """Raises ValueError with a problem of this line."""
         name, given = _command_of(item)
         command = COMMANDS[name]
         options = _options_of(name, given, source.app_id)
         title = title_of(name, given)
-        step = Step(name, options, title, source.file, line, source.folder, app_id=source.app_id)
+        step = ParsedCommand(
+            name, options, title, source.file, line, source.folder, app_id=source.app_id
+        )
         if source.folder is None and (command.needs_files or "file" in options):
             raise ValueError(f"{name} needs files, which only `appium-mcp-auth run` has.")
         is_valid = self._accepts(command.options, options, name, source, line)
@@ -180,7 +182,7 @@ class _Reader:
             return replace(step, body=Flow(self._steps(body, inner, line)))
         return self._with_files(step, inner) if is_valid else step
 
-    def _with_files(self, step: Step, source: _Source) -> Step:
+    def _with_files(self, step: ParsedCommand, source: _Source) -> ParsedCommand:
         if step.command == "addMedia":
             for name in AddMedia.model_validate(step.options).files:
                 _existing(name, source)

@@ -9,6 +9,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from appium_mcp_base.errors import CallError
+
 BULLET = "•"
 SHORTEST = 4
 LONGEST_PIECE = 16
@@ -44,6 +46,13 @@ def mask_strings(value: Any, mask: Callable[[str], str], except_in: Container[st
     if isinstance(value, list | tuple):
         return type(value)(mask_strings(each, mask, except_in) for each in value)
     return mask(value) if isinstance(value, str) else value
+
+
+def mask_error(error: CallError, mask: Callable[[str], str]) -> None:
+    """It may quote the screen."""
+    error.message, error.cause = mask(error.message), mask(error.cause)
+    if nearest := error.details.get("nearest"):
+        error.details = {**error.details, "nearest": list(map(mask, nearest))}
 
 
 class RecordMask:

@@ -24,7 +24,7 @@ from appium_mcp.cli.certify.phone import (
     settings_id,
 )
 from appium_mcp.cli.certify.server_steps import SESSIONS, why_not_tried
-from appium_mcp.cli.flags import Flag
+from appium_mcp.cli.flags import Flag, LabUrl
 from appium_mcp.client.connection import Json, McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.terminal import note, print_table
@@ -199,7 +199,7 @@ def certify(
     platform: Literal["android", "ios"] | None = None,
     cold: Flag = False,
     record: Path | None = None,
-    url: str | None = None,
+    url: LabUrl = None,
 ) -> None:
     """Try every tool on a device's Settings app, and print what works and how fast.
 
@@ -213,7 +213,6 @@ def certify(
         platform: Take a phone of this platform.
         cold: Start a driver session even if a warm one waits, so that its start is timed.
         record: Write the exchanges with Appium to this file, with serials and text masked.
-        url: The server's URL, in place of APPIUM_MCP_URL.
     """
     # A CI job that is stopped gets the same tidying as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

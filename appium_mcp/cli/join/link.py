@@ -4,7 +4,7 @@ import asyncio
 import random
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -64,6 +64,12 @@ class LabAddress:
             advice = "Give the origin that the lab's clients use, with its https:// if it has one."
             message = f"{self.origin} answered HTTP {status}, and not as a lab does. {advice}"
             raise CallFailed("unavailable", message)
+
+    def dial(
+        self, http: aiohttp.ClientSession, path: str
+    ) -> AbstractAsyncContextManager[aiohttp.ClientWebSocketResponse]:
+        headers, heartbeat = {"Authorization": f"Bearer {self.token}"}, host_link.HEARTBEAT_SECONDS
+        return dialling(http, self.origin + path, headers, proxy=self.proxy, heartbeat=heartbeat)
 
     def explain(self, error: BaseException) -> str:
         match error:
@@ -130,14 +136,10 @@ class Link:
 
     async def _hold(self) -> None:
         report = await self._reporter.report()
-        headers = {"Authorization": f"Bearer {self._lab.token}"}
-        url, options = self._lab.origin + LINK_PATH, {"proxy": self._lab.proxy}
         try:
             async with (
                 asyncio.timeout(ANSWER_SECONDS) as patience,
-                dialling(
-                    self._http, url, headers, heartbeat=host_link.HEARTBEAT_SECONDS, **options
-                ) as link,
+                self._lab.dial(self._http, LINK_PATH) as link,
             ):
                 with suppress(ConnectionError):  # A refusal may have come first.
                     await link.send_json(report)

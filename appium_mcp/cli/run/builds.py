@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from appium_mcp.app_files import read_identity
@@ -25,6 +26,9 @@ class Build:
     """Where the file does not tell, the first driver that installs it does."""
     version: str | None
     artifact_id: str | None = None
+
+    async def upload(self, lab: LabClient, team: str | None) -> None:
+        self.artifact_id = self.artifact_id or await lab.upload(self.file, self.sha256, team)
 
     @property
     def facts(self) -> dict[str, str]:
@@ -49,16 +53,15 @@ def builds_by_platform(apps: Sequence[Path]) -> dict[str, Build]:
     return {platform: _read(app) for platform, app in by_platform.items()}
 
 
-async def with_builds_named(
-    lab: LabClient, builds: Mapping[str, Build], names: Sequence[str], team: str | None
-) -> dict[str, Build]:
+async def add_builds_named(
+    lab: LabClient, builds: dict[str, Build], apps: Sequence[str], team: str | None
+) -> None:
     """Each name is settled once, so that a newer upload changes nothing during the run. It gives a
     build for each platform that it names one for."""
-    found = dict(builds)
-    for name in names:
+    ask = partial(lab.ask, "appium_artifacts")
+    for name in (each for each in apps if each.startswith(IN_THE_LAB)):
         app_id, _, tag = name.removeprefix(IN_THE_LAB).partition("@")
-        asked = {"action": "builds", "appId": app_id, "tag": tag, "team": team}
-        listed = (await lab.call("appium_artifacts", asked)).data["builds"] if app_id else []
+        listed = app_id and (await ask(action="builds", appId=app_id, tag=tag, team=team))["builds"]
         if not listed:
             raise UsageError(
                 f"--app: you have no {name}. See `call appium_artifacts action=builds`."
@@ -66,13 +69,11 @@ async def with_builds_named(
         if len({each.get("team") for each in listed}) > 1:
             raise UsageError(f"--app: {name} names builds of several teams. Pass --team.")
         for platform, newest in {each["platform"]: each for each in reversed(listed)}.items():
-            if platform in found:
+            if platform in builds:
                 raise UsageError(_ONE_EACH)
-            artifact = {"action": "get", "artifactId": newest["artifactId"]}
-            file = (await lab.call("appium_artifacts", artifact)).data
+            file = await ask(action="get", artifactId=newest["artifactId"])
             facts = file["sha256"], app_id, newest["version"], file["artifactId"]
-            found[platform] = Build(Path(file["name"]), *facts)
-    return found
+            builds[platform] = Build(Path(file["name"]), *facts)
 
 
 def _read(app: Path) -> Build:

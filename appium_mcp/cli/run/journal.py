@@ -4,18 +4,20 @@ A verdict is printed once the lab has it, so that the two agree however the run 
 """
 
 import asyncio
+import os
 import uuid
 from collections import deque
-from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from appium_mcp.cli.run.lab_client import PARTING_SECONDS, HeldPhone, LabClient
-from appium_mcp.cli.run.progress import RunProgress
+from appium_mcp.cli.run.lab_client import PARTING_SECONDS, HeldPhone
+from appium_mcp.cli.run.options import RunContext
 from appium_mcp.cli.run.results import Attempt, Case
 from appium_mcp.cli.run.tracing import bundle_of
+from appium_mcp.client.ci import ci_facts
 from appium_mcp.client.connection import Json
 from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import note
@@ -32,16 +34,6 @@ from appium_mcp_base.run_limits import (
 _CHUNK_BYTES = 2**20
 
 
-@dataclass(frozen=True)
-class Sharing:
-    """What the command line says of the run in the lab."""
-
-    label: str
-    team: str | None
-    hold_seconds: float
-    ci: Mapping[str, str]
-
-
 @dataclass
 class _Entry:
     case: Case
@@ -50,36 +42,22 @@ class _Entry:
     is_final: bool = False
 
 
-@dataclass
-class _Progress:
-    sessions: list[str] = field(default_factory=list)
-    """Of each of a case's attempts."""
-    told: int = 0
-    is_held: bool = False
-
-
 class Journal:
-    def __init__(self, lab: LabClient, sharing: Sharing, progress: RunProgress) -> None:
+    def __init__(self, run: RunContext) -> None:
         self.url: str | None = None
-        self.hold_seconds = sharing.hold_seconds
-        self._lab, self._sharing, self._progress = lab, sharing, progress
+        self._lab, self._options, self._progress = run.lab, run.options, run.progress
         self._untold: deque[_Entry] = deque()
-        self._cases: dict[int, _Progress] = {}
         self._uploads: set[asyncio.Task[None]] = set()
         self._has_news, self._is_told = asyncio.Event(), asyncio.Event()
-        self._unfinished, self._may_grow, self._is_closing = 0, False, False
+        self._unfinished, self._is_closing = 0, False
 
-    def open(self, cases: Sequence[Case], *, may_grow: bool) -> None:
-        """With `may_grow`, a phone that misses its share adds a case at the very end."""
-        self._unfinished, self._may_grow = len(cases), may_grow
+    def open(self, cases: Sequence[Case]) -> None:
+        self._unfinished = len(cases)
         self._progress.expect(len(cases))
         for case in cases:
             self._add(_Entry(case, _named(case)))
         self.started = asyncio.create_task(self._start())
         self._sending = asyncio.create_task(self._keep_sending())
-
-    def begins(self, case: Case, held: HeldPhone) -> None:
-        self._cases.setdefault(id(case), _Progress()).sessions.append(held.session_id)
 
     def attempted(self, case: Case) -> None:
         """For a case that is to be tried again."""
@@ -90,8 +68,7 @@ class Journal:
         *earlier, last = [*self._attempts(case)] or [_Entry(case, _named(case))]
         failures = [each for each, _ in case.failures if case.verdict in ("failed", "flaky")]
         reason = _reason(failures[-1]) if failures else fitted(case.explanation)
-        is_held = self._cases.get(id(case), _Progress()).is_held
-        last.result |= {"verdict": case.verdict, "reason": reason, "held": is_held}
+        last.result |= {"verdict": case.verdict, "reason": reason, "held": case.is_held}
         last.is_final = True
         self._unfinished -= 1
         for entry in (*earlier, last):
@@ -102,11 +79,13 @@ class Journal:
         if not (run := await asyncio.shield(self.started)):
             return False
         try:
-            until = await self._lab.leave_on_hold(held, run["readBy"], self.hold_seconds)
+            until = await self._lab.leave_on_hold(
+                held, run["readBy"], self._options.hold_on_failure
+            )
         except CallError as error:
             note(f"{held.device} could not be held. {error.message}")
             return False
-        self._cases[id(case)].is_held = True
+        case.is_held = True
         self._progress.say(
             f"{held.device} is held as {case.flow.name} left it, until {until}. Take it at "
             f"{self.url}, or with take_over and sessionId={held.session_id}."
@@ -131,14 +110,16 @@ class Journal:
 
     async def _start(self) -> Json | None:
         """A lab that will not keep the run stops it only where more than the record is at stake."""
-        sharing = self._sharing
-        asked = {"key": uuid.uuid4().hex, "label": sharing.label, "team": sharing.team}
+        options = self._options
+        asked = {"key": uuid.uuid4().hex, "label": options.label, "team": options.team}
         try:
-            run = await self._call({"action": "start", **asked, **sharing.ci})
+            run = await self._lab.ask_at_once(
+                "appium_runs", action="start", **asked, **ci_facts(os.environ)
+            )
         except CallError as error:
             if error.code == ErrorCode.INVALID_ARGUMENTS:
                 raise UsageError(f"{error.cause} See --team and --label.") from None
-            if sharing.team or sharing.hold_seconds:
+            if options.team or options.hold_on_failure:
                 raise UsageError(f"The lab cannot keep this run. {error.message}") from None
             note(f"The lab keeps no record of this run. {error.message}")
             return None
@@ -159,17 +140,16 @@ class Journal:
                 if self._is_closing:
                     continue
             batch = [self._untold[at] for at in range(min(len(self._untold), RESULTS_AT_ONCE))]
-            is_all = self._is_closing or not (self._unfinished or self._may_grow)
+            # Among shards, a phone that misses its share adds a case at the very end.
+            is_all = self._is_closing or not (self._unfinished or self._options.shards)
             has_ended = is_all and len(batch) == len(self._untold)
             trouble = await self._send(run["runId"], batch, has_ended=has_ended) if run else None
             self._done_with(len(batch), trouble)
 
     async def _send(self, run_id: str, batch: list[_Entry], *, has_ended: bool) -> str | None:
-        results = [each.result for each in batch]
+        told = {"runId": run_id, "results": [each.result for each in batch], "ended": has_ended}
         try:
-            answer = await self._call(
-                {"action": "report", "runId": run_id, "results": results, "ended": has_ended}
-            )
+            answer = await self._lab.ask_at_once("appium_runs", action="report", **told)
         except CallError as error:
             return error.message
         for each in batch:
@@ -187,36 +167,32 @@ class Journal:
             note(f"The run's page lacks {len(finished)} result(s). {trouble}")
 
     async def _upload(self, entry: _Entry, links: Mapping[str, str]) -> None:
-        case, attempt, send = entry.case, entry.attempt, self._lab.connection.send
+        case, attempt = entry.case, entry.attempt
         assert attempt
         try:
             packed = await asyncio.to_thread(lambda: bundle_of(case, attempt).pack())
-            await _once(
-                send(lambda to: to.put(links[BUNDLE], [packed], len(packed)), repeatable=True)
-            )
+            await self._put(links[BUNDLE], lambda: [packed], len(packed))
             if video := attempt.video:
-                size = video.stat().st_size
-                await _once(
-                    send(lambda to: to.put(links[VIDEO], _chunks(video), size), repeatable=True)
-                )
+                await self._put(links[VIDEO], partial(_chunks, video), video.stat().st_size)
         except (CallError, OSError) as error:
             note(f"The run's page lacks evidence of {case.flow.name}. {error}")
 
-    async def _call(self, arguments: Json) -> Json:
-        reply = await self._lab.connection.send(
-            lambda client: client.call_within_rate("appium_runs", arguments), repeatable=True
-        )
-        return reply.data
+    async def _put(self, link: str, chunks: Callable[[], Iterable[bytes]], size: int) -> None:
+        """A file that arrived, though its answer was lost, is refused when it is sent again."""
+        try:
+            await self._lab.connection.send(
+                lambda to: to.put(link, chunks(), size), repeatable=True
+            )
+        except CallError as error:
+            if error.code != ErrorCode.ALREADY_UPLOADED:
+                raise
 
     def _attempts(self, case: Case) -> Iterator[_Entry]:
-        progress = self._cases.get(id(case), _Progress())
-        for attempt, session_id in [*zip(case.attempts, progress.sessions, strict=False)][
-            progress.told :
-        ]:
-            progress.told += 1
+        for attempt in (each for each in case.attempts if not each.is_told):
+            attempt.is_told = True
             told = {
                 "id": uuid.uuid4().hex[:12],
-                "sessionId": session_id,
+                "sessionId": attempt.session_id,
                 "ending": attempt.ending,
                 "seconds": round(attempt.seconds, 2),
                 "reason": _reason(attempt),
@@ -241,15 +217,6 @@ def _reason(attempt: Attempt) -> str:
         return ""
     step = failure.result.step
     return fitted(f"{step.where}: {step.title}\n{failure.error.cause}")
-
-
-async def _once(sending: Awaitable[object]) -> None:
-    """A file that arrived, though its answer was lost, is refused when it is sent again."""
-    try:
-        await sending
-    except CallError as error:
-        if error.code != ErrorCode.ALREADY_UPLOADED:
-            raise
 
 
 def _chunks(path: Path) -> Iterator[bytes]:

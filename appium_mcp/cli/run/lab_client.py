@@ -2,6 +2,8 @@
 
 import asyncio
 import math
+import signal
+import sys
 import time
 import uuid
 from collections import deque
@@ -25,6 +27,7 @@ OUTAGE_SECONDS = 120
 _TOKEN_SECONDS = 120
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 3
 _SESSIONS, _TASKS = "appium_session_management", "appium_task"
+_ASYNC = {"async": True}
 _LONGEST_QUEUE_SECONDS = 3600
 _MOST_TIMES = 2000
 _LAPSE_SECONDS = 20
@@ -37,7 +40,7 @@ _MAY_PASS = (ErrorCode.SESSION_QUOTA_EXCEEDED, ErrorCode.DEVICE_BUSY, ErrorCode.
 _SESSION_GONE = (ErrorCode.SESSION_ENDED, ErrorCode.NOT_SESSION_OWNER, ErrorCode.CALLER_BLOCKED)
 _REPEATABLE = (
     *(_SESSIONS, _TASKS, "appium_devices", "appium_get_window_size"),
-    *("appium_screenshot", "appium_snapshot", "appium_wait"),
+    *("appium_runs", "appium_screenshot", "appium_snapshot", "appium_wait"),
 )
 """As a run calls them, these do no harm if they run twice."""
 
@@ -46,19 +49,12 @@ class LastingConnection:
     def __init__(
         self, environment: Mapping[str, str], url: str | None, token_command: str | None
     ) -> None:
-        self._environment, self._url, self._token_command = environment, url, token_command
+        self._environment, self._url, self.token_command = environment, url, token_command
         self._client = McpClient(environment, url, with_screens=True)
         self._token_due, self._token_lock = 0.0, asyncio.Lock()
-        self._has_answered = self._is_stopping = False
-        self._told_of_outage = False
-
-    @property
-    def can_renew_token(self) -> bool:
-        return bool(self._token_command)
-
-    def stop_waiting(self) -> None:
+        self._has_answered = self._told_of_outage = False
+        self.is_stopping = False
         """A run that is told to stop sits out no outage."""
-        self._is_stopping = True
 
     async def send(self, work: Callable[[McpClient], Awaitable[_T]], *, repeatable: bool) -> _T:
         """Raises CallError. While the lab is away, it is tried again if it cannot have run, or if
@@ -75,7 +71,7 @@ class LastingConnection:
                     raise
                 away_since = away_since or time.monotonic()
                 is_too_long = time.monotonic() - away_since > OUTAGE_SECONDS
-                if is_too_long or self._is_stopping or not self._has_answered:
+                if is_too_long or self.is_stopping or not self._has_answered:
                     self._has_answered = False  # The calls that follow need not wait as long again.
                     raise
                 if not self._told_of_outage:
@@ -93,7 +89,7 @@ class LastingConnection:
     async def _signed_in(self) -> McpClient:
         async with self._token_lock:
             if time.monotonic() >= self._token_due:
-                command = self._token_command
+                command = self.token_command
                 client = await self._with_token_from(command) if command else self._client
                 lasts = await client.exchange_job_token() or 0
                 renew_in = max(_TOKEN_SECONDS, lasts / 2) if command else math.inf
@@ -118,8 +114,8 @@ class HeldPhone:
     app_id: str | None
     """Of the build that the create brought, as the driver tells it."""
     is_on_hold: bool = False
-    has_given_way: bool = False
     """It is left to others, and so is not given back."""
+    has_given_way: bool = False
 
 
 class LabClient:
@@ -130,6 +126,33 @@ class LabClient:
         self._held: set[str] = set()
         self.udids: dict[str, str] = {}
         """Of the devices that have been listed, by name."""
+
+    def stop_at_signals(self, parting: str = "Giving the phones back.") -> None:
+        """They cancel the calling task."""
+        this = asyncio.current_task()
+        assert this
+
+        def interrupt() -> None:
+            """`timeout` and CI systems send several signals, and the phones must still go back."""
+            if not this.cancelling():
+                this.cancel()
+                self.connection.is_stopping = True
+                with suppress(OSError):  # The same Ctrl-C ends a `tee` that reads this.
+                    note(parting)
+
+        endings = [signal.SIGINT, signal.SIGTERM]
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+            endings.append(signal.SIGHUP)
+        for number in endings:
+            with suppress(NotImplementedError):  # On Windows, asyncio cancels at Ctrl-C by itself.
+                asyncio.get_running_loop().add_signal_handler(number, interrupt)
+
+    async def ask(self, tool: str, **arguments: object) -> Json:
+        return (await self.call(tool, arguments)).data
+
+    async def ask_at_once(self, tool: str, **arguments: object) -> Json:
+        """It waits for no approval."""
+        return (await self._call(tool, arguments)).data
 
     async def call(self, tool: str, arguments: Json) -> Reply:
         """Raises CallError. A call that is held waits until it is decided, or expires."""
@@ -150,7 +173,7 @@ class LabClient:
         """Asking after the request is no refusal, and keeps the phone from idling out."""
         note(f"Waiting at request {request_id}. {held.cause}")
         try:
-            ask = partial(self._task, "get", request_id)
+            ask = partial(self.ask, _TASKS, action="get", taskId=request_id)
             await poll(ask, itemgetter("terminal"), pause=_APPROVAL_POLL_SECONDS)
         except CallError as error:
             if error.code != ErrorCode.TASK_NOT_FOUND:
@@ -158,16 +181,15 @@ class LabClient:
             raise CallError(held.code, f"{held.cause} Nobody did in time.") from None
 
     async def devices(self, filters: Json) -> list[Json]:
-        reply = await self.call("appium_devices", {"action": "list", **filters})
-        listed = list(reply.data["devices"])
+        listed = list((await self.ask("appium_devices", action="list", **filters))["devices"])
         self.udids |= {each["name"]: each["udid"] for each in listed if each.get("udid")}
         return listed
 
     async def past_seconds(self) -> dict[str, float]:
         """By flow. Only the order of a run rests on them, so a caller may lack the right to ask."""
         with suppress(CallError):
-            reply = await self._call("appium_history", {"view": "tests", "limit": _MOST_TIMES})
-            timed = (each for each in reversed(reply.data["tests"]) if "seconds" in each)
+            past = await self.ask_at_once("appium_history", view="tests", limit=_MOST_TIMES)
+            timed = (each for each in reversed(past["tests"]) if "seconds" in each)
             return {each["test"]: each["seconds"] for each in timed}
         return {}
 
@@ -229,9 +251,7 @@ class LabClient:
     async def reason_to_give_way(self, held: HeldPhone) -> str | None:
         """Between flows. A run gives its last phone up only for a reservation."""
         with suppress(CallError):
-            shown = (
-                await self.call("appium_devices", {"action": "get", "device": held.device})
-            ).data
+            shown = await self.ask("appium_devices", action="get", device=held.device)
             if "warning" in shown:
                 return "it is reserved"
             if shown.get("awaited") and len(self._held) > 1:
@@ -269,7 +289,7 @@ class LabClient:
                 await _to_the_end(self._give_back(held.session_id))
 
     def _may_pass(self, error: CallError) -> bool:
-        renewed = self.connection.can_renew_token and error.code == ErrorCode.INVALID_CREDENTIAL
+        renewed = error.code == ErrorCode.INVALID_CREDENTIAL and bool(self.connection.token_command)
         needs_an_admin = "kept" in error.details
         return not needs_an_admin and (error.retryable or error.code in _MAY_PASS or renewed)
 
@@ -284,16 +304,16 @@ class LabClient:
             "idempotencyKey": uuid.uuid4().hex,
             "lapseSeconds": _LAPSE_SECONDS,
         }
-        asking = asyncio.create_task(self.call(_SESSIONS, create | wanted))
+        asking = asyncio.create_task(self.ask(_SESSIONS, **create | wanted))
         renewing = asyncio.create_task(self._keep_renewing(asking))
         try:
-            task, pause, position = (await asyncio.shield(asking)).data, 0.05, None
+            task, pause, position = await asyncio.shield(asking), 0.05, None
             while not task["terminal"]:
                 if task.get("queuePosition") not in (None, position):
                     on_queued(position := task["queuePosition"])
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.03, 1)
-                task = await self._task("get", task["taskId"])
+                task = await self.ask(_TASKS, action="get", taskId=task["taskId"])
         except (asyncio.CancelledError, CallError):
             renewing.cancel()
             await _to_the_end(self._withdraw(asking))
@@ -307,31 +327,27 @@ class LabClient:
         )
         return held, renewing
 
-    async def _keep_renewing(self, asking: asyncio.Task[Reply]) -> None:
+    async def _keep_renewing(self, asking: asyncio.Task[Json]) -> None:
         with suppress(CallError):  # Whoever asked is told.
-            task_id = (await asyncio.shield(asking)).data["taskId"]
+            task_id = (await asyncio.shield(asking))["taskId"]
             while True:
                 await asyncio.sleep(_RENEW_SECONDS)
                 with suppress(CallError, TimeoutError):  # The next one may get through.
-                    await asyncio.wait_for(self._task("renew", task_id), _RENEW_SECONDS)
+                    renewal = self.ask(_TASKS, action="renew", taskId=task_id)
+                    await asyncio.wait_for(renewal, _RENEW_SECONDS)
 
-    async def _withdraw(self, asking: asyncio.Task[Reply]) -> None:
+    async def _withdraw(self, asking: asyncio.Task[Json]) -> None:
         """A create that is not answered soon, as when it awaits approval, is left to lapse."""
         with suppress(CallError, TimeoutError):
             asked = await asyncio.wait_for(asking, _RENEW_SECONDS)
-            task = await self._task("cancel", asked.data["taskId"])
+            task = await self.ask(_TASKS, action="cancel", taskId=asked["taskId"])
             if session_id := task.get("result", {}).get("sessionId"):  # It came in the meantime.
                 await self._give_back(session_id)
-
-    async def _task(self, action: str, task_id: str) -> Json:
-        return (await self.call(_TASKS, {"action": action, "taskId": task_id})).data
 
     async def _give_back(self, session_id: str) -> None:
         """It waits for no approval, since a session that is not renewed lapses."""
         try:
-            await self._call(
-                _SESSIONS, {"action": "delete", "sessionId": session_id, "async": True}
-            )
+            await self.ask_at_once(_SESSIONS, action="delete", sessionId=session_id, **_ASYNC)
         except CallError as error:
             if error.code not in _SESSION_GONE:
                 note(f"Session {session_id} could not be given back. The lab will take it back.")

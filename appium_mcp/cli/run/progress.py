@@ -9,7 +9,7 @@ from rich.text import Text
 
 from appium_mcp.cli.run.results import Case, duration, title_without_text
 from appium_mcp.client.terminal import inert
-from appium_mcp.flows.flow import Step
+from appium_mcp.flows.flow import ParsedCommand
 
 _COLOURS = {
     "passed": "green",
@@ -41,7 +41,7 @@ class RunProgress:
     def queued(self, wanted: str, position: int) -> None:
         self.say(f"Waiting for {wanted}: position {position} in the queue.")
 
-    def step(self, device: str, case: Case, step: Step) -> None:
+    def step(self, device: str, case: Case, step: ParsedCommand) -> None:
         self._doing[device] = f"{case.flow.name}: {title_without_text(step)}"
 
     def attempted(self, case: Case) -> None:
@@ -63,7 +63,7 @@ class RunProgress:
             inert(f"{case.flow.name} on {case.device}"),
             (f" ({duration(case.seconds)})", "dim"),
         )
-        crashes = [crash for attempt, _ in case.failures for crash in attempt.evidence.crashes]
+        crashes = [crash for attempt, _ in case.failures for crash in attempt.crashes]
         warnings = case.warnings
         if (more := len(warnings) - _MOST_WARNINGS) > 0:
             warnings[_MOST_WARNINGS:] = [f"! And {more} more, which --junit and --report have."]

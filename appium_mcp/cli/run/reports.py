@@ -65,10 +65,10 @@ def _case(case: Case, links: dict[str, str]) -> Element:
     elif case.verdict == "skipped":
         parts.append(tag("skipped", message=case.why_not_run))
     for number, (attempt, failure) in enumerate(reversed(case.failures)):
-        told = "\n".join([describe(failure), *attempt.evidence.crashes, *linked])
+        told = "\n".join([describe(failure), *attempt.crashes, *linked])
         about = {"message": describe(failure).replace("\n", ". ", 1), "type": failure.error.code}
         if case.verdict == "failed" and not number:
-            parts.append(tag("failure", text=f"{told}\n\n{attempt.evidence.snapshot}", **about))
+            parts.append(tag("failure", text=f"{told}\n\n{attempt.snapshot}", **about))
         else:
             kind = "flakyFailure" if case.verdict == "flaky" else "rerunFailure"
             parts.append(tag(kind, tag("stackTrace", text=told), **about))

@@ -9,9 +9,9 @@ from typing import Literal
 
 from appium_mcp.cli.run.builds import Build
 from appium_mcp.evidence import Ending
-from appium_mcp.flows.flow import Flow, FlowResult, Sighting, Step, StepFailed
+from appium_mcp.flows.flow import Flow, FlowResult, ParsedCommand, Sighting, StepFailed
 from appium_mcp_base.errors import ErrorCode
-from appium_mcp_base.masking import BULLET, RecordMask, digests_of_password
+from appium_mcp_base.masking import BULLET, RecordMask, digests_of_password, mask_error
 from appium_mcp_devices.screen.wording import is_word_for_password
 
 Verdict = Literal["passed", "flaky", "failed", "not run", "skipped"]
@@ -21,29 +21,26 @@ _TAKE_TEXT = ("inputText", "setClipboard")
 
 
 @dataclass
-class Evidence:
-    """The phone at the moment of a failure. What could not be read is left empty."""
-
-    snapshot: str = ""
-    log: list[tuple[float, str, str]] = field(default_factory=list)
-    """The monotonic time, the level and the text of each line. A pass has them too."""
-    crashes: list[str] = field(default_factory=list)
-
-
-@dataclass
 class Attempt:
     device: str
+    session_id: str
     result: FlowResult
     passwords: set[str] = field(repr=False)
     build: Build | None = None
     ending: Ending = "interrupted"
     seconds: float = 0
-    evidence: Evidence = field(default_factory=Evidence)
+    snapshot: str = ""
+    """At the moment of its failure, as are the crashes. What could not be read is left empty."""
+    crashes: list[str] = field(default_factory=list)
+    log: list[tuple[float, str, str]] = field(default_factory=list)
+    """The seconds into the attempt, the level and the text of each line."""
     began: float = field(default_factory=time.monotonic)
     seen_last: Sighting = field(default_factory=Sighting)
     """After the last step."""
     video: Path | None = None
-    video_at: float = 0
+    video_at: float | None = None
+    is_told: bool = False
+    """To the lab."""
     mask: RecordMask = field(default_factory=lambda: RecordMask("", ()), repr=False)
     """For what its steps saw, and for its log."""
 
@@ -65,6 +62,7 @@ class Case:
     why_not_run: str = "The run was interrupted."
     is_skipped: bool = False
     """Its phone is out of service, and the command line allows that."""
+    is_held: bool = False
 
     def count(self, ending: str) -> int:
         return sum(each.ending == ending for each in self.attempts)
@@ -155,7 +153,7 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
 
 
-def title_without_text(step: Step) -> str:
+def title_without_text(step: ParsedCommand) -> str:
     """For as long as nobody knows which field the text is for."""
     is_written_out = step.command in _TAKE_TEXT and "${" not in str(step.options.get("text"))
     return f"{step.command} {BULLET * 3}" if is_written_out else step.title
@@ -168,7 +166,8 @@ def hide_passwords(attempts: Collection[Attempt], also: Iterable[str] = ()) -> N
     mask = RecordMask("", (each for text in telling for each in digests_of_password("", text)))
     for attempt in attempts:
         _hide_in_steps(attempt, passwords, mask)
-        _hide_in_evidence(attempt, mask)
+        attempt.snapshot, attempt.mask = mask.text(attempt.snapshot), mask
+        attempt.crashes = list(map(mask.text, attempt.crashes))
 
 
 def _hide_in_steps(attempt: Attempt, passwords: set[str], mask: RecordMask) -> None:
@@ -180,17 +179,5 @@ def _hide_in_steps(attempt: Attempt, passwords: set[str], mask: RecordMask) -> N
         result.step = replace(step, title=mask.text(title))
         result.message = mask.text(result.message)
     if failure := attempt.result.failure:
-        error = failure.error
-        error.message, error.cause = mask.text(error.message), mask.text(error.cause)
-        failure.args = (error.message,)
-        error.details = {**error.details, "nearest": _masked(error.details.get("nearest"), mask)}
-
-
-def _hide_in_evidence(attempt: Attempt, mask: RecordMask) -> None:
-    evidence, attempt.mask = attempt.evidence, mask
-    evidence.snapshot = mask.text(evidence.snapshot)
-    evidence.crashes = _masked(evidence.crashes, mask)
-
-
-def _masked(texts: Iterable[str] | None, mask: RecordMask) -> list[str]:
-    return [mask.text(each) for each in texts or ()]
+        mask_error(failure.error, mask.text)
+        failure.args = (failure.error.message,)

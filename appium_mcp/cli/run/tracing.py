@@ -3,7 +3,15 @@
 from functools import cache
 
 from appium_mcp.cli.run.results import Attempt, Case
-from appium_mcp.evidence import Bundle, Drawing, Failure, LogLine, Trace, TraceStep, picture_name
+from appium_mcp.evidence import (
+    Bundle,
+    Drawing,
+    Failure,
+    LogLine,
+    PlayedCommand,
+    Trace,
+    picture_name,
+)
 from appium_mcp.flows.flow import StepResult
 from appium_mcp_base.masking import RecordMask
 from appium_mcp_devices.commands.pictures import thumbnail
@@ -40,7 +48,7 @@ def bundle_of(case: Case, attempt: Attempt) -> Bundle:
         return name
 
     steps = [
-        TraceStep(
+        PlayedCommand(
             title=each.step.title,
             where=each.step.where,
             depth=each.depth,
@@ -65,8 +73,7 @@ def bundle_of(case: Case, attempt: Attempt) -> Bundle:
         screens=tuple(screens),
         last_screen=last_screen,
         log=tuple(
-            LogLine(at=round(at - attempt.began, 3), level=level, text=mask.text(text))
-            for at, level, text in attempt.evidence.log
+            LogLine(at=at, level=level, text=mask.text(text)) for at, level, text in attempt.log
         ),
         failure=_failure(attempt, results, steps),
         video_at=attempt.video_at if attempt.video else None,
@@ -74,7 +81,9 @@ def bundle_of(case: Case, attempt: Attempt) -> Bundle:
     return Bundle(trace, pictures)
 
 
-def _failure(attempt: Attempt, results: list[StepResult], steps: list[TraceStep]) -> Failure | None:
+def _failure(
+    attempt: Attempt, results: list[StepResult], steps: list[PlayedCommand]
+) -> Failure | None:
     if (failed := attempt.result.failure) is None:
         return None
     index = next(number for number, each in enumerate(results) if each is failed.result)
@@ -84,8 +93,8 @@ def _failure(attempt: Attempt, results: list[StepResult], steps: list[TraceStep]
         code=failed.error.code,
         step=index,
         nearest=tuple(nearest),
-        crashes=tuple(attempt.evidence.crashes),
-        snapshot=attempt.evidence.snapshot,
+        crashes=tuple(attempt.crashes),
+        snapshot=attempt.snapshot,
         picture_is_withheld=bool(failed.result.seen.picture and not steps[index].picture),
     )
 

@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-from appium_mcp.cli.run.attempts import RunSettings, attempt_flow
-from appium_mcp.cli.run.builds import Build
-from appium_mcp.cli.run.lab_client import HeldPhone, LabClient
-from appium_mcp.cli.run.lanes import Wanted, create_arguments
+from appium_mcp.cli.run.attempts import attempt_flow, taking
+from appium_mcp.cli.run.lab_client import HeldPhone
+from appium_mcp.cli.run.options import RunContext
+from appium_mcp.cli.run.planning import plan_lanes
 from appium_mcp.cli.run.progress import RunProgress
 from appium_mcp.cli.run.results import Case
 from appium_mcp.client.errors import UsageError
@@ -26,39 +25,38 @@ _SOURCES = (".yaml", ".yml", ".js")
 
 @dataclass
 class Watch:
-    lab: LabClient
+    run: RunContext
     paths: Sequence[Path]
     read: Callable[[], list[Flow]]
     """Raises UsageError."""
-    settings: RunSettings
 
     def __post_init__(self) -> None:
-        self._progress, self._saved_at = RunProgress(), _times_saved(self.paths)
+        self._saved_at = _times_saved(self.paths)
 
-    async def run(self, wanted: Wanted, build: Build | None) -> None:
-        """Until it is cancelled. A phone that is lost is taken again at the next save."""
-        flows: list[Flow] = self.read()
-        on_queued = partial(self._progress.queued, str(wanted))
+    async def until_stopped(self) -> None:
+        """A phone that is lost is taken again at the next save."""
+        run = self.run
+        run.lab.stop_at_signals()
+        lane, *others = await plan_lanes(run)
+        if others:
+            raise UsageError("--watch keeps one phone. Give one --device.")
+        if build := run.builds.get(lane.phones[0].platform):
+            await build.upload(run.lab, run.options.team)
+        flows = self.read()
         while True:
-            arguments = create_arguments(wanted, build, flows, self.settings)
-            async with self.lab.phone(arguments, self.settings.queue_seconds, on_queued) as held:
-                if build:
-                    build.app_id = build.app_id or held.app_id
-                while flows and await self._play(flows, held, build):
+            async with taking(run, lane.phones[0], flows, run.options.wait_seconds) as held:
+                while flows and await self._play(flows, held):
                     flows = await self._next_saved(held)
-            self._progress.say(f"{held.device} is no longer yours. The next save takes a phone.")
+            run.progress.say(f"{held.device} is no longer yours. The next save takes a phone.")
             flows = await self._next_saved(None)
 
-    async def _play(self, flows: list[Flow], held: HeldPhone, build: Build | None) -> bool:
+    async def _play(self, flows: list[Flow], held: HeldPhone) -> bool:
         """False if the phone was lost."""
-        progress, settings = RunProgress(), replace(self.settings, files_taken=set())
+        afresh = replace(self.run, progress=(progress := RunProgress()), files_taken=set())
         progress.expect(len(flows))
         with progress.live:
-            for case in (Case(flow, held.device, 0) for flow in flows):
-                on_step = partial(progress.step, held.device, case)
-                attempt = await attempt_flow(self.lab, held, case, build, settings, 0, on_step)
-                progress.attempted(case)
-                if attempt.ending == "lost":
+            for case in (Case(flow, held.device) for flow in flows):
+                if (await attempt_flow(afresh, held, case, 0)).ending == "lost":
                     return False
                 progress.finished(case)
         progress.say("Watching for a saved file. Ctrl-C gives the phone back.")
@@ -70,7 +68,7 @@ class Watch:
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
             if held and time.monotonic() - kept_at > _KEEP_SECONDS:
-                if not await self.lab.still_holds(held):
+                if not await self.run.lab.still_holds(held):
                     return []
                 kept_at = time.monotonic()
             if not (saved := await self._saved_files()):
@@ -78,7 +76,7 @@ class Watch:
             try:
                 flows = self.read()
             except UsageError as problem:
-                self._progress.say(str(problem))
+                self.run.progress.say(str(problem))
                 continue
             return _affected(flows, saved)
 

@@ -8,7 +8,13 @@ from pydantic import StrictBool, StrictFloat, StrictInt
 from appium_mcp.flows import values
 from appium_mcp.flows.commands.command import Command, FlowContext, Options, Written
 from appium_mcp.flows.commands.screen import TAP
-from appium_mcp.flows.flow import PHONE_LOST, REFUSALS, Step, Unconfirmed, not_done, together
+from appium_mcp.flows.flow import (
+    PHONE_LOST,
+    REFUSALS,
+    Unconfirmed,
+    not_done,
+    together,
+)
 from appium_mcp.flows.phone import FlowPhone
 from appium_mcp.flows.values import ANDROID_PERMISSIONS
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -60,11 +66,11 @@ def _page_calls(options: Written) -> list[str]:
     return [_OPEN] if _is_page(str(options.get("appId"))) else []
 
 
-async def launch_app(context: FlowContext, options: LaunchApp, step: Step) -> str | None:
+async def launch_app(context: FlowContext, options: LaunchApp) -> str | None:
     phone, app_id, remarks = context.phone, options.app_id, []
     await phone.require_no_crash()
     if options.clear_keychain:
-        remarks.append(await clear_keychain(context, options, step))
+        remarks.append(await clear_keychain(context, options))
     if _is_page(app_id):
         if options.arguments or options.permissions:
             raise not_done("A web page takes neither arguments nor permissions.")
@@ -73,7 +79,7 @@ async def launch_app(context: FlowContext, options: LaunchApp, step: Step) -> st
         await phone.do(_APPS, action="deep_link", url=app_id)
         return together(remarks)
     if options.stop_app or options.clear_state:
-        remarks.append(await stop_app(context, options, step))
+        remarks.append(await stop_app(context, options))
     if options.clear_state:
         await phone.do(_APPS, action="clear", id=app_id)
     if options.permissions is None:
@@ -85,21 +91,21 @@ async def launch_app(context: FlowContext, options: LaunchApp, step: Step) -> st
     return together(remarks)
 
 
-async def stop_app(context: FlowContext, options: OnApp, step: Step) -> str | None:
+async def stop_app(context: FlowContext, options: OnApp) -> str | None:
     if _is_page(options.app_id):  # As in Maestro, a page has no process: a launch loads it anew.
         return None
     await context.phone.require_no_crash()
     return await context.phone.do_checked(_APPS, action="terminate", id=options.app_id)
 
 
-async def clear_state(context: FlowContext, options: OnApp, step: Step) -> str | None:
+async def clear_state(context: FlowContext, options: OnApp) -> str | None:
     phone = context.phone
     if _is_page(options.app_id):
         await _clear_page(phone, options.app_id)
         return None
     if not await _is_installed(phone, options.app_id):
         return Unconfirmed("That app is not installed, so nothing was cleared. Check its id.")
-    await stop_app(context, options, step)
+    await stop_app(context, options)
     await phone.do(_APPS, action="clear", id=options.app_id)
     if phone.platform != "ios":  # Android takes the permissions back with the data.
         return None
@@ -116,7 +122,7 @@ async def _clear_page(phone: FlowPhone, url: str) -> None:
         await phone.do(_APPS, action="clear", url=url)
 
 
-async def clear_keychain(context: FlowContext, options: Options, step: Step) -> str | None:
+async def clear_keychain(context: FlowContext, options: Options) -> str | None:
     if context.phone.platform != "ios":
         return None
     return await _or_not_done(
@@ -135,14 +141,14 @@ def _link_calls(options: Written) -> list[str]:
     return [TAP] if "autoVerify" in options else []
 
 
-async def open_link(context: FlowContext, options: OpenLink, step: Step) -> None:
+async def open_link(context: FlowContext, options: OpenLink) -> None:
     phone, app_id = context.phone, None
     verifies = options.auto_verify and phone.platform == "android"
-    if options.browser or step.command == "openBrowser":
+    if options.browser or context.step.command == "openBrowser":
         app_id = await _browser(phone)
-    elif verifies and step.app_id and not _is_page(step.app_id):
+    elif verifies and context.step.app_id and not _is_page(context.step.app_id):
         # Naming the app spares the question of which to open, where Maestro answers it.
-        own = await context.variables.text(step.app_id)
+        own = await context.variables.text(context.step.app_id)
         try:
             await phone.do(_APPS, action="deep_link", url=options.link, id=own)
             return
@@ -175,7 +181,7 @@ class SetPermissions(OnApp):
     permissions: values.Permissions
 
 
-async def set_permissions(context: FlowContext, options: SetPermissions, step: Step) -> str | None:
+async def set_permissions(context: FlowContext, options: SetPermissions) -> str | None:
     return await _set_permissions(context.phone, options.app_id, options.permissions)
 
 

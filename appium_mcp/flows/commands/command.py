@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from appium_mcp.flows.flow import Step
+from appium_mcp.flows.flow import ParsedCommand
 from appium_mcp.flows.phone import FlowPhone
 from appium_mcp.flows.variables import Variables
 from appium_mcp.rules.record.typed_steps import TypedStep
@@ -59,9 +59,11 @@ class FlowContext:
     """Those that the flow took, by name."""
     passwords: set[str] = field(default_factory=set, repr=False)
     """What it typed into a password field, or into what may have been one."""
+    step: ParsedCommand = field(init=False, repr=False)
+    """The command that is being played, as it was written."""
 
 
-Action = Callable[[FlowContext, Any, Step], Awaitable[str | None]]
+Action = Callable[[FlowContext, Any], Awaitable[str | None]]
 """It may return a remark for the report, and raises CallError."""
 Written = Mapping[str, Any]
 """A step's options as its author wrote them, `${…}` included."""

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from appium_mcp.flows import values
 from appium_mcp.flows.commands.command import Command, FlowContext, Options
-from appium_mcp.flows.flow import Step, bad_value, check_failed
+from appium_mcp.flows.flow import bad_value, check_failed
 from appium_mcp.flows.values import Count
 from appium_mcp.flows.variables import is_always_true
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
@@ -31,8 +31,8 @@ class AssertTrue(Options):
     condition: str
 
 
-async def assert_true(context: FlowContext, options: AssertTrue, step: Step) -> None:
-    require_a_question(step.options["condition"])
+async def assert_true(context: FlowContext, options: AssertTrue) -> None:
+    require_a_question(context.step.options["condition"])
     if not is_true(options.condition):
         raise check_failed("The condition is not true.")
 

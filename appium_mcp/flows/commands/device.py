@@ -10,7 +10,7 @@ from pydantic import Field
 
 from appium_mcp.flows import values
 from appium_mcp.flows.commands.command import Command, FlowContext, Options
-from appium_mcp.flows.flow import Step, Unconfirmed, check_failed, not_done, together
+from appium_mcp.flows.flow import Unconfirmed, check_failed, not_done, together
 from appium_mcp.rules.record import typed_steps as typed
 
 _CONTROL = "appium_mobile_device_control"
@@ -24,7 +24,7 @@ class SetLocation(Options):
     longitude: values.Longitude
 
 
-async def set_location(context: FlowContext, options: SetLocation, step: Step) -> str | None:
+async def set_location(context: FlowContext, options: SetLocation) -> str | None:
     return await _move(context, options.latitude, options.longitude)
 
 
@@ -39,7 +39,7 @@ class Travel(Options):
     speed: Annotated[float, Field(gt=0)] = 4
 
 
-async def travel(context: FlowContext, options: Travel, step: Step) -> str | None:
+async def travel(context: FlowContext, options: Travel) -> str | None:
     remarks = {await _move(context, *place) for place in options.points[:1]}
     for (north, east), (to_north, to_east) in pairwise(options.points):
         up, across = to_north - north, to_east - east
@@ -63,7 +63,7 @@ class SetOrientation(Options):
     orientation: values.Orientation
 
 
-async def set_orientation(context: FlowContext, options: SetOrientation, step: Step) -> str | None:
+async def set_orientation(context: FlowContext, options: SetOrientation) -> str | None:
     if options.orientation == "UPSIDEDOWN":
         raise not_done("The lab cannot turn a phone upside down.")
     way = "LANDSCAPE" if options.orientation.startswith("LANDSCAPE") else "PORTRAIT"
@@ -87,8 +87,8 @@ class SetMode(Options):
     value: Annotated[Literal["enabled", "disabled"], values.Lowered]
 
 
-async def set_mode(context: FlowContext, options: Options, step: Step) -> str | None:
-    mode = "dark_mode" if "Dark" in step.command else "airplane_mode"
+async def set_mode(context: FlowContext, options: Options) -> str | None:
+    mode = "dark_mode" if "Dark" in context.step.command else "airplane_mode"
     if mode == "airplane_mode" and context.phone.platform == "ios":
         raise not_done("No driver can set an iPhone's airplane mode.")
     if isinstance(options, SetMode):
@@ -104,9 +104,9 @@ def _recorded_mode(mode: str, did: typed.TypedStep) -> str | None:
     return "enabled" if did.on else "disabled"
 
 
-async def assert_appearance(context: FlowContext, options: Options, step: Step) -> None:
+async def assert_appearance(context: FlowContext, options: Options) -> None:
     is_dark = await _is_on(context, "dark_mode")
-    if is_dark != (step.command == "assertDarkMode"):
+    if is_dark != (context.step.command == "assertDarkMode"):
         raise check_failed(f"The phone is in {'dark' if is_dark else 'light'} mode.")
 
 

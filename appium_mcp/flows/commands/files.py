@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 from appium_mcp.flows.commands.command import Command, FlowContext, FlowFiles, Options
 from appium_mcp.flows.commands.screen import bounds_of
-from appium_mcp.flows.flow import Step, bad_value, check_failed
+from appium_mcp.flows.flow import bad_value, check_failed
 from appium_mcp.flows.values import Percentage, Texts
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
 if TYPE_CHECKING:  # Pillow is slow to import, and most flows take no picture.
     from PIL import Image
 
-_RECORDING = "appium_screen_recording"
+RECORDING = "appium_screen_recording"
 _SAME_COLOUR = 0.1**2 * 3 * 255**2
 """The square of a tenth of the distance from black to white, as in Maestro's ScreenshotMatch.kt."""
 
@@ -33,7 +33,7 @@ class TakeScreenshot(SaveAs):
     crop_on: FlowSelector | None = None
 
 
-async def take_screenshot(context: FlowContext, options: TakeScreenshot, step: Step) -> str | None:
+async def take_screenshot(context: FlowContext, options: TakeScreenshot) -> str | None:
     picture = await _picture(context, options)
     if context.files and picture:
         content = io.BytesIO()
@@ -48,14 +48,14 @@ class AssertScreenshot(TakeScreenshot):
     threshold_percentage: Percentage = 95
 
 
-async def assert_screenshot(context: FlowContext, options: AssertScreenshot, step: Step) -> str:
+async def assert_screenshot(context: FlowContext, options: AssertScreenshot) -> str:
     from PIL import Image
 
-    assert context.files and step.folder
+    assert context.files and context.step.folder
     is_named_in_full = Path(options.path).suffix.lower() in Image.registered_extensions()
     name = options.path if is_named_in_full else f"{options.path}.png"
     own = path_inside(context.files, name, Path(name).suffix)
-    places = [step.folder / name, context.files.saved.get(own, own), Path(name)]
+    places = [context.step.folder / name, context.files.saved.get(own, own), Path(name)]
     try:
         with Image.open(next((each for each in places if each.is_file()), places[0])) as file:
             expected = file.convert("RGB")
@@ -110,18 +110,18 @@ def _percent_alike(one: "Image.Image", other: "Image.Image") -> float:
     return float(100 * differs.convert("L").histogram()[0] / (one.width * one.height))
 
 
-async def start_recording(context: FlowContext, options: SaveAs, step: Step) -> None:
+async def start_recording(context: FlowContext, options: SaveAs) -> None:
     assert context.files
     path = path_inside(context.files, options.path, ".mp4")
     await stop_recording(context)  # One that is still running would be lost.
-    await context.phone.read(_RECORDING, action="start", forceRestart=True, timeLimit=1800)
+    await context.phone.read(RECORDING, action="start", forceRestart=True, timeLimit=1800)
     context.files.recording = path
 
 
-async def stop_recording(context: FlowContext, *_: object) -> str | None:
+async def stop_recording(context: FlowContext, _: Options | None = None) -> str | None:
     if (files := context.files) and (path := files.recording):
         files.recording = None
-        reply = await context.phone.read(_RECORDING, action="stop")
+        reply = await context.phone.read(RECORDING, action="stop")
         if not (link := (reply.data or {}).get("url")):
             raise check_failed(f"The phone gave no video. {reply.text}")
         return save_file(files, path, await files.download(link))
@@ -133,11 +133,11 @@ class AddMedia(Options):
     files: Texts
 
 
-async def add_media(context: FlowContext, options: AddMedia, step: Step) -> None:
-    assert context.files and step.folder
+async def add_media(context: FlowContext, options: AddMedia) -> None:
+    assert context.files and context.step.folder
     # Android's driver tells the gallery of a pushed file, and a simulator's adds it to Photos.
     folder = "/sdcard/Pictures/" if context.phone.platform == "android" else "/"
-    for path in (step.folder / name for name in options.files):
+    for path in (context.step.folder / name for name in options.files):
         artifact = await context.files.upload(path)
         await context.phone.do(
             "appium_mobile_file", action="push", remotePath=folder + path.name, artifactId=artifact

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from appium_mcp.flows.commands.command import Command, FlowContext, OnElement, Options
-from appium_mcp.flows.flow import Step, check_failed
+from appium_mcp.flows.flow import check_failed
 from appium_mcp.flows.phone import FlowPhone, is_absence
 from appium_mcp.flows.values import Count, Direction, FlowPoint, Percentage, Point
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -49,8 +49,8 @@ class RepeatedTouch(Touch):
     repeat: Annotated[int, Field(le=1000)] = 1
 
 
-async def tap(context: FlowContext, options: Touch, step: Step) -> None:
-    phone, action = context.phone, _TAPS[step.command]
+async def tap(context: FlowContext, options: Touch) -> None:
+    phone, action = context.phone, _TAPS[context.step.command]
     deadline = phone.deadline(optional=options.optional)
     more = {"duration": _LONG_PRESS_MS} if action == "long_press" else {}
     times = max(options.repeat, 1) if isinstance(options, RepeatedTouch) else 1
@@ -120,7 +120,7 @@ class Swipe(Options):
         return self
 
 
-async def swipe(context: FlowContext, options: Swipe, step: Step) -> None:
+async def swipe(context: FlowContext, options: Swipe) -> None:
     phone = context.phone
     start, end = options.start, options.end
     if options.direction:
@@ -138,7 +138,7 @@ async def swipe(context: FlowContext, options: Swipe, step: Step) -> None:
     await phone.settle(options.wait_to_settle_timeout_ms)
 
 
-async def scroll(context: FlowContext, options: Options, step: Step) -> None:
+async def scroll(context: FlowContext, options: Options) -> None:
     await context.phone.do(_GESTURE, action="scroll", direction="down", scrollDistance=0.5)
 
 
@@ -152,9 +152,7 @@ class ScrollUntilVisible(Options):
     wait_to_settle_timeout_ms: Count | None = None
 
 
-async def scroll_until_visible(
-    context: FlowContext, options: ScrollUntilVisible, step: Step
-) -> None:
+async def scroll_until_visible(context: FlowContext, options: ScrollUntilVisible) -> None:
     phone, deadline = context.phone, time.monotonic() + options.timeout / 1000
     target = {"strategy": STRATEGY, "selector": options.element.to_json()}
     way = {"direction": options.direction}
@@ -214,12 +212,12 @@ def _percent_shown(box: Rect, window: Rect, is_vertical: bool) -> float:
     return 100 * part / min(whole, room)
 
 
-async def back(context: FlowContext, options: Options, step: Step) -> None:
+async def back(context: FlowContext, options: Options) -> None:
     await context.phone.do(_GESTURE, action="back")
 
 
-async def assert_shown(context: FlowContext, options: OnElement, step: Step) -> None:
-    state = "visible" if step.command == "assertVisible" else "gone"
+async def assert_shown(context: FlowContext, options: OnElement) -> None:
+    state = "visible" if context.step.command == "assertVisible" else "gone"
     await context.phone.wait(options, state, context.phone.deadline(optional=options.optional))
 
 
@@ -235,7 +233,7 @@ class WaitUntil(Options):
         return self
 
 
-async def wait_until(context: FlowContext, options: WaitUntil, step: Step) -> None:
+async def wait_until(context: FlowContext, options: WaitUntil) -> None:
     deadline = context.phone.deadline(optional=False, timeout_ms=options.timeout)
     for selector, state in ((options.visible, "visible"), (options.not_visible, "gone")):
         if selector:
@@ -260,9 +258,7 @@ class WaitForAnimation(Options):
     timeout: Count = 15_000
 
 
-async def wait_for_animation(
-    context: FlowContext, options: WaitForAnimation, step: Step
-) -> str | None:
+async def wait_for_animation(context: FlowContext, options: WaitForAnimation) -> str | None:
     is_still = await context.phone.settle(options.timeout)
     context.phone.restart_waits()
     return None if is_still else "The screen was still changing."

@@ -9,7 +9,7 @@ from pydantic import Field
 from appium_mcp.flows import values
 from appium_mcp.flows.commands.command import Command, FlowContext, OnElement, Options, Written
 from appium_mcp.flows.commands.screen import BACK, TAP
-from appium_mcp.flows.flow import Step, Unconfirmed, check_failed
+from appium_mcp.flows.flow import Unconfirmed, check_failed
 from appium_mcp.flows.values import KEYS
 from appium_mcp_devices.screen.flow_selectors import FlowSelector, Pattern
 
@@ -55,7 +55,7 @@ async def focus_named_field(context: FlowContext, options: InputText) -> None:
         await context.phone.touch("tap", FlowSelector(id=options.id), deadline)
 
 
-async def input_text(context: FlowContext, options: InputText, step: Step) -> str | None:
+async def input_text(context: FlowContext, options: InputText) -> str | None:
     await focus_named_field(context, options)
     return await type_into_focus(context, text=options.text)
 
@@ -65,10 +65,10 @@ class RandomText(Options):
     length: Annotated[int, Field(ge=1, le=1000)] = 8
 
 
-async def input_random(context: FlowContext, options: Options, step: Step) -> str | None:
+async def input_random(context: FlowContext, options: Options) -> str | None:
     length = options.length if isinstance(options, RandomText) else 10
     word = "".join(random.choices(string.ascii_lowercase, k=length))
-    match step.command:
+    match context.step.command:
         case "inputRandomText":
             text = word
         case "inputRandomNumber":
@@ -87,25 +87,25 @@ class EraseText(Options):
     characters_to_erase: Annotated[int, Field(ge=0, le=10_000)] | None = None
 
 
-async def erase_text(context: FlowContext, options: EraseText, step: Step) -> str | None:
+async def erase_text(context: FlowContext, options: EraseText) -> str | None:
     if options.characters_to_erase is None:
         return await type_into_focus(context, text="", clear=True)
     return await type_into_focus(context, text="\b" * options.characters_to_erase)
 
 
-async def copy_text(context: FlowContext, options: OnElement, step: Step) -> None:
+async def copy_text(context: FlowContext, options: OnElement) -> None:
     seen = await context.phone.see(options, context.phone.deadline(optional=options.optional))
     if not seen.text:
         raise check_failed("That element has no text to copy. Name the one that shows it.")
     context.variables.copied_text = seen.text
 
 
-async def set_clipboard(context: FlowContext, options: Text, step: Step) -> None:
+async def set_clipboard(context: FlowContext, options: Text) -> None:
     """Maestro's clipboard is its own, and not the phone's."""
     context.variables.copied_text = options.text
 
 
-async def paste_text(context: FlowContext, options: Options, step: Step) -> str | None:
+async def paste_text(context: FlowContext, options: Options) -> str | None:
     if (text := context.variables.copied_text) is None:
         raise check_failed("Nothing has been copied. Use copyTextFrom or setClipboard first.")
     return await type_into_focus(context, text=text)
@@ -121,7 +121,7 @@ def _key_calls(options: Written) -> list[str]:
     return of_other_tools.get(str(options.get("key")).lower(), [])
 
 
-async def press_key(context: FlowContext, options: PressKey, step: Step) -> str | None:
+async def press_key(context: FlowContext, options: PressKey) -> str | None:
     key = KEYS[options.key]
     if key == "BACK":
         await context.phone.do("appium_gesture", action="back")
@@ -133,7 +133,7 @@ async def press_key(context: FlowContext, options: PressKey, step: Step) -> str 
     return None
 
 
-async def hide_keyboard(context: FlowContext, options: Options, step: Step) -> str | None:
+async def hide_keyboard(context: FlowContext, options: Options) -> str | None:
     return await context.phone.do_checked("appium_mobile_keyboard", action="hide")
 
 

@@ -1,7 +1,7 @@
 """The commands that ask the operator's vision model about the screen."""
 
 from appium_mcp.flows.commands.command import Command, FlowContext, Options
-from appium_mcp.flows.flow import Step, check_failed
+from appium_mcp.flows.flow import check_failed
 from appium_mcp.flows.variables import AI_OUTPUT
 from appium_mcp_base.errors import CallError, ErrorCode
 
@@ -13,7 +13,7 @@ class AssertWithAi(Options):
     assertion: str
 
 
-async def assert_with_ai(context: FlowContext, options: Options, step: Step) -> str:
+async def assert_with_ai(context: FlowContext, options: Options) -> str:
     claim = options.assertion if isinstance(options, AssertWithAi) else _NO_DEFECTS
     holds, reason = await _ask(context, "check", claim)
     if not holds:
@@ -27,7 +27,7 @@ class ExtractWithAi(Options):
     output_variable: str = AI_OUTPUT
 
 
-async def extract_text(context: FlowContext, options: ExtractWithAi, step: Step) -> None:
+async def extract_text(context: FlowContext, options: ExtractWithAi) -> None:
     is_there, text = await _ask(context, "extract_text", options.query)
     if not is_there:
         raise check_failed(f"The vision model did not find it: {text}")

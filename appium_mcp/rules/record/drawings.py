@@ -12,7 +12,7 @@ from dataclasses import replace
 from appium_mcp.evidence import Drawing, Part
 from appium_mcp.rules.record.hidden_text import HiddenText, SessionMask
 from appium_mcp_base.errors import CallError
-from appium_mcp_base.masking import BULLET
+from appium_mcp_base.masking import BULLET, mask_error
 from appium_mcp_base.result import Facts, Result
 from appium_mcp_devices.commands.logs import Line
 from appium_mcp_devices.interaction.capture import compute
@@ -49,9 +49,7 @@ class Glimpse:
         except CallError as error:
             with suppress(StoreUnavailable):
                 if typed := await self._hidden_text.mask_for(self._session.record):
-                    error.message, error.cause = typed.text(error.message), typed.text(error.cause)
-                    if nearest := error.details.get("nearest"):
-                        error.details = {**error.details, "nearest": [*map(typed.text, nearest)]}
+                    mask_error(error, typed.text)
             raise
         seen = Facts(has_hidden_text=True)
         with suppress(StoreUnavailable):  # The action has happened, so it must not fail now.

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from appium_mcp.artifacts import Artifacts
 from appium_mcp.artifacts.ledger import Artifact
 from appium_mcp.artifacts.records import save_record
-from appium_mcp.evidence import Bundle, Failure, Trace, TraceStep, picture_name
+from appium_mcp.evidence import Bundle, Failure, PlayedCommand, Trace, picture_name
 from appium_mcp.rules.history.screens import FailureScreens
 from appium_mcp.rules.history.service import DAY_SECONDS
 from appium_mcp.rules.runs.rows import Attempt, Run
@@ -55,7 +55,9 @@ class RunEvidence:
             return attempt
         picture = base64.b64decode(screen.picture or "")
         name = picture_name(picture) if picture else None
-        step = TraceStep(title=test, status="failed", at=0, seconds=attempt.seconds, picture=name)
+        step = PlayedCommand(
+            title=test, status="failed", at=0, seconds=attempt.seconds, picture=name
+        )
         failure = Failure(
             message=attempt.reason,
             step=0,

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from appium_mcp.evidence import Drawing, Trace, TraceStep
+from appium_mcp.evidence import Drawing, PlayedCommand, Trace
 from appium_mcp.rules.runs import rows
 from appium_mcp.rules.runs.rows import Attempt, Case, Run
 from appium_mcp.rules.runs.search import RunSearch, Window
@@ -106,10 +106,10 @@ def difference(failed: Trace, passed: Trace) -> Difference | None:
     return Difference(list(_lines(then) - _lines(now)), list(_lines(now) - _lines(then)))
 
 
-def _same_step(step: TraceStep, failed: Trace, passed: Trace) -> TraceStep | None:
+def _same_step(step: PlayedCommand, failed: Trace, passed: Trace) -> PlayedCommand | None:
     """A step in a loop is matched with the same time round."""
 
-    def alike(trace: Trace) -> list[TraceStep]:
+    def alike(trace: Trace) -> list[PlayedCommand]:
         return [
             each for each in trace.steps if (each.where, each.title) == (step.where, step.title)
         ]

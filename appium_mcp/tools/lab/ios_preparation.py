@@ -21,7 +21,7 @@ from appium_mcp_devices.joining.report import BOOT_SECONDS, DEVICE_CAPABILITY, P
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.webdriver import Refused
 
-Step = dict[str, str]
+Stage = dict[str, str]
 _NOT_REACHED = {"status": "skipped", "detail": "An earlier step failed."}
 _BUILT_THERE = {"status": "skipped", "detail": "The host's driver builds it from its own source."}
 
@@ -47,12 +47,12 @@ async def prepare_simulator(context: Context, args: Simulator) -> Result:
     try:
         booted = await _ask_host(context, device, "boot")
     except Refused as error:
-        return _outcome(device, steps | {"boot": _step("failed", error.said)})
+        return _outcome(device, steps | {"boot": _stage("failed", error.said)})
     steps["boot"] = (
-        _step("completed", "It is booted.") if booted else _step("skipped", "It was booted.")
+        _stage("completed", "It is booted.") if booted else _stage("skipped", "It was booted.")
     )
     steps["wda_install"] = (
-        _step("skipped", "skipWda=true")
+        _stage("skipped", "skipWda=true")
         if args.skip_wda
         else await _start_agent(context, device, anew=args.force_refresh_wda)
     )
@@ -75,9 +75,9 @@ async def prepare_real_device(context: Context, args: RealDevice) -> Result:
             }
         )
     listed = (
-        _step("failed", device.problem)
+        _stage("failed", device.problem)
         if device.problem
-        else _step("completed", "Its host lends it.")
+        else _stage("completed", "Its host lends it.")
     )
     steps = {"validate_device": listed, "wda_download": _BUILT_THERE, "wda_package": _BUILT_THERE}
     signed = _NOT_REACHED
@@ -86,7 +86,7 @@ async def prepare_real_device(context: Context, args: RealDevice) -> Result:
             await _ask_host(context, device, "signing", uuid=args.provisioning_profile_uuid.lower())
             signed = await _start_agent(context, device, anew=args.force_rebuild)
         except Refused as error:
-            signed = _step("failed", error.said)
+            signed = _stage("failed", error.said)
     return _outcome(device, steps | {"wda_sign": signed}, mode="build")
 
 
@@ -125,7 +125,7 @@ async def _ask_host(context: Context, device: Device, what: str, **more: str) ->
     return await connection.send("POST", f"/{what}", asked, timeout=2 * BOOT_SECONDS, read=False)
 
 
-async def _start_agent(context: Context, device: Device, *, anew: bool) -> Step:
+async def _start_agent(context: Context, device: Device, *, anew: bool) -> Stage:
     services, call = context.services, context.call
     requested = Requested({"useNewWDA": True} if anew else {})
     request = DeviceRequest(requested, device=device.name, label=call.tool, kept_for_retry=False)
@@ -135,17 +135,17 @@ async def _start_agent(context: Context, device: Device, *, anew: bool) -> Step:
     except CallError as error:
         if error.code != ErrorCode.DEVICE_ERROR:
             raise
-        return _step("failed", error.message)
+        return _stage("failed", error.message)
     record = await services.session_use.find(call, call.session_id)
     await services.lab.give_back(context.owner, record, detach=False)
-    return _step("completed", "WebDriverAgent started, and a session opened on it.")
+    return _stage("completed", "WebDriverAgent started, and a session opened on it.")
 
 
-def _step(status: Literal["completed", "skipped", "failed"], detail: str) -> Step:
+def _stage(status: Literal["completed", "skipped", "failed"], detail: str) -> Stage:
     return {"status": status, "detail": detail}
 
 
-def _outcome(device: Device, steps: dict[str, Step], **more: str) -> Result:
+def _outcome(device: Device, steps: dict[str, Stage], **more: str) -> Result:
     ready = all(step["status"] != "failed" for step in steps.values())
     hint = {"capabilitiesHint": {"appium:udid": device.udid}} if ready else {}
     return Result.of({**more, **steps, "ready": ready, "udid": device.udid, **hint}, verified=ready)

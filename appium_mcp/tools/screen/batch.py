@@ -21,13 +21,13 @@ def _from_json(value: object) -> object:
     return load_json(value, MAX_VALUES // MAX_STEPS) if isinstance(value, str) else value or {}
 
 
-class Step(Arguments):
+class BatchedCall(Arguments):
     tool: Annotated[str, Field(min_length=1, max_length=100)]
     arguments: Annotated[dict[str, Any], BeforeValidator(_from_json), Field(default_factory=dict)]
 
 
 class Batch(Arguments):
-    steps: Annotated[list[Step], Field(min_length=1, max_length=MAX_STEPS)]
+    steps: Annotated[list[BatchedCall], Field(min_length=1, max_length=MAX_STEPS)]
 
     def planned_calls(self) -> Iterable[tuple[str, dict[str, Any]]]:
         return ((step.tool, step.arguments) for step in self.steps)
@@ -52,7 +52,7 @@ async def batch(context: Context, session: Session, args: Batch) -> Result:
     return Result("\n".join(lines), image=image)
 
 
-def _brief(step: Step, result: Result) -> str:
+def _brief(step: BatchedCall, result: Result) -> str:
     """An id costs some 25 tokens, and is only wanted from the steps that exist to give one."""
     has_idle_id = "element_id" in result.facts and step.tool not in _GIVE_AN_ID
     text = result.text.partition("\n")[2] if has_idle_id else result.text
@@ -61,7 +61,7 @@ def _brief(step: Step, result: Result) -> str:
     return f"{step.tool}\n{text}" if "\n" in text and step.tool not in _GIVE_AN_ID else text
 
 
-def _stopped(error: CallError, index: int, steps: list[Step], done: list[str]) -> CallError:
+def _stopped(error: CallError, index: int, steps: list[BatchedCall], done: list[str]) -> CallError:
     skipped = len(steps) - index - 1
     return CallError(
         error.code,

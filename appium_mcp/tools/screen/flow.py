@@ -50,10 +50,7 @@ async def play_flow(context: Context, session: Session, args: PlayFlow) -> Resul
     platform = session.platform.value
     played = FlowContext(FlowPhone(context.call_tool, platform), Variables(env, platform))
     engine = Engine(
-        played,
-        max_steps=MAX_STEPS,
-        max_seconds=MAX_SECONDS,
-        on_step=lambda step: context.progress(f"Line {step.line}: {step.command}"),
+        played, MAX_STEPS, MAX_SECONDS, lambda at: context.progress(f"Line {at.line}: {at.command}")
     )
     result = await engine.play(flow)
     if result.failure:

@@ -4,7 +4,7 @@ import io
 import uuid
 from dataclasses import dataclass
 
-from appium_mcp.evidence import Bundle, Drawing, Failure, Part, Trace, TraceStep
+from appium_mcp.evidence import Bundle, Drawing, Failure, Part, PlayedCommand, Trace
 
 
 async def history(lab, who="first", **arguments):
@@ -14,7 +14,7 @@ async def history(lab, who="first", **arguments):
 def bundle(ending, *labels, **failure):
     """Of an attempt whose one step saw these buttons."""
     parts = tuple(Part(role="button", box=(0, 0, 9, 9), label=each) for each in labels)
-    step = TraceStep(
+    step = PlayedCommand(
         title="tapOn Pay", where="pay.yaml:3", status=ending, at=0, seconds=1, screen=0
     )
     trace = Trace(
