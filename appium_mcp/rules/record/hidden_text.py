@@ -164,7 +164,7 @@ def _repeatable(plain: TypedStep, masked: TypedStep) -> TypedStep:
     elif isinstance(masked, OpenLink):
         masked.url = None
     else:
-        typing = masked.model_dump(include={"text", "withheld"})
+        typing = {name: value for name, value in masked if name in ("text", "withheld")}
         return Unrepeatable.of(typing, target=Target(name=target.name))
     return masked
 

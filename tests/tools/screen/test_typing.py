@@ -102,7 +102,7 @@ async def test_a_password_is_in_no_reply_log_audit_line_trace_or_test(driving, c
     await caller.delete(driving.session_id)
     await lab.pass_time()
     files = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
-    assert b'"secret":true' in files
+    assert b'"withheld":"password"' in files
     everything = str([replies, failures, lab.audit, capfd.readouterr(), files])
     assert MARKER not in everything
     assert "|".join(MARKER) not in everything
