@@ -16,7 +16,7 @@ from appium_mcp.settings import Settings
 from appium_mcp_base.errors import CallError
 from appium_mcp_store import StoreUnusable, open_store
 from tests.cli.shell import finish, run, start
-from tests.devices.handover.steps import clean, sign_in_by_the_icon
+from tests.devices.cleanup.steps import clean, sign_in_by_the_icon
 from tests.devices.lab.steps import create_error, states
 from tests.support.lab import running_lab, until
 from tests.support.processes import COMMAND

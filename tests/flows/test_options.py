@@ -17,7 +17,7 @@ from appium_mcp.flows.phone import WebViews
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
-from tests.devices.handover.steps import phones_of
+from tests.devices.cleanup.steps import phones_of
 from tests.flows.conftest import HEADER, SIGN_IN, run, write
 from tests.flows.test_tool import passes, taps
 from tests.support.chromium import browsing

@@ -21,15 +21,15 @@ from appium_mcp.toolkit import (
 )
 from appium_mcp.tools.device.replies import checked, checked_below, platform_name, unchecked
 from appium_mcp_devices.capabilities.allowed import check_settings
+from appium_mcp_devices.cleanup.settings import restore_position
 from appium_mcp_devices.drivers.answers import where_supported
 from appium_mcp_devices.drivers.phone import Phone, Place
-from appium_mcp_devices.handover.settings import restore_position
+from appium_mcp_devices.drivers.settings import AIRPLANE_MODE, DARK_MODE
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect, read_back
 
 MAX_LOCK_SECONDS = 600
 
-_IS_DARK = {"yes": True, "dark": True, "no": False, "light": False}
 _SAME_PLACE_DEGREES = 1e-4
 """About 11 m: an emulator rounds a position on its way to the simulated receiver."""
 
@@ -109,14 +109,9 @@ class Mode:
         return checked(f"Turned {mode} {'on' if on else 'off'}.", outcome)
 
 
-async def _is_dark(phone: Phone) -> bool | None:
-    """Android's `auto` is neither."""
-    return _IS_DARK.get(await phone.appearance())
-
-
 _MODES = (
-    Mode("dark", _is_dark, lambda phone, on: phone.set_appearance(on)),
-    Mode("airplane", lambda phone: phone.airplane_mode(), lambda p, on: p.set_airplane_mode(on)),
+    Mode("dark", DARK_MODE.is_on, DARK_MODE.turn),
+    Mode("airplane", AIRPLANE_MODE.is_on, AIRPLANE_MODE.turn),
 )
 
 

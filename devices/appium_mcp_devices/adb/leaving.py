@@ -7,8 +7,8 @@ from appium_mcp_base.errors import CallError
 from appium_mcp_devices.adb.bridge import KILL_LEFT_REVERSE, REVERSE
 from appium_mcp_devices.adb.packets import MAX_PAYLOAD, VERSION, Command, Malformed, Packet, Pipe
 from appium_mcp_devices.adb.pushes import Pushes
+from appium_mcp_devices.cleanup.noting_changes import hash_of_file, note_file
 from appium_mcp_devices.commands import installs
-from appium_mcp_devices.handover.witness import hash_of_file, note_file
 from appium_mcp_devices.session import Session
 
 _REVERSES, _FILES = "adb-reverses", "adb-files"

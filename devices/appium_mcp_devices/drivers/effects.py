@@ -1,16 +1,16 @@
 """What each command leaves on a phone, declared once for every door.
 
 A command is named as `SentCommand` names it: a `mobile:` method, or a route less its `appium/` or
-`appium/device/`, with `*` for an id.
+`appium/device/`, with `*` for an id. Those that change a setting are in its record, in `settings`.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
 
 from appium_mcp_devices.drivers.sent_commands import SentCommand
+from appium_mcp_devices.drivers.settings import CHANGED_BY, Parameters
 
 
 class Kind(Enum):
@@ -44,7 +44,6 @@ class Lasting:
 
 
 Effect = Kind | Sets | Lasting
-Parameters = Mapping[str, Any]
 
 _ID_IN_ROUTE = re.compile(
     r"(?:(?<=^element/)|(?<=^cookie/)|(?<=^sensor/)|(?<=^pressuresource/)"
@@ -55,8 +54,6 @@ _POWER_KEYS = frozenset({26, 223})
 _KEYS_WITHOUT_TEXT = frozenset(
     {3, 4, *range(19, 26), 61, 66, 82, 111, 160, 164, 187, 220, 221, 224}
 )
-_RADIOS = Sets(("airplane", "wifi", "data"))
-_WITH_WIFI = (2, 6)
 
 
 def _of_actions(given: Parameters) -> Effect:
@@ -77,33 +74,6 @@ def _of_launch(given: Parameters) -> Effect:
     return Kind.SENDS_TO_APP if any(map(given.get, carried)) else Kind.OPENS_APP
 
 
-def _of_ui_mode(given: Parameters) -> Effect:
-    is_night = str(given.get("mode")).strip("' ").lower() == "night"
-    return Sets(("dark",)) if is_night else Lasting("a change of UI mode")
-
-
-def _of_settings(given: Parameters) -> Effect:
-    """This one changes a simulator itself, and not only its driver."""
-    changed = given.get("settings")
-    is_lasting = isinstance(changed, dict) and "reduceMotion" in changed
-    return Sets(("reduce motion",)) if is_lasting else Kind.NOTHING
-
-
-def _of_bluetooth(given: Parameters) -> Effect:
-    return Kind.NOTHING if given.get("action") == "unpairAll" else Sets(("bluetooth",))
-
-
-def _of_android_permissions(given: Parameters) -> Effect:
-    if str(given.get("target")).lower() == "appops":
-        return Lasting("a change of an app's operations")
-    return Sets((f"permissions {given.get('appPackage') or ''}",))
-
-
-def _of_ios_permissions(given: Parameters) -> Effect:
-    services = given["access"] if isinstance(given.get("access"), dict) else ()
-    return Sets(tuple(f"permission {given.get('bundleId')} {each}" for each in services))
-
-
 _Declared = Effect | Callable[[Parameters], Effect]
 
 
@@ -112,6 +82,7 @@ def _each(effect: _Declared, names: str) -> dict[str, _Declared]:
 
 
 DECLARED: dict[str, _Declared] = {
+    **dict.fromkeys(CHANGED_BY, Kind.NOTHING),  # In a use that changes no setting.
     **_each(
         Kind.NOTHING,
         """back app/background backgroundApp hideKeyboard hide_keyboard pressButton
@@ -167,30 +138,10 @@ DECLARED: dict[str, _Declared] = {
     **_each(Kind.PUSHES_FILE, "pushFile push_file"),
     **_each(Kind.DELETES_FILE, "deleteFile"),
     "deleteFolder": Kind.NOTHING,
-    **_each(
-        _RADIOS, "setConnectivity network_connection toggle_airplane_mode toggle_wifi toggle_data"
-    ),
-    **_each(Sets(("gps",)), "toggleGps toggle_location_services"),
     **_each(Sets(("location",)), "setGeolocation setSimulatedLocation location"),
     **_each(Sets(("orientation",)), "orientation rotation"),
-    **_each(Sets(("input method",)), "ime/activate ime/deactivate"),
-    **_each(Sets(("voiceover",)), "enableVoiceOver disableVoiceOver"),
-    **_each(Sets(("biometrics",)), "enrollBiometric simulator/toggle_touch_id_enrollment"),
-    **_each(Sets(("signal",)), "gsmSignal gsm_signal"),
-    **_each(Sets(("voice",)), "gsmVoice gsm_voice"),
-    **_each(Sets(("charger",)), "powerAc power_ac"),
-    **_each(Sets(("battery",)), "powerCapacity power_capacity"),
-    **_each(Sets(("network speed",)), "networkSpeed network_speed"),
-    "lock": Sets(("locked",)),
-    "setAppearance": Sets(("dark",)),
-    "setIncreaseContrast": Sets(("contrast",)),
-    "setContentSize": Sets(("text size",)),
-    "enableConditionInducer": Sets(("condition",)),
-    "settings": _of_settings,
-    "setUiMode": _of_ui_mode,
-    "bluetooth": _of_bluetooth,
-    "changePermissions": _of_android_permissions,
-    "setPermission": _of_ios_permissions,
+    "setUiMode": Lasting("a change of UI mode"),
+    "changePermissions": Lasting("a change of an app's operations"),
     **_each(Lasting("a text message"), "sendSms send_sms"),
     **_each(Lasting("a call in the call log"), "gsmCall gsm_call"),
     "nfc": Lasting("a change of NFC"),
@@ -207,17 +158,6 @@ def declared_name(name: str) -> str:
     return _ID_IN_ROUTE.sub("*", name) if "/" in name else name
 
 
-def may_go_offline(command: SentCommand) -> bool:
-    """The driver takes any value for a flag, so only the plain ones are known to be harmless."""
-    given = command.parameters
-    if command.name == "setConnectivity":
-        return given.get("wifi", True) is not True or given.get("airplaneMode", False) is not False
-    if command.name == "network_connection":
-        wrapped = given.get("parameters")
-        return (wrapped if isinstance(wrapped, dict) else given).get("type") not in _WITH_WIFI
-    return command.name in ("toggle_airplane_mode", "toggle_wifi")
-
-
 def spares_data(command: SentCommand) -> bool:
     """Of an uninstall. The older route has its options in an object of their own."""
     options = command.parameters.get("options")
@@ -227,5 +167,8 @@ def spares_data(command: SentCommand) -> bool:
 
 def effect_of(command: SentCommand) -> Effect:
     """Only what the operator has allowed beyond the policy, such as a shell, is not declared."""
+    for_it = CHANGED_BY.get(command.name, ())
+    if names := [n for each in for_it for n in each.changes(command.name, command.parameters)]:
+        return Sets(tuple(names))
     declared = DECLARED.get(declared_name(command.name), Kind.NOTHING)
     return declared(command.parameters) if callable(declared) else declared

@@ -317,19 +317,6 @@ class Phone(Driver, ABC):
     async def clear_keychain(self) -> None:
         raise self.unsupported("Clearing the keychain", "Clear the app's data instead.")
 
-    @abstractmethod
-    async def appearance(self) -> str: ...
-
-    @abstractmethod
-    async def set_appearance(self, dark: bool | str) -> None:
-        """Also takes what `appearance` gave."""
-
-    async def airplane_mode(self) -> bool:
-        raise self.unsupported("Airplane mode", "Use the Settings app.")
-
-    async def set_airplane_mode(self, on: bool) -> None:
-        raise self.unsupported("Airplane mode", "Use the Settings app.")
-
     async def open_notifications(self) -> None:
         raise self.unsupported("Opening notifications", "Swipe down from the top edge.")
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from appium_mcp_devices.drivers.settings import MODES
+
 _SCRIPT_ROUTES = ("execute/sync", "execute/async")
 _APP_PARAMETERS = ("appId", "bundleId", "appPackage", "package", "packageName", "pkg")
 _COMPONENT_PARAMETERS = ("component", "intent")
@@ -42,16 +44,17 @@ ABOUT_THE_APP_NAMED = (
     sendMemoryWarning pushNotification"""
     )
 )
-ABOUT_THE_DEVICE = ASKS_AFTER_AN_APP | _names(
+_OF_MODES = _names(" ".join(f"{mode.changed_by} {mode.read_by}" for mode in MODES))
+ABOUT_THE_DEVICE = (ASKS_AFTER_AN_APP | _OF_MODES) | _names(
     """activeAppInfo getCurrentPackage getCurrentActivity current_package current_activity listApps
     installApp install_app pushFile pullFile pullFolder deleteFile deleteFolder push_file pull_file
     pull_folder getClipboard setClipboard get_clipboard set_clipboard deviceInfo batteryInfo
     getDeviceTime system_time deviceScreenInfo window/rect orientation rotation isKeyboardShown
     is_keyboard_shown lock unlock isLocked is_locked getGeolocation setGeolocation resetGeolocation
     getSimulatedLocation setSimulatedLocation resetSimulatedLocation refreshGpsCache location
-    getUiMode setUiMode getAppearance setAppearance getConnectivity setConnectivity context contexts
-    getContexts settings timeouts timeouts/implicit_wait se/log se/log/types log log/types
-    start_recording_screen stop_recording_screen startScreenRecording stopScreenRecording"""
+    context contexts getContexts settings timeouts timeouts/implicit_wait se/log se/log/types log
+    log/types start_recording_screen stop_recording_screen startScreenRecording
+    stopScreenRecording"""
 )
 REACHES_OTHER_APPS = _names(
     """openNotifications open_notifications statusBar getNotifications listSms siriCommand

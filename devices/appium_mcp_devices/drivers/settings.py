@@ -1,28 +1,70 @@
-"""The settings that a holder can change, with how each is read and written."""
+"""The settings of a phone that a holder can change, such as dark mode: one record for each.
 
-from collections.abc import Awaitable, Callable
+What its commands leave, how the fence takes them, the reset and the tools all follow from that.
+Commands are named as `SentCommand` names them.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from appium.webdriver.mobilecommand import MobileCommand
-
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.drivers.phone import Phone
+from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.webdriver import Refused
 from appium_mcp_devices.webdriver.official import GET_INPUT_METHOD, SET_INPUT_METHOD
 
+Parameters = Mapping[str, Any]
+_Verb = Callable[..., Awaitable[Any]]
 _CHARGING_STATES = (2, 5)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Setting:
-    read: Callable[..., Awaitable[Any]] | None
+    name: str
+    changed_by: str
+    """The commands, with spaces between them."""
+    read: _Verb | None
     """None where no driver can tell. It is then put back to what a new device has."""
-    write: Callable[..., Awaitable[object]]
+    write: _Verb
     """Both take the phone, and the words that follow the setting's name, such as an app's id."""
+    only_if: Callable[[str, Parameters], object] = lambda command, given: True
+    """For a command that has other uses too."""
+    subjects: Callable[[Parameters], Iterable[str]] | None = None
+    """Where a phone has many of it, the words for each one that a command changes."""
+
+    def changes(self, command: str, given: Parameters) -> list[str]:
+        """The full names of what one of its commands changes."""
+        if not self.only_if(command, given):
+            return []
+        return [f"{self.name} {s}" for s in self.subjects(given)] if self.subjects else [self.name]
 
 
-def _reads(method: str, *path: str, **arguments: object) -> Callable[[Phone], Awaitable[Any]]:
+@dataclass(frozen=True, kw_only=True)
+class Mode(Setting):
+    """One that the tools turn on and off. Its commands do not depend on the app in front."""
+
+    read: _Verb
+    read_by: str
+    off_and_on: Mapping[Platform, tuple[object, object]]
+    """Its values, on each platform that has it."""
+
+    async def is_on(self, phone: Phone) -> bool | None:
+        """None for neither, as Android's `auto` is."""
+        off, on = self._values_on(phone)
+        return {off: False, on: True}.get(await self.read(phone))
+
+    async def turn(self, phone: Phone, on: bool) -> None:
+        await self.write(phone, self._values_on(phone)[on])
+
+    def _values_on(self, phone: Phone) -> tuple[object, object]:
+        if values := self.off_and_on.get(phone.record.platform):
+            return values
+        raise phone.unsupported(f"{self.name.capitalize()} mode", "Use the Settings app.")
+
+
+def _reads(method: str, *path: str, **arguments: object) -> _Verb:
     async def read(phone: Phone) -> Any:
         found = await phone.wire.mobile(method, arguments, read=True)
         for name in path:
@@ -32,16 +74,39 @@ def _reads(method: str, *path: str, **arguments: object) -> Callable[[Phone], Aw
     return read
 
 
-def _writes(method: str, name: str) -> Callable[[Phone, Any], Awaitable[object]]:
-    return lambda phone, value: phone.wire.mobile(method, {name: value})
+def _writes(method: str, name: str, **arguments: object) -> _Verb:
+    return lambda phone, value: phone.wire.mobile(method, {**arguments, name: value})
 
 
-def _as_new(method: str, **arguments: object) -> Setting:
-    return Setting(None, lambda phone, _: phone.wire.mobile(method, arguments))
+def _sends(method: str, **arguments: object) -> _Verb:
+    return lambda phone, _: phone.wire.mobile(method, arguments)
 
 
-def _radio(name: str) -> Setting:
-    return Setting(_reads("getConnectivity", name, services=name), _writes("setConnectivity", name))
+def _either(*, android: _Verb, ios: _Verb) -> _Verb:
+    verbs = {Platform.ANDROID: android, Platform.IOS: ios}
+    return lambda phone, *words: verbs[phone.record.platform](phone, *words)
+
+
+def _radio(name: str) -> tuple[str, _Verb, _Verb]:
+    """A change of one may switch the others."""
+    commands = "setConnectivity network_connection toggle_airplane_mode toggle_wifi toggle_data"
+    read = _reads("getConnectivity", name, services=name)
+    return commands, read, _writes("setConnectivity", name)
+
+
+async def _appearance(phone: Phone) -> str:
+    found = await phone.wire.mobile("getAppearance", read=True)
+    if (style := parse_answer(found, dict[str, str]).get("style", "")) not in ("light", "dark"):
+        raise CallError(ErrorCode.NOT_SUPPORTED, "This device does not tell its appearance.")
+    return style
+
+
+def _is_about_the_night(command: str, given: Parameters) -> bool:
+    return command != "setUiMode" or str(given.get("mode")).strip("' ").lower() == "night"
+
+
+def _inner(given: Parameters, name: str) -> Parameters:
+    return inner if isinstance(inner := given.get(name), dict) else {}
 
 
 async def _is_charging(phone: Phone) -> str:
@@ -79,48 +144,110 @@ async def _access(phone: Phone, app_id: str, service: str) -> object:
         return "unset"  # A simulator can set more services than it can read.
 
 
-async def _allow_motion(phone: Phone, _: object) -> None:
-    body = {"settings": {"reduceMotion": False}}
-    await phone.wire.execute(MobileCommand.UPDATE_SETTINGS, body)
+DARK_MODE = Mode(
+    "dark",
+    "setUiMode setAppearance",
+    _either(android=_reads("getUiMode", mode="night"), ios=_appearance),
+    _either(
+        android=_writes("setUiMode", "value", mode="night"), ios=_writes("setAppearance", "style")
+    ),
+    only_if=_is_about_the_night,
+    read_by="getUiMode getAppearance",
+    off_and_on={Platform.ANDROID: ("no", "yes"), Platform.IOS: ("light", "dark")},
+)
+AIRPLANE_MODE = Mode(
+    "airplane",
+    *_radio("airplaneMode"),
+    read_by="getConnectivity",
+    off_and_on={Platform.ANDROID: (False, True)},
+)
+MODES = (DARK_MODE, AIRPLANE_MODE)
 
-
-SETTINGS = {
+_ALL = (
     # In the order in which they are put back: leaving airplane mode switches the other radios.
-    "airplane": _radio("airplaneMode"),
-    "wifi": _radio("wifi"),
-    "data": _radio("data"),
-    "bluetooth": Setting(
+    *MODES,
+    Setting("wifi", *_radio("wifi")),
+    Setting("data", *_radio("data")),
+    Setting(
+        "bluetooth",
+        "bluetooth",
         _has_bluetooth_on,
         lambda phone, on: phone.wire.mobile("bluetooth", {"action": "enable" if on else "disable"}),
+        only_if=lambda _, given: given.get("action") != "unpairAll",
     ),
-    "gps": Setting(_reads("isGpsEnabled"), lambda phone, _: phone.wire.mobile("toggleGps")),
-    "dark": Setting(lambda phone: phone.appearance(), lambda phone, to: phone.set_appearance(to)),
-    "input method": Setting(
+    Setting(
+        "gps", "toggleGps toggle_location_services", _reads("isGpsEnabled"), _sends("toggleGps")
+    ),
+    Setting(
+        "input method",
+        "ime/activate ime/deactivate",
         lambda phone: phone.wire.execute(GET_INPUT_METHOD),
         lambda phone, name: phone.wire.execute(SET_INPUT_METHOD, {"engine": name}),
     ),
-    "voiceover": Setting(
+    Setting(
+        "voiceover",
+        "enableVoiceOver disableVoiceOver",
         _reads("isVoiceOverEnabled", "enabled"),
         lambda phone, on: phone.wire.mobile("enableVoiceOver" if on else "disableVoiceOver"),
     ),
-    "biometrics": Setting(_reads("isBiometricEnrolled"), _writes("enrollBiometric", "isEnabled")),
-    "contrast": Setting(
-        _reads("getIncreaseContrast"), _writes("setIncreaseContrast", "increaseContrast")
+    Setting(
+        "biometrics",
+        "enrollBiometric simulator/toggle_touch_id_enrollment",
+        _reads("isBiometricEnrolled"),
+        _writes("enrollBiometric", "isEnabled"),
     ),
-    "text size": Setting(_reads("contentSize"), _writes("setContentSize", "size")),
-    "reduce motion": Setting(None, _allow_motion),
-    "charger": Setting(_is_charging, _writes("powerAc", "state")),
-    "battery": Setting(_battery_percent, _writes("powerCapacity", "percent")),
-    "signal": _as_new("gsmSignal", strength=4),
-    "voice": _as_new("gsmVoice", state="on"),
-    "network speed": _as_new("networkSpeed", speed="full"),
-    "condition": _as_new("disableConditionInducer"),
-    "locked": _as_new("unlock"),
-    "permissions": Setting(_granted, _grant_exactly),
-    "permission": Setting(
+    Setting(
+        "contrast",
+        "setIncreaseContrast",
+        _reads("getIncreaseContrast"),
+        _writes("setIncreaseContrast", "increaseContrast"),
+    ),
+    Setting(
+        "text size", "setContentSize", _reads("contentSize"), _writes("setContentSize", "size")
+    ),
+    # Of the driver's settings, this one changes a simulator itself.
+    Setting(
+        "reduce motion",
+        "settings",
+        None,
+        lambda phone, _: phone.update_settings({"reduceMotion": False}),
+        only_if=lambda _, given: "reduceMotion" in _inner(given, "settings"),
+    ),
+    Setting("charger", "powerAc power_ac", _is_charging, _writes("powerAc", "state")),
+    Setting(
+        "battery",
+        "powerCapacity power_capacity",
+        _battery_percent,
+        _writes("powerCapacity", "percent"),
+    ),
+    Setting("signal", "gsmSignal gsm_signal", None, _sends("gsmSignal", strength=4)),
+    Setting("voice", "gsmVoice gsm_voice", None, _sends("gsmVoice", state="on")),
+    Setting(
+        "network speed", "networkSpeed network_speed", None, _sends("networkSpeed", speed="full")
+    ),
+    Setting("condition", "enableConditionInducer", None, _sends("disableConditionInducer")),
+    Setting("locked", "lock", None, _sends("unlock")),
+    Setting(
+        "permissions",
+        "changePermissions",
+        _granted,
+        _grant_exactly,
+        only_if=lambda _, given: str(given.get("target")).lower() != "appops",
+        subjects=lambda given: [given.get("appPackage") or ""],
+    ),
+    Setting(
+        "permission",
+        "setPermission",
         _access,
         lambda phone, app_id, service, state: phone.wire.mobile(
             "setPermission", {"bundleId": app_id, "access": {service: state}}
         ),
+        subjects=lambda given: [f"{given.get('bundleId')} {s}" for s in _inner(given, "access")],
     ),
+)
+SETTINGS = {each.name: each for each in _ALL}
+CHANGED_BY = {
+    command: [each for each in _ALL if command in each.changed_by.split()]
+    for setting in _ALL
+    for command in setting.changed_by.split()
 }

@@ -11,6 +11,7 @@ import pytest
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.drivers import Driver, driver_for, touches
 from appium_mcp_devices.drivers.phone import AppState, Place
+from appium_mcp_devices.drivers.settings import DARK_MODE
 from appium_mcp_devices.screen.sources.parsing import parse_source
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.simulated.demo import APP_ID
@@ -138,8 +139,8 @@ async def test_a_phone_is_turned_moved_darkened_and_locked(back_end):
     assert phone.orientation == await driver.orientation() == "LANDSCAPE"
     await driver.set_position(Place(48.5, 2.25))
     assert phone.location[:2] == (48.5, 2.25) and (await driver.position()).latitude == 48.5
-    await driver.set_appearance(True)
-    assert phone.dark_mode and await driver.appearance() in ("yes", "dark")
+    await DARK_MODE.turn(driver, True)
+    assert phone.dark_mode and await DARK_MODE.is_on(driver)
     await driver.lock(None)
     assert phone.locked and await driver.is_locked()
 

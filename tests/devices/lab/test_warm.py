@@ -10,7 +10,7 @@ from appium_mcp_devices.lab.sessions.warming import RENEW_SECONDS
 from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.phone import PERMISSIONS
-from tests.devices.handover.steps import DEVICES
+from tests.devices.cleanup.steps import DEVICES
 from tests.doors.webdriver.client import Suite
 from tests.standins.apps import apk_with_manifest, app_file
 from tests.support.lab import inventory_for, running_lab, simulated_appium, until

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cli.join.hosts import AUTH, becomes, joined_host, states
-from tests.devices.handover.steps import sign_in_by_the_icon
+from tests.devices.cleanup.steps import sign_in_by_the_icon
 from tests.doors.web.accessibility import check_accessibility
 from tests.doors.web.phones import labelled_lab
 from tests.support.lab import running_lab, token

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.phone import NOTES_ID
-from tests.devices.handover.test_reset import real_only
+from tests.devices.cleanup.test_reset import real_only
 from tests.devices.lab.steps import states
 from tests.support.faults import w3c_error
 from tests.support.lab import running_lab

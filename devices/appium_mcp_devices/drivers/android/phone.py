@@ -163,20 +163,6 @@ class AndroidPhone(Phone):
     async def open_notifications(self) -> None:
         await self.wire.mobile("openNotifications")
 
-    async def appearance(self) -> str:
-        return parse_answer(await self.wire.mobile("getUiMode", {"mode": "night"}, read=True), str)
-
-    async def set_appearance(self, dark: bool | str) -> None:
-        value = dark if isinstance(dark, str) else "yes" if dark else "no"
-        await self.wire.mobile("setUiMode", {"mode": "night", "value": value})
-
-    async def airplane_mode(self) -> bool:
-        found = await self.wire.mobile("getConnectivity", {"services": "airplaneMode"}, read=True)
-        return parse_answer(parse_answer(found, dict[str, Any]).get("airplaneMode"), bool)
-
-    async def set_airplane_mode(self, on: bool) -> None:
-        await self.wire.mobile("setConnectivity", {"airplaneMode": on})
-
     async def _position(self) -> object:
         return await self.wire.mobile("getGeolocation", read=True)
 

@@ -198,16 +198,6 @@ class IosPhone(Phone):
         with where_supported():
             await self.wire.mobile("clearKeychains")
 
-    async def appearance(self) -> str:
-        found = await self.wire.mobile("getAppearance", read=True)
-        if (style := parse_answer(found, dict[str, str]).get("style", "")) not in ("light", "dark"):
-            raise CallError(ErrorCode.NOT_SUPPORTED, "This device does not tell its appearance.")
-        return style
-
-    async def set_appearance(self, dark: bool | str) -> None:
-        style = dark if isinstance(dark, str) else "dark" if dark else "light"
-        await self.wire.mobile("setAppearance", {"style": style})
-
     async def _position(self) -> object:
         return await self.wire.mobile("getSimulatedLocation", read=True)
 

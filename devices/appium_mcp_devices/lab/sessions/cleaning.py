@@ -8,10 +8,10 @@ import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
+from appium_mcp_devices.cleanup import before_session
+from appium_mcp_devices.cleanup.noting_changes import note_holders_own
+from appium_mcp_devices.cleanup.reset import erase
 from appium_mcp_devices.commands.installs import Build
-from appium_mcp_devices.handover import preparing
-from appium_mcp_devices.handover.reset import erase
-from appium_mcp_devices.handover.witness import note_holders_own
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.index import same_release
 from appium_mcp_devices.lab.pool.leases import LeaseLost
@@ -58,22 +58,22 @@ async def prepare(
     opened = await warming.take(lab, lease, device)
     wanted = lab.drivers.capabilities(lease, device, requested)
     is_for_holder = opened is not None and warming.can_serve(opened, wanted, requested, build)
-    if others or build or preparing.outlasting(device, lease.platform, asked):
+    if others or build or before_session.outlasting(device, lease.platform, asked):
         opened = opened or await _open_for_cleaning(lab, lease, device, requested)
         async with _closed_on_failure(lab, lease, device, opened) as session:
             await _erase_for_next_holder(lab, session, others)
-            await preparing.note_what_capabilities_change(session, asked)
+            await before_session.note_what_capabilities_change(session, asked)
             if build:
-                await preparing.put_build_on(session, build, asked)
+                await before_session.put_build_on(session, build, asked)
     # Notes need no driver, and the session that the holder gets is not open yet.
     unopened = lab.own_session(lease, device, Opened("none", {}))
-    await preparing.note_named_apps(unopened, asked)
+    await before_session.note_named_apps(unopened, asked)
     for app_id in requested.apps_under_test if device.dedicated else ():
         await note_holders_own(unopened, app_id)
     if opened and is_for_holder:
         async with _closed_on_failure(lab, lease, device, opened) as session:
             with suppress(Refused):  # The driver may manage it, as by signing the app, or say why.
-                done = await preparing.start_as_a_driver_would(session, wanted, build)
+                done = await before_session.start_as_a_driver_would(session, wanted, build)
                 return Opened(opened.driver_id, wanted, opened.answered | done, was_warm=True)
     if opened:
         await _quit(lab, device, opened, lab.leases.fence(lease))

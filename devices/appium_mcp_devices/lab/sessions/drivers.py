@@ -12,8 +12,8 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import webdriveragent_id
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
+from appium_mcp_devices.cleanup.noting_changes import ChangeWitness
 from appium_mcp_devices.drivers.answers import parse_answer
-from appium_mcp_devices.handover.witness import ChangeWitness
 from appium_mcp_devices.interaction.settling import note_action
 from appium_mcp_devices.inventory.entries import JOINED_DOMAIN, Device
 from appium_mcp_devices.lab.appium_servers import AppiumServers

@@ -6,9 +6,9 @@ import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
+from appium_mcp_devices.cleanup.before_session import CHANGED_NOTE, RESTORING_NOTE
+from appium_mcp_devices.cleanup.reset import reset_device
 from appium_mcp_devices.commands import installs
-from appium_mcp_devices.handover.preparing import CHANGED_NOTE, RESTORING_NOTE
-from appium_mcp_devices.handover.reset import reset_device
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_hooks import DeviceHooks
 from appium_mcp_devices.lab.pool.leases import LeaseLost

@@ -11,8 +11,8 @@ import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested, flatten
+from appium_mcp_devices.cleanup.before_session import note_start
 from appium_mcp_devices.commands.installs import Build
-from appium_mcp_devices.handover.preparing import note_start
 from appium_mcp_devices.inventory.entries import AppiumServer, Device
 from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.pool import refusals

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent
 from appium_mcp_devices.capabilities.allowed import APP_ID
+from appium_mcp_devices.cleanup import settings
 from appium_mcp_devices.commands import apps, installs
 from appium_mcp_devices.drivers.effects import (
     Effect,
@@ -16,13 +17,11 @@ from appium_mcp_devices.drivers.effects import (
     Lasting,
     Sets,
     effect_of,
-    may_go_offline,
     spares_data,
 )
 from appium_mcp_devices.drivers.phone import AppState
 from appium_mcp_devices.drivers.sent_commands import SentCommand
-from appium_mcp_devices.handover import settings
-from appium_mcp_devices.inventory.discovery.android import is_over_network
+from appium_mcp_devices.drivers.wifi_guard import refuse_going_offline
 from appium_mcp_devices.leftovers import SPARED_DATA, is_listed_in, operator_lets_erase
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
@@ -54,12 +53,7 @@ class ChangeWitness:
 
     async def before(self, route: str, body: Mapping[str, Any] | None) -> Sequel:
         command = SentCommand.of(route, body)
-        if may_go_offline(command) and is_over_network(self._session.device.udid or ""):
-            raise CallError(
-                ErrorCode.NOT_SUPPORTED,
-                "adb reaches this phone over the network, so airplane mode or turning Wi-Fi off "
-                "would cut it off. Use a phone on a cable, or an emulator.",
-            )
+        refuse_going_offline(command, self._session.device)
         effect = effect_of(command)
         sequel = await self._note(effect, command)
         if effect is not Kind.TEXT:

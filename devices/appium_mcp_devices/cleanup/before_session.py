@@ -7,11 +7,11 @@ from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import named_apps
+from appium_mcp_devices.cleanup import settings
+from appium_mcp_devices.cleanup.noting_changes import note_holders_own
 from appium_mcp_devices.commands import apps, installs
 from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.drivers.phone import PermissionChange
-from appium_mcp_devices.handover import settings
-from appium_mcp_devices.handover.witness import note_holders_own
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.leftovers import is_listed_in, operator_lets_erase
 from appium_mcp_devices.platforms import Platform

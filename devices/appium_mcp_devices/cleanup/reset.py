@@ -8,9 +8,9 @@ from functools import partial
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.appium_apps import is_agent
 from appium_mcp_devices.capabilities.allowed import APP_ID
+from appium_mcp_devices.cleanup import settings
+from appium_mcp_devices.cleanup.noting_changes import hash_of_file
 from appium_mcp_devices.commands import apps, clipboard, installs
-from appium_mcp_devices.handover import settings
-from appium_mcp_devices.handover.witness import hash_of_file
 from appium_mcp_devices.leftovers import SPARED_DATA, Leftovers, is_listed_in, operator_lets_erase
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session

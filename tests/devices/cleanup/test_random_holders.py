@@ -19,7 +19,7 @@ from appium_mcp_devices.simulated.controls import CONTROLS_ID, ControlsApp
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.phone import NOTES_ID, PERMISSIONS
 from appium_mcp_store import StoreUnavailable, open_store
-from tests.devices.handover.steps import APPS, DEVICES, FILES, clean, keeping, phones_of
+from tests.devices.cleanup.steps import APPS, DEVICES, FILES, clean, keeping, phones_of
 from tests.doors.web.watching import send
 from tests.doors.webdriver.client import Suite
 from tests.support.lab import Clock, running_lab, simulated_appium, until

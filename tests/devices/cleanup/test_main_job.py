@@ -8,7 +8,7 @@ import pytest
 
 from appium_mcp_devices.simulated.demo import APP_ID
 from tests.cli.shell import run, running_up
-from tests.devices.handover.steps import APPS, fill, tap
+from tests.devices.cleanup.steps import APPS, fill, tap
 from tests.support.callers import Caller
 
 pytestmark = [pytest.mark.slow, pytest.mark.promise(37)]

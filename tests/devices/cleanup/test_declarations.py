@@ -11,9 +11,9 @@ from appium_mcp.doors.webdriver.policy.commands import EXECUTE, MOBILE_COMMANDS,
 from appium_mcp.doors.webdriver.policy.decision import READ
 from appium_mcp.tools import TOOLS
 from appium_mcp_base.call import Access
+from appium_mcp_devices.cleanup.noting_changes import ChangeWitness
 from appium_mcp_devices.drivers.effects import DECLARED, declared_name
 from appium_mcp_devices.drivers.sent_commands import SentCommand
-from appium_mcp_devices.handover.witness import ChangeWitness
 from tests.tools.catalogue.calls import OPERATIONS, label, smallest_call
 
 pytestmark = pytest.mark.promise(37)

@@ -12,7 +12,7 @@ from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.phone import NOTES_ID, PERMISSIONS
 from tests.cli.join.hosts import AUTH, joined_host
-from tests.devices.handover.steps import (
+from tests.devices.cleanup.steps import (
     APPS,
     DEVICES,
     FILES,
