@@ -1,7 +1,8 @@
 """The error that ends a call, its codes, and the error that stops start-up."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from enum import StrEnum, auto
 from typing import Any, Self
 
@@ -69,7 +70,7 @@ class CallError(Exception):
         next_step: str = "",
         for_agents: str = "",
         for_people: str = "",
-        retryable: bool = False,
+        retryable: bool | None = None,
         retry_after_ms: int | None = None,
         details: Mapping[str, Any] | None = None,
     ) -> None:
@@ -78,7 +79,7 @@ class CallError(Exception):
         self.message = _joined(message, next_step, for_agents)
         self.for_people = for_people or _joined(message, next_step)
         super().__init__(self.message)
-        self.retryable = retryable
+        self.retryable = retry_after_ms is not None if retryable is None else retryable
         self.retry_after_ms = retry_after_ms
         self.details = details or {}
 
@@ -111,6 +112,16 @@ def _joined(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
 
+@contextmanager
+def ignoring(*codes: ErrorCode) -> Iterator[None]:
+    """As `suppress`, for the errors that have one of these codes."""
+    try:
+        yield
+    except CallError as error:
+        if error.code not in codes:
+            raise
+
+
 class Denial(CallError):
     """The credential, its scopes or its rate stopped the call; the gateway makes it a status."""
 
@@ -130,7 +141,6 @@ class Denial(CallError):
             message,
             for_agents=for_agents,
             for_people=for_people,
-            retryable=retry_after_ms is not None,
             retry_after_ms=retry_after_ms,
         )
         self.sign_in_for = sign_in_for

@@ -1,12 +1,14 @@
 """Looking again and trying again. A deadline is a time of `time.monotonic`.
 
 There is always one attempt, and none is cut short: the deadline decides only if another follows.
+`pause` is the seconds between any two attempts, or each pause in turn, which also limits them.
 """
 
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from itertools import repeat
 from typing import TypeVar
 
 _T = TypeVar("_T")
@@ -17,13 +19,16 @@ async def poll(
     look: Callable[[], Awaitable[_T]],
     until: Callable[[_T], object] = bool,
     *,
-    pause: float,
+    pause: float | Iterable[float],
     deadline: float = math.inf,
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
 ) -> _T:
     """The first answer that `until` accepts, or else the last one."""
-    while not until(answer := await look()) and time.monotonic() < deadline:  # noqa: ASYNC110
-        await asyncio.sleep(pause)
-    return answer
+    for seconds in pause if isinstance(pause, Iterable) else repeat(pause):
+        if until(answer := await look()) or time.monotonic() >= deadline:
+            return answer
+        await sleep(seconds)
+    return await look()
 
 
 async def retry(
@@ -31,17 +36,19 @@ async def retry(
     after: type[_Error],
     only_if: Callable[[_Error], object] = lambda _: True,
     *,
-    pause: float,
+    pause: float | Iterable[float],
     deadline: float = math.inf,
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
 ) -> _T:
     """Raises any other error at once, and the last of these once the deadline has passed."""
-    while True:
+    for seconds in pause if isinstance(pause, Iterable) else repeat(pause):
         try:
             return await attempt()
         except after as error:
             if not only_if(error) or time.monotonic() >= deadline:
                 raise
-        await asyncio.sleep(pause)
+        await sleep(seconds)
+    return await attempt()
 
 
 def in_seconds(seconds: float) -> float:

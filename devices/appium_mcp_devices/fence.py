@@ -3,26 +3,25 @@
 It stands on one session's wire, so every door's commands pass it, whatever tool sends them.
 """
 
-import asyncio
 import copy
 import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.appium_apps import is_agent
+from appium_mcp_base.waiting import poll
 from appium_mcp_devices.capabilities.requested import BROWSERS, Requested, named_apps
-from appium_mcp_devices.commands.apps import PERMISSION_DIALOGS
 from appium_mcp_devices.drivers import sent_commands as sent
 from appium_mcp_devices.drivers.phone import NATIVE
 from appium_mcp_devices.drivers.sent_commands import SentCommand
+from appium_mcp_devices.leftovers import is_listed_in
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.system_apps import PERMISSION_DIALOGS, SPRINGBOARD, is_agent
+from appium_mcp_devices.webdriver import unless_refused
 
 Body = Mapping[str, Any] | None
 
@@ -31,7 +30,6 @@ FRESH_SECONDS = 0.5
 _TRANSITION_SECONDS = 0.3
 _LEFT_NOTE = "left-the-fence"
 _ANDROIDS_DIALOGS = ("android", "com.android.intentresolver")
-_SPRINGBOARD = "com.apple.springboard"
 # Android still calls the app under the shade the one in front.
 _SHADE = re.compile(r'resource-id="com\.android\.systemui:id/notification_stack_scroller"')
 
@@ -41,7 +39,7 @@ class AllowedApps:
     patterns: tuple[str, ...]
 
     def __contains__(self, app_id: object) -> bool:
-        return isinstance(app_id, str) and any(fnmatchcase(app_id, p) for p in self.patterns)
+        return isinstance(app_id, str) and is_listed_in(self.patterns, app_id)
 
     def refusal(self, problem: str) -> CallError:
         yours = f"only in {', '.join(self.patterns)}" if self.patterns else "in no app"
@@ -142,9 +140,7 @@ class Fence:
 
     async def require_inside(self) -> None:
         """Raises OutsideFence."""
-        if (front := await self._session.phone.app_in_front()) is None:
-            await asyncio.sleep(_TRANSITION_SECONDS)
-            front = await self._session.phone.app_in_front()
+        front = await poll(self._session.phone.app_in_front, pause=[_TRANSITION_SECONDS])
         if front in self._apps:
             await self._note_left(False)
         elif front is None:
@@ -170,14 +166,10 @@ class Fence:
         )
 
     async def _is_dialog(self, front: str) -> bool:
-        if front != _SPRINGBOARD:
+        if front != SPRINGBOARD:
             return front in _ANDROIDS_DIALOGS or front.endswith(PERMISSION_DIALOGS)
-        try:  # It shows the system's alerts, but also the home screen and notifications.
-            return await self._session.driver.alert_text() is not None
-        except Refused as error:
-            if error.code == ErrorCode.SESSION_ENDED:
-                raise
-            return False
+        # It shows the system's alerts, but also the home screen and notifications.
+        return await unless_refused(self._session.driver.alert_text()) is not None
 
     async def _note_left(self, left: bool) -> None:
         """A dialog does not say whose it is, so it belongs to the app that was last in front."""

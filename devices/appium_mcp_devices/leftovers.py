@@ -16,6 +16,7 @@ from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.webdriver.driver import Guard
 from appium_mcp_store import Store, key_part
+from appium_mcp_store.records import parse, update
 
 LEFTOVERS = "pool/left/"
 CHOICES = "pool/choice/"
@@ -155,15 +156,20 @@ class LeftoverRecord:
 
     async def get(self) -> Leftovers:
         stored = await self.store.get(LEFTOVERS + self.device_key, cached=True)
-        return Leftovers.model_validate_json(stored) if stored else self.empty()
+        return parse(Leftovers, stored) or self.empty()
 
-    async def change(self, edit: Callable[[Leftovers], Leftovers]) -> None:
-        key = LEFTOVERS + self.device_key
-        while True:
-            stored = await self.store.get(key)
-            before = Leftovers.model_validate_json(stored) if stored else self.empty()
-            if (after := edit(before)) == before:
-                return
+    async def add(self, **more: object) -> None:
+        await self._change(lambda left: left.adding(**more))
+
+    async def note_app(self, app_id: str, **facts: bool) -> None:
+        await self._change(lambda left: left.with_app(app_id, **facts))
+
+    async def forget(self, *items: str) -> None:
+        await self._change(lambda left: left.without(items))
+
+    async def _change(self, edit: Callable[[Leftovers], Leftovers]) -> None:
+        def edited(stored: Leftovers | None) -> Leftovers | None:
+            after = edit(before := stored or self.empty())
             if len(after.items) > max(MAX_ITEMS, len(before.items)):
                 raise CallError(
                     ErrorCode.TOO_LARGE,
@@ -172,11 +178,8 @@ class LeftoverRecord:
                 )
             if len(after.items) > len(before.items) and before.owner != UNKNOWN_HOLDER:
                 after = after.model_copy(update={"owner": self.empty().owner})
-            # After the read: a process that has lost the phone must not overwrite the next holder.
-            await self.guard()
-            text = after.model_dump_json(exclude_defaults=True) if after.items else None
-            if await self.store.commit({key: text}, expect={key: stored}):
-                return
+            return after if after.items else None
 
-    async def forget(self, *items: str) -> None:
-        await self.change(lambda left: left.without(items))
+        # After the read: a process that has lost the phone must not overwrite the next holder.
+        key = LEFTOVERS + self.device_key
+        await update(self.store, key, Leftovers, edited, before_commit=self.guard)

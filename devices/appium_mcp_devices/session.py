@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from appium_mcp_base.errors import ErrorCode
 from appium_mcp_devices.drivers import Driver, Phone, driver_for
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.leftovers import LeftoverRecord
@@ -14,7 +13,7 @@ from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.sources.nodes import Tree
 from appium_mcp_devices.session_record import Notes, SessionRecord
 from appium_mcp_devices.sight import Sight
-from appium_mcp_devices.webdriver import Refused, WebDriver
+from appium_mcp_devices.webdriver import WebDriver, unless_refused
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,13 +79,7 @@ class Session:
         """Asked each time, since an attached session can be switched from elsewhere."""
         native = self.driver
         page = driver_for(self.record, "web")(self.wire, self.record, self.device)
-        try:
-            if not isinstance(native, Phone):
-                await page.window()
-            elif not (await native.context()).startswith(("WEBVIEW", "CHROMIUM")):
-                return native
-        except Refused as error:
-            if error.code == ErrorCode.SESSION_ENDED:
-                raise
-            return native
-        return page
+        if not isinstance(native, Phone):
+            return page if await unless_refused(page.window()) else native
+        context = await unless_refused(native.context()) or ""
+        return page if context.startswith(("WEBVIEW", "CHROMIUM")) else native

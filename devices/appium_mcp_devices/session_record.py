@@ -70,3 +70,12 @@ class Notes:
 
     async def put(self, name: str, value: object) -> None:
         await self._store.commit({self.folder + name: orjson.dumps(value).decode()})
+
+    async def items(self, name: str) -> list[str]:
+        return await self.get(name) or []
+
+    async def add(self, name: str, item: str, most: int = 0) -> bool:
+        """To a list, of which only the `most` latest are kept if that is set. Whether it is new."""
+        if is_new := item not in (known := await self.items(name)):
+            await self.put(name, [*known, item][-most:])
+        return is_new

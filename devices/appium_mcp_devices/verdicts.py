@@ -1,16 +1,16 @@
 """The one rule for what a reply may claim: what is read back is compared with what was asked."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Generic, TypeVar
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.waiting import poll
 
 _T = TypeVar("_T")
-READ_BACK_PAUSES = (0, 0.1, 0.3, 0.6, 1)
-"""Seconds before each reading. An effect that is there at once costs one request and no wait."""
+READ_BACK_PAUSES = (0.1, 0.3, 0.6, 1)
+"""Seconds between the readings. An effect that is there at once costs one request and no wait."""
 
 
 class Verdict(Enum):
@@ -46,18 +46,16 @@ async def read_back(
 
     Raises EffectAbsent if it still differs. `explain` says what it reads and what to do next.
     """
-    differing: list[_T] = []
-    for pause in READ_BACK_PAUSES:
-        await asyncio.sleep(pause)
-        try:
-            reading = await read()
-        except CallError:
-            # The action itself went through, so a failed reading must not invite a repeat of it.
-            return Outcome(Verdict.UNCHECKED)
-        if (verdict := judge(reading)) is not Verdict.DIFFERENT:
-            return Outcome(verdict, reading)
-        differing.append(reading)
-    raise EffectAbsent(explain(differing[-1]))
+    try:
+        reading = await poll(
+            read, lambda it: judge(it) is not Verdict.DIFFERENT, pause=READ_BACK_PAUSES
+        )
+    except CallError:
+        # The action itself went through, so a failed reading must not invite a repeat of it.
+        return Outcome(Verdict.UNCHECKED)
+    if (verdict := judge(reading)) is Verdict.DIFFERENT:
+        raise EffectAbsent(explain(reading))
+    return Outcome(verdict, reading)
 
 
 async def expect(read: Callable[[], Awaitable[_T]], asked: _T, if_not: str) -> Outcome[_T]:

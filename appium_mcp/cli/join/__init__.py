@@ -27,8 +27,9 @@ from appium_mcp.settings import Settings, load_settings
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.http.host_link import until_one_ends
 from appium_mcp_devices.inventory.discovery import DiscoveredInventory
-from appium_mcp_devices.inventory.entries import HOST_NAME, AppiumServer, Inventory
+from appium_mcp_devices.inventory.entries import AppiumServer, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory, InventorySource
+from appium_mcp_devices.inventory.tables import HOST_NAME
 from appium_mcp_devices.webdriver.http_client import HttpClient
 
 

@@ -10,10 +10,10 @@ from appium_mcp.toolkit import Access, Context, Recorded, Result, Tool, on_sessi
 from appium_mcp.tools.device.apps import NAMES_THE_APP, NamesAnApp
 from appium_mcp.tools.device.replies import checked, unchecked
 from appium_mcp_base.result import Facts
-from appium_mcp_devices.appium_apps import spare_agents
 from appium_mcp_devices.drivers.phone import PermissionChange, checked_id
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.system_apps import spare_agents
 
 MAX_PERMISSIONS = 200
 

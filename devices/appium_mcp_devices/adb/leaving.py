@@ -34,7 +34,7 @@ class TunnelWitness:
             if packet.text == "sync:":
                 self._pushes[packet.ours] = Pushes()
             asked = REVERSE.fullmatch(packet.text)
-            if asked and await self._remember(_REVERSES, asked[2]):
+            if asked and await self._session.notes.add(_REVERSES, asked[2]):
                 self._reversing[packet.ours] = asked[2]
         elif packet.command is Command.WRITE and (pushes := self._pushes.get(packet.ours)):
             for path in pushes.paths_in(packet.payload):
@@ -47,7 +47,7 @@ class TunnelWitness:
         elif packet.command is Command.WRITE and packet.theirs in self._reversing:
             phones_end, notes = self._reversing.pop(packet.theirs), self._session.notes
             if packet.payload.startswith(b"FAIL"):  # It may be the operator's, which has to stay.
-                known = await notes.get(_REVERSES) or ()
+                known = await notes.items(_REVERSES)
                 await notes.put(_REVERSES, [each for each in known if each != phones_end])
 
     async def _note_push(self, path: str) -> None:
@@ -56,21 +56,13 @@ class TunnelWitness:
         try:
             session.phone.check_path(path if path.startswith("/") else "", pulling=False)
         except CallError:
-            if path not in (await session.notes.get(_FILES) or ()):
+            if path not in await session.notes.items(_FILES):
                 is_new = path.startswith("/") and await hash_of_file(session, path) is None
-                await session.leftovers.change(
-                    lambda it: it.adding(lasting={_ODD_FILE + path: None})
-                )
+                await session.leftovers.add(lasting={_ODD_FILE + path: None})
                 if is_new:
-                    await self._remember(_FILES, path)
+                    await session.notes.add(_FILES, path)
         else:
             await note_file(session, path)
-
-    async def _remember(self, note: str, item: str) -> bool:
-        """Whether it is new."""
-        if is_new := item not in (known := await self._session.notes.get(note) or []):
-            await self._session.notes.put(note, [*known, item])
-        return is_new
 
 
 async def has_left_something(session: Session) -> bool:
@@ -81,12 +73,11 @@ async def clean_up(session: Session, bridge: Pipe) -> None:
     """A bridge ends its own reverses, unless it is killed. Other files go as any leftovers do."""
     await bridge.write(Packet(Command.CONNECT, VERSION, MAX_PAYLOAD))
     numbers = itertools.count(1)
-    for phones_end in await session.notes.get(_REVERSES) or ():
+    for phones_end in await session.notes.items(_REVERSES):
         await _run(bridge, next(numbers), KILL_LEFT_REVERSE + phones_end)
-    for path in await session.notes.get(_FILES) or ():
-        if b"gone" in await _run(
-            bridge, next(numbers), f"exec:rm -f {shlex.quote(path)} && echo gone"
-        ):
+    for path in await session.notes.items(_FILES):
+        removal = f"exec:rm -f {shlex.quote(path)} && echo gone"
+        if b"gone" in await _run(bridge, next(numbers), removal):
             await session.leftovers.forget(_ODD_FILE + path)
 
 

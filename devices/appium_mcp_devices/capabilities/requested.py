@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.appium_apps import spare_agents
 from appium_mcp_devices.capabilities.allowed import (
     ALLOWED,
     ANY_PHONE,
@@ -17,6 +16,7 @@ from appium_mcp_devices.capabilities.allowed import (
     check_settings,
 )
 from appium_mcp_devices.capabilities.rules import FLAG, refuse
+from appium_mcp_devices.system_apps import spare_agents
 
 BROWSERS = {"chrome": "com.android.chrome", "safari": "com.apple.mobilesafari"}
 _SETTING = re.compile(r"settings\[(.*)\]", re.DOTALL)

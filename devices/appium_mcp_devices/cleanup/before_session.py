@@ -16,7 +16,8 @@ from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.leftovers import is_listed_in, operator_lets_erase
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.system_apps import is_system_screen
+from appium_mcp_devices.webdriver import Refused, unless_refused
 
 CHANGED_NOTE = "changed-at-start"
 """The phone needs a reset even if the holder's session does not start."""
@@ -69,8 +70,7 @@ async def _region(session: Session, names: set[str]) -> dict[str, Any]:
             script = parts[2] or parts[4]
             found |= {"locale": parts[3], **({"localeScript": script} if script else {})}
     if not all(found.values()):
-        what = {"a change of language or time zone": None}
-        await session.leftovers.change(lambda left: left.adding(lasting=what))
+        await session.leftovers.add(lasting={"a change of language or time zone": None})
         return {}
     return found
 
@@ -119,17 +119,11 @@ async def note_named_apps(session: Session, asked: Mapping[str, Any]) -> None:
         is_own = session.device.dedicated
         if is_own:
             await note_holders_own(session, app_id)
-        if any(map(asked.get, _CARRYING_TEXT)):
-            await _note_typed(session, app_id, is_own)
+        is_shared = is_listed_in(session.device.keep_data, app_id)
+        if any(map(asked.get, _CARRYING_TEXT)) and not is_shared:
+            await session.leftovers.note_app(app_id, typed=True, holders_own=is_own)
     if asked.get("orientation") == "LANDSCAPE":
         await settings.note_first_orientation(session, "PORTRAIT")
-
-
-async def _note_typed(session: Session, app_id: str, is_own: bool) -> None:
-    if not is_listed_in(session.device.keep_data, app_id):
-        await session.leftovers.change(
-            lambda left: left.with_app(app_id, typed=True, holders_own=is_own)
-        )
 
 
 async def start_as_a_driver_would(
@@ -180,9 +174,8 @@ async def note_start(session: Session, answered: Mapping[str, Any], build: Build
     """Only the driver's answer may tell which app a file held."""
     app_id = session.record.app_id or (build.app_id if build else None)
     if build and not app_id and answered.get("autoLaunch", True):
-        with suppress(Refused):
-            app_id = await session.phone.app_in_front()
-        app_id = None if app_id and apps.is_system_screen(app_id) else app_id
+        app_id = await unless_refused(session.phone.app_in_front())
+        app_id = None if app_id and is_system_screen(app_id) else app_id
     if build:
         await installs.note_arrived(session, app_id)
     await note_named_apps(session, {**answered, "appPackage": app_id})

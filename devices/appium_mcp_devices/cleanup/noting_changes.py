@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.appium_apps import is_agent
+from appium_mcp_base.errors import ErrorCode, ignoring
+from appium_mcp_base.waiting import poll
 from appium_mcp_devices.capabilities.allowed import APP_ID
 from appium_mcp_devices.cleanup import settings
 from appium_mcp_devices.commands import apps, installs
@@ -25,14 +25,14 @@ from appium_mcp_devices.drivers.wifi_guard import refuse_going_offline
 from appium_mcp_devices.leftovers import SPARED_DATA, is_listed_in, operator_lets_erase
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.system_apps import SPRINGBOARD, is_agent, is_system_screen
+from appium_mcp_devices.webdriver import unless_refused
 from appium_mcp_devices.webdriver.driver import Sequel
 
 _T = TypeVar("_T")
 UNKNOWN_APP = "text in an app that could not be told"
 _OWN_APPS_NOTE = "own-apps"
 _TRANSITION_SECONDS = 0.3
-_SPRINGBOARD = "com.apple.springboard"
 _INSTALLERS = ("com.android.vending", "*.packageinstaller", "com.apple.AppStore", "*.TestFlight")
 _SETTINGS_APPS = ("com.android.settings*", "com.*.settings.intelligence", "com.apple.Preferences")
 
@@ -114,8 +114,8 @@ class ChangeWitness:
             is_own or operator_lets_erase(app_id, session.device, session.leftovers.choice_of)
         ):
             if not (left and left.holders_own >= is_own):
-                await session.leftovers.change(lambda it: it.with_app(app_id, holders_own=is_own))
-        elif await self._may_have_keyboard():
+                await session.leftovers.note_app(app_id, holders_own=is_own)
+        elif await _if_told(session.phone.is_keyboard_shown()) is not False:
             await self._note_text(app_id)
 
     async def _note_text(self, app_id: str | None) -> None:
@@ -126,13 +126,11 @@ class ChangeWitness:
             is_own = await is_holders_own(session, app_id)
             left = (await session.leftovers.get()).apps.get(app_id)
             if not (left and left.typed and left.holders_own >= is_own):
-                await session.leftovers.change(
-                    lambda it: it.with_app(app_id, typed=True, holders_own=is_own)
-                )
+                await session.leftovers.note_app(app_id, typed=True, holders_own=is_own)
 
     async def _keeps_holders_data(self, app_id: str) -> bool:
         """Any app that was used is also stopped by the reset, with whatever is in its fields."""
-        if apps.is_system_screen(app_id) or is_agent(app_id):
+        if is_system_screen(app_id) or is_agent(app_id):
             return False
         self.used_app = app_id
         await apps.note_opened(self._session, app_id)
@@ -157,64 +155,54 @@ class ChangeWitness:
         leftovers = self._session.leftovers
         if what in (await leftovers.get()).lasting:
             return Sequel()
-        await leftovers.change(lambda left: left.adding(lasting={what: None}))
+        await leftovers.add(lasting={what: None})
         return Sequel(if_refused=partial(leftovers.forget, what))
 
     async def _app_in_front(self, *, patiently: bool) -> str | None:
-        for pause in (0, _TRANSITION_SECONDS) if patiently else (0,):
-            if self._in_front is None:
-                await asyncio.sleep(pause)
-                self._in_front = await _unless_refused(self._session.phone.app_in_front())
-        if self._in_front == _SPRINGBOARD and patiently:
-            return await self._app_under_a_banner() or _SPRINGBOARD
+        if self._in_front is None:
+            ask, pauses = self._session.phone.app_in_front, [_TRANSITION_SECONDS] * patiently
+            self._in_front = await poll(lambda: _if_told(ask()), pause=pauses)
+        if self._in_front == SPRINGBOARD and patiently:
+            return await self._app_under_a_banner() or SPRINGBOARD
         return self._in_front
 
     async def _app_under_a_banner(self) -> str | None:
         """WebDriverAgent names the system while one of its banners or prompts is up."""
         for app_id in sorted(await apps.opened_apps(self._session)):
-            state = await _unless_refused(self._session.phone.app_state(app_id))
+            state = await _if_told(self._session.phone.app_state(app_id))
             if state is AppState.RUNNING_IN_FOREGROUND:
                 return app_id
         return None
 
-    async def _may_have_keyboard(self) -> bool:
-        shown = self._session.phone.is_keyboard_shown()
-        return await _unless_refused(shown) is not False
-
 
 async def note_holders_own(session: Session, app_id: str) -> None:
-    own = await session.notes.get(_OWN_APPS_NOTE) or []
-    if app_id not in own:
-        await session.notes.put(_OWN_APPS_NOTE, [*own, app_id])
+    await session.notes.add(_OWN_APPS_NOTE, app_id)
 
 
 async def is_holders_own(session: Session, app_id: str) -> bool:
-    named = await session.notes.get(_OWN_APPS_NOTE) or ()
+    named = await session.notes.items(_OWN_APPS_NOTE)
     return app_id in named or app_id in await installs.added_apps(session)
 
 
 async def note_file(session: Session, path: str) -> None:
     if path not in (await session.leftovers.get()).files:
         there = await hash_of_file(session, path)
-        await session.leftovers.change(lambda left: left.adding(files={path: there}))
+        await session.leftovers.add(files={path: there})
 
 
 async def hash_of_file(session: Session, path: str) -> str | None:
     """None where there is none."""
-    content = await _unless_refused(session.phone.pull_file(path))
+    content = await _if_told(session.phone.pull_file(path))
     if content is None:
         return None
     return await asyncio.to_thread(lambda: hashlib.sha256(content).hexdigest())
 
 
-async def _unless_refused(reading: Awaitable[_T]) -> _T | None:
-    try:
-        return await reading
-    except CallError as error:
-        is_answer = isinstance(error, Refused) or error.code == ErrorCode.DEVICE_ERROR
-        if error.code == ErrorCode.SESSION_ENDED or not is_answer:
-            raise
-        return None
+async def _if_told(reading: Awaitable[_T]) -> _T | None:
+    """None for a refusal, and for an answer that cannot be read."""
+    with ignoring(ErrorCode.DEVICE_ERROR):
+        return await unless_refused(reading)
+    return None
 
 
 def _is_real_iphone(session: Session) -> bool:

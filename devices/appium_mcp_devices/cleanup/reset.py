@@ -1,12 +1,11 @@
 """Undoing what a holder did: the reset after each session, and erasing what that leaves."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
 from functools import partial
 
-from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.appium_apps import is_agent
+from appium_mcp_base.errors import ErrorCode, ignoring
+from appium_mcp_base.waiting import poll
 from appium_mcp_devices.capabilities.allowed import APP_ID
 from appium_mcp_devices.cleanup import settings
 from appium_mcp_devices.cleanup.noting_changes import hash_of_file
@@ -14,11 +13,12 @@ from appium_mcp_devices.commands import apps, clipboard, installs
 from appium_mcp_devices.leftovers import SPARED_DATA, Leftovers, is_listed_in, operator_lets_erase
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.system_apps import is_agent, is_system_screen
 from appium_mcp_devices.verdicts import EffectAbsent
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, unless_refused
 
 UNKNOWN_BUILD = "a build that replaced an app which could not be told"
-_HOME_PAUSES = (0, 0.3)
+_HOME_SECONDS = 0.3
 
 
 async def reset_device(
@@ -36,12 +36,9 @@ async def reset_device(
         ("location", _leave_where_it_is),
     )
     for step, undo in undoings:
-        try:
-            if step in steps and not (step == "screen" and left_running):
+        if step in steps and not (step == "screen" and left_running):
+            with ignoring(ErrorCode.NOT_SUPPORTED):
                 await undo(session)
-        except CallError as error:
-            if error.code != ErrorCode.NOT_SUPPORTED:
-                raise
     await _clear_listed_apps(session)
 
 
@@ -52,11 +49,10 @@ async def _remove_brought_apps(session: Session) -> None:
         await leftovers.forget(*brought.added)
     for app_id in sorted(brought.replaced - brought.added):
         if not is_agent(app_id) and await session.phone.is_installed(app_id):
-            as_build = partial(Leftovers.with_app, app_id=app_id, build=True)
-            await leftovers.change(partial(as_build, holders_own=session.device.dedicated))
+            await leftovers.note_app(app_id, build=True, holders_own=session.device.dedicated)
             await leftovers.forget(SPARED_DATA + app_id)  # It now goes with the build.
     if brought.unidentified:
-        await leftovers.change(lambda left: left.adding(lasting={UNKNOWN_BUILD: None}))
+        await leftovers.add(lasting={UNKNOWN_BUILD: None})
 
 
 async def _leave_where_it_is(session: Session) -> None:
@@ -79,45 +75,28 @@ async def _leave_at_home(session: Session) -> None:
     opened = await apps.opened_apps(session)
     # Before Home: UiAutomator2 skips a turn to what the launcher already shows, and the next app
     # would open in the holder's orientation. An app that allows only one refuses the turn.
-    turned_back = await _turn_back(session)
+    turned_back = await unless_refused(settings.restore_orientation(session))
     # On a phone that may be somebody's own, the app in front may be theirs.
     last = await _app_in_front(session) if session.device.dedicated else None
     await session.phone.background()
     # Each maker has its own launcher, which is known by still being in front after Home.
-    if last and not apps.is_system_screen(last) and await _has_left(session, last):
-        opened.add(last)
+    if last and not is_system_screen(last):
+        now = await poll(
+            partial(_app_in_front, session), lambda it: it != last, pause=[_HOME_SECONDS]
+        )
+        opened |= {last} - {now}
     for app_id in sorted(opened):
         # Android restarts some of its own apps at once, and the driver reports that as a failure.
         with suppress(Refused):
             if not is_agent(app_id):
                 await session.phone.stop(app_id)
     if not turned_back:
-        await _turn_back(session)
+        await unless_refused(settings.restore_orientation(session))
 
 
 async def _app_in_front(session: Session) -> str | None:
     """WebDriverAgent refuses to say once the session's own app has crashed."""
-    with suppress(Refused):
-        return await session.phone.app_in_front()
-    return None
-
-
-async def _has_left(session: Session, app_id: str) -> bool:
-    for pause in _HOME_PAUSES:
-        await asyncio.sleep(pause)
-        if await _app_in_front(session) != app_id:
-            return True
-    return False
-
-
-async def _turn_back(session: Session) -> bool:
-    try:
-        await settings.restore_orientation(session)
-    except Refused as error:
-        if error.code == ErrorCode.SESSION_ENDED:
-            raise
-        return False
-    return True
+    return await unless_refused(session.phone.app_in_front())
 
 
 async def erase(session: Session, items: Iterable[str], *, by_admin: bool = False) -> None:
@@ -136,7 +115,7 @@ async def erase(session: Session, items: Iterable[str], *, by_admin: bool = Fals
             if error.code == ErrorCode.SESSION_ENDED:
                 raise
             why = {item: error.said if isinstance(error, Refused) else error.message}
-            await record.change(partial(Leftovers.adding, stuck=why))
+            await record.add(stuck=why)
         else:
             await record.forget(item)
 
@@ -169,10 +148,7 @@ async def _erase_app(session: Session, app_id: str, left: Leftovers, by_admin: b
 
 
 async def clear_if_possible(session: Session, app_id: str) -> bool:
-    try:
+    with ignoring(ErrorCode.NOT_SUPPORTED):
         await session.phone.clear(app_id)
-    except CallError as error:
-        if error.code != ErrorCode.NOT_SUPPORTED:
-            raise
-        return False
-    return True
+        return True
+    return False

@@ -81,9 +81,11 @@ async def note_first_orientation(session: Session, first: str) -> None:
     await session.notes.put(_ORIENTATION_NOTE, first)
 
 
-async def restore_orientation(session: Session) -> None:
+async def restore_orientation(session: Session) -> bool:
+    """Whether the holder had turned it."""
     if first := await session.notes.get(_ORIENTATION_NOTE):
         await session.phone.rotate(first)
+    return bool(first)
 
 
 async def was_moved(session: Session) -> bool:

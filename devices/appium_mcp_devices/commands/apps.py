@@ -1,21 +1,17 @@
 """Naming, starting and stopping apps, with what the phone then shows read back."""
 
 import re
-from contextlib import suppress
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.allowed import APP_ID
 from appium_mcp_devices.drivers.phone import AppState, LaunchArguments, checked_id
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.system_apps import PERMISSION_DIALOGS, is_system_screen
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import unless_refused
 
 _CANDIDATES_SHOWN = 10
 _OPENED_NOTE = "opened-apps"
-PERMISSION_DIALOGS = (".permissioncontroller", ".packageinstaller")
-_SYSTEM_SCREENS = re.compile(
-    r"android|com\.android\.systemui|com\.apple\.springboard|.*launcher\d*|com\.miui\.home"
-)
 _LINK = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):[^\x00-\x1f\x7f]*")
 # On a simulator these read the Mac's files, or run the caller's script with access to them.
 _REFUSED_SCHEMES = frozenset({"blob", "data", "file", "jar", "javascript", "view-source"})
@@ -47,20 +43,14 @@ def _folded(text: str) -> str:
     return "".join(text.casefold().split())
 
 
-def is_system_screen(app_id: str) -> bool:
-    """The home screen, the lock screen or one of the system's dialogs."""
-    return bool(_SYSTEM_SCREENS.fullmatch(app_id)) or app_id.endswith(PERMISSION_DIALOGS)
-
-
 async def opened_apps(session: Session) -> set[str]:
     """Those that the holder opened by their ids, touched or typed into."""
-    return set(await session.notes.get(_OPENED_NOTE) or ())
+    return set(await session.notes.items(_OPENED_NOTE))
 
 
 async def note_opened(session: Session, app_id: str) -> None:
-    opened = await opened_apps(session)
-    if app_id not in opened and APP_ID.fullmatch(app_id) and not is_system_screen(app_id):
-        await session.notes.put(_OPENED_NOTE, sorted({*opened, app_id}))
+    if APP_ID.fullmatch(app_id) and not is_system_screen(app_id):
+        await session.notes.add(_OPENED_NOTE, app_id)
 
 
 async def activate(
@@ -114,9 +104,7 @@ async def terminate(session: Session, app_id: str) -> Outcome[AppState] | None:
 
 async def background(session: Session, seconds: float) -> Outcome[str | None]:
     """With negative seconds the app stays there."""
-    app_id = None
-    with suppress(Refused):
-        app_id = await session.phone.app_in_front()
+    app_id = await unless_refused(session.phone.app_in_front())
     await session.phone.background(seconds)
     if app_id is None or is_system_screen(app_id):
         return Outcome(Verdict.UNCHECKED)
@@ -144,7 +132,6 @@ async def open_link(session: Session, url: str, app_id: str | None, wait: bool |
 
 
 def checked_link(session: Session, url: str) -> str:
-    phone = session.phone
     link = _LINK.fullmatch(url := url.strip())
     if not link:
         message = "'url' must be one line that starts with a scheme, such as myapp://path."
@@ -152,4 +139,4 @@ def checked_link(session: Session, url: str) -> str:
     if link[1].lower() in _REFUSED_SCHEMES:
         message = f"{link[1]}: links may not be opened. Use the app's own scheme, or https."
         raise CallError(ErrorCode.NOT_ALLOWED, message)
-    return phone.safe_link(url)
+    return session.phone.safe_link(url)

@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.appium_apps import webdriveragent_id
 from appium_mcp_devices.drivers.answers import where_supported
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.system_apps import webdriveragent_id
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, unless_refused
 
 _PROBE = "-"
 
@@ -78,9 +78,8 @@ async def _within_reach(session: Session) -> AsyncIterator[bool]:
         with where_supported():
             yield True
         return
-    displaced, reached = None, False
-    with suppress(Refused):  # WebDriverAgent refuses once the session's app is gone.
-        displaced = await session.phone.app_in_front()
+    # WebDriverAgent refuses once the session's app is gone.
+    displaced, reached = await unless_refused(session.phone.app_in_front()), False
     with suppress(Refused):
         await session.phone.activate(_agent(session))
         reached = True

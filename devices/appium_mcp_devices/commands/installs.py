@@ -7,10 +7,10 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.appium_apps import is_agent, spare_agents
+from appium_mcp_base.errors import CallError, ErrorCode, ignoring
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.system_apps import is_agent, spare_agents
 from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect
 from appium_mcp_devices.webdriver import Refused
 
@@ -233,12 +233,9 @@ def _mark_of(build: Build) -> str:
 
 
 async def _versions(session: Session) -> dict[str, str] | None:
-    try:
+    with ignoring(ErrorCode.NOT_SUPPORTED):
         return {app.id: app.version for app in await session.phone.list_apps("User")}
-    except CallError as error:
-        if error.code == ErrorCode.NOT_SUPPORTED:
-            return None
-        raise
+    return None
 
 
 async def _recall(session: Session) -> Brought:

@@ -10,7 +10,7 @@ from appium.webdriver.mobilecommand import MobileCommand
 from selenium.common.exceptions import NoAlertPresentException
 from selenium.webdriver.remote.command import Command
 
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode, ignoring
 from appium_mcp_devices.drivers import touches
 from appium_mcp_devices.drivers.answers import Box, Coordinate, Size, parse_answer
 from appium_mcp_devices.inventory.entries import Device
@@ -19,7 +19,7 @@ from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Node, State
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.verdicts import Outcome
-from appium_mcp_devices.webdriver import Refused, WebDriver, element_id
+from appium_mcp_devices.webdriver import Refused, WebDriver, element_id, unless_refused
 
 _CLEAR_STORAGE = """
 return (async () => {
@@ -54,7 +54,12 @@ class Field:
     """It takes no text until it has the focus, and the driver does not see to that."""
 
 
+@dataclass(eq=False)
 class Driver:
+    wire: WebDriver
+    record: SessionRecord
+    device: Device
+
     scrolls_by_itself = False
     """The driver scrolls to an element before it acts, and refuses one that is covered."""
     types_without_touch = False
@@ -65,11 +70,6 @@ class Driver:
     may_show_pages = True
     """Its elements may be HTML's."""
     log_type = "browser"
-
-    def __init__(self, wire: WebDriver, record: SessionRecord, device: Device) -> None:
-        self.wire = wire
-        self.record = record
-        self.device = device
 
     def blocking(self) -> Remote:
         """The official client on this session. It blocks, so use it in `asyncio.to_thread`."""
@@ -189,13 +189,9 @@ class Driver:
     # Elements
 
     async def find(self, strategy: str, selector: str) -> list[str]:
-        query = {"using": strategy, "value": selector}
-        try:
+        query, found = {"using": strategy, "value": selector}, None
+        with ignoring(ErrorCode.ELEMENT_NOT_FOUND):
             found = await self.wire.execute(Command.FIND_ELEMENTS, query)
-        except Refused as error:
-            if error.code == ErrorCode.ELEMENT_NOT_FOUND:
-                return []
-            raise
         return [element_id(each) for each in parse_answer(found or [], list[object])]
 
     async def text(self, element: str) -> str:
@@ -263,9 +259,7 @@ class Driver:
 
     async def refuse_file_input(self, element: str) -> None:
         """A browser's driver takes text for such an input as a path, and uploads that file."""
-        kind = None
-        with suppress(Refused):
-            kind = await self.attribute(element, "type") if self.may_show_pages else None
+        kind = self.may_show_pages and await unless_refused(self.attribute(element, "type"))
         if str(kind).lower() == "file":
             raise file_input_refusal()
 

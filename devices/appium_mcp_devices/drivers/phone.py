@@ -13,12 +13,12 @@ from pydantic import BaseModel
 from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.appium_apps import spare_agents
 from appium_mcp_devices.capabilities.allowed import APP_ID
 from appium_mcp_devices.drivers.answers import decoded, parse_answer, where_supported
 from appium_mcp_devices.drivers.driver import Driver
 from appium_mcp_devices.drivers.keys import Key
 from appium_mcp_devices.screen.geometry import Point
+from appium_mcp_devices.system_apps import spare_agents
 from appium_mcp_devices.verdicts import Outcome
 
 AppKind = Literal["User", "System"]
@@ -86,6 +86,7 @@ class Phone(Driver, ABC):
     app_argument: ClassVar[str]
     link_app_argument: ClassVar[str]
     """The name under which its `mobile:` methods take an app's id."""
+    position_method: ClassVar[str]
     app_kinds: ClassVar[Sequence[AppKind]]
     """The kinds that have to be listed in order to have every app."""
     battery_states: ClassVar[Mapping[int, str]]
@@ -154,8 +155,8 @@ class Phone(Driver, ABC):
     @abstractmethod
     async def launch(self, app_id: str, arguments: LaunchArguments) -> None: ...
 
-    @abstractmethod
-    def safe_link(self, url: str) -> str: ...
+    def safe_link(self, url: str) -> str:
+        return url
 
     @abstractmethod
     async def open_link(self, url: str, app_id: str | None, wait: bool | None) -> None: ...
@@ -280,16 +281,13 @@ class Phone(Driver, ABC):
     async def position(self) -> Place | None:
         """iOS tells only a simulated location, and None where none is set."""
         with where_supported():
-            found = await self._position()
+            found = await self.wire.mobile(self.position_method, read=True)
         if parse_answer(found or {}, dict[str, object]).get("latitude") is None:
             return None
         place = parse_answer(found, Place)
         # The Android driver writes zero as the smallest float above it.
         altitude = None if place.altitude is None else round(place.altitude, 12)
         return Place(round(place.latitude, 12), round(place.longitude, 12), altitude)
-
-    @abstractmethod
-    async def _position(self) -> object: ...
 
     @abstractmethod
     async def set_position(self, place: Place) -> Place:

@@ -12,7 +12,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.drivers.phone import Phone
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import unless_refused
 from appium_mcp_devices.webdriver.official import GET_INPUT_METHOD, SET_INPUT_METHOD
 
 Parameters = Mapping[str, Any]
@@ -45,13 +45,13 @@ class Setting:
 class Mode(Setting):
     """One that the tools turn on and off. Its commands do not depend on the app in front."""
 
-    read: _Verb
     read_by: str
     off_and_on: Mapping[Platform, tuple[object, object]]
     """Its values, on each platform that has it."""
 
     async def is_on(self, phone: Phone) -> bool | None:
         """None for neither, as Android's `auto` is."""
+        assert self.read
         off, on = self._values_on(phone)
         return {off: False, on: True}.get(await self.read(phone))
 
@@ -138,10 +138,8 @@ async def _grant_exactly(phone: Phone, app_id: str, granted: list[str]) -> None:
 async def _access(phone: Phone, app_id: str, service: str) -> object:
     if not await phone.is_installed(app_id):
         return None
-    try:
-        return await phone.read_permissions(app_id, None, service)
-    except Refused:
-        return "unset"  # A simulator can set more services than it can read.
+    # A simulator can set more services than it can read.
+    return await unless_refused(phone.read_permissions(app_id, None, service)) or "unset"
 
 
 DARK_MODE = Mode(

@@ -1,16 +1,17 @@
 """The screen as it is now, native or a live page with its frames, and the refs that apply to it."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from lxml import etree
 from pydantic import BaseModel, Field
 from selenium.common.exceptions import JavascriptException
 
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import ErrorCode, ignoring
+from appium_mcp_base.waiting import retry
 from appium_mcp_base.workers import by_size
 from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.drivers.answers import parse_answer
@@ -36,7 +37,7 @@ from appium_mcp_devices.screen.sources.parsing import (
     parse_source,
 )
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Refused, element_id
+from appium_mcp_devices.webdriver import Refused, element_id, unless_refused
 
 _NOTE = "refs"
 _RETRY_SECONDS = 0.3
@@ -50,6 +51,7 @@ _SHALLOWEST_LIMIT = 8
 """No app can be read under a lower one, so a shallower tree is whole."""
 MOST_FRAMES = 8
 _T = TypeVar("_T")
+UNREADABLE = (ErrorCode.DEVICE_ERROR, ErrorCode.NOT_SUPPORTED, ErrorCode.TOO_LARGE)
 _CHARACTERS = (50_000, 250_000, 2_000_000)
 _NODES = (150, 500, 5_000)
 
@@ -77,11 +79,7 @@ async def capture(
 async def _screen(
     session: Session, enough: Callable[[Screen], Awaitable[bool]] | None, in_full: bool
 ) -> Screen:
-    try:
-        tree = await _tree(session, in_full)
-    except FailedCapture:
-        await asyncio.sleep(_RETRY_SECONDS)
-        tree = await _tree(session, in_full)
+    tree = await retry(partial(_tree, session, in_full), FailedCapture, pause=[_RETRY_SECONDS])
     if (
         tree.window
         and _may_have_unlisted_keyboard(tree)
@@ -96,18 +94,9 @@ async def _screen(
 
 async def capture_if_possible(session: Session) -> Screen | None:
     """For work that a screen improves, and that can go on without one."""
-    with unless_unreadable():
+    with ignoring(*UNREADABLE):
         return await capture(session)
     return None
-
-
-@contextmanager
-def unless_unreadable() -> Iterator[None]:
-    try:
-        yield
-    except CallError as error:
-        if error.code not in (ErrorCode.DEVICE_ERROR, ErrorCode.NOT_SUPPORTED, ErrorCode.TOO_LARGE):
-            raise
 
 
 async def load_refs(session: Session) -> RefTable:
@@ -191,10 +180,7 @@ def _may_have_unlisted_keyboard(tree: Tree) -> bool:
 
 
 async def _is_keyboard_shown(session: Session, tree: Tree) -> bool:
-    try:
-        return await session.driver_showing(tree).is_keyboard_shown()
-    except Refused:
-        return False
+    return bool(await unless_refused(session.driver_showing(tree).is_keyboard_shown()))
 
 
 async def read_live_page(driver: Driver) -> str | None:

@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from appium_mcp_devices.appium_apps import is_agent
 from appium_mcp_devices.commands import apps
-from appium_mcp_devices.commands.apps import PERMISSION_DIALOGS
 from appium_mcp_devices.commands.logs import new_crashes
 from appium_mcp_devices.drivers.phone import AppState
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.system_apps import PERMISSION_DIALOGS, is_agent, is_system_screen
 from appium_mcp_devices.verdicts import AppCrashed
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, unless_refused
 
 # FBSession.m, for the app that the session was started with.
 _NOT_RUNNING = re.compile(r"bundle id '([\w.-]+)' is not running, possibly crashed")
@@ -49,7 +48,7 @@ async def watch_app(session: Session, screen: Screen) -> None:
         await require_no_logged_crash(session)
         if shown or state is AppState.NOT_RUNNING:
             raise _crashed(session, app_id, shown or "it is no longer running")
-    is_an_app = not (apps.is_system_screen(in_front) or is_agent(in_front))
+    is_an_app = not (is_system_screen(in_front) or is_agent(in_front))
     sight.app_id = in_front if is_an_app else None
 
 
@@ -57,9 +56,7 @@ async def require_no_logged_crash(session: Session) -> None:
     """Android starts an app again at the page before, so only its log tells of some crashes."""
     if session.platform is not Platform.ANDROID:
         return
-    crashes = []
-    with suppress(Refused):
-        crashes = await new_crashes(session)
+    crashes = await unless_refused(new_crashes(session)) or []
     used = {session.sight.app_id, session.record.app_id, *await apps.opened_apps(session)}
     if crash := next((each for each in crashes if each.app in used), None):
         raise _crashed(session, crash.app, crash.cause)

@@ -4,14 +4,13 @@ No selector reaches into a live page's shadow roots or frames, so the page's scr
 element by its number.
 """
 
-import asyncio
-import time
 from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.waiting import in_seconds, poll
 from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.drivers.answers import Coordinate, parse_answer
 from appium_mcp_devices.interaction.capture import (
@@ -56,11 +55,7 @@ async def identify(session: Session, found: Found) -> Found:
             continue
         if len(ids) == 1:
             return replace(found, id=ids[0], locator=locator)
-    raise CallError(
-        ErrorCode.STALE_ELEMENT,
-        f"The screen changed while '{describe(element)}' was being found, so nothing was done.",
-        for_agents="Take an appium_snapshot.",
-    )
+    raise _changed("screen", element)
 
 
 async def on_screen_element(session: Session, screen: Screen, found: Found) -> Found:
@@ -167,14 +162,14 @@ async def _element_on_page(driver: Driver, screen: Screen, found: Found) -> Foun
 
 
 async def _aim_when_still(driver: Driver, element: Element) -> _Aim:
-    deadline = time.monotonic() + _SETTLE_SECONDS
-    moved = False
-    while True:
-        aim = parse_answer(await _ask(driver, element, "aim", number_of(element.node)), _Aim)
-        aim.moved = moved = moved or aim.moved
-        if aim.still or time.monotonic() >= deadline:
-            return aim
-        await asyncio.sleep(_STILL_SECONDS)
+    aims: list[_Aim] = []
+
+    async def is_still() -> bool:
+        aims.append(parse_answer(await _ask(driver, element, "aim", number_of(element.node)), _Aim))
+        return aims[-1].still
+
+    await poll(is_still, pause=_STILL_SECONDS, deadline=in_seconds(_SETTLE_SECONDS))
+    return aims[-1].model_copy(update={"moved": any(each.moved for each in aims)})
 
 
 async def _frame_ids(driver: Driver, element: Element) -> list[str]:
@@ -188,9 +183,10 @@ async def _frame_ids(driver: Driver, element: Element) -> list[str]:
 
 async def _ask(driver: Driver, element: Element, method: str, *arguments: object) -> Any:
     if (answer := await ask_page(driver, method, *arguments)) is None:
-        raise CallError(
-            ErrorCode.STALE_ELEMENT,
-            f"The page changed while '{describe(element)}' was being found, so nothing was done.",
-            for_agents="Take an appium_snapshot.",
-        )
+        raise _changed("page", element)
     return answer
+
+
+def _changed(what: str, element: Element) -> CallError:
+    cause = f"The {what} changed while '{describe(element)}' was being found, so nothing was done."
+    return CallError(ErrorCode.STALE_ELEMENT, cause, for_agents="Take an appium_snapshot.")

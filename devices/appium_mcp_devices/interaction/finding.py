@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.waiting import in_seconds, retry
 from appium_mcp_devices.interaction.capture import (
     capture,
     compute,
@@ -97,24 +98,20 @@ async def retry_while_waiting(
     session: Session, target: Target, attempt: Callable[[], Awaitable[_T]]
 ) -> _T:
     """Repeats an attempt for as long as its query waits. The attempt must tap nothing."""
-    seconds = target.seconds if isinstance(target, Query) else 0
-    deadline = time.monotonic() + seconds
-    patience_ends = None
-    while True:
-        try:
-            return await attempt()
-        except Missing as missing:
-            if time.monotonic() >= max(deadline, session.sight.reacted_by * session.is_patient):
-                raise await not_found(session, target, missing.screen) from None
-        except CallError as error:
-            now = time.monotonic()
-            if error.code in _PASSING:
-                patience_ends = patience_ends or now + _ANIMATION_SECONDS
-            elif not isinstance(error, FailedCapture):
-                raise
-            if now >= min(deadline, patience_ends or deadline):
-                raise
-        await session.pause(POLL_SECONDS)
+    deadline = patience_ends = in_seconds(target.seconds if isinstance(target, Query) else 0)
+
+    def may_pass(error: Exception) -> bool:
+        nonlocal patience_ends
+        if isinstance(error, Missing):
+            return time.monotonic() < max(deadline, session.sight.reacted_by * session.is_patient)
+        if is_passing := isinstance(error, CallError) and error.code in _PASSING:
+            patience_ends = min(patience_ends, in_seconds(_ANIMATION_SECONDS))
+        return (is_passing or isinstance(error, FailedCapture)) and time.monotonic() < patience_ends
+
+    try:
+        return await retry(attempt, Exception, may_pass, pause=POLL_SECONDS, sleep=session.pause)
+    except Missing as missing:
+        raise await not_found(session, target, missing.screen) from None
 
 
 async def look_for(session: Session, target: Target, matching: Matching) -> Found:

@@ -1,7 +1,7 @@
 """The one way from a target to a control: found, scrolled into view, and with nothing over it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -50,24 +50,18 @@ class Purpose(Enum):
     """A label or a wrapper stands for its input, which must be enabled."""
 
 
+@dataclass
 class TargetResolver:
     """One call's way to its target, with the scrolls that it has taken so far."""
 
-    def __init__(
-        self,
-        session: Session,
-        purpose: Purpose = Purpose.POINT_AT,
-        most_scrolls: int = MAX_SCROLLS,
-        *,
-        waits: bool = True,
-    ) -> None:
-        self.session = session
-        self._waits = waits
-        self._is_searching = self._is_for_a_flow = False
-        self._purpose = purpose
-        self._most_scrolls = most_scrolls
-        self._scrolls: list[Stroke] = []
-        self._driver: Driver | None = None
+    session: Session
+    purpose: Purpose = Purpose.POINT_AT
+    most_scrolls: int = MAX_SCROLLS
+    waits: bool = True
+    _is_searching: bool = False
+    _is_for_a_flow: bool = False
+    _scrolls: list[Stroke] = field(default_factory=list)
+    _driver: Driver | None = None
 
     async def driver(self) -> Driver:
         self._driver = self._driver or await self.session.driver_in_context()
@@ -75,10 +69,10 @@ class TargetResolver:
 
     async def resolve(self, target: Target) -> Found:
         """A driver's id and a point are taken at their word, once the screen has settled."""
-        if isinstance(target, Point | DriverId) and self._waits:
+        if isinstance(target, Point | DriverId) and self.waits:
             await let_settle(self.session)
         if isinstance(target, Point):
-            if self._waits:
+            if self.waits:
                 await require_on_screen(self.session, target)
             return Found(point=target, clickable=False)
         if isinstance(target, DriverId) and not await wide_switches.is_one(self.session, target.id):
@@ -158,7 +152,7 @@ class TargetResolver:
                     screen = await capture(self.session)  # Some of them may be hidden.
                 areas = await self.scroll_areas(screen, direction)
                 lists_done += content(screen) == earlier
-                if len(self._scrolls) >= self._most_scrolls or lists_done >= len(areas):
+                if len(self._scrolls) >= self.most_scrolls or lists_done >= len(areas):
                     break
                 earlier = content(screen)
                 await self._scroll(touches.scroll_far(areas[lists_done], direction, share))
@@ -169,7 +163,7 @@ class TargetResolver:
             return found
         assert isinstance(target, Query)
         sentence, labels = await nearest(self.session, target, screen)
-        ended = len(self._scrolls) < self._most_scrolls
+        ended = len(self._scrolls) < self.most_scrolls
         raise CallError(
             ErrorCode.ELEMENT_NOT_FOUND,
             f"Nothing matched {target} after {len(self._scrolls)} scroll(s) {direction}.{sentence} "
@@ -183,7 +177,7 @@ class TargetResolver:
         return areas or [await (await self.driver()).window()]
 
     async def _bring_into_view(self, target: Target) -> Found:
-        matching = Matching(prefer=INPUTS if self._purpose is Purpose.SET_VALUE else ())
+        matching = Matching(prefer=INPUTS if self.purpose is Purpose.SET_VALUE else ())
         self._is_for_a_flow = isinstance(target, Query) and target.strategy == STRATEGY
         earlier = None
         while True:
@@ -200,7 +194,7 @@ class TargetResolver:
                 return await self._arrive(found, None)
             if not isinstance(way, OffScreen):
                 return await self._arrive(found, way)
-            stuck = content(screen) == earlier or len(self._scrolls) >= self._most_scrolls
+            stuck = content(screen) == earlier or len(self._scrolls) >= self.most_scrolls
             if way.scroll_area is None or stuck:
                 raise _out_of_reach(element, len(self._scrolls))
             earlier = content(screen)
@@ -210,14 +204,14 @@ class TargetResolver:
         try:
             return await look_for(self.session, target, matching)
         except Missing as missing:
-            takes_point = self._purpose is not Purpose.SET_VALUE
+            takes_point = self.purpose is not Purpose.SET_VALUE
             if takes_point and (drawn := await find_drawn(self.session, target, missing.screen)):
                 return drawn
             raise
 
     async def _as_control(self, found: Found) -> Found:
         """Places what the driver found on the screen, and goes from a label to its control."""
-        setting = self._purpose is Purpose.SET_VALUE
+        setting = self.purpose is Purpose.SET_VALUE
         if found.screen is None and found.id is not None:
             driver = await self.driver()
             looks = setting or not driver.scrolls_by_itself
@@ -227,7 +221,7 @@ class TargetResolver:
         if screen is None or named is None:
             return found
         self._driver = self.session.driver_showing(screen.tree)
-        if self._purpose is Purpose.POINT_AT:
+        if self.purpose is Purpose.POINT_AT:
             return found
         control = input_of(screen, named) if setting else tapped_control(screen, named)
         # The driver's element may be only a label or a wrapper, whose centre does nothing.
@@ -245,7 +239,7 @@ class TargetResolver:
 
     async def _arrive(self, found: Found, way: Reachable | Covered | None) -> Found:
         element = found.element
-        if element and element.role is Role.TOAST and self._purpose is not Purpose.POINT_AT:
+        if element and element.role is Role.TOAST and self.purpose is not Purpose.POINT_AT:
             raise CallError(
                 ErrorCode.NOT_SUPPORTED, "That is a toast, which takes no touch or text."
             )
@@ -253,11 +247,11 @@ class TargetResolver:
             clickable = way.at_centre and found.is_whole_element
             found = replace(found, point=way.point, area=way.area, clickable=clickable)
         elif element and way:
-            typing = self._purpose is Purpose.SET_VALUE and element.role is Role.FIELD
+            typing = self.purpose is Purpose.SET_VALUE and element.role is Role.FIELD
             if not (typing and way.by == KEYBOARD and (await self.driver()).types_without_touch):
                 raise _covered(element, way.by)
             found = replace(found, under_keyboard=True)
-        if element and State.DISABLED in element.states and self._purpose is not Purpose.POINT_AT:
+        if element and State.DISABLED in element.states and self.purpose is not Purpose.POINT_AT:
             raise CallError(
                 ErrorCode.ELEMENT_DISABLED,
                 f"'{describe(element)}' is disabled, so nothing was done.",
@@ -273,7 +267,7 @@ class TargetResolver:
 
     def _needs_id(self, found: Found) -> bool:
         """An agent is told the driver's id. A flow's touch goes to a point, in one request."""
-        is_touch = self._is_for_a_flow and self._purpose is not Purpose.SET_VALUE
+        is_touch = self._is_for_a_flow and self.purpose is not Purpose.SET_VALUE
         is_native = found.screen is not None and found.screen.tree.dialect != "web"
         is_field = found.element is None or found.element.role is Role.FIELD
         return is_field or not (is_touch and is_native and found.point)

@@ -5,11 +5,12 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode, ignoring
+from appium_mcp_base.waiting import in_seconds, poll
 from appium_mcp_devices.drivers import sent_commands as sent
 from appium_mcp_devices.drivers.effects import Kind, effect_of
 from appium_mcp_devices.drivers.sent_commands import SentCommand
-from appium_mcp_devices.interaction.capture import capture, compute, kept_refs, unless_unreadable
+from appium_mcp_devices.interaction.capture import UNREADABLE, capture, compute, kept_refs
 from appium_mcp_devices.interaction.crashes import told_by_the_agent, watch_app
 from appium_mcp_devices.screen.cheap_reads import as_if_read_cheaply
 from appium_mcp_devices.screen.glances import Glance
@@ -168,12 +169,12 @@ async def let_settle(session: Session, need: Need = Need.ACTION) -> None:
     """Before an action that names nothing on the screen, and can go on where none can be read."""
     await session.sight.catch_up(session.notes)
     if session.is_patient and session.sight.may_be_changing:
-        with unless_unreadable():
+        with ignoring(*UNREADABLE):
             await settled(session, need, in_full=False)
 
 
 async def settled_if_possible(session: Session) -> Screen | None:
-    with unless_unreadable():
+    with ignoring(*UNREADABLE):
         return (await settled(session))[0]
     return None
 
@@ -187,14 +188,17 @@ def _never_still() -> CallError:
 
 async def until_still(session: Session, seconds: float) -> tuple[Screen, bool]:
     """The latest screen, and whether nothing at all changes on it any more."""
-    deadline = time.monotonic() + seconds
+    deadline = in_seconds(seconds)
     screen, _ = await settled(session, give_up=deadline)
-    while True:
+
+    async def stays_still() -> bool:
+        nonlocal screen
         await session.pause(_STILL_SECONDS)
         earlier, screen = screen, await capture(session)
-        still = content(earlier) == content(screen)
-        if still or time.monotonic() >= deadline:
-            return screen, still
+        return content(earlier) == content(screen)
+
+    is_still = await poll(stays_still, pause=0, deadline=deadline)
+    return screen, is_still
 
 
 async def tell_changes(session: Session, screen: Screen) -> str:

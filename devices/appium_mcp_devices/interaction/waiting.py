@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.interaction.capture import capture_if_possible, compute, unless_unreadable
+from appium_mcp_base.errors import CallError, ErrorCode, ignoring
+from appium_mcp_base.waiting import in_seconds, poll
+from appium_mcp_devices.interaction.capture import UNREADABLE, capture_if_possible, compute
 from appium_mcp_devices.interaction.crashes import require_no_logged_crash
 from appium_mcp_devices.interaction.driver_ids import (
     on_screen_element,
@@ -25,7 +26,6 @@ from appium_mcp_devices.screen.sources.nodes import BEHIND_A_DIALOG, TOGGLES, St
 from appium_mcp_devices.screen.sources.parsing import FailedCapture
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.sight import Need
-from appium_mcp_devices.webdriver import Refused
 
 Condition = Literal["visible", "gone", "enabled", "disabled", "checked", "unchecked", "selected"]
 _OF_TOGGLES = ("checked", "unchecked")
@@ -41,25 +41,25 @@ class Waited:
 
 
 async def wait_for(session: Session, query: Query, condition: Condition) -> Waited:
-    deadline = time.monotonic() + query.seconds
+    deadline = in_seconds(query.seconds)
     check = {TEXT: _check_text, STRATEGY: _check_flow}.get(query.strategy, _check_drivers_matches)
-    while True:
-        doubt = None
-        try:
-            waited = await check(session, query, condition)
-            doubt = _doubt_about_absence(waited.found) if waited and condition == "gone" else None
-            if waited and not doubt:
-                return waited
+
+    async def look() -> Waited | None:
+        try:  # What was replaced as we looked is told by the next look.
+            with ignoring(ErrorCode.STALE_ELEMENT, ErrorCode.ELEMENT_NOT_FOUND):
+                return await check(session, query, condition)
         except FailedCapture:  # It shows nothing, which must not count as "gone".
             if time.monotonic() >= deadline:
                 raise
-        except Refused as error:  # It was replaced as we looked; the next look tells.
-            if error.code not in (ErrorCode.STALE_ELEMENT, ErrorCode.ELEMENT_NOT_FOUND):
-                raise
-        if time.monotonic() >= max(deadline, session.sight.reacted_by):
-            break
-        await session.pause(POLL_SECONDS)
-    if doubt:
+        return None
+
+    def is_over(seen: Waited | None) -> bool:
+        is_late = time.monotonic() >= max(deadline, session.sight.reacted_by)
+        return is_late or (seen is not None and not _doubt_about(seen.found, condition))
+
+    if waited := await poll(look, is_over, pause=POLL_SECONDS, sleep=session.pause):
+        if not (doubt := _doubt_about(waited.found, condition)):
+            return waited
         raise CallError(
             ErrorCode.TIMEOUT,
             f"{query} was not seen within {query.seconds:g} s, but it may be there. Not read: "
@@ -86,9 +86,8 @@ async def require_alive(session: Session, seconds: float) -> None:
     try:
         await sight.catch_up(session.notes)
         if not sight.crash and (seconds or sight.app_id):
-            with unless_unreadable():
-                give_up = time.monotonic() + seconds
-                await settled(session, Need.ABSENCE, give_up=give_up, in_full=False)
+            with ignoring(*UNREADABLE):
+                await settled(session, Need.ABSENCE, give_up=in_seconds(seconds), in_full=False)
         earlier = sight.crash
         await require_no_logged_crash(session)
         if earlier:
@@ -97,8 +96,10 @@ async def require_alive(session: Session, seconds: float) -> None:
         sight.crash = None
 
 
-def _doubt_about_absence(found: Found) -> str | None:
+def _doubt_about(found: Found, condition: Condition) -> str | None:
     """What an alert covers is not gone: it is back as soon as the alert is answered."""
+    if condition != "gone":
+        return None
     if found.screen and found.element and found.screen.covers.is_behind_alert(found.element.node):
         return BEHIND_A_DIALOG if found.element.place is Place.COVERED else None
     return found.screen.unread if found.screen and not found.element else None
@@ -162,12 +163,9 @@ async def _check_drivers_matches(
 
 async def _screen(session: Session, ids: list[str]) -> Screen | None:
     """No match on a screen that failed to capture is no proof that anything is gone."""
-    try:
+    with ignoring(ErrorCode.NOT_SUPPORTED, ErrorCode.TOO_LARGE):
         return await settled_if_possible(session) if ids else (await settled(session))[0]
-    except CallError as error:
-        if error.code in (ErrorCode.NOT_SUPPORTED, ErrorCode.TOO_LARGE):
-            return None
-        raise
+    return None
 
 
 async def _judge(

@@ -16,14 +16,14 @@ _MOST_REMEMBERED = 200
 
 async def is_one(session: Session, element: str) -> bool:
     may_be = session.driver.has_wide_switches
-    return may_be and element in (await session.notes.get(_NOTE) or ())
+    return may_be and element in await session.notes.items(_NOTE)
 
 
 async def remember(session: Session, found: Found) -> None:
     """For an element that was seen on the screen."""
     is_switch = found.element is not None and found.element.role is Role.SWITCH
     if is_switch and found.id and session.driver.has_wide_switches:
-        await _add(session, found.id)
+        await session.notes.add(_NOTE, found.id, _MOST_REMEMBERED)
 
 
 async def ask_and_remember(session: Session, found: Found) -> None:
@@ -33,11 +33,5 @@ async def ask_and_remember(session: Session, found: Found) -> None:
         return await remember(session, found)
     with suppress(Refused):
         if str(await driver.attribute(found.id, "type")).endswith(("Switch", "Toggle")):
-            await _add(session, found.id)
+            await session.notes.add(_NOTE, found.id, _MOST_REMEMBERED)
     return None
-
-
-async def _add(session: Session, element: str) -> None:
-    known = await session.notes.get(_NOTE) or []
-    if element not in known:
-        await session.notes.put(_NOTE, [*known, element][-_MOST_REMEMBERED:])

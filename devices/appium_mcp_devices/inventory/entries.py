@@ -11,13 +11,12 @@ from typing import Any
 from yarl import URL
 
 from appium_mcp_base.urls import is_loopback
+from appium_mcp_devices.inventory.tables import AllowanceTable, JoinedRule
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_store import key_part
 
 JOINED_DOMAIN = ".joined.invalid"
 """A joined host's URL ends in this. It is never looked up, since the host dials in."""
-HOST_NAME = r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?"
-"""Of a joined host."""
 RESET_STEPS = ("apps", "clipboard", "location", "proxy", "screen")
 
 _EMULATOR = re.compile(r"emulator-|(localhost|127[.\d]+|0\.0\.0\.0|\[::1]):", re.IGNORECASE)
@@ -27,7 +26,6 @@ _SIMULATOR_UDID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IG
 
 @dataclass(frozen=True, slots=True)
 class Allowance:
-    allow: frozenset[str] = frozenset()
     commands: frozenset[str] = frozenset()
     capabilities: frozenset[str] = frozenset()
 
@@ -35,23 +33,13 @@ class Allowance:
 _NOTHING = Allowance()
 
 
-def allowance_for(labels: frozenset[str], allowances: Iterable[Allowance]) -> Allowance:
-    if not (theirs := [each for each in allowances if not each.allow.isdisjoint(labels)]):
+def allowance_for(labels: frozenset[str], allowances: Iterable[AllowanceTable]) -> Allowance:
+    if not (theirs := [each for each in allowances if not labels.isdisjoint(each.allow)]):
         return _NOTHING
     return Allowance(
-        labels,
         frozenset().union(*(each.commands for each in theirs)),
         frozenset().union(*(each.capabilities for each in theirs)),
     )
-
-
-def command_name(text: str) -> str:
-    """As a refusal spells it, from however it was typed."""
-    if route := re.fullmatch(r"(?i)(GET|POST|DELETE)\s+/?([\w*./-]+)", text.strip()):
-        return f"{route[1].upper()} {route[2].rstrip('/')}"
-    if script := re.fullmatch(r"(\w+)\s*:\s*(\w+)", text.strip()):
-        return f"{script[1].lower()}: {script[2]}"
-    raise ValueError("must be like 'mobile: shell' or 'POST appium/execute_driver'")
 
 
 def plain_host(name: str) -> str:
@@ -207,21 +195,11 @@ class Device:
         return is_admitted(labels, self.allow, self.host_allow)
 
 
-@dataclass(frozen=True, slots=True)
-class JoinedRule:
-    """Who may use the joined devices that it names. Names are case folded."""
-
-    allow: frozenset[str]
-    devices: frozenset[str] = frozenset()
-    hosts: frozenset[str] = frozenset()
-    tags: frozenset[str] = frozenset()
-
-
 @dataclass(frozen=True)
 class Inventory:
     servers: tuple[AppiumServer, ...] = ()
     devices: tuple[Device, ...] = ()
     open_server: AppiumServer | None = None
     """With no list of devices: the server whose phones callers name by udid."""
-    webdriver: tuple[Allowance, ...] = ()
+    webdriver: tuple[AllowanceTable, ...] = ()
     joined: tuple[JoinedRule, ...] = ()

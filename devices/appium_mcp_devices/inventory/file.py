@@ -18,16 +18,14 @@ from appium_mcp_base.errors import ConfigError
 from appium_mcp_devices.capabilities.requested import flatten
 from appium_mcp_devices.inventory.entries import (
     RESET_STEPS,
-    Allowance,
     AppiumServer,
     Device,
     Inventory,
-    JoinedRule,
 )
 from appium_mcp_devices.inventory.tables import (
     AllowanceTable,
     DeviceTable,
-    JoinedTable,
+    JoinedRule,
     ServerTable,
     Table,
 )
@@ -112,19 +110,11 @@ class _Reader:
             if device.allow is None and (other := restricted.get(device.key)):
                 opens = f"is missing, which would open '{other}', the same phone, to every caller"
                 self._note(f"devices.{device.name}.allow", opens)
-        joined = tuple(
-            JoinedRule(**_as_sets(entry))
-            for _, entry in self._entries(tables, "joined", JoinedTable)
-        )
+        joined = tuple(rule for _, rule in self._entries(tables, "joined", JoinedRule))
         if not (devices or joined or self.problems):
             self._note("devices", "is empty; add a [devices.NAME] table, or slots to a server")
-        allowances = tuple(
-            Allowance(**_as_sets(entry))
-            for _, entry in self._entries(tables, "webdriver", AllowanceTable)
-        )
-        return Inventory(
-            tuple(servers.values()), tuple(devices), webdriver=allowances, joined=joined
-        )
+        webdriver = tuple(rule for _, rule in self._entries(tables, "webdriver", AllowanceTable))
+        return Inventory(tuple(servers.values()), tuple(devices), None, webdriver, joined)
 
     def _reused(self, read: Device) -> Device:
         """An unchanged device stays the same object. New ones share their equal values."""
@@ -211,10 +201,6 @@ class _Reader:
         self.problems.append(f"{self.path}: {where}: {problem}.")
 
 
-def _as_sets(entry: BaseModel) -> dict[str, frozenset[str]]:
-    return {name: frozenset(values) for name, values in entry}
-
-
 def _slot(server: AppiumServer, entry: ServerTable, number: int) -> Device:
     return Device(
         name=f"{server.name}#{number}",
@@ -231,6 +217,7 @@ def _slot(server: AppiumServer, entry: ServerTable, number: int) -> Device:
 
 def _device(name: str, entry: DeviceTable, server: AppiumServer, inherited: ServerTable) -> Device:
     allow = inherited.allow if entry.allow is None else entry.allow
+    may_install = inherited.allow_install if entry.allow_install is None else entry.allow_install
     is_a_phone = entry.udid is not None and entry.platform is not Platform.GENERAL
     return Device(
         name=name,
@@ -248,7 +235,5 @@ def _device(name: str, entry: DeviceTable, server: AppiumServer, inherited: Serv
         clear_data=tuple(entry.clear_data),
         keep_data=tuple(entry.keep_data),
         hooks={hook: tuple(command) for hook, command in entry.hooks.items()},
-        allow_install=inherited.allow_install
-        if entry.allow_install is None
-        else entry.allow_install,
+        allow_install=may_install,
     )

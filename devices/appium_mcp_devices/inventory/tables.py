@@ -16,11 +16,12 @@ from pydantic import (
 
 from appium_mcp_base.identity import check_caller_label
 from appium_mcp_base.urls import parse_http_url
-from appium_mcp_devices.appium_apps import is_agent
 from appium_mcp_devices.capabilities.allowed import APP_ID
-from appium_mcp_devices.inventory.entries import HOST_NAME, command_name
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.system_apps import is_agent
 
+HOST_NAME = r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?"
+"""Of a joined host."""
 MAX_SLOTS = 1000
 
 
@@ -28,6 +29,15 @@ def http_url(text: str) -> str:
     if parse_http_url(text) is None:
         raise ValueError("must be a URL that starts with http:// or https://")
     return text
+
+
+def _command_name(text: str) -> str:
+    """As a refusal spells it, from however it was typed."""
+    if route := re.fullmatch(r"(?i)(GET|POST|DELETE)\s+/?([\w*./-]+)", text.strip()):
+        return f"{route[1].upper()} {route[2].rstrip('/')}"
+    if script := re.fullmatch(r"(\w+)\s*:\s*(\w+)", text.strip()):
+        return f"{script[1].lower()}: {script[2]}"
+    raise ValueError("must be like 'mobile: shell' or 'POST appium/execute_driver'")
 
 
 def _app_id(text: str) -> str:
@@ -99,11 +109,13 @@ class DeviceTable(Table):
 
 class AllowanceTable(BaseModel, extra="forbid", str_strip_whitespace=True):
     allow: Annotated[Labels, Field(min_length=1)]
-    commands: list[Annotated[str, AfterValidator(command_name)]] = []
+    commands: list[Annotated[str, AfterValidator(_command_name)]] = []
     capabilities: list[Annotated[str, AfterValidator(lambda it: it.removeprefix("appium:"))]] = []
 
 
-class JoinedTable(BaseModel, extra="forbid", str_strip_whitespace=True):
+class JoinedRule(BaseModel, extra="forbid", str_strip_whitespace=True):
+    """Who may use the joined devices that it names. Names are case folded."""
+
     allow: Labels
     devices: list[Annotated[str, BeforeValidator(_folded), AfterValidator(_on_a_host)]] = []
     hosts: list[Annotated[str, BeforeValidator(_folded), AfterValidator(_joined_host)]] = []

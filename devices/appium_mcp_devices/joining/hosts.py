@@ -15,13 +15,14 @@ from appium_mcp_devices.inventory.entries import (
     AppiumServer,
     Device,
     Inventory,
-    JoinedRule,
     joined_host,
 )
 from appium_mcp_devices.inventory.sources import InventorySource
-from appium_mcp_devices.joining.report import DEVICE_CAPABILITY, Offered, Report
+from appium_mcp_devices.inventory.tables import JoinedRule
+from appium_mcp_devices.joining.report import DEVICE_CAPABILITY, TAKEN_AS_TOLD, Offered, Report
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_store import Store
+from appium_mcp_store.records import load_all, update
 
 _FOLDER = "hosts/"
 _NAME_TAKEN = "Its udid is the name or the udid of a device in the lab's own inventory."
@@ -90,15 +91,7 @@ class JoinedHosts:
     async def _change(
         self, name: str, change: Callable[[JoinedHost | None], JoinedHost | None]
     ) -> None:
-        key = _FOLDER + name
-        while True:
-            stored = await self._store.get(key)
-            before = None if stored is None else JoinedHost.model_validate_json(stored)
-            if (after := change(before)) is before:
-                return
-            text = after.model_dump_json(exclude_defaults=True) if after else None
-            if await self._store.commit({key: text}, expect={key: stored}):
-                return
+        await update(self._store, _FOLDER + name, JoinedHost, change)
 
     def _apply(self, key: str, text: str | None) -> None:
         name = key.removeprefix(_FOLDER)
@@ -111,8 +104,7 @@ class JoinedHosts:
 
 
 async def stored_hosts(store: Store) -> list[JoinedHost]:
-    stored = await store.scan(_FOLDER)
-    return [JoinedHost.model_validate_json(text) for _, text in sorted(stored.items())]
+    return await load_all(store, _FOLDER, JoinedHost)
 
 
 class WithJoinedHosts:
@@ -146,10 +138,8 @@ class WithJoinedHosts:
         made_from = host.report.devices, host.report.apps_port, host.link is None
         if name in self._built and self._built[name][0] == made_from:
             return False
-        self._built[name] = (
-            made_from,
-            tuple(self._device(host, each) for each in host.report.devices),
-        )
+        devices = tuple(self._device(host, each) for each in host.report.devices)
+        self._built[name] = made_from, devices
         return True
 
     def _merged(self) -> Inventory:
@@ -183,18 +173,13 @@ class WithJoinedHosts:
             frozenset(tag for tag in offered.tags if tag.casefold() not in taken),
             _allowed(self._listed.joined, name, offered),
             dict([*offered.capabilities.items(), (DEVICE_CAPABILITY, offered.name)]),
-            offered.reset,
-            dict.fromkeys(offered.hooks, ()),
-            allow_install=offered.allow_install,
+            hooks=dict.fromkeys(offered.hooks, ()),
             allow_adb=offered.allow_adb,
             problem=problem,
-            dedicated=offered.dedicated,
             warm=offered.warm and udid is not None and offered.platform is not Platform.GENERAL,
-            clear_data=offered.clear_data,
-            keep_data=offered.keep_data,
-            model=offered.model,
             hardware_serial=serial,
             host_allow=None if offered.allow is None else frozenset(offered.allow),
+            **{each: getattr(offered, each) for each in TAKEN_AS_TOLD},
         )
 
     def _names_of_listed_devices(self) -> frozenset[str]:
@@ -216,7 +201,7 @@ def _allowed(rules: tuple[JoinedRule, ...], host: str, offered: Offered) -> froz
     for deciding in (
         [rule for rule in rules if name in rule.devices],
         [rule for rule in rules if host in rule.hosts],
-        [rule for rule in rules if rule.tags & tags],
+        [rule for rule in rules if tags.intersection(rule.tags)],
         [rule for rule in rules if not (rule.devices or rule.hosts or rule.tags)],
     ):
         if deciding:

@@ -6,8 +6,8 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from appium_mcp_base.identity import check_caller_label
 from appium_mcp_devices.health import Health
-from appium_mcp_devices.inventory.entries import HOST_NAME, Device
-from appium_mcp_devices.inventory.tables import AppId, Hook, Step
+from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.inventory.tables import HOST_NAME, AppId, Hook, Step
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.wording import one_line
 
@@ -16,6 +16,8 @@ BOOT_SECONDS = 180
 DEVICE_CAPABILITY = "joinedDevice"
 """Tells the host whose capabilities to add. They may be secrets, and stay there."""
 
+TAKEN_AS_TOLD = ("model", "reset", "clear_data", "keep_data", "allow_install", "dedicated")
+"""The fields that the lab's device gets just as the host's has them."""
 _PUBLIC_CAPABILITIES = ("platformVersion", "automationName", "browserName")
 
 # A count in the pattern would repeat Unicode's tables that often, which takes 28 MB.
@@ -50,8 +52,7 @@ class Offered(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, device: Device, server: int) -> Self:
-        same: tuple[str, ...] = ("name", "platform", "udid", "hardware_serial", "model", "reset")
-        same += ("clear_data", "keep_data", "allow_install", "dedicated")
+        same = ("name", "platform", "udid", "hardware_serial", *TAKEN_AS_TOLD)
         public = device.capabilities.keys() & _PUBLIC_CAPABILITIES
         return cls.model_validate(
             {

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError
 from appium_mcp_devices.inventory.entries import Allowance, AppiumServer, Device, allowance_for
 from appium_mcp_devices.lab.device_list.index import Candidates, DeviceFilter
 from appium_mcp_devices.lab.device_list.known_phones import acceptance_of_device
 from appium_mcp_devices.lab.pool.readings import HEALTH
 from appium_mcp_devices.lab.pool.records import Lease
-from appium_mcp_devices.lab.pool.refusals import nothing_suits
+from appium_mcp_devices.lab.pool.refusals import busy, nothing_suits
 from appium_mcp_devices.lab.pool.view import State
 from appium_mcp_devices.lab.sessions import endings
 from appium_mcp_devices.lab.sessions.parts import LabParts
@@ -135,17 +135,9 @@ class Devices:
         """End the holder's session. Returns the lease that it had."""
         lease = await self._lease_on(device)
         if lease and lease.state == "starting":
-            raise CallError(
-                ErrorCode.DEVICE_BUSY,
-                "A session is starting on it. Release it once that has finished.",
-                retryable=True,
-                retry_after_ms=2000,
-            )
-        if (
-            lease
-            and lease.session_id
-            and (record := await self._lab.ownership.find(lease.session_id))
-        ):
+            message = "A session is starting on it. Release it once that has finished."
+            raise busy(message, retry_after_ms=2000)
+        if lease and (record := await self._lab.ownership.of_lease(lease)):
             why = f" ({reason})" if reason else ""
             await endings.end(self._lab, record, f"an admin released its device{why}")
             return lease

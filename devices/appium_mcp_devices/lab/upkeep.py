@@ -135,8 +135,7 @@ async def _end_if_expired(lab: LabParts, session_id: str, lease: Lease) -> None:
         reason = f"it expired after {_span(limits.idle)} without use"
     else:
         return
-    record = await lab.ownership.find(session_id)
-    if record and record.lease_id == lease.ticket:
+    if record := await lab.ownership.of_lease(lease):
         await endings.end(lab, record, reason)
 
 

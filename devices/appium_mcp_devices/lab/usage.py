@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store, key_part
+from appium_mcp_store.records import load_all, update
 
 DAY_SECONDS = 24 * 3600
 DAYS_KEPT = 30
@@ -18,7 +19,9 @@ class Totals(BaseModel, frozen=True):
     held_seconds: float = 0
     waited_seconds: float = 0
 
-    def plus(self, other: "Totals") -> "Totals":
+    def plus(self, other: "Totals | None") -> "Totals":
+        if other is None:
+            return self
         return Totals(
             owner=self.owner,
             sessions=self.sessions + other.sessions,
@@ -41,18 +44,11 @@ class Usage:
             held_seconds=now - record.created_at,
             waited_seconds=record.waited_seconds,
         )
-        while True:
-            before = await self.store.get(key)
-            after = this.plus(Totals.model_validate_json(before)) if before else this
-            if await self.store.commit(
-                {key: after.model_dump_json()}, expect={key: before}, ttl=DAYS_KEPT * DAY_SECONDS
-            ):
-                return
+        await update(self.store, key, Totals, this.plus, ttl=DAYS_KEPT * DAY_SECONDS)
 
     async def by_owner(self) -> list[Totals]:
         """Over the days that are kept, heaviest user first."""
         totals: dict[str, Totals] = {}
-        for stored in (await self.store.scan("usage/")).values():
-            day = Totals.model_validate_json(stored)
-            totals[day.owner] = day.plus(totals.get(day.owner, Totals(owner=day.owner)))
+        for day in await load_all(self.store, "usage/", Totals):
+            totals[day.owner] = day.plus(totals.get(day.owner))
         return sorted(totals.values(), key=lambda each: -each.held_seconds)

@@ -2,7 +2,7 @@
 
 from appium_mcp_devices.webdriver.connection import AppiumConnection, Timeouts
 from appium_mcp_devices.webdriver.driver import WebDriver, element_id
-from appium_mcp_devices.webdriver.replies import NotSent, OutcomeUnknown, Refused
+from appium_mcp_devices.webdriver.replies import NotSent, OutcomeUnknown, Refused, unless_refused
 
 __all__ = [
     "AppiumConnection",
@@ -12,4 +12,5 @@ __all__ = [
     "Timeouts",
     "WebDriver",
     "element_id",
+    "unless_refused",
 ]

@@ -1,5 +1,6 @@
 """Commands on one WebDriver session."""
 
+import copy
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -111,11 +112,7 @@ def element_id(found: Any) -> str:
 
 class WebDriver:
     def __init__(
-        self,
-        connection: AppiumConnection,
-        session_id: str,
-        guard: Guard = unguarded,
-        hidden_texts: HiddenTexts | None = None,
+        self, connection: AppiumConnection, session_id: str, guard: Guard = unguarded
     ) -> None:
         self.timeouts = connection.timeouts
         self.changes_sent = 0
@@ -126,7 +123,7 @@ class WebDriver:
         self.checkpoint: Checkpoint | None = None
         self.witness: Witness | None = None
         self.after_change: AfterChange | None = None
-        self._hidden_texts = hidden_texts
+        self.hidden_texts: HiddenTexts | None = None
         self._frames: list[str] = []
 
     async def execute(
@@ -158,41 +155,31 @@ class WebDriver:
         if name is not None:
             path = path.replace("$name", segment(name, "an attribute name"))
         read = read or method == "GET" or command in _FINDS
-        # The endpoint itself repeats a GET on a broken connection.
-        may_repeat = read and method == "POST"
         route = path.removeprefix(f"/session/{self._session_id}/")
         if self.checkpoint:
             body = await self.checkpoint.before(route, body, read=read)
         sequel = _NOTHING if read else await self._note_change(route, body)
-        mask = await self._mask()
-        while True:
-            await self.guard()
-            self.changes_sent += not read
-            try:
-                value = await self.connection.send(
-                    method,
-                    path,
-                    body or {} if method == "POST" else None,
-                    timeout=timeout or self.timeouts.command,
-                    read=read,
-                    element=element,
-                    hide=hide,
-                    mask=mask,
-                )
-            except (NotSent, Refused) as error:
-                await self._note_refusal(error, sequel, read=read)
+        send = partial(
+            self.connection.send,
+            method,
+            path,
+            body or {} if method == "POST" else None,
+            timeout=timeout or self.timeouts.command,
+            read=read,
+            element=element,
+            hide=hide,
+            mask=await self._mask(),
+        )
+        try:
+            value = await self._send_once(send, sequel, read=read)
+        except OutcomeUnknown as error:
+            # The endpoint itself repeats a GET on a broken connection.
+            if not (read and method == "POST" and error.code == ErrorCode.APPIUM_UNREACHABLE):
                 raise
-            except OutcomeUnknown as error:
-                await _follow(sequel.if_sent)
-                if not may_repeat or error.code != ErrorCode.APPIUM_UNREACHABLE:
-                    raise
-                may_repeat = False
-            else:
-                if not read:
-                    await _follow(sequel.if_sent, sequel.if_done)
-                if self.checkpoint:
-                    await self.checkpoint.after(route, value)
-                return value
+            value = await self._send_once(send, sequel, read=read)
+        if self.checkpoint:
+            await self.checkpoint.after(route, value)
+        return value
 
     async def _note_change(self, route: str, body: Mapping[str, Any] | None) -> Sequel:
         sequel = await self.witness.before(route, body) if self.witness else _NOTHING
@@ -200,9 +187,23 @@ class WebDriver:
             return sequel
         return Sequel(sequel.if_done, sequel.if_refused, partial(self.after_change, route, body))
 
-    async def _note_refusal(self, error: CallError, sequel: Sequel, *, read: bool) -> None:
-        self.changes_sent -= not read and isinstance(error, NotSent)
-        await _follow(sequel.if_refused)
+    async def _send_once(
+        self, send: Callable[[], Awaitable[_T]], sequel: Sequel, *, read: bool
+    ) -> _T:
+        await self.guard()
+        self.changes_sent += not read
+        try:
+            answer = await send()
+        except (NotSent, Refused) as error:
+            self.changes_sent -= not read and isinstance(error, NotSent)
+            await _follow(sequel.if_refused)
+            raise
+        except OutcomeUnknown:
+            await _follow(sequel.if_sent)
+            raise
+        if not read:
+            await _follow(sequel.if_sent, sequel.if_done)
+        return answer
 
     @asynccontextmanager
     async def inside(self, frames: Sequence[str]) -> AsyncIterator[None]:
@@ -256,27 +257,17 @@ class WebDriver:
 
         `completed` adds to the data what was too large to be checked with it.
         """
+        body = _parsed(data) if data and (self.checkpoint or not read) else None
         if self.checkpoint:
-            body = await self.checkpoint.before(path, _parsed(data) if data else None, read=read)
+            body = await self.checkpoint.before(path, body, read=read)
             data = data and orjson.dumps(body)
-        sequel = (
-            _NOTHING if read else await self._note_change(path, _parsed(data) if data else None)
-        )
+        sequel = _NOTHING if read else await self._note_change(path, body)
         if data and completed:
             data = await completed(data)
-        mask = await self._mask()
-        await self.guard()
-        self.changes_sent += not read
         path, timeout = f"/session/{self._session_id}/{path}", timeout or self.timeouts.command
-        try:
-            reply = await self.connection.relay(
-                method, path, data, timeout=timeout, read=read, long=long, mask=mask
-            )
-        except (NotSent, Refused) as error:
-            await self._note_refusal(error, sequel, read=read)
-            raise
-        await _follow(sequel.if_sent, sequel.if_done)
-        return reply
+        send = partial(self.connection.relay, method, path, data, timeout=timeout, read=read)
+        mask = await self._mask()
+        return await self._send_once(partial(send, long=long, mask=mask), sequel, read=read)
 
     async def capabilities(self) -> dict[str, Any]:
         """By Appium 3's route, which the official client's table lacks, or else by Appium 2's."""
@@ -296,10 +287,8 @@ class WebDriver:
 
     def recorded(self, exchanges: list[Any], serial: str | None) -> "WebDriver":
         """A driver on the same session, which adds each of its exchanges to the list, masked."""
-        connection = RecordingConnection(self.connection, exchanges, serial)
-        driver = WebDriver(connection, self._session_id, self.guard, self._hidden_texts)
-        driver.checkpoint, driver.witness = self.checkpoint, self.witness
-        driver.after_change = self.after_change
+        driver = copy.copy(self)
+        driver.connection = RecordingConnection(self.connection, exchanges, serial)
         return driver
 
     def blocking(self) -> Remote:
@@ -316,7 +305,7 @@ class WebDriver:
         return await self._mask() is not None
 
     async def _mask(self) -> Mask | None:
-        texts = self._hidden_texts and await self._hidden_texts()
+        texts = self.hidden_texts and await self.hidden_texts()
         return Mask(texts) if texts else None
 
 
@@ -327,7 +316,7 @@ async def _follow(*notes: Callable[[], Awaitable[None]] | None) -> None:
             await note()
 
 
-def _parsed(data: bytes) -> dict[str, Any]:
+def _parsed(data: bytes) -> Mapping[str, Any]:
     with suppress(orjson.JSONDecodeError):
         if isinstance(body := orjson.loads(data), dict):
             return body

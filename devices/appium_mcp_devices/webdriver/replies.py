@@ -4,7 +4,8 @@ which a command fails, told apart by what may have reached the device."""
 import json
 import re
 import sys
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, TypeVar
 
 from appium.webdriver.errorhandler import ERROR_TO_EXC_MAPPING
 from selenium.common import exceptions as w3c
@@ -15,6 +16,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 MAX_REPLY_VALUES = 4_000_000
 """A log of a million lines."""
 
+_T = TypeVar("_T")
 _STRING_VALUE = b'{"value":"'
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 _LARGEST_NUMBER = 2**63
@@ -96,7 +98,6 @@ class NotSent(CallError):
             ErrorCode.APPIUM_UNREACHABLE,
             f"The Appium server '{server}' cannot be reached, and nothing was sent.",
             next_step="Try again, or ask the operator to start it.",
-            retryable=True,
             retry_after_ms=2000,
         )
         # Earlier commands of the same call may have been sent.
@@ -142,6 +143,16 @@ class Refused(CallError):
         cause = f"Appium answered{about}: {self.said.rstrip('.')}."
         for_people = f"{cause} {_ADVICE_FOR_PEOPLE.get(advice, advice)}"
         super().__init__(code, cause, next_step=advice, for_people=for_people)
+
+
+async def unless_refused(command: Awaitable[_T]) -> _T | None:
+    """For what a driver may not be able to tell or do. The end of the session is still raised."""
+    try:
+        return await command
+    except Refused as error:
+        if error.code == ErrorCode.SESSION_ENDED:
+            raise
+        return None
 
 
 def _fit_for_callers(message: str, hide: str | None) -> str:

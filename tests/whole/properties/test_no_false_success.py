@@ -124,7 +124,7 @@ async def check_gone(caller, phone, label):
 
 @pytest.mark.slow
 async def test_no_reply_claims_more_than_happened(driving, monkeypatch):
-    monkeypatch.setattr(verdicts, "READ_BACK_PAUSES", (0,))
+    monkeypatch.setattr(verdicts, "READ_BACK_PAUSES", ())
     caller, phone, seen = driving.caller, driving.phone, set()
     phone.activate(CONTROLS_ID)
     for seed in range(SCREENS):

@@ -9,12 +9,12 @@ from typing import Any
 
 from appium_mcp.doors.webdriver.policy.decision import Command
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.appium_apps import spare_agents
 from appium_mcp_devices.capabilities.allowed import check_settings
 from appium_mcp_devices.commands import apps, installs, recording
 from appium_mcp_devices.drivers.android.phone import shell_link, shell_word
 from appium_mcp_devices.drivers.phone import NATIVE, checked_id
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.system_apps import spare_agents
 
 UPLOAD_ADVICE = (
     "Upload the file with `appium-mcp-auth upload FILE`, and give the artifact id that it prints."

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, Field
@@ -24,7 +23,7 @@ from appium_mcp_devices.drivers.phone import (
 from appium_mcp_devices.drivers.touches import Stroke
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, unless_refused
 
 _PATH = re.compile(r"(@\w[\w.-]*(:\w[\w.-]*)?/|/?(?!@))[^\x00-\x1f\\/][^\x00-\x1f\\]*(?<!/)")
 _APP_FACTS = ("CFBundleIdentifier", "CFBundleDisplayName", "CFBundleName", "CFBundleVersion")
@@ -67,6 +66,7 @@ class _Screen(BaseModel):
 class IosPhone(Phone):
     log_type = "syslog"
     app_argument = link_app_argument = "bundleId"
+    position_method = "getSimulatedLocation"
     app_kinds = ("User", "System")
     battery_states: ClassVar = {1: "unplugged", 2: "charging", 3: "full"}
 
@@ -105,9 +105,6 @@ class IosPhone(Phone):
         launch = {"bundleId": app_id, "arguments": launch_words(arguments)}
         await self.wire.mobile("launchApp", launch)
 
-    def safe_link(self, url: str) -> str:
-        return url
-
     async def open_link(self, url: str, app_id: str | None, wait: bool | None) -> None:
         await self.wire.mobile("deepLink", {"url": url, "bundleId": app_id})
 
@@ -126,9 +123,7 @@ class IosPhone(Phone):
         return own if own.keys() & {"videoType", "hardwareAcceleration"} else _PLAYABLE | own
 
     async def new_crash_reports(self) -> list[Any]:
-        with suppress(Refused):
-            return await self.new_log_entries("crashlog")
-        return []
+        return await unless_refused(self.new_log_entries("crashlog")) or []
 
     async def tap_units_per_pixel(self, width: int, height: int) -> float:
         if await self.context() == NATIVE:
@@ -170,14 +165,10 @@ class IosPhone(Phone):
             await self.wire.mobile("hideKeyboard", {"keys": keys})
             return
         for turn, (across, down) in enumerate(_KEYBOARD_SWIPES):
-            if not await self._keeps_keyboard(patiently=turn > 0):
+            await asyncio.sleep(turn * _KEYBOARD_SLIDE_SECONDS)
+            if not await self.is_keyboard_shown():
                 return
             await self._flick(*await self.window_size(), across, down)
-
-    async def _keeps_keyboard(self, *, patiently: bool) -> bool:
-        if patiently:
-            await asyncio.sleep(_KEYBOARD_SLIDE_SECONDS)
-        return await self.is_keyboard_shown()
 
     async def _flick(self, width: float, height: float, across: float, down: float) -> None:
         # On a phone that lies on its side, the centre is on the keys.
@@ -197,9 +188,6 @@ class IosPhone(Phone):
     async def clear_keychain(self) -> None:
         with where_supported():
             await self.wire.mobile("clearKeychains")
-
-    async def _position(self) -> object:
-        return await self.wire.mobile("getSimulatedLocation", read=True)
 
     async def set_position(self, place: Place) -> Place:
         point = {"latitude": place.latitude, "longitude": place.longitude}

@@ -10,7 +10,7 @@ from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.interaction.targets import Found
 from appium_mcp_devices.screen.sources.nodes import Role, State
 from appium_mcp_devices.verdicts import Outcome, Verdict
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, unless_refused
 
 _UNQUOTED_ADVICE: dict[str, str] = {
     ErrorCode.STALE_ELEMENT: "Take a snapshot and find the field again.",
@@ -86,10 +86,7 @@ async def holds_password(driver: Driver, found: Found) -> bool:
         return True
     if found.id is None or (found.element and found.element.role is not Role.FIELD):
         return False
-    try:
-        return bool(await driver.is_password(found.id))
-    except Refused:
-        return False
+    return bool(await unless_refused(driver.is_password(found.id)))
 
 
 async def admit_secret(request: ValueRequest, *, is_field: bool, is_password: bool) -> None:

@@ -1,11 +1,11 @@
 """From a target to the kind of control that it is, and so to the way that its value is set."""
 
-import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.waiting import poll
 from appium_mcp_devices.drivers.driver import Field
 from appium_mcp_devices.drivers.touches import COMMAND_KEY
 from appium_mcp_devices.interaction.finding import same_element_now
@@ -22,7 +22,7 @@ from appium_mcp_devices.screen.sources.nodes import TOGGLES, Role, State
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.sight import TappedField
 from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, unless_refused
 
 _WORDS = {
     **dict.fromkeys(("on", "true", "yes", "1", "checked"), State.CHECKED),
@@ -116,13 +116,16 @@ async def _press_keys(
 async def _focused_element(resolver: TargetResolver) -> str:
     """A field that was just tapped gets its time, or the text would go to the one before it."""
     session, driver = resolver.session, await resolver.driver()
-    sight = session.sight
-    while session.is_patient and sight.tapped_field and time.monotonic() < sight.reacted_by:
-        with suppress(Refused):
-            if await driver.focused_element() == sight.tapped_field.id:
-                return sight.tapped_field.id
-        await session.pause(sight.still_seconds)
-    return await driver.focused_element()
+    sight, focused = session.sight, None
+    if session.is_patient and (tapped := sight.tapped_field):
+        focused = await poll(
+            lambda: unless_refused(driver.focused_element()),
+            lambda element: element == tapped.id or not sight.tapped_field,
+            pause=sight.still_seconds,
+            deadline=sight.reacted_by,
+            sleep=session.pause,
+        )
+    return focused or await driver.focused_element()
 
 
 async def _described(resolver: TargetResolver, field: Field, tapped: TappedField | None) -> Field:

@@ -68,10 +68,8 @@ async def run_to_end(
 async def output_of(
     program: Path, *arguments: str, environment: Mapping[str, str], timeout: float = TIMEOUT_SECONDS
 ) -> str:
-    said, passed_on = (
-        f"`{' '.join((program.name, *arguments[:3]))}`",
-        toolchain_environment(environment),
-    )
+    said = f"`{' '.join((program.name, *arguments[:3]))}`"
+    passed_on = toolchain_environment(environment)
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
             status = await run_to_end((program, *arguments), passed_on, timeout, stdout, stderr)

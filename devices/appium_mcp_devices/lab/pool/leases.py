@@ -7,7 +7,6 @@ from typing import Any
 
 import structlog
 
-from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.pool.records import (
     LAST_CLAIM,
@@ -20,6 +19,7 @@ from appium_mcp_devices.lab.pool.records import (
     Waiter,
     port_key,
 )
+from appium_mcp_devices.lab.pool.refusals import busy
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.lab.store_keys import DRAINS
@@ -28,6 +28,7 @@ from appium_mcp_devices.session_record import Notes, SessionRecord
 from appium_mcp_devices.webdriver.driver import Guard
 from appium_mcp_store import Store
 from appium_mcp_store.interface import Changes
+from appium_mcp_store.records import parse
 
 log = structlog.get_logger()
 
@@ -45,8 +46,7 @@ class Leases:
     clock: Callable[[], float]
 
     async def get(self, device_key: str) -> Lease | None:
-        stored = await self.store.get(LEASES + device_key)
-        return None if stored is None else Lease.model_validate_json(stored)
+        return parse(Lease, await self.store.get(LEASES + device_key))
 
     async def active(self, record: SessionRecord) -> Lease | None:
         """By the store's word. None once the session has ended."""
@@ -205,9 +205,4 @@ class Leases:
             is_kept = kept_for != device.key and kept_for in self.view.warm
             if key not in self.view.leases.port_keys and not is_kept and key not in but_for:
                 return {"port_slot": slot, "port_key": key}
-        raise CallError(
-            ErrorCode.DEVICE_BUSY,
-            f"The device's host already runs {PORT_SLOTS} sessions. Try again later.",
-            retryable=True,
-            retry_after_ms=5000,
-        )
+        raise busy(f"The device's host already runs {PORT_SLOTS} sessions. Try again later.")

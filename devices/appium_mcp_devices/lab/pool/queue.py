@@ -9,6 +9,7 @@ from itertools import chain, count
 from typing import Literal
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.waiting import in_seconds, poll
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.pool import refusals
@@ -16,10 +17,9 @@ from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.quotas import within_quotas
 from appium_mcp_devices.lab.pool.records import WAITERS, Lease, Waiter
 from appium_mcp_devices.lab.pool.tables import MultiMap
-from appium_mcp_devices.lab.pool.view import LENDABLE, PoolView
-from appium_mcp_devices.lab.replica import Replica
+from appium_mcp_devices.lab.pool.view import LENDABLE
 from appium_mcp_devices.owner import Owner
-from appium_mcp_store import Store, StoreUnavailable
+from appium_mcp_store import StoreUnavailable
 from appium_mcp_store.interface import Changes
 from appium_mcp_store.local_locks import LocalLocks
 
@@ -74,17 +74,10 @@ class _Wait:
 
 
 class Queue:
-    def __init__(
-        self,
-        store: Store,
-        view: PoolView,
-        leases: Leases,
-        replica: Replica,
-        policy: QueuePolicy,
-        clock: Callable[[], float],
-    ) -> None:
-        self._store, self._view, self._leases = store, view, leases
-        self._replica, self._policy, self._clock = replica, policy, clock
+    def __init__(self, leases: Leases, policy: QueuePolicy) -> None:
+        self._leases, self._policy = leases, policy
+        self._store, self._replica, self._clock = leases.store, leases.replica, leases.clock
+        self._view = view = leases.view
         self._lines = view.lines
         self._joining = LocalLocks()
         self._waits: dict[str, _Wait] = {}
@@ -284,10 +277,11 @@ class Queue:
         held_back = set(filter(None, (self._offers.get(each.ticket) for each in waiters)))
         for waiter in waiters:
             await self.give_up(waiter)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_ASIDE_SECONDS):
-                while held_back.intersection(self._view.offers().values()):  # noqa: ASYNC110
-                    await asyncio.sleep(0.02)
+
+        async def are_taken() -> bool:
+            return held_back.isdisjoint(self._view.offers().values())
+
+        await poll(are_taken, pause=0.02, deadline=in_seconds(_ASIDE_SECONDS))
 
     def _tell_position(self, wait: _Wait) -> None:
         position = self._lines.position(wait.request.ticket)

@@ -37,6 +37,5 @@ def _exceeded(cause: str, *, of_team: bool = False) -> CallError:
         if of_team
         else "Delete one with appium_session_management, then create again.",
         for_people=f"{cause} {wait if of_team else 'Give one back first.'}",
-        retryable=True,
         retry_after_ms=5000,
     )

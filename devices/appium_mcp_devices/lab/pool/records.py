@@ -10,6 +10,7 @@ from appium_mcp_devices.lab.replica import numbered
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened
 from appium_mcp_store import Store, key_part
+from appium_mcp_store.records import load_all
 
 LEASES = "pool/lease/"
 WAITERS = "pool/wait/"
@@ -124,7 +125,7 @@ def port_key(host: str, slot: int) -> str:
 
 
 async def stored_leases(store: Store) -> list[Lease]:
-    return [Lease.model_validate_json(text) for text in (await store.scan(LEASES)).values()]
+    return await load_all(store, LEASES, Lease)
 
 
 def devices_by_holder(leases: Iterable[Lease]) -> dict[str, list[str]]:

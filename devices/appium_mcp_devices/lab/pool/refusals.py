@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
@@ -12,6 +13,8 @@ from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.webdriver import NotSent
 
 MAX_DEVICES_NAMED = 20
+
+busy = partial(CallError, ErrorCode.DEVICE_BUSY, retry_after_ms=5000)
 
 
 def nothing_suits(devices: StoredDeviceList, labels: frozenset[str]) -> CallError:
@@ -54,15 +57,15 @@ def none_free(view: PoolView, wanted: DeviceFilter) -> CallError:
     candidates, servers = view.candidates(wanted), view.servers
     first = next(iter(candidates), None)
     if first is None:
-        return _busy("The devices that suit have just left the inventory. Try again shortly.")
+        return busy("The devices that suit have just left the inventory. Try again shortly.")
     if all(servers.is_down(device.server) for device in candidates):
         return NotSent(first.server.name)
     if all(map(view.problem_of, candidates)):
-        return _busy(f"'{first.name}' cannot be used: {view.problem_of(first)}")
+        return busy(f"'{first.name}' cannot be used: {view.problem_of(first)}")
     if all(not view.reservations.admits(device.key, wanted.labels) for device in candidates):
         until = min(view.reservations.on(device.key)[0].until for device in candidates)
-        return _busy(f"Every device that suits is reserved, until {iso_time(until, 'seconds')}.")
-    return _busy(
+        return busy(f"Every device that suits is reserved, until {iso_time(until, 'seconds')}.")
+    return busy(
         f"No suitable device is free ({len(candidates)} in use, kept or out of service).",
         for_agents="Create again with waitSeconds to queue for one.",
         for_people="The device is not free any more. You can queue for it.",
@@ -82,11 +85,11 @@ def kept(devices: Sequence[Device]) -> CallError:
 
 
 def queue_full() -> CallError:
-    return _busy("The queue is full. Try again later.", retry_after_ms=30_000)
+    return busy("The queue is full. Try again later.", retry_after_ms=30_000)
 
 
 def too_many_connections() -> CallError:
-    return _busy(
+    return busy(
         "No suitable device is free, and this server cannot keep more calls waiting.",
         for_agents="Create again with async=true, which queues without holding a connection.",
         retry_after_ms=30_000,
@@ -98,19 +101,5 @@ def place_lost() -> CallError:
         ErrorCode.UNAVAILABLE,
         "This server had to give up your place in the queue.",
         for_agents="Create again.",
-        retryable=True,
         retry_after_ms=1000,
-    )
-
-
-def _busy(
-    message: str, retry_after_ms: int = 5000, *, for_agents: str = "", for_people: str = ""
-) -> CallError:
-    return CallError(
-        ErrorCode.DEVICE_BUSY,
-        message,
-        for_agents=for_agents,
-        for_people=for_people,
-        retryable=True,
-        retry_after_ms=retry_after_ms,
     )

@@ -12,8 +12,12 @@ from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
 from appium_mcp_devices.commands.installs import needs_allow_install
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.pool.records import FIRST_AGENT_PORT, FIRST_MJPEG_PORT
+from appium_mcp_devices.lab.pool.records import FIRST_AGENT_PORT, FIRST_MJPEG_PORT, Lease
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.webdriver import Timeouts
+
+RESTART_ALLOWANCE_SECONDS = 600
+"""How long this server may be down, beyond the idle limit, before Appium drops its sessions."""
 
 _AGENT_PORT = {Platform.ANDROID: "systemPort", Platform.IOS: "wdaLocalPort"}
 _STARTING_FLAGS = ("disableSuppressAccessibilityService", "noSign", "skipUnlock")
@@ -64,15 +68,9 @@ _FOR_TOOLS: Defaults = {
 
 
 def compose(
-    device: Device,
-    platform: Platform,
-    requested: Requested,
-    defaults: Defaults,
-    *,
-    port_slot: int,
-    new_command_timeout: int,
-    start_timeout: float,
+    lease: Lease, device: Device, requested: Requested, defaults: Defaults, timeouts: Timeouts
 ) -> dict[str, Any]:
+    platform = lease.platform
     for_tools = {} if requested.by_suite else _FOR_TOOLS.get(platform, {})
     capabilities = {**_BUILT_IN.get(platform, {}), **for_tools, **defaults.get(platform, {})}
     for name in ("udid", *OVERRIDDEN):
@@ -86,17 +84,15 @@ def compose(
         capabilities["udid"] = device.udid
         if "platformVersion" in requested.choices:
             capabilities["platformVersion"] = requested.choices["platformVersion"]
-    if platform is not Platform.GENERAL or "automationName" in {
-        *capabilities,
-        *device.capabilities,
-    }:
-        capabilities["newCommandTimeout"] = new_command_timeout
+    names_a_driver = "automationName" in capabilities or "automationName" in device.capabilities
+    if platform is not Platform.GENERAL or names_a_driver:
+        capabilities["newCommandTimeout"] = int(timeouts.idle) + RESTART_ALLOWANCE_SECONDS
     if platform in _AGENT_PORT and not device.is_slot:
-        capabilities[_AGENT_PORT[platform]] = FIRST_AGENT_PORT + port_slot
-        capabilities["mjpegServerPort"] = FIRST_MJPEG_PORT + port_slot
+        capabilities[_AGENT_PORT[platform]] = FIRST_AGENT_PORT + lease.port_slot
+        capabilities["mjpegServerPort"] = FIRST_MJPEG_PORT + lease.port_slot
     if platform is Platform.IOS and not device.is_slot:
         # The first start builds WebDriverAgent, which takes far longer than the driver's minute.
-        capabilities.setdefault("wdaLaunchTimeout", int(start_timeout * 1000))
+        capabilities.setdefault("wdaLaunchTimeout", int(timeouts.start * 1000))
     capabilities |= device.capabilities
     if "automationName" in requested.passed_on:  # The operator has allowed this caller to choose.
         capabilities["automationName"] = requested.passed_on["automationName"]

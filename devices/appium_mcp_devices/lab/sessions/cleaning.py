@@ -16,6 +16,7 @@ from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.index import same_release
 from appium_mcp_devices.lab.pool.leases import LeaseLost
 from appium_mcp_devices.lab.pool.records import Lease
+from appium_mcp_devices.lab.pool.refusals import busy
 from appium_mcp_devices.lab.sessions import warming
 from appium_mcp_devices.lab.sessions.capabilities import for_check
 from appium_mcp_devices.lab.sessions.parts import LabParts
@@ -24,8 +25,8 @@ from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused
-from appium_mcp_devices.webdriver.driver import Guard
 from appium_mcp_store import StoreUnavailable
+from appium_mcp_store.records import update
 
 Scope = Literal["once", "always", "everywhere"]
 _CHECK_AFTER_SECONDS = 5
@@ -76,7 +77,7 @@ async def prepare(
                 done = await before_session.start_as_a_driver_would(session, wanted, build)
                 return Opened(opened.driver_id, wanted, opened.answered | done, was_warm=True)
     if opened:
-        await _quit(lab, device, opened, lab.leases.fence(lease))
+        await _quit(lab, lease, device, opened)
     return None
 
 
@@ -109,11 +110,10 @@ async def visit(lab: LabParts, device: Device) -> AsyncIterator[Session]:
 
 @asynccontextmanager
 async def _own_session(lab: LabParts, lease: Lease, device: Device) -> AsyncIterator[Session]:
-    opened = await warming.take(lab, lease, device)
-    opened = opened or await _open_for_cleaning(lab, lease, device, Requested())
+    opened = await _open_for_cleaning(lab, lease, device, Requested())
     async with _closed_on_failure(lab, lease, device, opened) as session:
         yield session
-    await _quit(lab, device, opened, lab.leases.fence(lease))
+    await _quit(lab, lease, device, opened)
 
 
 async def share(lab: LabParts, device: Device, scope: Scope) -> None:
@@ -145,9 +145,8 @@ async def _require_version(
     if not wanted or device.version or not device.udid:
         return
     if (version := await lab.store.get(key)) is None:
-        opened = await warming.take(lab, lease, device)
-        opened = opened or await _open_for_cleaning(lab, lease, device, requested)
-        await _quit(lab, device, opened, lab.leases.fence(lease))
+        opened = await _open_for_cleaning(lab, lease, device, requested)
+        await _quit(lab, lease, device, opened)
         version = str(opened.capabilities.get("platformVersion") or "unknown")[:20]
         await lab.store.commit({key: version}, ttl=_VERSION_SECONDS)
     if not same_release(wanted, version):
@@ -197,10 +196,9 @@ async def _under_own_key(lab: LabParts, device: Device) -> Leftovers | None:
 
 
 async def _rewrite(lab: LabParts, left: Leftovers, to: Leftovers) -> None:
-    stored = await lab.store.get(left.key)
-    if to != left and stored and Leftovers.model_validate_json(stored) == left:
-        text = to.model_dump_json() if to.items else None
-        await lab.store.commit({left.key: text}, expect={left.key: stored})
+    """Unless they have changed meanwhile."""
+    after = to if to.items else None
+    await update(lab.store, left.key, Leftovers, lambda now: after if now == left else now)
 
 
 async def _remember(
@@ -217,11 +215,9 @@ async def _out_of_the_pool(lab: LabParts, device: Device) -> AsyncIterator[Lease
     ticket = lab.replica.ticket()
     with lab.replica.working_on(ticket):
         if (lease := await lab.leases.take_for_upkeep(device, ticket)) is None:
-            raise CallError(
-                ErrorCode.DEVICE_BUSY,
+            raise busy(
                 f"'{device.name}' is in use, or is being reset or checked. Clean it once it is "
                 "free or kept, or release it first.",
-                retryable=True,
                 retry_after_ms=2000,
             )
         try:
@@ -240,8 +236,9 @@ async def _out_of_the_pool(lab: LabParts, device: Device) -> AsyncIterator[Lease
 async def _open_for_cleaning(
     lab: LabParts, lease: Lease, device: Device, holders: Requested
 ) -> Opened:
-    fence = lab.leases.fence(lease)
-    return await lab.drivers.open(lease, device, for_check(holders.passed_on), fence)
+    """The phone's warm session, or else a new one."""
+    warm, fence = await warming.take(lab, lease, device), lab.leases.fence(lease)
+    return warm or await lab.drivers.open(lease, device, for_check(holders.passed_on), fence)
 
 
 @asynccontextmanager
@@ -253,13 +250,13 @@ async def _closed_on_failure(
     except (OutcomeUnknown, LeaseLost, StoreUnavailable):
         raise  # The check that follows ends the session.
     except Exception:
-        await _quit(lab, device, opened, lab.leases.fence(lease))
+        await _quit(lab, lease, device, opened)
         raise
 
 
-async def _quit(lab: LabParts, device: Device, opened: Opened, fence: Guard) -> None:
+async def _quit(lab: LabParts, lease: Lease, device: Device, opened: Opened) -> None:
     """Whatever goes wrong here must lead to a check, since the phone may have been changed."""
     try:
-        await lab.drivers.quit(device, opened.driver_id, fence)
+        await lab.drivers.quit(device, opened.driver_id, lab.leases.fence(lease))
     except (NotSent, Refused) as error:
         raise OutcomeUnknown(error.code, error.message, read=True) from error

@@ -1,15 +1,14 @@
 """Opening and closing Appium's side of a session."""
 
-import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.appium_apps import webdriveragent_id
+from appium_mcp_base.errors import CallError, ErrorCode, ignoring
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
 from appium_mcp_devices.cleanup.noting_changes import ChangeWitness
@@ -24,13 +23,11 @@ from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
 from appium_mcp_devices.session_record import Notes, SessionRecord
 from appium_mcp_devices.sight import Sight
-from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, Refused, WebDriver
+from appium_mcp_devices.system_apps import webdriveragent_id
+from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, WebDriver
 from appium_mcp_devices.webdriver.driver import Guard, segment
 from appium_mcp_store import Store
 from appium_mcp_store.migration import HEARTBEATS
-
-RESTART_ALLOWANCE_SECONDS = 600
-"""How long this server may be down, beyond the idle limit, before Appium drops its sessions."""
 
 TypedSecrets = Callable[[Notes], Awaitable[Sequence[str]]]
 """From a session's notes to the texts that its driver masks."""
@@ -40,32 +37,18 @@ class _NewSession(BaseModel):
     id: str = Field(alias="sessionId")
 
 
+@dataclass(frozen=True)
 class Drivers:
-    def __init__(
-        self,
-        store: Store,
-        servers: AppiumServers,
-        defaults: Defaults,
-        choice_of: Callable[[Device], ChoiceOf],
-    ) -> None:
-        self._choice_of = choice_of
-        self._sights: dict[str, tuple[str, Sight]] = {}
-        """By device, with the driver's session that each is of."""
-        self._store = store
-        self._servers = servers
-        self._defaults = defaults
+    store: Store
+    servers: AppiumServers
+    defaults: Defaults
+    choice_of: Callable[[Device], ChoiceOf]
+    typed_secrets: TypedSecrets | None
+    _sights: dict[str, tuple[str, Sight]] = field(default_factory=dict)
+    """By device, with the driver's session that each is of."""
 
     def capabilities(self, lease: Lease, device: Device, requested: Requested) -> dict[str, Any]:
-        timeouts = self._servers.timeouts
-        return compose(
-            device,
-            lease.platform,
-            requested,
-            self._defaults,
-            port_slot=lease.port_slot,
-            new_command_timeout=int(timeouts.idle) + RESTART_ALLOWANCE_SECONDS,
-            start_timeout=timeouts.start,
-        )
+        return compose(lease, device, requested, self.defaults, self.servers.timeouts)
 
     async def open(
         self, lease: Lease, device: Device, requested: Requested, guard: Guard
@@ -76,15 +59,15 @@ class Drivers:
 
     async def open_with(self, device: Device, capabilities: dict[str, Any]) -> Opened:
         try:
-            value = await self._servers.connection(device.server).send(
+            value = await self.servers.connection(device.server).send(
                 "POST",
                 "/session",
                 new_session_body(capabilities),
-                timeout=self._servers.timeouts.start,
+                timeout=self.servers.timeouts.start,
                 read=False,
             )
         except NotSent:
-            await self._servers.mark(device.server, answers=False)
+            await self.servers.mark(device.server, answers=False)
             raise
         try:
             driver_id = segment(parse_answer(value, _NewSession).id, "a session id")
@@ -96,59 +79,40 @@ class Drivers:
             driver_id, capabilities, flatten(answered if isinstance(answered, dict) else {})
         )
 
-    def wire(self, device: Device, driver_id: str, guard: Guard) -> WebDriver:
-        return WebDriver(self._servers.connection(device.server), driver_id, guard)
-
     async def quit(self, device: Device, driver_id: str, guard: Guard) -> None:
         """A session that Appium no longer knows has ended already."""
-        try:
-            await self.wire(device, driver_id, guard).quit()
-        except Refused as error:
-            if error.code != ErrorCode.SESSION_ENDED:
-                raise
+        with ignoring(ErrorCode.SESSION_ENDED):
+            await WebDriver(self.servers.connection(device.server), driver_id, guard).quit()
 
-    def session(self, record: SessionRecord, device: Device, guard: Guard) -> Session:
+    def session(self, record: SessionRecord, device: Device, guard: Guard, **more: Any) -> Session:
         """For the lab's own work."""
-        wire = self.wire(device, record.driver_id, guard)
-        notes, leftovers = (
-            Notes(self._store, record.lease_id),
-            self._leftovers(record, device, guard),
-        )
-        return Session(record, device, wire, notes, leftovers, self._sight_of(record))
-
-    def _leftovers(self, record: SessionRecord, device: Device, guard: Guard) -> LeftoverRecord:
-        empty = partial(_no_leftovers, record, device)
-        return LeftoverRecord(self._store, empty, device.key, guard, self._choice_of(device))
+        wire = WebDriver(self.servers.connection(device.server), record.driver_id, guard)
+        notes, empty = Notes(self.store, record.lease_id), partial(_no_leftovers, record, device)
+        leftovers = LeftoverRecord(self.store, empty, device.key, guard, self.choice_of(device))
+        return Session(record, device, wire, notes, leftovers, self._sight_of(record), **more)
 
     def _sight_of(self, record: SessionRecord) -> Sight:
         driver_id, sight = self._sights.get(record.device_key, (None, None))
         if sight is None or driver_id != record.driver_id:
-            sight = Sight(self._servers.timeouts.reaction, self._has_peers)
+            sight = Sight(self.servers.timeouts.reaction, self._has_peers)
             self._sights[record.device_key] = record.driver_id, sight
         return sight
 
     async def _has_peers(self) -> bool:
-        return len(await self._store.scan(HEARTBEATS, cached=True)) > 1
+        return len(await self.store.scan(HEARTBEATS, cached=True)) > 1
 
     def holders_session(
-        self,
-        record: SessionRecord,
-        device: Device,
-        guard: Guard,
-        typed_secrets: TypedSecrets | None = None,
-        pause: Callable[[float], Awaitable[None]] = asyncio.sleep,
-        is_patient: bool = True,
+        self, record: SessionRecord, device: Device, guard: Guard, **more: Any
     ) -> Session:
         """Its replies are masked, and what its commands leave is noted."""
-        notes, sight = Notes(self._store, record.lease_id), self._sight_of(record)
-        hidden = partial(typed_secrets, notes) if typed_secrets else None
-        wire = WebDriver(self._servers.connection(device.server), record.driver_id, guard, hidden)
+        session = self.session(record, device, guard, **more)
+        wire, notes = session.wire, session.notes
+        wire.hidden_texts = partial(self.typed_secrets, notes) if self.typed_secrets else None
         # The far end cleans a slot's phone, and a browser starts with a new profile.
         if not device.is_slot and record.platform is not Platform.GENERAL:
             wire.witness = ChangeWitness(partial(self.session, record, device, guard))
-        wire.after_change = partial(note_action, sight, notes)
-        leftovers = self._leftovers(record, device, guard)
-        return Session(record, device, wire, notes, leftovers, sight, pause, is_patient)
+        wire.after_change = partial(note_action, session.sight, notes)
+        return session
 
 
 def _no_leftovers(record: SessionRecord, device: Device) -> Leftovers:

@@ -7,6 +7,8 @@ from functools import partial
 import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.waiting import poll
+from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.sessions import resetting
 from appium_mcp_devices.lab.sessions.ownership import DELETED, DETACHED, ended, entries
@@ -108,14 +110,15 @@ async def _have_checked(lab: LabParts, lost: Lease, driver_id: str) -> None:
             await lab.drivers.quit(device, driver_id, unguarded)
         return
     reason = "A session started on it after its server had been taken for dead."
-    while device:
-        current = await lab.leases.get(lost.device_key)
-        if current is None:
-            if await lab.leases.quarantine_anew(lost, device, reason, driver_id=driver_id):
-                return
-        elif current.state in ("active", "quarantined") or current.driver_id == driver_id:
-            return  # One phone has one session, so another holder's or a check's ends it.
-        await asyncio.sleep(STRAY_POLL_SECONDS)
+
+    async def is_seen_to(device: Device) -> bool:
+        if (current := await lab.leases.get(lost.device_key)) is None:
+            return await lab.leases.quarantine_anew(lost, device, reason, driver_id=driver_id)
+        # One phone has one session, so another holder's or a check's ends it.
+        return current.state in ("active", "quarantined") or current.driver_id == driver_id
+
+    if device:
+        await poll(partial(is_seen_to, device), pause=STRAY_POLL_SECONDS)
 
 
 async def _after_end(

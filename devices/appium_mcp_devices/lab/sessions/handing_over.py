@@ -16,6 +16,7 @@ from appium_mcp_devices.leftovers import LEFTOVERS, Leftovers
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.session_record import Notes, SessionRecord
 from appium_mcp_store.interface import Changes
+from appium_mcp_store.records import parse
 
 Preparation = Callable[[SessionRecord, SessionRecord], Awaitable[None]]
 """Given the session as it is and as it would be. It may refuse, by raising."""
@@ -60,8 +61,7 @@ async def take_over(
                 break
         await endings.tell_listeners(lab, old, HANDED_OVER)
     await lab.ownership.forget_ended_choice(taker.id)
-    lab.activity.begin(session_id)
-    lab.activity.end(session_id)
+    lab.activity.note_use(session_id)
     return new
 
 
@@ -94,10 +94,9 @@ async def _changes(
     changes: dict[str, str | None] = dict.fromkeys((*entries(old), *notes, *ending.quota_keys))
     changes |= {after + key.removeprefix(before): note for key, note in notes.items()}
     changes |= {**entries(new), **dict.fromkeys((starting.port_key, *starting.quota_keys), ticket)}
-    if stored := await store.get(LEFTOVERS + ending.device_key):
-        left = Leftovers.model_validate_json(stored)
-        if left.owner == old.owner:
-            changes[left.key] = left.model_copy(update={"owner": new.owner}).model_dump_json()
+    left = parse(Leftovers, await store.get(LEFTOVERS + ending.device_key))
+    if left and left.owner == old.owner:
+        changes[left.key] = left.model_copy(update={"owner": new.owner}).model_dump_json()
     for further in lab.along_with_end:
         changes |= further(ending, old, HANDED_OVER)
     for first in lab.changes_at_start:

@@ -5,10 +5,12 @@ from weakref import WeakValueDictionary
 from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store, key_part
 from appium_mcp_store.interface import Changes
+from appium_mcp_store.records import parse
 
 REMEMBER_ENDED_SECONDS = 24 * 3600
 MAX_SESSION_ID_LENGTH = 256
@@ -65,6 +67,11 @@ class OwnershipRegistry:
             self._latest[record.device_key] = record
         return record
 
+    async def of_lease(self, lease: Lease) -> SessionRecord | None:
+        """None before it has started, and once it has ended or been handed over."""
+        record = await self.find(lease.session_id or "")
+        return record if record and record.lease_id == lease.ticket else None
+
     async def sessions_of(self, owner_id: str) -> list[SessionRecord]:
         """Oldest first."""
         records = [await self.find(each) for each in await self._ids_of(owner_id)]
@@ -84,8 +91,7 @@ class OwnershipRegistry:
         raise ended(past.reason) if past and past.owner == owner.id else not_owner()
 
     async def ending_of(self, session_id: str) -> Ended | None:
-        stored = await self._store.get(_ended_key(session_id[:MAX_SESSION_ID_LENGTH]))
-        return None if stored is None else Ended.model_validate_json(stored)
+        return parse(Ended, await self._store.get(_ended_key(session_id[:MAX_SESSION_ID_LENGTH])))
 
     async def chosen(self, owner_id: str) -> str | None:
         return await self._store.get(_choice_key(owner_id), cached=True)

@@ -43,15 +43,15 @@ class LabParts:
     ) -> None:
         """Processes that give the same `device_list` schedule over one list of devices."""
         self.store, self.timeouts, self.clock = store, timeouts, clock
-        self.typed_secrets = typed_secrets
         self.replica = Replica(store, device_list)
         self.device_list = StoredDeviceList(store, source, self.replica.device_list)
         self.servers = AppiumServers(store, self.device_list.folder, timeouts, dial)
         self.view = PoolView(self.device_list, self.servers)
         self.leases = Leases(store, self.view, self.replica, clock)
         self.readings = Readings(store, self.view.health, clock)
-        self.queue = Queue(store, self.view, self.leases, self.replica, queue_policy, clock)
-        self.drivers = Drivers(store, self.servers, defaults, self.view.leftovers.choice_of)
+        self.queue = Queue(self.leases, queue_policy)
+        choice_of = self.view.leftovers.choice_of
+        self.drivers = Drivers(store, self.servers, defaults, choice_of, typed_secrets)
         self.ownership = OwnershipRegistry(store, enforce=enforce_ownership)
         self.activity = Activity(store, timeouts, clock)
         self.usage = Usage(store, clock)

@@ -146,20 +146,10 @@ async def _start_all(
         raise
 
 
-async def _adopt(lab: LabParts, lease: Lease, device: Device, record: SessionRecord) -> None:
-    """For a session that was started elsewhere. If this raises, the caller holds nothing."""
-    with _withdrawn_on_failure(lab, lease, record):
-        try:
-            await cleaning.prepare_attached(lab, lease, device, record)
-        except PhoneKept:
-            raise refusals.kept([device]) from None
-        await _activate(lab, lease, record)
-
-
 async def attach(
     lab: LabParts, owner: Owner, session_id: str, server_name: str | None, label: str | None
 ) -> SessionRecord:
-    """Adopt a session that was started elsewhere."""
+    """Adopt a session that was started elsewhere. If this raises, the caller holds nothing."""
     candidates = _servers_for(lab, owner, server_name)
     known = await lab.ownership.find(session_id)
     past = known or await lab.ownership.ending_of(session_id)
@@ -188,14 +178,19 @@ async def attach(
         record = record_of(
             lease, opened, lab.clock(), owner_name=owner.name, label=label, attached=True
         )
-        await _adopt(lab, lease, device, record)
+        with _withdrawn_on_failure(lab, lease, record):
+            try:
+                await cleaning.prepare_attached(lab, lease, device, record)
+            except PhoneKept:
+                raise refusals.kept([device]) from None
+            await _activate(lab, lease, record)
     return record
 
 
 async def abandon(lab: LabParts, ticket: str) -> None:
     """End the sessions, if there are any, of a create whose caller is told that it failed."""
     for lease in [each for each in lab.view.leases.by_key.values() if each.is_of(ticket)]:
-        if lease.session_id and (record := await lab.ownership.find(lease.session_id)):
+        if record := await lab.ownership.of_lease(lease):
             await endings.end(lab, record, _UNFINISHED, expected=True)
 
 
@@ -277,7 +272,6 @@ async def _start(
             f"Appium gave no usable answer while it started a session on '{device.name}', "
             "so that device is being checked.",
             for_agents="You hold nothing: create again.",
-            retryable=True,
             retry_after_ms=LATE_START_SECONDS * 1000,
         ) from error
     except Refused as error:
@@ -351,7 +345,6 @@ def _taken_back() -> CallError:
         ErrorCode.UNAVAILABLE,
         "The device was taken back while the session started.",
         for_agents="Create again.",
-        retryable=True,
         retry_after_ms=1000,
     )
 

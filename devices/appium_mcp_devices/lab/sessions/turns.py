@@ -50,7 +50,6 @@ async def use(
             ErrorCode.RATE_LIMITED,
             f"{MAX_CALLS_WAITING} calls are waiting for this session.",
             next_step="Let them finish.",
-            retryable=True,
             retry_after_ms=1000,
         )
     lab.activity.begin(session_id)
@@ -67,7 +66,7 @@ async def use(
         try:
             device = await _device_of(lab, record)
             yield lab.drivers.holders_session(
-                record, device, guard, lab.typed_secrets, pause, is_patient=not cut_in
+                record, device, guard, pause=pause, is_patient=not cut_in
             )
         except Refused as error:
             raise await endings.explain_refusal(lab, record, error) from None
@@ -97,7 +96,7 @@ async def resume(lab: LabParts, owner: Owner, held: Session) -> AsyncIterator[Se
     session = replace(held, record=record)
     if record.driver_id != held.record.driver_id:  # The device has been restarted.
         session = lab.drivers.holders_session(
-            record, held.device, held.wire.guard, lab.typed_secrets, held.pause
+            record, held.device, held.wire.guard, pause=held.pause
         )
     try:
         yield session
@@ -112,7 +111,7 @@ async def peek(lab: LabParts, record: SessionRecord) -> Session:
 
 def without_turn(lab: LabParts, record: SessionRecord, device: Device) -> Session:
     guard = partial(_require_lease, lab, record)
-    return lab.drivers.holders_session(record, device, guard, lab.typed_secrets)
+    return lab.drivers.holders_session(record, device, guard)
 
 
 async def _device_of(lab: LabParts, record: SessionRecord) -> Device:
@@ -137,7 +136,6 @@ async def _require_turn(lab: LabParts, turn: HeldLock, record: SessionRecord) ->
             ErrorCode.UNAVAILABLE,
             "This server stalled and another took over the session, so it sent nothing more.",
             next_step="Look at the screen, then try again.",
-            retryable=True,
             retry_after_ms=1000,
         )
 

@@ -25,6 +25,7 @@ from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
 from appium_mcp_devices.webdriver import Refused
+from appium_mcp_store.records import parse
 
 RENEW_SECONDS = 60
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 10, 600
@@ -48,7 +49,7 @@ async def take(lab: LabParts, lease: Lease, device: Device) -> Opened | None:
     if device.key not in lab.view.warm:  # The lease's commit has brought the view up to date.
         return None
     async with lab.store.lock(WARM + device.key):
-        warm = await _stored(lab, device.key)
+        warm = parse(Warm, await lab.store.get(WARM + device.key))
         await lab.store.commit({WARM + device.key: None})
     if warm is None or warm.opened is None:
         return None
@@ -138,7 +139,7 @@ class Warming:
         pause: float = RENEW_SECONDS
         try:
             async with self._turns, self.lab.store.lock(WARM + key):
-                warm = await _stored(self.lab, key)
+                warm = parse(Warm, await self.lab.store.get(WARM + key))
                 if warm and not self._is_to_stay(key):
                     await self._give_up(warm)
                     pause = 0
@@ -207,8 +208,3 @@ def _capabilities(lab: LabParts, lease: Lease, device: Device) -> dict[str, Any]
     """The driver's own settings, as a suite gets them. The tools' are set when a caller comes."""
     more = _ANY_WEB_VIEW if lease.platform is Platform.IOS else {}
     return {**more, **lab.drivers.capabilities(lease, device, Requested(by_suite=True))}
-
-
-async def _stored(lab: LabParts, device_key: str) -> Warm | None:
-    text = await lab.store.get(WARM + device_key)
-    return None if text is None else Warm.model_validate_json(text)

@@ -34,7 +34,6 @@ class FailedCapture(CallError):
             ErrorCode.DEVICE_ERROR,
             f"The device failed to capture its screen: {why}.",
             next_step="Try again; if it goes on, activate the app or take a screenshot.",
-            retryable=True,
             retry_after_ms=500,
         )
 

@@ -1,0 +1,40 @@
+"""Values that are pydantic models, kept as JSON."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from appium_mcp_store.interface import Store
+
+_Record = TypeVar("_Record", bound=BaseModel)
+
+
+def parse(model: type[_Record], stored: str | None) -> _Record | None:
+    return None if stored is None else model.model_validate_json(stored)
+
+
+async def load_all(store: Store, folder: str, model: type[_Record]) -> list[_Record]:
+    """In the order of their keys."""
+    return [model.model_validate_json(stored) for stored in (await store.scan(folder)).values()]
+
+
+async def update(
+    store: Store,
+    key: str,
+    model: type[_Record],
+    change: Callable[[_Record | None], _Record | None],
+    *,
+    ttl: float | None = None,
+    before_commit: Callable[[], Awaitable[None]] | None = None,
+) -> None:
+    """Reads, changes and writes, again and again until nobody else has written in between."""
+    while True:
+        before = parse(model, stored := await store.get(key))
+        if (after := change(before)) == before:
+            return
+        if before_commit:
+            await before_commit()
+        text = after.model_dump_json(exclude_defaults=True) if after else None
+        if await store.commit({key: text}, expect={key: stored}, ttl=ttl):
+            return
