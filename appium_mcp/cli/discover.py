@@ -10,9 +10,9 @@ from appium_mcp.client.terminal import note
 from appium_mcp.server.process import configure_logging
 from appium_mcp.settings import Settings, load_settings
 from appium_mcp_base.environment import read_environment
-from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.discovery.phones import as_record, as_toml
 from appium_mcp_devices.inventory.entries import AppiumServer
+from appium_mcp_devices.inventory.sources import DiscoveredInventory
 
 
 def discover(*, as_json: AsJson = False) -> None:

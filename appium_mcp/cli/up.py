@@ -27,7 +27,7 @@ from appium_mcp_base.errors import CallError
 from appium_mcp_devices.inventory.entries import AppiumServer, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory
 from appium_mcp_devices.lab.lab import Lab
-from appium_mcp_devices.simulated.demo_builds import demo_builds
+from appium_mcp_devices.simulated.demo import demo_builds
 from appium_mcp_store import open_store
 
 FIRST_KEY_ID = "admin"

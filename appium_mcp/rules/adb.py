@@ -18,7 +18,7 @@ from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.host_link import until_one_ends
 from appium_mcp_base.identity import Identity
-from appium_mcp_devices.adb import leaving
+from appium_mcp_devices.adb import leftovers
 from appium_mcp_devices.adb.bridge import Bridge
 from appium_mcp_devices.adb.packets import (
     Command,
@@ -63,7 +63,7 @@ class AdbTunnels:
     async def carry(self, call: Call, record: SessionRecord, developer: Pipe) -> None:
         """Until either end closes. Raises CallError once the caller may no longer have it."""
         session, activity = await self.lab.peek(record), asyncio.Event()
-        witness = leaving.TunnelWitness(session)
+        witness = leftovers.TunnelWitness(session)
 
         async def outwards(packet: Packet) -> bool:
             activity.set()
@@ -167,9 +167,9 @@ class AdbTunnels:
         """The tunnels on every replica end first, so that none acts after the reset."""
         if await self.secrets.are_ruled_out(session.notes):
             await asyncio.sleep(2 * RECHECK_SECONDS)
-        if await leaving.has_left_something(session):
+        if await leftovers.has_left_something(session):
             async with (
                 asyncio.timeout(_CLEAN_UP_SECONDS),
                 self._bridge_to(session.device) as bridge,
             ):
-                await leaving.clean_up(session, bridge)
+                await leftovers.clean_up(session, bridge)

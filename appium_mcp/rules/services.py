@@ -36,7 +36,7 @@ from appium_mcp_base.hooks import Hooks
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.commands.pictures import ImageWorkers
 from appium_mcp_devices.inventory.sources import InventoryFile, InventorySource
-from appium_mcp_devices.joining.hosts import JoinedHosts, WithJoinedHosts
+from appium_mcp_devices.joined_hosts import JoinedHosts, WithJoinedHosts
 from appium_mcp_devices.lab.checkups import Checkups
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.lab.pool.queue import QueuePolicy

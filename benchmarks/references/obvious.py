@@ -9,7 +9,7 @@ from functools import cache
 from appium.webdriver.client_config import AppiumClientConfig
 from mcp.server import MCPServer
 
-from appium_mcp_devices.webdriver.official import AttachedRemote
+from appium_mcp_devices.webdriver.connection import AttachedRemote
 
 server = MCPServer("obvious", log_level="WARNING")
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from appium_mcp_devices.adb.bridge import Bridge
+from appium_mcp_devices.adb.leftovers import Pushes
 from appium_mcp_devices.adb.packets import MAX_PAYLOAD, VERSION, Command, Malformed, StreamPipe
-from appium_mcp_devices.adb.pushes import Pushes
 from appium_mcp_devices.adb.server import AdbFailed
 
 pytestmark = pytest.mark.promise(44)

@@ -4,7 +4,7 @@ import io
 import plistlib
 import zipfile
 
-from appium_mcp_devices.simulated.demo_builds import binary_xml
+from appium_mcp_devices.simulated.demo import binary_xml
 
 
 def app_file(platform, app_id="com.example.shop"):

@@ -14,8 +14,8 @@ from appium_mcp.cli.certify.phone import (
 )
 from appium_mcp.cli.certify.screen_steps import open_topic
 from appium_mcp_devices.screen.cheap_reads import CHEAP_SOURCE, COSTLY_ATTRIBUTES, views_to_confirm
-from appium_mcp_devices.screen.controls import tapped_control
 from appium_mcp_devices.screen.flow_selectors import FlowSelector, match_flow_selector
+from appium_mcp_devices.screen.matching import tapped_control
 from appium_mcp_devices.screen.model import Screen
 from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.touch_points import reach

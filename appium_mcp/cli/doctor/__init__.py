@@ -26,9 +26,8 @@ from appium_mcp.settings import VARIABLES, Settings, read_settings
 from appium_mcp_auth.config import read_config
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.entries import AppiumServer, Inventory
-from appium_mcp_devices.inventory.sources import InventoryFile
+from appium_mcp_devices.inventory.sources import DiscoveredInventory, InventoryFile
 
 _CLIENT_VARIABLES = ("APPIUM_MCP_URL", "APPIUM_MCP_TOKEN", "APPIUM_MCP_SESSION")
 

@@ -19,7 +19,7 @@ from appium_mcp_auth.oauth.signing_keys import fetch_keys
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.joining.hosts import JoinedHost, stored_hosts
+from appium_mcp_devices.joined_hosts import JoinedHost, stored_hosts
 from appium_mcp_devices.lab.device_list.stored import LISTS, DeviceEntry
 from appium_mcp_devices.lab.pool.readings import HEALTH, Reading
 from appium_mcp_devices.lab.pool.records import LEASES

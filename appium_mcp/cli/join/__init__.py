@@ -26,9 +26,12 @@ from appium_mcp.server.process import run_until_stopped
 from appium_mcp.settings import Settings, load_settings
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.http.host_link import until_one_ends
-from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.entries import AppiumServer, Inventory
-from appium_mcp_devices.inventory.sources import FixedInventory, InventorySource
+from appium_mcp_devices.inventory.sources import (
+    DiscoveredInventory,
+    FixedInventory,
+    InventorySource,
+)
 from appium_mcp_devices.inventory.tables import HOST_NAME
 from appium_mcp_devices.webdriver.http_client import HttpClient
 

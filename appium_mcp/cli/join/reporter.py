@@ -16,7 +16,7 @@ from appium_mcp_devices.health import read_through_adb
 from appium_mcp_devices.inventory.discovery.apple import find_xcrun
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import InventorySource
-from appium_mcp_devices.joining.report import MAX_DEVICES, Offered, Report
+from appium_mcp_devices.joined_hosts import MAX_DEVICES, Offered, Report
 
 LOOK_SECONDS = 1
 REPEAT_SECONDS = 60

@@ -24,7 +24,7 @@ from appium_mcp_devices.adb.packets import StreamPipe, stream_protocol, tell
 from appium_mcp_devices.adb.server import AdbServer, require_adb
 from appium_mcp_devices.capabilities.requested import flatten
 from appium_mcp_devices.inventory.entries import AppiumServer, Device
-from appium_mcp_devices.joining.report import DEVICE_CAPABILITY
+from appium_mcp_devices.joined_hosts import DEVICE_CAPABILITY
 from appium_mcp_devices.lab.device_hooks import run_program
 from appium_mcp_devices.lab.sessions.capabilities import new_session_body
 from appium_mcp_devices.webdriver import (

@@ -14,7 +14,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.inventory.discovery.apple import booted_simulators, find_xcrun
 from appium_mcp_devices.inventory.discovery.programs import ProgramFailed, output_of
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.joining.report import BOOT_SECONDS, Profile
+from appium_mcp_devices.joined_hosts import BOOT_SECONDS, Profile
 
 _PROFILE_FOLDERS = (
     "Library/Developer/Xcode/UserData/Provisioning Profiles",

@@ -9,10 +9,14 @@ from yarl import URL
 from appium_mcp.cli.appium_status import ask_status
 from appium_mcp.cli.quickstart.managed_appium import appium_at
 from appium_mcp.settings import Settings
-from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.discovery.android import find_adb
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
-from appium_mcp_devices.inventory.sources import FixedInventory, InventoryFile, InventorySource
+from appium_mcp_devices.inventory.sources import (
+    DiscoveredInventory,
+    FixedInventory,
+    InventoryFile,
+    InventorySource,
+)
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.simulated import SimulatedAppium
 from appium_mcp_devices.simulated.phone import FilmedPhone

@@ -15,7 +15,7 @@ from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_base.identity import TEAM
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.joining.hosts import JoinedHosts
+from appium_mcp_devices.joined_hosts import JoinedHosts
 from appium_mcp_devices.lab.lab import Lab
 
 GRACE_SECONDS = 30

@@ -20,8 +20,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.host_link import PROTOCOL, until_one_ends
 from appium_mcp_base.identity import Identity
 from appium_mcp_devices.inventory.entries import device_key, joined_host
-from appium_mcp_devices.joining.hosts import JoinedHosts
-from appium_mcp_devices.joining.report import Report
+from appium_mcp_devices.joined_hosts import JoinedHosts, Report
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_store import StoreUnavailable
 

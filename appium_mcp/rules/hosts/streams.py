@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from appium_mcp_base.http.host_link import WebSocket, carry, until_one_ends
-from appium_mcp_devices.joining.hosts import JoinedHosts
+from appium_mcp_devices.joined_hosts import JoinedHosts
 from appium_mcp_store import Store, StoreUnavailable
 
 DIAL_SECONDS = 10

@@ -24,7 +24,7 @@ from appium_mcp.tools.device.replies import checked, checked_below
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.interaction.settling import let_settle
-from appium_mcp_devices.screen.controls import alert_button
+from appium_mcp_devices.screen.matching import alert_button
 from appium_mcp_devices.screen.sources.parsing import parse_source
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Verdict, expect, read_back

@@ -10,7 +10,7 @@ from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Too
 from appium_mcp.tools.device.replies import checked, checked_below
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.commands import clipboard
-from appium_mcp_devices.drivers.keys import Key
+from appium_mcp_devices.drivers.touches import Key
 from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import expect

@@ -22,11 +22,11 @@ from appium_mcp.toolkit import (
 from appium_mcp.tools.device.replies import checked, checked_below, platform_name, unchecked
 from appium_mcp_devices.capabilities.allowed import check_settings
 from appium_mcp_devices.cleanup.settings import restore_position
-from appium_mcp_devices.drivers.answers import where_supported
 from appium_mcp_devices.drivers.phone import Phone, Place
 from appium_mcp_devices.drivers.settings import AIRPLANE_MODE, DARK_MODE
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect, read_back
+from appium_mcp_devices.webdriver import where_supported
 
 MAX_LOCK_SECONDS = 600
 

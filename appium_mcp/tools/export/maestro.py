@@ -18,7 +18,7 @@ from appium_mcp.flows.variables import as_text
 from appium_mcp.rules.record import Step, Trace
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.tools.export.script import Beginning, Gap
-from appium_mcp_devices.drivers.keys import KEY_CODES
+from appium_mcp_devices.drivers.touches import KEY_CODES
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.flow_patterns import literal_pattern
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector

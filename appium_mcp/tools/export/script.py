@@ -9,7 +9,7 @@ from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.rules.record.typed_steps import StrokeNumbers
 from appium_mcp_devices.drivers.android.phone import launch_intent
 from appium_mcp_devices.drivers.ios.phone import launch_words
-from appium_mcp_devices.drivers.keys import KEY_CODES, KEYBOARD_KEYS
+from appium_mcp_devices.drivers.touches import KEY_CODES, KEYBOARD_KEYS
 from appium_mcp_devices.platforms import Platform
 
 _SHORTEST_WAIT_SECONDS = 10

@@ -7,7 +7,7 @@ from appium_mcp.toolkit.tool import Name
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import joined_host
-from appium_mcp_devices.joining.hosts import JoinedHost
+from appium_mcp_devices.joined_hosts import JoinedHost
 
 
 class HostArguments(Arguments):

@@ -15,11 +15,10 @@ from appium_mcp.toolkit.tool import Name
 from appium_mcp.tools.lab import device_views
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import Requested
-from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.joining.report import BOOT_SECONDS, DEVICE_CAPABILITY, Profile
+from appium_mcp_devices.joined_hosts import BOOT_SECONDS, DEVICE_CAPABILITY, Profile
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, parse_answer
 
 Stage = dict[str, str]
 _NOT_REACHED = {"status": "skipped", "detail": "An earlier step failed."}

@@ -9,15 +9,15 @@ from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Too
 from appium_mcp.toolkit.tool import invalid
 from appium_mcp.tools.screen.targeting import QUERY, Selector, Strategy, WaitMs, query_of, traced
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.commands import ocr
+from appium_mcp_devices.interaction import ocr
 from appium_mcp_devices.interaction.capture import (
     capture,
     capture_if_possible,
     compute,
     kept_refs,
 )
-from appium_mcp_devices.interaction.drawn_text import drawn_lines
 from appium_mcp_devices.interaction.finding import element_of_ref
+from appium_mcp_devices.interaction.ocr import drawn_lines
 from appium_mcp_devices.interaction.settling import screen_to_show, tell_changes, until_still
 from appium_mcp_devices.interaction.targets import Found, Query, Ref, named_target
 from appium_mcp_devices.interaction.waiting import Condition, require_alive, wait_for

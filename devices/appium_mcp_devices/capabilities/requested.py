@@ -11,11 +11,12 @@ from appium_mcp_devices.capabilities.allowed import (
     ANY_PHONE,
     CHOOSING,
     DROPPED,
+    FLAG,
     OVERRIDDEN,
     SETTINGS,
     check_settings,
+    refuse,
 )
-from appium_mcp_devices.capabilities.rules import FLAG, refuse
 from appium_mcp_devices.system_apps import spare_agents
 
 BROWSERS = {"chrome": "com.android.chrome", "safari": "com.apple.mobilesafari"}

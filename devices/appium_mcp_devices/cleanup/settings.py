@@ -5,11 +5,10 @@ from contextlib import suppress
 from functools import partial
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.drivers.answers import where_supported
 from appium_mcp_devices.drivers.settings import SETTINGS, Setting
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Verdict, read_back
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, where_supported
 
 _NOTE = "modes-at-first"
 _ORIENTATION_NOTE = "first-orientation"

@@ -4,11 +4,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.drivers.answers import where_supported
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.system_apps import webdriveragent_id
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
-from appium_mcp_devices.webdriver import Refused, unless_refused
+from appium_mcp_devices.webdriver import Refused, unless_refused, where_supported
 
 _PROBE = "-"
 

@@ -8,9 +8,9 @@ from itertools import dropwhile
 from typing import Any, Literal, get_args
 
 from appium_mcp_base.workers import by_size
-from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
+from appium_mcp_devices.webdriver import parse_answer
 
 LINES = (0, 10_000, 100_000)
 """Where each class of size begins, for work on a log."""

@@ -12,14 +12,21 @@ from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode, ignoring
 from appium_mcp_devices.drivers import touches
-from appium_mcp_devices.drivers.answers import Box, Coordinate, Size, parse_answer
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Node, State
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_devices.verdicts import Outcome
-from appium_mcp_devices.webdriver import Refused, WebDriver, element_id, unless_refused
+from appium_mcp_devices.webdriver import (
+    Coordinate,
+    Refused,
+    WebDriver,
+    element_id,
+    parse_answer,
+    unless_refused,
+)
+from appium_mcp_devices.webdriver.replies import Box, Size
 
 _CLEAR_STORAGE = """
 return (async () => {

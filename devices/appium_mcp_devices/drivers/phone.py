@@ -14,12 +14,13 @@ from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.allowed import APP_ID
-from appium_mcp_devices.drivers.answers import decoded, parse_answer, where_supported
 from appium_mcp_devices.drivers.driver import Driver
-from appium_mcp_devices.drivers.keys import Key
+from appium_mcp_devices.drivers.touches import Key
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.system_apps import spare_agents
 from appium_mcp_devices.verdicts import Outcome
+from appium_mcp_devices.webdriver import parse_answer, where_supported
+from appium_mcp_devices.webdriver.replies import decoded
 
 AppKind = Literal["User", "System"]
 LaunchArguments = Mapping[str, bool | int | float | str]

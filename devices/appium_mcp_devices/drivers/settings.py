@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.drivers.phone import Phone
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.webdriver import unless_refused
-from appium_mcp_devices.webdriver.official import GET_INPUT_METHOD, SET_INPUT_METHOD
+from appium_mcp_devices.webdriver import parse_answer, unless_refused
+from appium_mcp_devices.webdriver.connection import GET_INPUT_METHOD, SET_INPUT_METHOD
 
 Parameters = Mapping[str, Any]
 _Verb = Callable[..., Awaitable[Any]]

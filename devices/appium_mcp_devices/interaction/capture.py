@@ -14,7 +14,6 @@ from appium_mcp_base.errors import ErrorCode, ignoring
 from appium_mcp_base.waiting import retry
 from appium_mcp_base.workers import by_size
 from appium_mcp_devices.drivers import Driver
-from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.drivers.phone import NATIVE
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.model import Screen
@@ -37,7 +36,7 @@ from appium_mcp_devices.screen.sources.parsing import (
     parse_source,
 )
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Refused, element_id, unless_refused
+from appium_mcp_devices.webdriver import Refused, element_id, parse_answer, unless_refused
 
 _NOTE = "refs"
 _RETRY_SECONDS = 0.3

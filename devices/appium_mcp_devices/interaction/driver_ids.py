@@ -12,23 +12,21 @@ from pydantic import BaseModel, Field
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.waiting import in_seconds, poll
 from appium_mcp_devices.drivers import Driver
-from appium_mcp_devices.drivers.answers import Coordinate, parse_answer
 from appium_mcp_devices.interaction.capture import (
     ask_page,
     capture_if_possible,
     compute,
 )
-from appium_mcp_devices.interaction.misses import MAX_CANDIDATES
-from appium_mcp_devices.interaction.targets import Found
-from appium_mcp_devices.screen.controls import owners_of
+from appium_mcp_devices.interaction.targets import MAX_CANDIDATES, Found
 from appium_mcp_devices.screen.covers import Covered
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.locators import Locator, Locators, stated_locators
+from appium_mcp_devices.screen.matching import owners_of
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.sources.live_page import cover_in_words, frames_around, number_of
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Refused, element_id
+from appium_mcp_devices.webdriver import Coordinate, Refused, element_id, parse_answer
 from appium_mcp_devices.webdriver.driver import element_reference, framed_id, split_framed_id
 
 _SETTLE_SECONDS = 1.5

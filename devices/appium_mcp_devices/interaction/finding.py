@@ -1,4 +1,7 @@
-"""From a target to the driver's element, waiting for it where the caller asked to."""
+"""From a target to the driver's element, waiting for it where the caller asked to.
+
+The error for one that is gone, absent or one of several says what to try instead.
+"""
 
 import asyncio
 import time
@@ -7,11 +10,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from pydantic import ValidationError
+
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.waiting import in_seconds, retry
+from appium_mcp_devices.drivers import Driver
 from appium_mcp_devices.interaction.capture import (
+    ask_page,
     capture,
+    capture_if_possible,
     compute,
+    kept_refs,
     load_refs,
 )
 from appium_mcp_devices.interaction.driver_ids import (
@@ -19,15 +28,9 @@ from appium_mcp_devices.interaction.driver_ids import (
     identify,
     unique_locator,
 )
-from appium_mcp_devices.interaction.flow_queries import flow_match
-from appium_mcp_devices.interaction.misses import (
-    MAX_CANDIDATES,
-    ambiguous,
-    not_found,
-    stale,
-)
 from appium_mcp_devices.interaction.settling import let_settle, settled
 from appium_mcp_devices.interaction.targets import (
+    MAX_CANDIDATES,
     TEXT,
     DriverId,
     Found,
@@ -37,17 +40,21 @@ from appium_mcp_devices.interaction.targets import (
     named_target,
 )
 from appium_mcp_devices.screen.cheap_reads import views_to_confirm
-from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
+from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector, match_flow_selector
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.screen.locators import Locator
-from appium_mcp_devices.screen.matching import match_text
+from appium_mcp_devices.screen.matching import match_text, nearest_labels
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.refs import Refs, RefTable
-from appium_mcp_devices.screen.sources.nodes import Role
+from appium_mcp_devices.screen.rendering import describe
+from appium_mcp_devices.screen.sources.live_page import frames_around, number_of
+from appium_mcp_devices.screen.sources.nodes import Node, Role
 from appium_mcp_devices.screen.sources.parsing import FailedCapture
 from appium_mcp_devices.screen.touch_points import element_at
+from appium_mcp_devices.screen.wording import quoted
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.sight import Need
+from appium_mcp_devices.webdriver import parse_answer
 
 _T = TypeVar("_T")
 POLL_SECONDS = 0.2
@@ -237,3 +244,96 @@ async def _ask_driver(session: Session, query: Query, matching: Matching) -> Fou
     if len(elements) == len(ids) and len(set(elements)) == 1:
         return Found(screen=screen, element=elements[0])
     raise await ambiguous(session, query, len(ids), screen, list(dict.fromkeys(elements)))
+
+
+async def flow_match(screen: Screen, query: Query, driver: Driver) -> Found:
+    """In a thread whatever the screen's size, since the caller's pattern also sets the cost."""
+    try:
+        selector = await asyncio.to_thread(FlowSelector.from_text, query.selector)
+        written = {each.css for each in selector.parts() if each.css is not None}
+        by_css = {css: await _nodes_matching(driver, screen, css) for css in written}
+        match = await asyncio.to_thread(match_flow_selector, screen, selector, by_css)
+    except ValueError as error:
+        problem = str(error)
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            problem = " ".join([*map(str, first["loc"]), first["msg"]])
+        message = f"The selector cannot be used: {problem}. Correct it and call again."
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, message) from None
+    return Found(screen=screen, element=match.element if match else None, flow_match=match)
+
+
+async def _nodes_matching(driver: Driver, screen: Screen, css: str) -> set[Node]:
+    """Raises ValueError where finding nothing would not mean that nothing is there."""
+    if not screen.tree.is_live_page:
+        raise ValueError("css needs a web page, and this screen is none")
+    answer = await ask_page(driver, "numbersMatching", css)
+    if answer is None:
+        raise FailedCapture("the page changed while it was being read")
+    if answer is False:
+        raise ValueError("the browser cannot read its css")
+    if (numbers := set(parse_answer(answer, list[int]))) == {-1}:
+        raise ValueError("its css matches only what has no text and is no control")
+    listed = (node for node in screen.tree.nodes[1:] if "index" in node.xml.attrib)
+    return {node for node in listed if number_of(node) in numbers and not frames_around(node)}
+
+
+def sought_text(query: Query) -> str:
+    """What to compare labels with, when nothing matched."""
+    if query.strategy != STRATEGY:
+        return query.selector
+    selector = FlowSelector.from_text(query.selector)
+    return selector.text or selector.id or ""
+
+
+def stale(ref: Ref, table: RefTable) -> CallError:
+    known = int(ref.name[1:]) <= table.issued
+    why = "is no longer on the screen" if known else "was never given out in this session"
+    return CallError(
+        ErrorCode.STALE_ELEMENT,
+        f"{ref.name} {why}, so nothing was done.",
+        for_agents="Take an appium_snapshot and use its refs.",
+    )
+
+
+async def nearest(
+    session: Session, query: Query, screen: Screen | None = None
+) -> tuple[str, list[str]]:
+    """A sentence about the labels most like the selector, and those labels."""
+    seen = screen or await capture_if_possible(session)
+    if seen is None:
+        return "", []
+    labels = await compute(seen.tree, lambda: nearest_labels(seen, sought_text(query)))
+    sentence = f" The nearest labels are {', '.join(map(quoted, labels))}." if labels else ""
+    return sentence + (f" Not read: {seen.unread}." if seen.unread else ""), labels
+
+
+async def not_found(session: Session, target: Target, screen: Screen | None) -> CallError:
+    assert isinstance(target, Query)
+    screen = screen or await capture_if_possible(session)
+    sentence, labels = await nearest(session, target, screen)
+    return CallError(
+        ErrorCode.ELEMENT_NOT_FOUND,
+        f"Failed to find element. Nothing matched {target} in {target.seconds:g} s.{sentence}",
+        for_agents="Take an appium_snapshot, or use scroll_to_element in a long list.",
+        details={"nearest": labels}
+        | ({"unread": screen.unread} if screen and screen.unread else {}),
+    )
+
+
+async def ambiguous(
+    session: Session, query: Query, count: int, screen: Screen | None, elements: list[Element]
+) -> CallError:
+    candidates = []
+    if screen is not None:
+        async with kept_refs(session, screen) as refs:
+            for element in elements[:MAX_CANDIDATES]:
+                where = " at {},{}".format(*element.bounds.centre) if element.bounds else ""
+                row = f" in {element.context[:60]!r}" if element.context else ""
+                candidates.append(describe(element, refs.of(element)) + row + where)
+    return CallError(
+        ErrorCode.AMBIGUOUS_ELEMENT,
+        f"{count} elements match {query}, so nothing was done.",
+        for_agents="Pass one candidate's ref as elementUUID, or narrow the selector.",
+        details={"candidates": candidates},
+    )

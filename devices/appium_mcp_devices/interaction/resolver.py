@@ -9,18 +9,23 @@ from appium_mcp_devices.drivers import Driver, touches
 from appium_mcp_devices.drivers.touches import Stroke
 from appium_mcp_devices.interaction import wide_switches
 from appium_mcp_devices.interaction.capture import capture, compute
-from appium_mcp_devices.interaction.drawn_text import find_drawn
 from appium_mcp_devices.interaction.driver_ids import aim_on_page, identify, on_screen_element
-from appium_mcp_devices.interaction.finding import Matching, Missing, look_for, retry_while_waiting
-from appium_mcp_devices.interaction.misses import nearest
+from appium_mcp_devices.interaction.finding import (
+    Matching,
+    Missing,
+    look_for,
+    nearest,
+    retry_while_waiting,
+)
+from appium_mcp_devices.interaction.ocr import find_drawn
 from appium_mcp_devices.interaction.settling import let_settle, settled, settled_if_possible
 from appium_mcp_devices.interaction.targets import DriverId, Found, Query, Ref, Target
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.screen.controls import back_button, input_of, tapped_control
 from appium_mcp_devices.screen.covers import ALERT, KEYBOARD, UNKNOWN_VIEW, Covered
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
 from appium_mcp_devices.screen.geometry import Direction, Point, Rect
 from appium_mcp_devices.screen.locators import Locators
+from appium_mcp_devices.screen.matching import back_button, input_of, tapped_control
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.rendering import content, describe
 from appium_mcp_devices.screen.sources.nodes import INPUTS, Role, State

@@ -12,6 +12,7 @@ from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.refs import REF
 
 TEXT = "text"
+MAX_CANDIDATES = 8
 _POINT = re.compile(r"ai-element:\s*(\d{1,6})(?:\.\d+)?\s*,\s*(\d{1,6})(?:\.\d+)?(?:[:,].*)?")
 
 

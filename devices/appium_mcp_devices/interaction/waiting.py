@@ -13,14 +13,12 @@ from appium_mcp_devices.interaction.driver_ids import (
     on_screen_element,
     unique_locator,
 )
-from appium_mcp_devices.interaction.finding import POLL_SECONDS, look_for_flow
-from appium_mcp_devices.interaction.misses import MAX_CANDIDATES, nearest
+from appium_mcp_devices.interaction.finding import POLL_SECONDS, look_for_flow, nearest
 from appium_mcp_devices.interaction.settling import let_settle, settled, settled_if_possible
-from appium_mcp_devices.interaction.targets import TEXT, Found, Query
-from appium_mcp_devices.screen.controls import input_of, tapped_control
+from appium_mcp_devices.interaction.targets import MAX_CANDIDATES, TEXT, Found, Query
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
 from appium_mcp_devices.screen.locators import Locator, Locators, text_locator
-from appium_mcp_devices.screen.matching import match_text
+from appium_mcp_devices.screen.matching import input_of, match_text, tapped_control
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.sources.nodes import BEHIND_A_DIALOG, TOGGLES, State
 from appium_mcp_devices.screen.sources.parsing import FailedCapture

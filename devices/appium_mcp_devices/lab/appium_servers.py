@@ -1,14 +1,20 @@
-"""Connections to the Appium servers, and which of them answer. The store holds the latter, so that
-one replica's probe serves them all."""
+"""Connections to the Appium servers, which of them answer, and sessions opened straight on one.
+
+The store holds which answer, so that one replica's probe serves them all.
+"""
 
 import asyncio
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import structlog
+from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.inventory.entries import AppiumServer
-from appium_mcp_devices.webdriver import AppiumConnection, NotSent, Timeouts
+from appium_mcp_devices.capabilities.requested import flatten
+from appium_mcp_devices.inventory.entries import AppiumServer, Device
+from appium_mcp_devices.webdriver import AppiumConnection, NotSent, Timeouts, parse_answer
+from appium_mcp_devices.webdriver.driver import segment
 from appium_mcp_devices.webdriver.http_client import Dial, HttpClient
 from appium_mcp_store import Store
 
@@ -78,3 +84,49 @@ class AppiumServers:
                 ErrorCode.APPIUM_UNREACHABLE,
             )
         await self.mark(server, answers=not silent)
+
+
+class _Listed(BaseModel):
+    id: str
+    created: float = 0
+    capabilities: dict[str, Any] = {}
+
+
+async def outsider_since(servers: AppiumServers, device: Device, *own: str | None) -> float | None:
+    """When a session began that somebody opened straight on Appium, which ends whatever the
+    phone had before. None if there is none, or if Appium will not say.
+
+    Appium lists its sessions only with `--allow-insecure='*:session_discovery'`. It goes on
+    listing the lab's `own` after the on-device agent has dropped that for the outsider's.
+    """
+    if device.is_slot:
+        return None
+    try:
+        connection = servers.connection(device.server)
+        listed = await connection.send(
+            "GET", "/appium/sessions", timeout=PROBE_TIMEOUT_SECONDS, read=True
+        )
+        sessions = parse_answer(listed, list[_Listed])
+    except CallError:
+        return None
+    for session in sessions:
+        capabilities = flatten(session.capabilities)
+        udid = capabilities.get("deviceUDID") or capabilities.get("udid")
+        is_on_it = session.id not in own and str(udid).casefold() in device.udids
+        if is_on_it and await _is_alive(connection, session.id):
+            return session.created / 1000
+    return None
+
+
+async def _is_alive(connection: AppiumConnection, session_id: str) -> bool:
+    """Appium also lists sessions that a newer one has ended.
+
+    A real command would keep an idle session open. This one is refused for its empty body, but
+    only after Appium has looked for the session.
+    """
+    try:
+        path = f"/session/{segment(session_id, 'a session id')}/appium/log_event"
+        await connection.send("POST", path, {}, timeout=PROBE_TIMEOUT_SECONDS, read=True)
+    except CallError as error:
+        return error.code != ErrorCode.SESSION_ENDED
+    return True

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import structlog
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.inventory.discovery.programs import run_to_end
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.joining.report import DEVICE_CAPABILITY
+from appium_mcp_devices.joined_hosts import DEVICE_CAPABILITY
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
-from appium_mcp_devices.webdriver import AppiumConnection
+from appium_mcp_devices.webdriver import AppiumConnection, parse_answer
 from appium_mcp_devices.webdriver.driver import Guard
 
 MAX_OUTPUT_BYTES = 4096

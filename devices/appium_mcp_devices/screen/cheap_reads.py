@@ -8,8 +8,8 @@ from copy import deepcopy
 
 from lxml import etree
 
-from appium_mcp_devices.screen.controls import tapped_control
 from appium_mcp_devices.screen.flow_selectors import FlowMatch, FlowSelector, views_named_by
+from appium_mcp_devices.screen.matching import tapped_control
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.reading import screen_of
 from appium_mcp_devices.screen.sources.nodes import Node, Role

@@ -16,10 +16,9 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
-from appium_mcp_devices.screen.controls import tapped_control
 from appium_mcp_devices.screen.flow_patterns import PatternBudget, compile_pattern
 from appium_mcp_devices.screen.geometry import NOWHERE
-from appium_mcp_devices.screen.matching import reading_order
+from appium_mcp_devices.screen.matching import reading_order, tapped_control
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.sources.nodes import Node, Role, State
 

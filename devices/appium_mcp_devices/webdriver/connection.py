@@ -1,13 +1,15 @@
-"""HTTP to one Appium server."""
+"""HTTP to one Appium server, and the official client, which supplies the routes."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import orjson
+from appium.options.common import AppiumOptions
+from appium.webdriver import Remote
 from appium.webdriver.client_config import AppiumClientConfig
 from selenium.webdriver.common.proxy import Proxy, ProxyType
 
@@ -19,12 +21,39 @@ from appium_mcp_devices.webdriver.http_client import Endpoint, HttpClient, NotCo
 from appium_mcp_devices.webdriver.proxies import proxy_for
 from appium_mcp_devices.webdriver.replies import NotSent, OutcomeUnknown, Refused, body_of, error_in
 
+GET_INPUT_METHOD, SET_INPUT_METHOD = "getInputMethod", "setInputMethod"
+_BEYOND_THE_CLIENT = {
+    GET_INPUT_METHOD: ("GET", "ime/active_engine"),
+    SET_INPUT_METHOD: ("POST", "ime/activate"),
+}
+
 MAX_REPLY_BYTES = 512 * 2**20
 APPIUM_IS_DOWN = 523
 """The status with which a joined host says that it could not send a command to its Appium."""
 LONG_REPLY_BYTES = 64 * 1024
 PassOn = Callable[[bytes, int | None], Awaitable[None]]
 """Takes a piece of a reply, and the length of the whole where that is known."""
+
+
+class AttachedRemote(Remote):
+    """The official client, on a session that it did not start."""
+
+    def __init__(self, config: AppiumClientConfig, session_id: str) -> None:
+        super().__init__(config.remote_server_addr, options=AppiumOptions(), client_config=config)
+        self.session_id = session_id
+
+    def start_session(self, capabilities: Any, browser_profile: Any = None) -> None:
+        self.caps = {}
+
+
+@cache
+def route_of() -> Callable[[str], Any]:
+    """The client fills in its command table only while it builds a driver, which sends nothing."""
+    remote = AttachedRemote(AppiumClientConfig("http://127.0.0.1"), "")
+    commands: Any = remote.command_executor
+    for name, (method, route) in _BEYOND_THE_CLIENT.items():
+        commands.add_command(name, method, f"/session/$sessionId/{route}")
+    return remote.command_executor.get_command
 
 
 @dataclass(frozen=True, slots=True)

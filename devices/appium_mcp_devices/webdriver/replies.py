@@ -1,13 +1,17 @@
 """Reading a reply as Appium, a Selenium Grid or a device cloud writes it, and the three ways in
 which a command fails, told apart by what may have reached the device."""
 
+import base64
 import json
 import re
 import sys
-from collections.abc import Awaitable
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Annotated, Any, TypeVar, overload
 
 from appium.webdriver.errorhandler import ERROR_TO_EXC_MAPPING
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from selenium.common import exceptions as w3c
 
 from appium_mcp_base.bounded_json import has_more_values
@@ -88,6 +92,17 @@ _MEANINGS: dict[type[Exception], tuple[str, str]] = {
     w3c.UnexpectedAlertPresentException: (ErrorCode.DEVICE_ERROR, _ANSWER_ALERT),
     w3c.TimeoutException: ("timeout", ""),
 }
+
+MAX_COORDINATE = 2**31
+
+# Drivers report most of their own limits as "unknown error".
+_BEYOND_THE_DEVICE = re.compile(
+    r"can only be performed on|only supported (on|since|for)|does not (work|support)"
+    r"|is not supported|insecure feature",
+    re.IGNORECASE,
+)
+
+Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 
 
 class NotSent(CallError):
@@ -222,3 +237,57 @@ def _gone(message: object) -> dict[str, Any] | None:
     if isinstance(message, str) and _SAYS_SESSION_GONE.match(message):
         return {"error": _SESSION_GONE, "message": message}
     return None
+
+
+class Size(BaseModel, frozen=True):
+    width: Coordinate
+    height: Coordinate
+
+
+class Box(Size, frozen=True):
+    x: Coordinate
+    y: Coordinate
+
+
+@overload
+def parse_answer(answer: object, shape: type[_T]) -> _T: ...
+@overload
+def parse_answer(answer: object, shape: object) -> Any: ...
+def parse_answer(answer: object, shape: Any) -> Any:
+    try:
+        return _adapter(shape).validate_python(answer)
+    except ValidationError:
+        raise _misshapen() from None
+
+
+def decoded(answer: object) -> bytes:
+    """From base64."""
+    try:
+        return base64.b64decode(parse_answer(answer, str))
+    except ValueError:
+        raise _misshapen() from None
+
+
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+def _misshapen() -> CallError:
+    """A proxy, a plugin or an odd driver may change the shape of an answer."""
+    return CallError(
+        ErrorCode.DEVICE_ERROR,
+        "Appium's answer does not have the form that its drivers give. Check the device; "
+        "if it happens again, ask the operator to check the versions of Appium and its drivers.",
+    )
+
+
+@contextmanager
+def where_supported() -> Iterator[None]:
+    """For what only simulators, only real phones or only newer systems can do."""
+    try:
+        yield
+    except Refused as error:
+        if _BEYOND_THE_DEVICE.search(error.said):
+            raise CallError(ErrorCode.NOT_SUPPORTED, f"This device cannot: {error.said}") from error
+        raise

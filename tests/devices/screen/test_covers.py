@@ -2,8 +2,7 @@
 
 import pytest
 
-from appium_mcp_devices.screen.controls import back_button, tapped_control
-from appium_mcp_devices.screen.matching import match_text
+from appium_mcp_devices.screen.matching import back_button, match_text, tapped_control
 from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.touch_points import reach
 from tests.devices.screen.sources import (

@@ -5,8 +5,7 @@ import asyncio
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from appium_mcp_devices.simulated.demo import APP_ID
-from appium_mcp_devices.simulated.demo_builds import demo_builds
+from appium_mcp_devices.simulated.demo import APP_ID, demo_builds
 from appium_mcp_devices.simulated.phone import NOTES_ID, FilmedPhone
 from tests.doors.web.accessibility import check_accessibility
 from tests.doors.web.phones import centre_of, live_link

@@ -11,8 +11,8 @@ from appium_mcp.tools.screen.actions import MAX_ACTIONS, MAX_ACTIONS_MS, MAX_SOU
 from appium_mcp.tools.screen.batch import MAX_STEP_CHARACTERS
 from appium_mcp.tools.screen.elements import MAX_TEXT_CHARACTERS
 from appium_mcp.tools.screen.snapshots import MAX_PAGE_SOURCE_CHARACTERS
-from appium_mcp_devices.interaction.misses import MAX_CANDIDATES
 from appium_mcp_devices.interaction.resolver import MAX_SCROLLS
+from appium_mcp_devices.interaction.targets import MAX_CANDIDATES
 from appium_mcp_devices.screen.outline import SHORT_LABEL
 from appium_mcp_devices.screen.reading import read_screen
 from appium_mcp_devices.screen.refs import Refs, RefTable

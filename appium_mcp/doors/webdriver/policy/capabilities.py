@@ -7,17 +7,18 @@ from typing import Any, Self
 
 from appium_mcp.doors.webdriver.policy.checks import require_no_local_path
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.capabilities.allowed import ALLOWED, OVERRIDDEN
-from appium_mcp_devices.capabilities.requested import Requested, flatten, is_known
-from appium_mcp_devices.capabilities.rules import (
+from appium_mcp_devices.capabilities.allowed import (
+    ALLOWED,
     FLAG,
     MILLISECONDS,
+    OVERRIDDEN,
     Rule,
     each,
     number,
     one_of,
     text,
 )
+from appium_mcp_devices.capabilities.requested import Requested, flatten, is_known
 from appium_mcp_devices.session import Opened
 
 _W3C_CHROME_OPTIONS = "goog:chromeOptions"

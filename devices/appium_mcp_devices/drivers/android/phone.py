@@ -8,8 +8,6 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.drivers.answers import parse_answer, where_supported
-from appium_mcp_devices.drivers.keys import KEY_CODES, Key
 from appium_mcp_devices.drivers.phone import (
     NATIVE,
     App,
@@ -20,9 +18,10 @@ from appium_mcp_devices.drivers.phone import (
     Place,
     require_plain_path,
 )
+from appium_mcp_devices.drivers.touches import KEY_CODES, Key
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
-from appium_mcp_devices.webdriver import Refused
+from appium_mcp_devices.webdriver import Refused, parse_answer, where_supported
 
 MAX_ANDROID_SECONDS = 1800
 EMULATOR_HOME = Place(37.422, -122.084)

@@ -8,8 +8,6 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, Field
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.drivers.answers import parse_answer, where_supported
-from appium_mcp_devices.drivers.keys import KEYBOARD_KEYS, Key
 from appium_mcp_devices.drivers.phone import (
     NATIVE,
     App,
@@ -20,10 +18,10 @@ from appium_mcp_devices.drivers.phone import (
     Place,
     require_plain_path,
 )
-from appium_mcp_devices.drivers.touches import Stroke
+from appium_mcp_devices.drivers.touches import KEYBOARD_KEYS, Key, Stroke
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
-from appium_mcp_devices.webdriver import Refused, unless_refused
+from appium_mcp_devices.webdriver import Refused, parse_answer, unless_refused, where_supported
 
 _PATH = re.compile(r"(@\w[\w.-]*(:\w[\w.-]*)?/|/?(?!@))[^\x00-\x1f\\/][^\x00-\x1f\\]*(?<!/)")
 _APP_FACTS = ("CFBundleIdentifier", "CFBundleDisplayName", "CFBundleName", "CFBundleVersion")

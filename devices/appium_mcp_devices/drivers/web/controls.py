@@ -9,13 +9,12 @@ from selenium.webdriver.common.keys import Keys
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers import touches
-from appium_mcp_devices.drivers.answers import Coordinate, parse_answer
 from appium_mcp_devices.drivers.driver import Driver, number_in
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.text_formats import compare_option
 from appium_mcp_devices.screen.wording import quoted
 from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
-from appium_mcp_devices.webdriver import element_id
+from appium_mcp_devices.webdriver import Coordinate, element_id, parse_answer
 from appium_mcp_devices.webdriver.driver import framed_id, split_framed_id
 
 # Through the browser's own setter, since frameworks replace the element's to spot their own writes.

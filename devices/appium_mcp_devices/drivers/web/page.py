@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from appium_mcp_devices.drivers import touches
-from appium_mcp_devices.drivers.answers import Coordinate, parse_answer
 from appium_mcp_devices.drivers.driver import Driver, Field, file_input_refusal
 from appium_mcp_devices.drivers.touches import Anchor, Stroke
 from appium_mcp_devices.drivers.web import controls
@@ -13,7 +12,7 @@ from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.model import Element
 from appium_mcp_devices.screen.sources.nodes import Node, State
 from appium_mcp_devices.verdicts import Outcome
-from appium_mcp_devices.webdriver import element_id
+from appium_mcp_devices.webdriver import Coordinate, element_id, parse_answer
 from appium_mcp_devices.webdriver.driver import element_reference, framed_id, split_framed_id
 
 _BOUNDS = "const b = arguments[0].getBoundingClientRect(); return [b.x, b.y, b.width, b.height]"

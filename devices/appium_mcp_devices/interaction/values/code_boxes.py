@@ -15,7 +15,7 @@ from appium_mcp_devices.interaction.values.request import (
     unquoted,
 )
 from appium_mcp_devices.interaction.values.typing import Typist
-from appium_mcp_devices.screen.controls import code_boxes
+from appium_mcp_devices.screen.matching import code_boxes
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.sources.nodes import State
 from appium_mcp_devices.screen.text_formats import compare_text, is_masked

@@ -15,7 +15,7 @@ from appium_mcp_devices.interaction.targets import DriverId, Found, Target
 from appium_mcp_devices.interaction.values.code_boxes import boxes_for, boxes_spell, type_code
 from appium_mcp_devices.interaction.values.request import ValueRequest, ValueSet, admit_secret
 from appium_mcp_devices.interaction.values.typing import Typist
-from appium_mcp_devices.screen.controls import code_boxes
+from appium_mcp_devices.screen.matching import code_boxes
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.sources.android import is_wheel
 from appium_mcp_devices.screen.sources.nodes import TOGGLES, Role, State

@@ -12,7 +12,6 @@ from appium_mcp_base.errors import CallError, ErrorCode, ignoring
 from appium_mcp_devices.capabilities.defaults import Defaults
 from appium_mcp_devices.capabilities.requested import Requested, flatten
 from appium_mcp_devices.cleanup.noting_changes import ChangeWitness
-from appium_mcp_devices.drivers.answers import parse_answer
 from appium_mcp_devices.interaction.settling import note_action
 from appium_mcp_devices.inventory.entries import JOINED_DOMAIN, Device
 from appium_mcp_devices.lab.appium_servers import AppiumServers
@@ -24,7 +23,7 @@ from appium_mcp_devices.session import Opened, Session
 from appium_mcp_devices.session_record import Notes, SessionRecord
 from appium_mcp_devices.sight import Sight
 from appium_mcp_devices.system_apps import webdriveragent_id
-from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, WebDriver
+from appium_mcp_devices.webdriver import NotSent, OutcomeUnknown, WebDriver, parse_answer
 from appium_mcp_devices.webdriver.driver import Guard, segment
 from appium_mcp_store import Store
 from appium_mcp_store.migration import HEARTBEATS

@@ -10,14 +10,14 @@ from appium_mcp_devices.cleanup.before_session import CHANGED_NOTE, RESTORING_NO
 from appium_mcp_devices.cleanup.reset import reset_device
 from appium_mcp_devices.commands import installs
 from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.appium_servers import outsider_since
 from appium_mcp_devices.lab.device_hooks import DeviceHooks
 from appium_mcp_devices.lab.pool.leases import LeaseLost
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.sessions import warming
-from appium_mcp_devices.lab.sessions.blame import Blame, blame_for
 from appium_mcp_devices.lab.sessions.capabilities import for_check
-from appium_mcp_devices.lab.sessions.outsiders import outsider_since
 from appium_mcp_devices.lab.sessions.parts import LabParts
+from appium_mcp_devices.lab.sessions.start_failures import Blame, blame_for
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session
 from appium_mcp_devices.session_record import Notes, SessionRecord

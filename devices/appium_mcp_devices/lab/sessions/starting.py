@@ -21,13 +21,13 @@ from appium_mcp_devices.lab.pool.queue import Request
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.replica import numbered
 from appium_mcp_devices.lab.sessions import cleaning, endings, resetting, turns
-from appium_mcp_devices.lab.sessions.blame import Blame, TryAnother, blame_for
 from appium_mcp_devices.lab.sessions.capabilities import for_replay
 from appium_mcp_devices.lab.sessions.cleaning import OtherVersion, PhoneKept
 from appium_mcp_devices.lab.sessions.drivers import record_of
 from appium_mcp_devices.lab.sessions.ownership import entries, not_owner, record_key
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.lab.sessions.resetting import CAPABILITIES_NOTE
+from appium_mcp_devices.lab.sessions.start_failures import Blame, TryAnother, blame_for
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session

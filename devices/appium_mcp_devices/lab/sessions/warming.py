@@ -17,10 +17,10 @@ from appium_mcp_base.errors import CallError
 from appium_mcp_devices.capabilities.requested import Requested
 from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.appium_servers import outsider_since
 from appium_mcp_devices.lab.pool.leases import LeaseLost
 from appium_mcp_devices.lab.pool.records import LEASES, WARM, Lease, Warm
 from appium_mcp_devices.lab.sessions.drivers import record_of
-from appium_mcp_devices.lab.sessions.outsiders import outsider_since
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Opened, Session

@@ -3,13 +3,13 @@
 import pytest
 from yarl import URL
 
-from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.discovery.programs import (
     MAX_OUTPUT_BYTES,
     ProgramFailed,
     output_of,
 )
 from appium_mcp_devices.inventory.entries import AppiumServer, Inventory
+from appium_mcp_devices.inventory.sources import DiscoveredInventory
 from tests.devices.inventory.discovery.scripts import write_script
 from tests.support.lab import Clock
 

@@ -6,12 +6,12 @@ import shlex
 import pytest
 from yarl import URL
 
-from appium_mcp_devices.inventory.discovery import DiscoveredInventory
 from appium_mcp_devices.inventory.discovery.android import parse_adb_devices
 from appium_mcp_devices.inventory.discovery.apple import parse_devicectl, parse_simctl
 from appium_mcp_devices.inventory.discovery.phones import as_devices
 from appium_mcp_devices.inventory.discovery.programs import ProgramFailed
 from appium_mcp_devices.inventory.entries import AppiumServer
+from appium_mcp_devices.inventory.sources import DiscoveredInventory
 from tests.devices.inventory.discovery.scripts import write_script
 
 SERVER = AppiumServer("appium", URL("http://localhost:1"))
