@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 TITLE = "Device lab"
 MAX_WAITING = 100
 """For one receiver. Later messages are dropped."""
+RETRIES, RETRY_SECONDS = 10, 20
+"""The most that Apprise allows. It leaves out a URL's targets that have had the message."""
 _MARKUP = re.compile(r"[^\w .,:;'\"()/%+=?@-]|(?<=:)//|@(?=everyone|here|channel|all|room)|^@")
 
 
@@ -34,8 +36,13 @@ def _apprise_for(url: str) -> "Apprise":
     from apprise import Apprise, AppriseAsset
 
     logging.getLogger("apprise").propagate = False  # Its lines quote URLs, tokens and all.
-    # A redirect would take the alert to an address that no admin has named.
-    return Apprise([url], asset=AppriseAsset(http_redirects=False))
+    asset = AppriseAsset(
+        http_redirects=False,  # One would take the alert to an address that no admin has named.
+        default_service_retry=RETRIES,
+        default_service_wait=RETRY_SECONDS,
+        service_timeout=0,  # With one, Apprise sends in a thread that a stopping server waits for.
+    )
+    return Apprise([url], asset=asset)
 
 
 @dataclass

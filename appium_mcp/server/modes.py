@@ -56,7 +56,7 @@ async def serve_behind_gateway(
         upstream = f"http://{LOOPBACK}:{back.getsockname()[1]}"
         gateway = _gateway(public, server.auth.config, upstream, allow_argument_auth)
         # The server starts first and stops first, so that its last answers still get through.
-        async with AsyncExitStack() as outermost, serving(server.app, back):
+        async with AsyncExitStack() as outermost, serving(server.app, back, is_behind_gateway=True):
             await outermost.enter_async_context(serving(gateway, front, tls_context(public)))
             announce(public, _ways(allow_argument_auth))
             yield

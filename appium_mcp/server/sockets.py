@@ -31,6 +31,9 @@ _EXPOSED = "Mcp-Session-Id, Retry-After, WWW-Authenticate, X-Request-Id"
 RESERVED_FILES = 128
 FILES_PER_CONNECTION = 3
 """A call has three sockets when the gateway is in this process."""
+SPARE_CONNECTIONS = 16
+"""Behind that gateway, which makes room itself. If the server did too, it would close connections
+just as the gateway sent calls on them."""
 CROWDED_SECONDS = 0.2
 PATIENCE_SECONDS = 3
 """When a crowd arrives, only connections that have had their answer are closed for this long, since
@@ -98,6 +101,7 @@ async def serving(
     tls: ssl.SSLContext | None = None,
     *,
     grace_seconds: float = 2,
+    is_behind_gateway: bool = False,
 ) -> AsyncIterator[None]:
     """The short default grace is for last writes: a server's own shutdown waits for its calls."""
     # No access log: the audit line says more, and a link's path is its secret.
@@ -111,7 +115,8 @@ async def serving(
     with listener:
         await runner.setup()
         assert runner.server is not None
-        accepting = asyncio.create_task(accept_forever(listener, runner.server, tls))
+        limit = max_connections() + SPARE_CONNECTIONS * is_behind_gateway
+        accepting = asyncio.create_task(accept_forever(listener, runner.server, tls, limit))
         try:
             yield
         finally:
@@ -176,10 +181,10 @@ class _Requests:
 
 
 async def accept_forever(
-    listener: socket.socket, server: web.Server, tls: ssl.SSLContext | None
+    listener: socket.socket, server: web.Server, tls: ssl.SSLContext | None, limit: int
 ) -> None:
     """At the limit, newcomers wait in the listener's backlog while room is made for them."""
-    loop, limit = asyncio.get_running_loop(), max_connections()
+    loop = asyncio.get_running_loop()
     opening: dict[asyncio.Task[None], None] = {}
     requests = _Requests(server.request_handler)
     server.request_handler = requests.handle  # A middleware would cost each call more.

@@ -21,7 +21,7 @@ FULL_MEGABYTES = 300
 
 _ADB_SECONDS, _AT_ONCE = 5, 8
 _BATTERY_FACT = re.compile(r"^\s*(level|scale|temperature|present): (\w+)", re.MULTILINE)
-_FREE_KILOBYTES = re.compile(r"\s\d+\s+\d+\s+(\d+)\s+\d+%")
+_FREE_KILOBYTES = re.compile(r"\s\d+\s+\d+\s+(\d+)\s+\d+% /data")
 _GONE = re.compile(r"device ('.*' )?not found|device (offline|unauthorized)")
 
 
@@ -100,9 +100,10 @@ async def _read(adb: Path, device: Device, environment: Mapping[str, str]) -> He
             return Health(connection="lost")
         raise
     facts = dict(reversed(_BATTERY_FACT.findall(printed)))
-    # A board or a phone that runs with its battery taken out reports a level of 0.
-    has_battery = facts.get("present") != "false"
-    numbers = {name: int(text) for name, text in facts.items() if has_battery and text.isdecimal()}
+    # A board or a phone that runs with its battery taken out reports a level of 0. After a test's
+    # `dumpsys battery set`, the figures are made up, and stay so until a reset.
+    is_real = facts.get("present") != "false" and "UPDATES STOPPED" not in printed
+    numbers = {name: int(text) for name, text in facts.items() if is_real and text.isdecimal()}
     level, scale, tenths = map(numbers.get, ("level", "scale", "temperature"))
     free = _FREE_KILOBYTES.search(printed)
     wired: Literal["emulator", "usb"] = "emulator" if udid.startswith("emulator-") else "usb"

@@ -2,6 +2,8 @@ import asyncio
 import logging
 import shutil
 import socket
+import subprocess
+import sys
 import time
 from types import SimpleNamespace
 
@@ -109,6 +111,18 @@ async def test_a_receiver_that_never_answers_holds_up_no_other(tmp_path, inbox):
             await until(lambda: inbox.messages)
 
 
+@pytest.mark.slow
+def test_a_receiver_that_never_answers_holds_up_no_exit():
+    program = """
+import socket
+from appium_mcp.receivers import Receivers
+silent = socket.create_server(("127.0.0.1", 0))
+Receivers().send(f"json://127.0.0.1:{silent.getsockname()[1]}/?rto=600", "unheard")
+connection = silent.accept()
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=100, check=False).returncode == 0
+
+
 def test_an_unknown_receiver_is_refused_without_being_quoted():
     _, (problem,) = read_settings({"APPIUM_MCP_NOTIFY": "slak://t0ken"})
     assert ("APPIUM_MCP_NOTIFY" in problem, "t0ken" in problem) == (True, False)
@@ -127,9 +141,18 @@ async def test_a_redirect_is_not_followed(inbox):
         async with serving(app, listener):
             receivers = Receivers()
             for text in ("first", "second"):
-                receivers.send(f"json://127.0.0.1:{listener.getsockname()[1]}/", text)
+                receivers.send(f"json://127.0.0.1:{listener.getsockname()[1]}/?retry=0", text)
             await until(lambda: len(asked) == 2)
     assert inbox.messages == []
+
+
+async def test_a_receiver_that_was_down_gets_each_alert_once_and_in_order():
+    async with receiver() as inbox:
+        inbox.refusals, receivers = 2, Receivers()
+        for text in ("first", "second"):
+            receivers.send(f"{inbox.url}?wait=0.01", text)
+        await until(lambda: "second" in inbox.messages)
+    assert inbox.messages == ["first", "second"]
 
 
 def test_somebodys_words_make_no_mention_link_or_line():

@@ -12,6 +12,7 @@ from appium_mcp.server.sockets import listen, serving
 class Inbox:
     url: str
     messages: list = field(default_factory=list)
+    refusals: int = 0
 
     def lines(self, with_words=""):
         return [line for each in self.messages for line in each.splitlines() if with_words in line]
@@ -20,6 +21,9 @@ class Inbox:
 @asynccontextmanager
 async def receiver():
     async def take(request):
+        if inbox.refusals:
+            inbox.refusals -= 1
+            return web.Response(status=503)
         inbox.messages.append((await request.json())["message"])
         return web.Response()
 

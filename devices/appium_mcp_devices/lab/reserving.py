@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.identity import TEAM
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.index import DeviceFilter
@@ -51,7 +52,7 @@ class Reserving:
 
     async def book(self, maker: Owner, booking: Booking) -> Reservation:
         lab, now = self.lab, self.lab.clock()
-        _require_within_limits(maker, booking, now)
+        _require_within_limits(booking, now)
         if not any(map(self._can_be_reserved, lab.view.candidates(booking.wanted))):
             raise refusals.nothing_suits(lab.device_list, maker.labels)
         made = Reservation(
@@ -65,20 +66,16 @@ class Reserving:
             until=booking.until,
             phones={},
             reason=booking.reason,
+            teams=tuple(_team_quotas(maker, booking)),
             is_in_force=booking.start - WARNING_SECONDS <= now,
         )
         async with lab.store.lock(RESERVATIONS):
             others = await self._stored()
-            own = [each for each in others if each.made_by == maker.id]
-            if len(own) >= MAX_PER_CALLER:
+            if sum(each.made_by == maker.id for each in others) >= MAX_PER_CALLER:
                 raise _too_many(f"You may have {MAX_PER_CALLER} reservations. Cancel one.")
             if len(others) >= MAX_RESERVATIONS:
                 raise _too_many(f"A lab has at most {MAX_RESERVATIONS:,} reservations.")
-            if (had := _most_at_once(own, made)) + booking.count > (most := _most_phones(maker)):
-                raise _too_many(
-                    f"You may reserve at most {most} phones at once, and have {had} at that time. "
-                    "Cancel a reservation, or choose another time."
-                )
+            _require_within_quotas(maker, booking, made, others)
             # Whoever holds a phone now would get too little warning.
             worst = 1 if made.is_in_force else _OUT_OF_SERVICE
             keys = [key for cost, key in self._choices(made, others) if cost <= worst]
@@ -192,10 +189,28 @@ class Reserving:
             await store.commit({key: changed}, expect={key: stored})
 
 
-def _most_phones(maker: Owner) -> int:
+def _team_quotas(maker: Owner, booking: Booking) -> dict[str, int]:
+    """Of the team that it is for, or else of each of the maker's teams."""
+    quotas = dict(maker.team_quotas)
+    return {name: n for name, n in quotas.items() if TEAM + name == booking.holder} or quotas
+
+
+def _require_within_quotas(
+    maker: Owner, booking: Booking, made: Reservation, others: Collection[Reservation]
+) -> None:
     """More than they may hold would only keep phones from everyone else."""
-    quotas = (maker.max_sessions, sum(most for _, most in maker.team_quotas))
-    return min(filter(None, (MAX_PHONES, *quotas)))
+    quotas = _team_quotas(maker, booking)
+    own = [each for each in others if each.made_by == maker.id]
+    of_teams = [each for each in others if quotas.keys() & each.teams]
+    for who, most, theirs in (
+        ("You", min(maker.max_sessions or MAX_PHONES, MAX_PHONES), own),
+        ("You and your teammates", sum(quotas.values()), of_teams),
+    ):
+        if most and (had := _most_at_once(theirs, made)) + booking.count > most:
+            raise _too_many(
+                f"{who} may reserve at most {most} phones at once, and have {had} at that time. "
+                "Ask for fewer, cancel a reservation, or choose another time."
+            )
 
 
 def _most_at_once(reservations: Collection[Reservation], during: Reservation) -> int:
@@ -204,16 +219,15 @@ def _most_at_once(reservations: Collection[Reservation], during: Reservation) ->
     return max(peaks, default=0)
 
 
-def _require_within_limits(maker: Owner, booking: Booking, now: float) -> None:
-    most = _most_phones(maker)
+def _require_within_limits(booking: Booking, now: float) -> None:
     if booking.until <= max(booking.start, now):
         problem = "'until' must be after 'from', and in the future"
     elif booking.until - max(booking.start, now) > MAX_HOURS * 3600:
         problem = f"A reservation lasts at most {MAX_HOURS} hours"
     elif booking.start - now > MAX_DAYS_AHEAD * 86_400:
         problem = f"A reservation starts within {MAX_DAYS_AHEAD} days"
-    elif booking.count > most:
-        problem = f"You may reserve at most {most} phones at once"
+    elif booking.count > MAX_PHONES:
+        problem = f"A reservation has at most {MAX_PHONES} phones"
     else:
         return
     raise CallError(ErrorCode.INVALID_ARGUMENTS, f"{problem}.")

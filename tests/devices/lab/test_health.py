@@ -18,9 +18,9 @@ def adb_says(tmp_path):
     """As Android 14 prints `dumpsys battery` and toybox's `df -k`."""
     (adb := tmp_path / "platform-tools/adb").parent.mkdir()
 
-    def say(level=84, tenths=312, free=41_000_000, present="true", error=None):
+    def say(level=84, tenths=312, free=41_000_000, present="true", note="", error=None):
         printed = (
-            f"Current Battery Service state:\n  status: 3\n  present: {present}"
+            f"Current Battery Service state:\n{note}  status: 3\n  present: {present}"
             f"\n  level: {level}\n  scale: 100\n  voltage: 4012\n  temperature: {tenths}\n"
             "Filesystem       1K-blocks     Used Available Use% Mounted on\n"
             f"/dev/block/dm-48 114786388 73655316 {free}  65% /data/user/0\n"
@@ -80,7 +80,13 @@ async def test_it_is_withheld_and_returns_by_itself(lab, adb_says, ill, not_yet_
 
 
 @pytest.mark.parametrize(
-    "reading", [{"level": 11}, {"level": 0, "present": "false"}, {"error": "protocol fault"}]
+    "reading",
+    [
+        {"level": 11},
+        {"level": 0, "present": "false"},
+        {"level": 1, "note": "  (UPDATES STOPPED -- use reset to restart)\n"},
+        {"error": "protocol fault"},
+    ],
 )
 async def test_a_falling_battery_or_an_unknown_reading_withholds_nothing(lab, adb_says, reading):
     adb_says(**reading)

@@ -167,3 +167,13 @@ async def test_a_teams_quota_bounds_what_a_member_reserves(lab):
     assert "at most 1 " in (await lab.caller().refused(DEVICES, **wish))["message"]
     await lab.caller("admin").call("auth_teams", action="set", **team | {"name": "bank"})
     assert len((await lab.caller().call(DEVICES, **wish)).data["devices"]) == 2
+
+
+async def test_a_teams_quota_bounds_what_its_members_reserve_together(lab):
+    team = {"name": "shop", "members": ["key:first", "key:second"], "maxSessions": 2}
+    await lab.caller("admin").call("auth_teams", action="set", **team)
+    await reserve(lab.caller(), platform="android", count=2, team="shop")
+    wish = {"action": "reserve", "platform": "ios"}
+    refused = await lab.caller("second").refused(DEVICES, **wish, **IN_AN_HOUR)
+    assert "teammates may reserve at most 2 phones at once, and have 2" in refused["message"]
+    await lab.caller("second").call(DEVICES, **wish, **{"from": "5h", "until": "6h"})

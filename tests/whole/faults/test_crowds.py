@@ -28,8 +28,9 @@ async def limited_server(folder, ulimit, *arguments):
         (folder / "inventory.toml").write_text(inventory_for(appium.url))
         port, variables = programs.free_port(), environment(inventory=folder / "inventory.toml")
         command = ["sh", "-c", f'ulimit {ulimit} && exec "$@"', "sh", *COMMAND, *arguments]
-        with programs.running([*command, "--port", port], port=port, env=variables) as process:
-            process.port = port
+        command, log = [*command, "--port", port], folder / "server.log"
+        with programs.running(command, port=port, log=log, env=variables) as process:
+            process.port, process.log = port, log
             yield process
 
 
@@ -71,6 +72,8 @@ async def test_blocking_creates_are_refused_before_the_files_run_out(tmp_path, m
         assert sum(not each.done() for each in creates) == MAY_WAIT
         for each in creates:
             each.cancel()
+        # Behind its own gateway, the server must close none of the gateway's connections.
+        assert server.log.read_text().count("too many connections") == 1
 
 
 @pytest.mark.parametrize(

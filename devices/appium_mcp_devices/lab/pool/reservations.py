@@ -25,6 +25,8 @@ class Reservation(BaseModel, frozen=True):
     phones: dict[str, float]
     """By device key, when whoever else holds it has to go. That is later for a replacement."""
     reason: str | None = None
+    teams: tuple[str, ...] = ()
+    """Those whose quota it counts against."""
     is_in_force: bool = False
     """From a while before its start, nobody else is lent its phones."""
     made_at: float = 0
