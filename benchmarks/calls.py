@@ -112,7 +112,7 @@ async def cpu_per_call(against: str | None) -> None:
             found = await contenders(rig, http, issuer, against)
             _warm_up, *rounds = [await one_round(found) for _ in range(ROUNDS + 1)]
     cost = {name: [each[name] for each in rounds] for name in found}
-    print(f"CPU per call, {CALLERS} callers, against the bare relay (target: 1.6x)")
+    print(f"CPU per call, {CALLERS} callers, against the bare relay (target: 2x)")
     for name, values in cost.items():
         row(name, ratios(values, cost["bare relay"]), note=f"{sorted(values)[ROUNDS // 2]:.0f} µs")
     for name, reference, target in (

@@ -1,35 +1,17 @@
-"""What a search of the history costs with a million sessions, against a thousand.
+"""What a search of the history costs with a million sessions, against a thousand."""
 
-Two servers, each with its own store, take turns. They are called below their HTTP door, and timed
-by the clock, so that Redis's own work counts. Both histories end with the same thousand sessions,
-and so a search gives both the same rows to write.
-"""
-
-import gc
-import statistics
-import time
-from contextlib import AsyncExitStack
-from pathlib import Path
 from typing import Any
-
-import psutil
-import uvloop
 
 from appium_mcp.rules.history import Entry
 from appium_mcp.rules.record.trace import StepCounts
-from appium_mcp.server.process import configure_logging
-from appium_mcp.toolkit.context import Channel
-from appium_mcp.toolkit.dispatcher import Dispatcher
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.lab.sessions.ownership import DELETED
 from appium_mcp_devices.session_record import SessionRecord
-from benchmarks.rig import Rig, ratios, row
-from tests.support.lab import RunningLab, running_lab, token
+from benchmarks.searches import FEW, MANY, compare_stores
+from tests.support.lab import RunningLab
 
-FEW, MANY = 1_000, 1_000_000
 SECONDS_APART = 7  # A million then fit into the 90 days that are kept.
 WRITTEN_AT_ONCE = 500
-ROUNDS, TURNS = 7, 20
 
 
 def entry(age: int, now: float) -> Entry:
@@ -77,56 +59,9 @@ def searches(now: float) -> dict[str, dict[str, Any]]:
     }
 
 
-async def timed(lab: RunningLab, arguments: dict[str, Any]) -> tuple[float, Any]:
-    dispatcher, channel = Dispatcher(lab.server.catalogue, lab.services), Channel("127.0.0.1", "")
-    began = time.perf_counter()
-    result = await dispatcher.call("appium_history", arguments, token("admin"), channel)
-    return time.perf_counter() - began, result.data
-
-
-async def compare(
-    name: str, arguments: dict[str, Any], small: RunningLab, large: RunningLab
-) -> None:
-    few, many = [], []
-    for _ in range(ROUNDS):
-        pairs = [
-            (await timed(small, arguments), await timed(large, arguments)) for _ in range(TURNS)
-        ]
-        assert all(one[1] == other[1] for one, other in pairs), "the answers differ"
-        few.append(statistics.median(one[0] for one, _ in pairs))
-        many.append(statistics.median(other[0] for _, other in pairs))
-    rows = len(pairs[0][0][1]["sessions"])
-    row(name, ratios(many, few), note=f"{statistics.median(many) * 1000:.2f} ms, {rows} rows")
-
-
-def room_taken(folder: Path, redis: Any) -> int:
-    if redis:
-        return int(psutil.Process(redis.process.pid).memory_info().rss)
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-
-
-async def measure(on_redis: bool) -> None:
-    where, now = "Redis" if on_redis else "SQLite", time.time()
-    async with AsyncExitStack() as stack:
-        rig, labs = stack.enter_context(Rig()), []
-        for count in (FEW, MANY):
-            redis = rig.redis() if on_redis else None
-            (folder := rig.folder / str(count)).mkdir()
-            lab = await stack.enter_async_context(running_lab(folder, store=redis and redis.url))
-            await fill(lab, count, now)
-            labs.append(lab)
-        gc.freeze()  # As in the server's own process.
-        for name, arguments in searches(now).items():
-            await compare(f"{name}, {where}", arguments, *labs)
-        size = room_taken(folder, redis)
-        row(f"room for a session, without its steps, {where}", [size / MANY], " B")
-
-
 def main() -> None:
-    configure_logging("warning")
     print(f"A search of {MANY:,} sessions, against {FEW:,} (target: 2x)")
-    for on_redis in (False, True):
-        uvloop.run(measure(on_redis))
+    compare_stores(fill, searches, "a session, without its steps")
 
 
 if __name__ == "__main__":

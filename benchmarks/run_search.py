@@ -1,24 +1,12 @@
-"""What a search of runs and tests costs with a million results, against a thousand.
+"""What a search of runs and tests costs with a million results, against a thousand."""
 
-It is measured as `history_search` is. Both stores end with the same thousand results, and so a
-search gives both the same rows to write.
-"""
-
-import gc
-import statistics
-import time
-from contextlib import AsyncExitStack
 from typing import Any
-
-import uvloop
 
 from appium_mcp.rules.history.keys import time_part
 from appium_mcp.rules.runs.rows import Attempt, Case, Origin, Run, Test, Verdict, recounted
-from appium_mcp.server.process import configure_logging
 from appium_mcp_devices.session_record import StartedBuild
-from benchmarks.history_search import FEW, MANY, ROUNDS, TURNS, room_taken, timed
-from benchmarks.rig import Rig, ratios, row
-from tests.support.lab import RunningLab, running_lab
+from benchmarks.searches import FEW, MANY, compare_stores
+from tests.support.lab import RunningLab
 
 TESTS = 20
 SECONDS_APART = 150  # A million results then fit into the 90 days that are kept.
@@ -96,38 +84,9 @@ def searches(now: float) -> dict[str, dict[str, Any]]:
     }
 
 
-async def compare(name: str, arguments: dict[str, Any], *labs: RunningLab) -> None:
-    few, many = [], []
-    for _ in range(ROUNDS):
-        pairs = [[await timed(lab, arguments) for lab in labs] for _ in range(TURNS)]
-        answers = (str(a[1]).replace(lab.origin, "") for a, lab in zip(pairs[0], labs, strict=True))
-        assert len(set(answers)) == 1, "the answers differ"
-        few.append(statistics.median(one[0] for one, _ in pairs))
-        many.append(statistics.median(other[0] for _, other in pairs))
-    row(name, ratios(many, few), note=f"{statistics.median(many) * 1000:.2f} ms")
-
-
-async def measure(on_redis: bool) -> None:
-    where, now = "Redis" if on_redis else "SQLite", time.time()
-    async with AsyncExitStack() as stack:
-        rig, labs = stack.enter_context(Rig()), []
-        for count in (FEW, MANY):
-            redis = rig.redis() if on_redis else None
-            (folder := rig.folder / str(count)).mkdir()
-            lab = await stack.enter_async_context(running_lab(folder, store=redis and redis.url))
-            await fill(lab, count, now)
-            labs.append(lab)
-        gc.freeze()  # As in the server's own process.
-        for name, arguments in searches(now).items():
-            await compare(f"{name}, {where}", arguments, *labs)
-        row(f"room for a result, {where}", [room_taken(folder, redis) / MANY], " B")
-
-
 def main() -> None:
-    configure_logging("warning")
     print(f"A search of {MANY:,} test results, against {FEW:,} (target: 1.5x)")
-    for on_redis in (False, True):
-        uvloop.run(measure(on_redis))
+    compare_stores(fill, searches, "a result")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from benchmarks.load import Caller, ToolFailed, open_http
 from benchmarks.rig import Rig, Service, key, phone_names, ratios, row
 
 JOBS, PHONES, JOB_SECONDS = 200, 10, (2, 4)
-HAND_OVERS, ROUNDS = 300, 5
+HAND_OVERS, ROUNDS, WAITERS = 300, 5, 1000
 SESSIONS = "appium_session_management"
 
 
@@ -78,7 +78,7 @@ async def utilisation() -> None:
 
 
 class Crowd:
-    """As many waiters as there are devices, and every device held."""
+    """Every device is held, and callers wait for more."""
 
     def __init__(self, http, server: Service) -> None:
         self._server = server
@@ -106,20 +106,21 @@ class Crowd:
 
 async def hand_over() -> None:
     with Rig() as rig:
-        appium = rig.phones(1100)
+        appium = rig.phones(10_100)
         async with open_http() as http:
             crowds = {}
-            for size, first in ((100, 0), (1000, 100)):
+            for size, first in ((100, 0), (10_000, 100)):
                 crowds[size] = Crowd(http, rig.server(appium, phone_names(size, first)))
-                for _ in range(2 * size):
+                for _ in range(size + min(size, WAITERS)):
                     await crowds[size].join()
             costs = {size: [] for size in crowds}
             for _ in range(ROUNDS):
                 for size, crowd in crowds.items():
                     costs[size].append(await crowd.cost_of_hand_over())
     print("Server CPU of a hand-over: a delete, and the next waiter's create (target: 3x)")
-    note = f"{sorted(costs[1000])[ROUNDS // 2] * 1000:.1f} ms"
-    row("1,000 devices and waiters / 100", ratios(costs[1000], costs[100]), note=note)
+    note = f"{sorted(costs[10_000])[ROUNDS // 2] * 1000:.1f} ms"
+    name = "10,000 held devices and 1,000 waiters / 100 of each"
+    row(name, ratios(costs[10_000], costs[100]), note=note)
 
 
 def main() -> None:

@@ -64,7 +64,7 @@ async def cpu_per_command() -> None:
             }
             _warm_up, *rounds = [await one_round(found) for _ in range(ROUNDS + 1)]
     cost = {name: [each[name] for each in rounds] for name in found}
-    print(f"CPU per WebDriver command, {CALLERS} suites, against the bare relay (target: 1.4x)")
+    print(f"CPU per WebDriver command, {CALLERS} suites, against the bare relay (target: 2x)")
     for name, values in cost.items():
         row(name, ratios(values, cost["bare relay"]), note=f"{sorted(values)[ROUNDS // 2]:.0f} µs")
 

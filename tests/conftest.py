@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from dataclasses import dataclass
@@ -5,6 +6,7 @@ from dataclasses import dataclass
 import pytest
 import structlog
 
+from appium_mcp_devices import verdicts
 from tests.support.callers import Caller
 from tests.support.lab import RunningLab, running_lab
 from tests.support.programs import IN_A_FAST_TEST
@@ -18,6 +20,18 @@ def pytest_configure():
     for number in (signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported lasts the whole run, so the collector need never look through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(5_000)
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -40,6 +54,14 @@ def _apart_from_this_machine(monkeypatch, tmp_path):
     monkeypatch.setenv("ANDROID_HOME", str(tmp_path))  # An SDK without adb finds no phone.
     monkeypatch.chdir(tmp_path)
     structlog.reset_defaults()  # A server sets up the log only if no earlier test has.
+
+
+@pytest.fixture(autouse=True)
+def _brief_read_backs(monkeypatch):
+    """A simulated phone obeys at once or never, so a fast test need not wait two seconds for it."""
+    if os.environ[IN_A_FAST_TEST]:
+        brief = [pause / 10 for pause in verdicts.READ_BACK_PAUSES]
+        monkeypatch.setattr(verdicts, "READ_BACK_PAUSES", brief)
 
 
 @pytest.fixture

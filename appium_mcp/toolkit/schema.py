@@ -1,9 +1,10 @@
 """A tool's JSON schema, flat and plain, because clients drop or garble anything else."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
-from appium_mcp.toolkit.tool import Operation, Tool
+from appium_mcp.toolkit.tool import Arguments, Operation, Tool
 
 Schema = dict[str, Any]
 
@@ -41,7 +42,7 @@ def input_schema(tool: Tool, actions: Collection[str | None] | None = None) -> S
         for action, operation in tool.operations.items()
         if actions is None or action in actions
     }
-    full = tool.arguments.model_json_schema()
+    full = _full_schema(tool.arguments)
     own = _plain(full, full.get("$defs", {}))
     properties: Schema = own.get("properties", {})
     required: list[str] = own.get("required", [])
@@ -57,6 +58,11 @@ def input_schema(tool: Tool, actions: Collection[str | None] | None = None) -> S
             properties.setdefault(name, _SHARED[name])
     schema = {"type": "object", "properties": properties, "additionalProperties": False}
     return {**schema, "required": required} if required else schema
+
+
+@lru_cache(maxsize=256)
+def _full_schema(model: type[Arguments]) -> Schema:
+    return model.model_json_schema()
 
 
 def _plain(node: Schema, definitions: Schema) -> Schema:
