@@ -27,7 +27,7 @@ from appium_mcp_devices.inventory.tables import HOST_NAME, AppId, Hook, JoinedRu
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.wording import one_line
 from appium_mcp_store import Store
-from appium_mcp_store.records import load_all, update
+from appium_mcp_store.records import load_all, mirror, parse, update
 
 MAX_DEVICES = 500
 BOOT_SECONDS = 180
@@ -188,10 +188,7 @@ class JoinedHosts:
 
     def _apply(self, key: str, text: str | None) -> None:
         name = key.removeprefix(_FOLDER)
-        if text is None:
-            self.by_name.pop(name, None)
-        else:
-            self.by_name[name] = JoinedHost.model_validate_json(text)
+        mirror(self.by_name, name, parse(JoinedHost, text))
         for listener in self.on_change:
             listener(name)
 

@@ -7,11 +7,20 @@ from pydantic import BaseModel
 
 from appium_mcp_store.interface import Store
 
+_Value = TypeVar("_Value")
 _Record = TypeVar("_Record", bound=BaseModel)
 
 
 def parse(model: type[_Record], stored: str | None) -> _Record | None:
     return None if stored is None else model.model_validate_json(stored)
+
+
+def mirror(table: dict[str, _Value], key: str, value: _Value | None) -> None:
+    """For a watcher's own copy, where None stands for a key that is absent."""
+    if value is None:
+        table.pop(key, None)
+    else:
+        table[key] = value
 
 
 async def load_all(store: Store, folder: str, model: type[_Record]) -> list[_Record]:

@@ -4,6 +4,7 @@ No selector reaches into a live page's shadow roots or frames, so the page's scr
 element by its number.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from appium_mcp_devices.screen.matching import owners_of
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.sources.live_page import cover_in_words, frames_around, number_of
+from appium_mcp_devices.screen.sources.nodes import Role
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import Coordinate, Refused, element_id, parse_answer
 from appium_mcp_devices.webdriver.driver import element_reference, framed_id, split_framed_id
@@ -32,6 +34,9 @@ from appium_mcp_devices.webdriver.driver import element_reference, framed_id, sp
 _SETTLE_SECONDS = 1.5
 _STILL_SECONDS = 0.06
 _Sides = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+
+_SWITCHES_NOTE = "switches"
+_MOST_SWITCHES = 200
 
 
 async def identify(session: Session, found: Found) -> Found:
@@ -188,3 +193,28 @@ async def _ask(driver: Driver, element: Element, method: str, *arguments: object
 def _changed(what: str, element: Element) -> CallError:
     cause = f"The {what} changed while '{describe(element)}' was being found, so nothing was done."
     return CallError(ErrorCode.STALE_ELEMENT, cause, for_agents="Take an appium_snapshot.")
+
+
+async def is_wide_switch(session: Session, element: str) -> bool:
+    """Whether this id was given out for an iOS switch, which may span a row. A tap must not go to
+    its centre, as a tap by a driver's id otherwise does, with no look at the screen."""
+    may_be = session.driver.has_wide_switches
+    return may_be and element in await session.notes.items(_SWITCHES_NOTE)
+
+
+async def note_if_wide_switch(session: Session, found: Found) -> None:
+    """For an element that was seen on the screen."""
+    is_switch = found.element is not None and found.element.role is Role.SWITCH
+    if is_switch and found.id and session.driver.has_wide_switches:
+        await session.notes.add(_SWITCHES_NOTE, found.id, _MOST_SWITCHES)
+
+
+async def ask_if_wide_switch(session: Session, found: Found) -> None:
+    """For any element whose id is about to be given to the caller."""
+    driver = session.driver
+    if found.element or found.id is None or not driver.has_wide_switches:
+        return await note_if_wide_switch(session, found)
+    with suppress(Refused):
+        if str(await driver.attribute(found.id, "type")).endswith(("Switch", "Toggle")):
+            await session.notes.add(_SWITCHES_NOTE, found.id, _MOST_SWITCHES)
+    return None

@@ -7,9 +7,14 @@ from enum import Enum, auto
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers import Driver, touches
 from appium_mcp_devices.drivers.touches import Stroke
-from appium_mcp_devices.interaction import wide_switches
 from appium_mcp_devices.interaction.capture import capture, compute
-from appium_mcp_devices.interaction.driver_ids import aim_on_page, identify, on_screen_element
+from appium_mcp_devices.interaction.driver_ids import (
+    aim_on_page,
+    identify,
+    is_wide_switch,
+    note_if_wide_switch,
+    on_screen_element,
+)
 from appium_mcp_devices.interaction.finding import (
     Matching,
     Missing,
@@ -80,7 +85,7 @@ class TargetResolver:
             if self.waits:
                 await require_on_screen(self.session, target)
             return Found(point=target, clickable=False)
-        if isinstance(target, DriverId) and not await wide_switches.is_one(self.session, target.id):
+        if isinstance(target, DriverId) and not await is_wide_switch(self.session, target.id):
             return Found(target.id)
         return await self.resolve_on_screen(target)
 
@@ -264,7 +269,7 @@ class TargetResolver:
             )
         if self._needs_id(found):
             found = await identify(self.session, found)
-            await wide_switches.remember(self.session, found)
+            await note_if_wide_switch(self.session, found)
         elif found.screen and element and not found.locator:
             tree, node = found.screen.tree, element.node
             found = replace(found, locator=await compute(tree, lambda: Locators(tree).best(node)))

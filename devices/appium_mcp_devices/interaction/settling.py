@@ -27,6 +27,7 @@ Targets = Callable[[Screen], Awaitable[Sequence[Element]]]
 
 _STOPPING = sent.STOPS_AN_APP | sent.INSTALLS
 _STILL_SECONDS = 0.2
+_NEVER_STILL = "The target did not stop moving, so nothing was done. If it never does, tap a point."
 
 
 async def note_action(
@@ -91,7 +92,7 @@ async def settled(
             in_full |= is_told or began >= min(ends, sight.reacted_by)
         if not (in_full and screen.tree.is_cheap) and (is_told or began >= ends):
             if not is_told and targets and need is Need.ACTION:
-                raise _never_still()
+                raise CallError(ErrorCode.STALE_ELEMENT, _NEVER_STILL)
             if is_at_rest and sight.is_still and _is_the_same_for_all(screen):
                 sight.keep_for_a_moment(look)
             session.on_screen(screen, targets)
@@ -177,13 +178,6 @@ async def settled_if_possible(session: Session) -> Screen | None:
     with ignoring(*UNREADABLE):
         return (await settled(session))[0]
     return None
-
-
-def _never_still() -> CallError:
-    return CallError(
-        ErrorCode.STALE_ELEMENT,
-        "The target did not stop moving, so nothing was done. If it never does, tap a point.",
-    )
 
 
 async def until_still(session: Session, seconds: float) -> tuple[Screen, bool]:

@@ -13,10 +13,11 @@ from pydantic import BaseModel
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.requested import flatten
 from appium_mcp_devices.inventory.entries import AppiumServer, Device
-from appium_mcp_devices.webdriver import AppiumConnection, NotSent, Timeouts, parse_answer
+from appium_mcp_devices.webdriver import AppiumConnection, Timeouts, parse_answer
 from appium_mcp_devices.webdriver.driver import segment
 from appium_mcp_devices.webdriver.http_client import Dial, HttpClient
 from appium_mcp_store import Store
+from appium_mcp_store.records import mirror
 
 PROBE_TIMEOUT_SECONDS = 3
 
@@ -52,9 +53,7 @@ class AppiumServers:
         """A change under the device list's folder."""
         if key.startswith(self._folder):
             address = key.removeprefix(self._folder)
-            self._answers.pop(address, None)
-            if value is not None:
-                self._answers[address] = value == "up"
+            mirror(self._answers, address, None if value is None else value == "up")
             self.on_change(address)
 
     async def mark(self, server: AppiumServer, *, answers: bool) -> None:
@@ -72,18 +71,19 @@ class AppiumServers:
         await asyncio.gather(*map(self._probe, servers))
 
     async def _probe(self, server: AppiumServer) -> None:
-        silent = False
         try:
-            await self.connection(server).send(
-                "GET", "/status", timeout=PROBE_TIMEOUT_SECONDS, read=True
-            )
+            await self.ask(server, "GET", "/status")
         except CallError as error:
             # Some device clouds have no status route; any answer shows that they are there.
-            silent = isinstance(error, NotSent) or error.code in (
-                ErrorCode.TIMEOUT,
-                ErrorCode.APPIUM_UNREACHABLE,
-            )
-        await self.mark(server, answers=not silent)
+            answers = error.code not in (ErrorCode.TIMEOUT, ErrorCode.APPIUM_UNREACHABLE)
+        else:
+            answers = True
+        await self.mark(server, answers=answers)
+
+    async def ask(self, server: AppiumServer, method: str, path: str, body: object = None) -> Any:
+        """For what changes nothing, and what a working server answers at once."""
+        connection = self.connection(server)
+        return await connection.send(method, path, body, timeout=PROBE_TIMEOUT_SECONDS, read=True)
 
 
 class _Listed(BaseModel):
@@ -102,10 +102,7 @@ async def outsider_since(servers: AppiumServers, device: Device, *own: str | Non
     if device.is_slot:
         return None
     try:
-        connection = servers.connection(device.server)
-        listed = await connection.send(
-            "GET", "/appium/sessions", timeout=PROBE_TIMEOUT_SECONDS, read=True
-        )
+        listed = await servers.ask(device.server, "GET", "/appium/sessions")
         sessions = parse_answer(listed, list[_Listed])
     except CallError:
         return None
@@ -113,12 +110,12 @@ async def outsider_since(servers: AppiumServers, device: Device, *own: str | Non
         capabilities = flatten(session.capabilities)
         udid = capabilities.get("deviceUDID") or capabilities.get("udid")
         is_on_it = session.id not in own and str(udid).casefold() in device.udids
-        if is_on_it and await _is_alive(connection, session.id):
+        if is_on_it and await _is_alive(servers, device.server, session.id):
             return session.created / 1000
     return None
 
 
-async def _is_alive(connection: AppiumConnection, session_id: str) -> bool:
+async def _is_alive(servers: AppiumServers, server: AppiumServer, session_id: str) -> bool:
     """Appium also lists sessions that a newer one has ended.
 
     A real command would keep an idle session open. This one is refused for its empty body, but
@@ -126,7 +123,7 @@ async def _is_alive(connection: AppiumConnection, session_id: str) -> bool:
     """
     try:
         path = f"/session/{segment(session_id, 'a session id')}/appium/log_event"
-        await connection.send("POST", path, {}, timeout=PROBE_TIMEOUT_SECONDS, read=True)
+        await servers.ask(server, "POST", path, {})
     except CallError as error:
         return error.code != ErrorCode.SESSION_ENDED
     return True

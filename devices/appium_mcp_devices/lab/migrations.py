@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
@@ -31,10 +31,7 @@ class PoolMigration:
         self._device_list = device_list
         self._servers = {server.address: server for server in inventory.servers}
         self._devices = inventory.devices
-
-    @property
-    def steps(self) -> Sequence[MigrationStep]:
-        return (
+        self.steps = (
             MigrationStep("leases-by-host", LEASES, self._lease),
             MigrationStep("drains-by-host", DRAINS, self._drain),
             MigrationStep("stopped-waiters", WAITERS, self._waiter),

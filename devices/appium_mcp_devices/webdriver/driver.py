@@ -128,7 +128,7 @@ class WebDriver:
         self.witness: Witness | None = None
         self.after_change: AfterChange | None = None
         self.hidden_texts: HiddenTexts | None = None
-        self._frames: list[str] = []
+        self._frames: tuple[str, ...] = ()
 
     async def execute(
         self,
@@ -212,7 +212,7 @@ class WebDriver:
     @asynccontextmanager
     async def inside(self, frames: Sequence[str]) -> AsyncIterator[None]:
         """Commands go to a web page's frame within the block. Each id is in the frame before it."""
-        outer = list(self._frames)
+        outer = self._frames
         try:
             for frame in frames:
                 await self._enter_frame(frame)
@@ -224,11 +224,11 @@ class WebDriver:
     async def _enter_frame(self, frame: str) -> None:
         body = {"id": element_reference(frame)}
         await self.execute(Command.SWITCH_TO_FRAME, body, read=True)
-        self._frames.append(frame)
+        self._frames += (frame,)
 
-    async def _leave_frames_for(self, outer: list[str]) -> None:
+    async def _leave_frames_for(self, outer: Sequence[str]) -> None:
         """By way of the top, since the iOS driver cannot go to a parent frame."""
-        self._frames = []
+        self._frames = ()
         await self.execute(Command.SWITCH_TO_FRAME, {"id": None}, read=True)
         for frame in outer:
             await self._enter_frame(frame)

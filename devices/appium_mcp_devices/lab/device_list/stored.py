@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PlainSerializer
 from yarl import URL
 
 from appium_mcp_devices.inventory.entries import RESET_STEPS, AppiumServer, Device, Inventory
@@ -18,6 +19,7 @@ from appium_mcp_devices.platforms import Platform
 from appium_mcp_store import Store, key_part
 from appium_mcp_store.interface import Changes
 from appium_mcp_store.migration import HEARTBEATS
+from appium_mcp_store.records import mirror
 
 LISTS = "device-list/"
 _MARKS = "device-lists/"
@@ -27,7 +29,7 @@ ENTRIES_AT_ONCE = 250
 
 _PUBLIC_CAPABILITIES = ("platformVersion", "deviceName")
 _NOT_HERE = "This replica's inventory does not have its login, hooks or capabilities yet."
-_SETS = ("tags", "allow", "host_allow", "other_udids")
+_Names = Annotated[frozenset[str], PlainSerializer(sorted)]
 
 
 def entry_id(device: Device) -> str:
@@ -40,20 +42,20 @@ class _SharedFields(BaseModel):
     name: str
     platform: Platform | None = None
     udid: str | None = None
-    tags: list[str] = []
-    allow: list[str] | None = None
-    host_allow: list[str] | None = None
-    reset: list[str] = list(RESET_STEPS)
+    tags: _Names = frozenset()
+    allow: _Names | None = None
+    host_allow: _Names | None = None
+    reset: tuple[str, ...] = RESET_STEPS
     allow_install: bool | None = None
     allow_adb: bool | None = None
     problem: str | None = None
     dedicated: bool = True
     warm: bool = False
-    clear_data: list[str] = []
-    keep_data: list[str] = []
+    clear_data: tuple[str, ...] = ()
+    keep_data: tuple[str, ...] = ()
     model: str | None = None
     hardware_serial: str | None = None
-    other_udids: list[str] = []
+    other_udids: _Names = frozenset()
 
 
 class DeviceEntry(_SharedFields):
@@ -73,7 +75,6 @@ class DeviceEntry(_SharedFields):
     def text_of(cls, device: Device) -> str:
         """The same on every replica, so that an unchanged device is no difference."""
         server, fields = device.server, {n: getattr(device, n) for n in _SharedFields.model_fields}
-        fields |= {name: sorted(fields[name]) for name in _SETS if fields[name]}
         public = {
             name: str(device.capabilities[name])
             for name in _PUBLIC_CAPABILITIES
@@ -100,9 +101,6 @@ class DeviceEntry(_SharedFields):
     def as_device(self, own: Device | None) -> Device:
         """`own` is what this replica's inventory has under the same id, which is not the same."""
         fields = {name: getattr(self, name) for name in _SharedFields.model_fields}
-        for name, value in fields.items():
-            if isinstance(value, list):
-                fields[name] = frozenset(value) if name in _SETS else tuple(value)
         if own and own.server.public_url == self.url:
             private = {n: v for n, v in own.capabilities.items() if n not in _PUBLIC_CAPABILITIES}
             return replace(own, **fields, capabilities=private | self.capabilities)
@@ -169,10 +167,7 @@ class StoredDeviceList:
         """A change under `folder`."""
         if key.startswith(self._entries):
             entry = key.removeprefix(self._entries)
-            if text is None:
-                del self._texts[entry]
-            else:
-                self._texts[entry] = text
+            mirror(self._texts, entry, text)
             self._resolve(entry)
 
     async def read_inventory(self) -> None:
@@ -247,12 +242,10 @@ class StoredDeviceList:
         own, text = self._own.get(entry), self._texts.get(entry)
         if text == _text_of(own):
             self._overruled.discard(entry)
-            self._replace(entry, own)
         else:
             self._overruled.add(entry)
-            self._replace(
-                entry, DeviceEntry.model_validate_json(text).as_device(own) if text else None
-            )
+            own = DeviceEntry.model_validate_json(text).as_device(own) if text else None
+        self._replace(entry, own)
 
     def _replace(self, entry: str, device: Device | None) -> None:
         before = self._listed.pop(entry, None)

@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, count
 from typing import Literal
 
@@ -58,11 +58,8 @@ class Request:
     confirm: Callable[[], Awaitable[None]] | None = None
     """Called about once a second. If it raises, the wait ends with that error."""
 
-
-@dataclass(eq=False, slots=True)
-class _Wait:
-    request: Request
-    woken: asyncio.Event
+    # How its wait stands.
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
     stands_aside_at: float = math.inf
     told_position: int | None = None
     absent_since: float | None = None
@@ -80,7 +77,7 @@ class Queue:
         self._view = view = leases.view
         self._lines = view.lines
         self._joining = LocalLocks()
-        self._waits: dict[str, _Wait] = {}
+        self._waits: dict[str, Request] = {}
         self._connected: MultiMap[str, str] = MultiMap()
         self._offers: dict[str, Device] = {}
         self._offers_are_current = True
@@ -115,27 +112,27 @@ class Queue:
     def close(self) -> None:
         """This replica's waiters are told to create again, and so are any that come."""
         self._closed = True
-        for wait in self._waits.values():
-            wait.woken.set()
+        for request in self._waits.values():
+            request.woken.set()
 
     async def take(self, *requests: Request) -> list[tuple[Lease, Device]]:
         """Reserve quota, then wait for a device for each, and take all of them at once.
 
         A full queue still lets free ones be taken.
         """
-        first, woken = requests[0], asyncio.Event()
+        first = requests[0]
         may_not_wait = self._no_room_for(first)
         for request in requests:
             self._require_a_chance(request, may_not_wait)
-        waits = [_Wait(request, woken, failure=may_not_wait) for request in requests]
-        self._waits |= {wait.request.ticket: wait for wait in waits}
+            request.woken, request.failure = first.woken, may_not_wait
+        self._waits |= {request.ticket: request for request in requests}
         if connected := first.holds_connection and not may_not_wait:
             self._connected.add(first.owner.id, first.ticket)
         waiters: list[Waiter] = []
         try:
             for doublings in count():
                 await self._join(requests, waiters)
-                if taken := await self._wait(waits, waiters, PATIENCE_SECONDS * 2**doublings):
+                if taken := await self._wait(requests, waiters, PATIENCE_SECONDS * 2**doublings):
                     break
                 await self._stand_aside(waiters)
             return taken
@@ -162,29 +159,29 @@ class Queue:
     async def review(self) -> None:
         """End the waits that have lost their point, and tell the rest their place."""
         moved, self._moved_since_review = self._moved_since_review, False
-        for number, wait in enumerate(list(self._waits.values()), 1):
+        for number, request in enumerate(list(self._waits.values()), 1):
             if number % REVIEWS_AT_ONCE == 0:
                 await asyncio.sleep(0)
-            request, now = wait.request, self._clock()
-            if moved and wait.told_position:
-                self._tell_position(wait)
+            now = self._clock()
+            if moved and request.told_position:
+                self._tell_position(request)
             if self._lines.has_devices(request.ticket):
-                wait.absent_since = None
-            elif wait.absent_since is None:
-                wait.absent_since = now
-            elif now - wait.absent_since >= ABSENCE_SECONDS:
-                wait.fail(refusals.nothing_suits(self._view.devices, request.owner.labels))
+                request.absent_since = None
+            elif request.absent_since is None:
+                request.absent_since = now
+            elif now - request.absent_since >= ABSENCE_SECONDS:
+                request.fail(refusals.nothing_suits(self._view.devices, request.owner.labels))
             if moved and (refusal := self._all_are_kept(request)):
-                wait.fail(refusal)
-            if now >= min(request.deadline, wait.stands_aside_at):
-                wait.woken.set()
+                request.fail(refusal)
+            if now >= min(request.deadline, request.stands_aside_at):
+                request.woken.set()
             try:
                 if request.confirm:
                     await request.confirm()
             except StoreUnavailable:
                 raise
             except Exception as error:
-                wait.fail(error)
+                request.fail(error)
 
     def _all_are_kept(self, request: Request) -> CallError | None:
         """Only an admin can free those, so there is nothing to wait for."""
@@ -239,10 +236,10 @@ class Queue:
                 return waiter
 
     async def _wait(
-        self, waits: list[_Wait], waiters: list[Waiter], patience: float
+        self, requests: Sequence[Request], waiters: list[Waiter], patience: float
     ) -> list[tuple[Lease, Device]]:
         """Empty once devices have stood idle for `patience` while the others were missing."""
-        first = waits[0]
+        first = requests[0]
         first.stands_aside_at = math.inf
         while not self._closed and all(each.ticket in self._lines.waiters for each in waiters):
             first.woken.clear()
@@ -254,10 +251,10 @@ class Queue:
                     return list(zip(leases, (device for _, device in offers), strict=True))
                 await asyncio.sleep(0.005)
                 continue
-            if failure := next((each.failure for each in waits if each.failure), None):
+            if failure := next((each.failure for each in requests if each.failure), None):
                 raise failure
-            if (left := first.request.deadline - self._clock()) <= 0:
-                lacking = next(w.request for w in waits if w.request.ticket not in self._offers)
+            if (left := first.deadline - self._clock()) <= 0:
+                lacking = next(w for w in requests if w.ticket not in self._offers)
                 raise self._all_are_kept(lacking) or refusals.none_free(self._view, lacking.wanted)
             aside_at = min(first.stands_aside_at, self._clock() + patience)
             first.stands_aside_at = aside_at if offers else math.inf
@@ -283,15 +280,15 @@ class Queue:
 
         await poll(are_taken, pause=0.02, deadline=in_seconds(_ASIDE_SECONDS))
 
-    def _tell_position(self, wait: _Wait) -> None:
-        position = self._lines.position(wait.request.ticket)
-        if position and position != wait.told_position:
-            wait.told_position = position
-            wait.request.progress(f"Waiting for a device: position {position} in the queue")
+    def _tell_position(self, request: Request) -> None:
+        position = self._lines.position(request.ticket)
+        if position and position != request.told_position:
+            request.told_position = position
+            request.progress(f"Waiting for a device: position {position} in the queue")
 
     def _wake(self, ticket: str) -> None:
-        if wait := self._waits.get(ticket):
-            wait.woken.set()
+        if request := self._waits.get(ticket):
+            request.woken.set()
 
     def _offer_for(self, ticket: str) -> Device | None:
         """An offer stands while its device is free, so that each claim need not redo them all."""

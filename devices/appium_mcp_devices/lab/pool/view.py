@@ -33,9 +33,10 @@ from appium_mcp_devices.lab.pool.records import (
 from appium_mcp_devices.lab.pool.reservations import RESERVATIONS, Reservation, ReservationTable
 from appium_mcp_devices.lab.pool.tables import LeaseTable, LeftoverTable
 from appium_mcp_devices.lab.pool.waiters_by_device import WaitersByDevice
-from appium_mcp_devices.lab.store_keys import DRAINS
+from appium_mcp_devices.lab.store_keys import DRAINS, POOL
 from appium_mcp_devices.leftovers import CHOICES, LEFTOVERS, Leftovers
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_store.records import mirror, parse
 
 State = Literal[
     "free",
@@ -83,27 +84,34 @@ class PoolView:
 
     def apply(self, key: str, value: str | None) -> None:
         """A change under `pool/`."""
+        folder = key[: key.find("/", len(POOL)) + 1]
+        name = key.removeprefix(folder)
         if key == LAST_CLAIM:
             self.last_claim = value
-        elif key.startswith(WAITERS):
-            self._apply_waiter(key.removeprefix(WAITERS), value)
-        elif key.startswith(LEASES):
-            self._apply_lease(key.removeprefix(LEASES), value)
-        elif key.startswith(WARM):
-            self._apply_warm(key.removeprefix(WARM), value)
-        elif key.startswith(DRAINS):
-            self._apply_drain(key.removeprefix(DRAINS), value)
-        elif key.startswith(HEALTH):
-            self._apply_reading(key.removeprefix(HEALTH), value)
-        elif key.startswith(RESERVATIONS):
-            made = None if value is None else Reservation.model_validate_json(value)
-            for device_key in self.reservations.replace(key.removeprefix(RESERVATIONS), made):
+        elif folder == WAITERS:
+            self._apply_waiter(name, parse(Waiter, value))
+        elif folder == LEASES:
+            self._apply_lease(name, parse(Lease, value))
+        elif folder == WARM:
+            self.warm.pop(name, None)
+            if warm := parse(Warm, value):
+                self.warm[name] = warm.unclaimed.device_list
+                self.warm_ports[warm.unclaimed.port_key] = name
+        elif folder == DRAINS:
+            mirror(self.drained, name, value)
+            self._reconsider(self.index.with_key(name))
+        elif folder == HEALTH:
+            mirror(self.health, name, parse(Reading, value))
+            self._reconsider(self.index.with_key(name))
+        elif folder == RESERVATIONS:
+            for device_key in self.reservations.replace(name, parse(Reservation, value)):
                 self._reconsider(self.index.with_key(device_key))
-        elif key.startswith(LEFTOVERS):
-            left = None if value is None else Leftovers.model_validate_json(value)
-            self._reconsider(self.leftovers.replace(key.removeprefix(LEFTOVERS), left))
-        elif key.startswith(CHOICES):
-            self._apply_choice(key, value)
+        elif folder == LEFTOVERS:
+            self._reconsider(self.leftovers.replace(name, parse(Leftovers, value)))
+        elif folder == CHOICES:
+            mirror(self.leftovers.choices, key, value)
+            for left in self.leftovers.by_key.values():
+                self._reconsider(self.leftovers.devices_with(left))
         self.on_change()
 
     def state_of(self, device: Device) -> tuple[State, str | None]:
@@ -234,16 +242,15 @@ class PoolView:
         self.lines.devices_changed()
         self.on_change()
 
-    def _apply_waiter(self, ticket: str, value: str | None) -> None:
+    def _apply_waiter(self, ticket: str, waiter: Waiter | None) -> None:
         if ticket in self.lines.waiters:
             self.lines.remove(ticket)
-        if value is None:
+        if waiter is None:
             self.on_waiter_gone(ticket)
         else:
-            self.lines.add(Waiter.model_validate_json(value))
+            self.lines.add(waiter)
 
-    def _apply_lease(self, device_key: str, value: str | None) -> None:
-        lease = None if value is None else Lease.model_validate_json(value)
+    def _apply_lease(self, device_key: str, lease: Lease | None) -> None:
         before = self.leases.remove(device_key)
         if lease:
             self.leases.add(lease)
@@ -253,35 +260,6 @@ class PoolView:
                 self.released |= {device_key} if device.warm else set()
         for each in filter(None, (before, lease)):
             self._reconsider(self.leases.devices_affected_by(each))
-
-    def _apply_warm(self, device_key: str, value: str | None) -> None:
-        if value is not None:
-            unclaimed = Warm.model_validate_json(value).unclaimed
-            self.warm[device_key] = unclaimed.device_list
-            self.warm_ports[unclaimed.port_key] = device_key
-        else:
-            self.warm.pop(device_key, None)
-
-    def _apply_drain(self, device_key: str, reason: str | None) -> None:
-        self.drained.pop(device_key, None)
-        if reason is not None:
-            self.drained[device_key] = reason
-        self._reconsider(self.index.with_key(device_key))
-
-    def _apply_reading(self, device_key: str, value: str | None) -> None:
-        self.health.pop(device_key, None)
-        if value is not None:
-            self.health[device_key] = Reading.model_validate_json(value)
-        self._reconsider(self.index.with_key(device_key))
-
-    def _apply_choice(self, key: str, choice: str | None) -> None:
-        table = self.leftovers
-        table.choices.pop(key, None)
-        if choice is not None:
-            table.choices[key] = choice
-        self._reconsider(
-            each for left in table.by_key.values() for each in table.devices_with(left)
-        )
 
     def _reconsider_server(self, address: str) -> None:
         for server in self.devices.servers_by_address.get(address, ()):

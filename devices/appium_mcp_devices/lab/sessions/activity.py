@@ -1,6 +1,7 @@
 """When each session was last used. Calls note it in memory; upkeep passes it on to the store."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Collection
 
 from appium_mcp_devices.webdriver import Timeouts
@@ -17,7 +18,7 @@ class Activity:
         self._keep_seconds = timeouts.idle * 2 + 60
         # Far enough below the idle limit that no replica can act on an old value.
         self._write_every = min(timeouts.idle / 10, 30)
-        self._busy: dict[str, int] = {}
+        self._busy: Counter[str] = Counter()
         self._used: dict[str, float] = {}
         self._written: dict[str, float] = {}
         self._last_read: dict[str, float] = {}
@@ -25,7 +26,7 @@ class Activity:
         """By session, the work that keeps the turn of a call that has been answered."""
 
     def begin(self, session_id: str) -> None:
-        self._busy[session_id] = self._busy.get(session_id, 0) + 1
+        self._busy[session_id] += 1
 
     def note_use(self, session_id: str) -> None:
         self._used[session_id] = self._clock()
@@ -36,7 +37,7 @@ class Activity:
             self._busy[session_id] = calls
 
     def calls_in_flight(self, session_id: str) -> int:
-        return self._busy.get(session_id, 0)
+        return self._busy[session_id]
 
     async def flush(self, live: Collection[str | None]) -> None:
         now = self._clock()

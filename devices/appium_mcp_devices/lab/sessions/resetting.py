@@ -1,5 +1,6 @@
 """Between holders: a device returns clean, or is quarantined until it passes a check."""
 
+from collections.abc import Awaitable
 from contextlib import suppress
 
 import structlog
@@ -29,13 +30,13 @@ CAPABILITIES_NOTE = "capabilities"
 FAILED_BUILD_NOTE = "build-without-room"
 PROXY_NOTE = "proxy"
 POWER_NOTE = "powered-off"
+LOST_NOTE = "session-lost"
+"""On a lease whose session Appium lost. Any session on its phone since then is not the lab's."""
 _IN_USE_OUTSIDE = (
     "It has a session that was opened straight on Appium. It is checked once that has ended."
 )
 
 log = structlog.get_logger()
-LOST_NOTE = "session-lost"
-"""On a lease whose session Appium lost. Any session on its phone since then is not the lab's."""
 
 
 async def return_to_pool(lab: LabParts, lease: Lease, record: SessionRecord) -> bool:
@@ -53,25 +54,39 @@ async def return_to_pool(lab: LabParts, lease: Lease, record: SessionRecord) -> 
             return False
         except Exception:
             log.exception("a listener failed before a reset", session=record.id)
-    try:
+
+    async def reset() -> None:
         if await session.notes.get(LOST_NOTE):
             raise CallError(ErrorCode.SESSION_ENDED, "Its session was taken over.")
         await _reset_and_quit(lab, session, quit_driver=lease.driver_id is not None)
         if await session.notes.get(RESTORING_NOTE):
             opened = await _open(lab, lease, device)
             await lab.drivers.quit(device, opened.driver_id, session.wire.guard)
+
+    failure = "It could not be reset and closed after its last holder"
+    return await _release_after(reset(), lab, lease, failure)
+
+
+async def _release_after(work: Awaitable[None], lab: LabParts, lease: Lease, failure: str) -> bool:
+    """Whether the device is back in the pool. If the work fails it is quarantined."""
+    try:
+        await work
     except LeaseLost:
         await lab.leases.drop_late_notes(lease.device_key, lease.ticket)
-        return False
     except CallError as error:
-        # A session that Appium lost is no sign of a bad phone, so there is no need to wait.
-        check_in = 0 if error.code == ErrorCode.SESSION_ENDED else FIRST_RECHECK_SECONDS
-        if error.code == ErrorCode.SESSION_ENDED:
-            await session.notes.put(LOST_NOTE, True)
-        reason = f"It could not be reset and closed after its last holder: {error.message}"
-        await lab.leases.quarantine(lease, reason, check_in=check_in)
-        return False
-    return await lab.leases.release(lease)
+        check_in, failed = FIRST_RECHECK_SECONDS, lease.failed_checks + (lease.state == "checking")
+        if lease.state == "ending" and error.code == ErrorCode.SESSION_ENDED:
+            # A session that Appium lost is no sign of a bad phone, so there is no need to wait.
+            check_in = 0
+            await Notes(lab.store, lease.ticket).put(LOST_NOTE, True)
+        elif not isinstance(error, NotSent):
+            # Asking a server that is down costs nothing, and it may be back at any moment.
+            check_in = min(check_in * 2 ** min(lease.failed_checks, 10), LONGEST_RECHECK_SECONDS)
+        reason = f"{failure}: {error.message}"
+        await lab.leases.quarantine(lease, reason, check_in=check_in, failed_checks=failed)
+    else:
+        return await lab.leases.release(lease)
+    return False
 
 
 async def undo_failed_start(lab: LabParts, lease: Lease, device: Device) -> bool:
@@ -81,15 +96,8 @@ async def undo_failed_start(lab: LabParts, lease: Lease, device: Device) -> bool
     """
     if not await Notes(lab.store, lease.ticket).get(CHANGED_NOTE):
         return False
-    try:
-        await _prove(lab, lease, device)
-    except LeaseLost:
-        await lab.leases.drop_late_notes(lease.device_key, lease.ticket)
-    except CallError as error:
-        reason = f"It could not be reset after a session failed to start: {error.message}"
-        await lab.leases.quarantine(lease, reason, check_in=FIRST_RECHECK_SECONDS)
-    else:
-        await lab.leases.release(lease)
+    failure = "It could not be reset after a session failed to start"
+    await _release_after(_prove(lab, lease, device), lab, lease, failure)
     return True
 
 
@@ -110,26 +118,14 @@ async def check(lab: LabParts, quarantined: Lease) -> None:
     if await _is_in_use_outside(lab, lease):
         await lab.leases.quarantine(lease, _IN_USE_OUTSIDE, check_in=FIRST_RECHECK_SECONDS)
         return
-    try:
+
+    async def prove() -> None:
         # The last holder may still have a command in flight, on any replica.
         async with lab.store.lock(lease.session_id or lease.ticket):
             if device := lab.leases.device_of(lease):
                 await _prove(lab, lease, device)
-    except LeaseLost:
-        await lab.leases.drop_late_notes(lease.device_key, lease.ticket)
-    except CallError as error:
-        delay = FIRST_RECHECK_SECONDS * 2 ** min(lease.failed_checks, 10)
-        await lab.leases.quarantine(
-            lease,
-            f"It failed its check: {error.message}",
-            # Asking a server that is down costs nothing, and it may be back at any moment.
-            check_in=FIRST_RECHECK_SECONDS
-            if isinstance(error, NotSent)
-            else min(delay, LONGEST_RECHECK_SECONDS),
-            failed_checks=lease.failed_checks + 1,
-        )
-    else:
-        await lab.leases.release(lease)
+
+    if await _release_after(prove(), lab, lease, "It failed its check"):
         log.info("device passed its check", device=lease.device)
 
 
