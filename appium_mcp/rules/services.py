@@ -33,11 +33,11 @@ from appium_mcp.rules.use import SessionUse
 from appium_mcp.settings import Settings
 from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_base.hooks import Hooks
-from appium_mcp_devices.capabilities.defaults import Defaults
+from appium_mcp_devices.capabilities.requested import Defaults
 from appium_mcp_devices.commands.pictures import ImageWorkers
 from appium_mcp_devices.inventory.sources import InventoryFile, InventorySource
 from appium_mcp_devices.joined_hosts import JoinedHosts, WithJoinedHosts
-from appium_mcp_devices.lab.checkups import Checkups
+from appium_mcp_devices.lab.health_checks import Checkups
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.lab.pool.queue import QueuePolicy
 from appium_mcp_devices.webdriver import Timeouts

@@ -32,7 +32,7 @@ from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_base.hooks import Hooks, ServerOutline
 from appium_mcp_base.urls import is_loopback
-from appium_mcp_devices.capabilities.defaults import read_defaults
+from appium_mcp_devices.capabilities.requested import read_defaults
 from appium_mcp_devices.inventory.entries import AppiumServer
 from appium_mcp_devices.inventory.sources import DiscoveredInventory, InventoryFile, InventorySource
 

@@ -18,7 +18,7 @@ from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Result
 from appium_mcp_devices.fence import note_of_leaving
-from appium_mcp_devices.interaction import what_changed
+from appium_mcp_devices.interaction.settling import what_changed
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
 from appium_mcp_devices.screen.rendering import NO_CHANGE
 from appium_mcp_devices.session import Session

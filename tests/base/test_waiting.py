@@ -20,6 +20,19 @@ async def test_a_poll_gives_the_first_accepted_answer_or_the_one_at_its_deadline
     assert await poll(answering(0, 5), pause=0, deadline=0) == 0
 
 
+async def test_a_list_of_pauses_is_slept_in_turn_and_limits_the_attempts():
+    slept = []
+
+    async def sleep(seconds):
+        slept.append(seconds)
+
+    assert await poll(answering(0, 0, None, 5), pause=[1, 2], sleep=sleep) is None
+    with pytest.raises(KeyError, match="second"):
+        failing = answering(KeyError("first"), KeyError("second"), 7)
+        await retry(failing, KeyError, pause=[3], sleep=sleep)
+    assert slept == [1, 2, 3]
+
+
 async def test_only_the_named_errors_are_tried_again_and_only_before_the_deadline():
     def passes(error):
         return error.args == ("passing",)

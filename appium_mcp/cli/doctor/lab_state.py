@@ -21,7 +21,7 @@ from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.joined_hosts import JoinedHost, stored_hosts
 from appium_mcp_devices.lab.device_list.stored import LISTS, DeviceEntry
-from appium_mcp_devices.lab.pool.readings import HEALTH, Reading
+from appium_mcp_devices.lab.pool.health_readings import HEALTH, Reading
 from appium_mcp_devices.lab.pool.records import LEASES
 from appium_mcp_devices.leftovers import CHOICES, LEFTOVERS, Leftovers, choices_on, plan_for
 from appium_mcp_store import Store, StoreUnavailable, StoreUnusable

@@ -12,7 +12,7 @@ from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.commands import recording
-from appium_mcp_devices.interaction import driver_element_id
+from appium_mcp_devices.interaction.finding import driver_element_id
 from appium_mcp_devices.session import Session
 
 IosText = Annotated[str | None, Field(max_length=300, description="iOS")]

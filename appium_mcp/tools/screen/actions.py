@@ -21,7 +21,7 @@ from appium_mcp.tools.screen.targeting import (
 )
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers import touches
-from appium_mcp_devices.interaction import driver_element_id
+from appium_mcp_devices.interaction.finding import driver_element_id
 from appium_mcp_devices.interaction.resolver import TargetResolver
 from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.interaction.targets import Found, Target, named_target

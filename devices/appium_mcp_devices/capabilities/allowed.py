@@ -10,9 +10,11 @@ import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 from appium_mcp_base.errors import CallError, ErrorCode
 
+_T = TypeVar("_T")
 _LONGEST = 4000
 _TAKES_TWO = re.compile(r"-e|--e(?:[szilfdu]|cn|[silfd]al?)")
 _TAKES_ONE = ("--esn", "-d", "-t")
@@ -71,8 +73,9 @@ def one_of(*choices: str) -> Rule:
     return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
 
 
-def each(rule: Rule, names: str) -> dict[str, Rule]:
-    return dict.fromkeys(names.split(), rule)
+def each(value: _T, names: str) -> dict[str, _T]:
+    """For a table in which many names, with spaces between them, have one value."""
+    return dict.fromkeys(names.split(), value)
 
 
 FLAG = Rule("true or false", lambda value: isinstance(value, bool), _flag_in)
@@ -204,30 +207,16 @@ OVERRIDDEN = frozenset(
 """Scripts that ran in parallel by themselves set these. The server's own values replace them."""
 
 DROPPED = {
-    **dict.fromkeys(
-        ("unicodeKeyboard", "resetKeyboard"), "obsolete, as any text can be typed without it"
-    ),
-    **dict.fromkeys(
-        (
-            "androidDeviceReadyTimeout",
-            "deviceReadyTimeout",
-            "launchTimeout",
-            "sendKeyStrategy",
-            "startIWDP",
-            "waitForQuiescence",
-        ),
+    **each("obsolete, as any text can be typed without it", "unicodeKeyboard resetKeyboard"),
+    **each(
         "obsolete",
+        """androidDeviceReadyTimeout deviceReadyTimeout launchTimeout sendKeyStrategy startIWDP
+        waitForQuiescence""",
     ),
-    **dict.fromkeys(
-        (
-            "mjpegScreenshotUrl",
-            "skipDeviceInitialization",
-            "skipServerInstallation",
-            "usePrebuiltWDA",
-            "wdaStartupRetries",
-            "wdaStartupRetryInterval",
-        ),
+    **each(
         "the server's to set",
+        """mjpegScreenshotUrl skipDeviceInitialization skipServerInstallation usePrebuiltWDA
+        wdaStartupRetries wdaStartupRetryInterval""",
     ),
 }
 """Common in existing scripts, and a session does the same without them. Each has its reason."""

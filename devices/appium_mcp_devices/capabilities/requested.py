@@ -1,11 +1,13 @@
-"""A caller's capabilities, after the allow-list."""
+"""A caller's capabilities, after the allow-list, and the operator's from CAPABILITIES_CONFIG."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, NoReturn, Self
 
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError, ConfigError, ErrorCode
 from appium_mcp_devices.capabilities.allowed import (
     ALLOWED,
     ANY_PHONE,
@@ -17,11 +19,14 @@ from appium_mcp_devices.capabilities.allowed import (
     check_settings,
     refuse,
 )
+from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.system_apps import spare_agents
 
 BROWSERS = {"chrome": "com.android.chrome", "safari": "com.apple.mobilesafari"}
 _SETTING = re.compile(r"settings\[(.*)\]", re.DOTALL)
 _NAMING = frozenset((*CHOOSING, "appActivity", "appPackage", "bundleId"))
+
+Defaults = Mapping[Platform, Mapping[str, Any]]
 
 
 def flatten(capabilities: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,3 +122,30 @@ class Requested:
             advice = "Leave it out, or ask the operator to set it for a device in the inventory."
         message = f"The capability '{name}' is '{value}' on this device. {advice}"
         raise CallError(ErrorCode.NOT_ALLOWED, message)
+
+
+def read_defaults(path: Path) -> Defaults:
+    where = f"CAPABILITIES_CONFIG ({path})"
+    try:
+        sections = json.loads(path.read_bytes(), parse_constant=_not_json)
+    except OSError as error:
+        raise ConfigError([f"{where} cannot be read: {error.strerror}."]) from error
+    except (ValueError, RecursionError) as error:
+        raise ConfigError([f"{where} is not JSON in UTF-8: {error}."]) from error
+    if not isinstance(sections, dict):
+        raise ConfigError([f"{where} must be an object with android, ios or general in it."])
+    defaults, problems = {}, []
+    for name, section in sections.items():
+        if name.strip().lower() not in list(Platform):
+            problems.append(f"{where}: '{name}' is not one of android, ios and general.")
+        elif not isinstance(section, dict):
+            problems.append(f"{where}: '{name}' must be an object of capabilities.")
+        else:
+            defaults[Platform(name)] = flatten(section)
+    if problems:
+        raise ConfigError(problems)
+    return defaults
+
+
+def _not_json(word: str) -> NoReturn:
+    raise ValueError(f"{word} is no JSON value")

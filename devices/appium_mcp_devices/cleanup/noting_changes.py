@@ -89,10 +89,11 @@ class ChangeWitness:
                 await note_file(session, _path_in(command))
             case Kind.DELETES_FILE:
                 return Sequel(partial(session.leftovers.forget, _path_in(command)))
-            case Sets(("location",)) if not await settings.was_moved(session):
-                await settings.note_moved(session)
-                # An iOS before 16.4 refuses the reset too, and must not be quarantined for that.
-                return Sequel(if_refused=partial(settings.note_moved, session, False))
+            case Sets(("location",)):
+                if not await settings.was_moved(session):
+                    await settings.note_moved(session)
+                    # An iOS before 16.4 refuses the reset too, and must not be quarantined for it.
+                    return Sequel(if_refused=partial(settings.note_moved, session, False))
             case Sets(names) if unreadable := await settings.note_first(session, names):
                 return await self._note_lasting(f"a change of {unreadable[0]}")
             case Lasting(what):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.drivers.settings import SETTINGS, Setting
+from appium_mcp_devices.drivers.settings import SETTINGS
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Verdict, read_back
 from appium_mcp_devices.webdriver import Refused, where_supported
@@ -36,33 +36,26 @@ async def note_first(session: Session, names: Iterable[str]) -> list[str]:
 
 
 async def _note_first(session: Session, name: str) -> None:
-    # These two have reset steps of their own, which an inventory can leave out.
-    if name == "location":
-        return await note_moved(session)
-    if name == "orientation":
+    if name == "orientation":  # It has a reset step of its own, which an inventory can leave out.
         with suppress(Refused):
             if not await session.notes.get(_ORIENTATION_NOTE):
                 await note_first_orientation(session, await session.phone.orientation())
-        return None
-    if name not in (first := await session.notes.get(_NOTE) or {}):
+    elif name not in (first := await session.notes.get(_NOTE) or {}):
         kind, words = _split(name)
         read = SETTINGS[kind].read
         await session.notes.put(_NOTE, first | {name: read and await read(session.phone, *words)})
-    return None
 
 
 async def restore(session: Session) -> None:
     """Raises if one stays as the holder left it."""
     first, order = await session.notes.get(_NOTE) or {}, list(SETTINGS)
     for name in sorted(first, key=lambda each: order.index(_split(each)[0])):
-        kind, words = _split(name)
-        await _restore(session, name, SETTINGS[kind], words, first[name])
+        await _restore(session, name, first[name])
 
 
-async def _restore(
-    session: Session, name: str, setting: Setting, words: list[str], first: object
-) -> None:
-    if setting.read is None:
+async def _restore(session: Session, name: str, first: object) -> None:
+    kind, words = _split(name)
+    if (setting := SETTINGS[kind]).read is None:
         with suppress(Refused):  # Then it refused the holder's change too, or has a passcode.
             await setting.write(session.phone, first)
         return

@@ -7,7 +7,7 @@ from appium_mcp_base.errors import CallError
 from appium_mcp_devices.inventory.entries import Allowance, AppiumServer, Device, allowance_for
 from appium_mcp_devices.lab.device_list.index import Candidates, DeviceFilter
 from appium_mcp_devices.lab.device_list.known_phones import acceptance_of_device
-from appium_mcp_devices.lab.pool.readings import HEALTH
+from appium_mcp_devices.lab.pool.health_readings import HEALTH
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.refusals import busy, nothing_suits
 from appium_mcp_devices.lab.pool.view import State
@@ -137,11 +137,8 @@ class Devices:
         if lease and lease.state == "starting":
             message = "A session is starting on it. Release it once that has finished."
             raise busy(message, retry_after_ms=2000)
-        if lease and (record := await self._lab.ownership.of_lease(lease)):
-            why = f" ({reason})" if reason else ""
-            await endings.end(self._lab, record, f"an admin released its device{why}")
-            return lease
-        return None
+        why = "an admin released its device" + (f" ({reason})" if reason else "")
+        return lease if lease and await endings.end_lease(self._lab, lease, why) else None
 
     async def drain(self, device: Device, reason: str | None) -> None:
         """Its holder may finish; nobody gets it after that."""

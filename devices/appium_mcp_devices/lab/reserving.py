@@ -20,6 +20,7 @@ from appium_mcp_devices.lab.sessions import endings
 from appium_mcp_devices.lab.sessions.parts import LabParts
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.session_record import SessionRecord
+from appium_mcp_store.records import load_all, update
 
 WARNING_SECONDS = 10 * 60
 RESET_SECONDS = 30
@@ -129,10 +130,8 @@ class Reserving:
             lease = lab.view.leases.by_key.get(key)
             is_in_the_way = lease and not reservation.is_for(lease) and lease.state == "active"
             if lease and is_in_the_way and now >= due:
-                record = await lab.ownership.find(lease.session_id or "")
-                if record and record.lease_id == lease.ticket:
-                    when = iso_time(reservation.start, "seconds")
-                    await endings.end(lab, record, f"its phone was reserved from {when}")
+                when = iso_time(reservation.start, "seconds")
+                await endings.end_lease(lab, lease, f"its phone was reserved from {when}")
         return all(
             any(self._cost(reservation, d) < _OUT_OF_SERVICE for d in lab.view.index.with_key(key))
             for key in reservation.phones
@@ -177,16 +176,12 @@ class Reserving:
         return device in self.lab.view.index
 
     async def _stored(self) -> list[Reservation]:
-        stored = await self.lab.store.scan(RESERVATIONS)
-        return list(map(Reservation.model_validate_json, stored.values()))
+        return await load_all(self.lab.store, RESERVATIONS, Reservation)
 
     async def _change(self, reservation: Reservation, **to: Any) -> None:
         """Unless it has changed or been cancelled meanwhile."""
-        store, key = self.lab.store, reservation.key
-        stored = await store.get(key)
-        if stored and Reservation.model_validate_json(stored) == reservation:
-            changed = reservation.model_copy(update=to).model_dump_json()
-            await store.commit({key: changed}, expect={key: stored})
+        store, key, changed = self.lab.store, reservation.key, reservation.model_copy(update=to)
+        await update(store, key, Reservation, lambda now: changed if now == reservation else now)
 
 
 def _team_quotas(maker: Owner, booking: Booking) -> dict[str, int]:

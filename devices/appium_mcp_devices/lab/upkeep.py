@@ -135,8 +135,7 @@ async def _end_if_expired(lab: LabParts, session_id: str, lease: Lease) -> None:
         reason = f"it expired after {_span(limits.idle)} without use"
     else:
         return
-    if record := await lab.ownership.of_lease(lease):
-        await endings.end(lab, record, reason)
+    await endings.end_lease(lab, lease, reason)
 
 
 def _span(seconds: float) -> str:

@@ -26,8 +26,6 @@ _THINNEST_TARGET = 1 / 100
 _BANDS = 32
 _MOST_COMPARED = 48
 _MOST_FLOATING = 2  # Buttons, or a message and its action.
-
-
 _MOST_BARS = 8
 
 

@@ -82,10 +82,6 @@ class Screen:
         return Element(node, Role.ITEM, (), (), "", "", node.states, place, None, 0, "")
 
     @property
-    def keyboard_shown(self) -> bool:
-        return self.tree.keyboard_area is not None
-
-    @property
     def unread(self) -> str:
         """What may be on the screen without being among the elements."""
         return self.tree.unread or ("" if self.elements else "whatever the app draws by itself")

@@ -189,7 +189,7 @@ def _why_nothing(view: View, total: int) -> str:
 
 def _keyboard_unlisted(screen: Screen) -> bool:
     """Android's source mostly lacks the keyboard, which is then known from the driver."""
-    return screen.keyboard_shown and screen.tree.keyboard is None
+    return screen.tree.keyboard_area is not None and screen.tree.keyboard is None
 
 
 def _on_screen_lines(screen: Screen, refs: Refs, told: dict[Element, str]) -> list[str]:

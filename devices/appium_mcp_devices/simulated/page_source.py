@@ -1,6 +1,7 @@
 """Views as page source, with the attributes that each platform's agent writes."""
 
 import re
+from dataclasses import dataclass, field
 
 from lxml import etree
 
@@ -55,21 +56,13 @@ _IOS_TRAITS = {
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
+@dataclass
 class _Source:
-    root: Node
-
-    def __init__(
-        self,
-        app_id: str,
-        screen: Rect,
-        windows: tuple[View, ...],
-        toast: View | None,
-        focus: str | None,
-        all_windows: bool = False,
-    ) -> None:
-        self.views: dict[Node, View] = {}
-        self._app_id, self._focus, self._all_windows = app_id, focus, all_windows
-        self._write(screen, windows, toast)
+    app_id: str
+    focus: str | None
+    all_windows: bool
+    root: Node = field(init=False)
+    views: dict[Node, View] = field(default_factory=dict)
 
     def cut_at(self, depth: int) -> None:
         """Both agents leave out what lies deeper, and say nothing of it."""
@@ -78,7 +71,7 @@ class _Source:
             if (parent := node.getparent()) is not None:
                 parent.remove(node)
 
-    def _write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
+    def write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
         raise NotImplementedError
 
     def _add(self, parent: Node, tag: str, attributes: dict[str, object], view: View) -> Node:
@@ -91,7 +84,7 @@ class _Source:
 class AndroidSource(_Source):
     """As UiElementSnapshot.java writes it, on Android 14."""
 
-    def _write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
+    def write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
         size = screen.times(PIXELS_PER_POINT)
         attributes = {"index": "0", "class": "hierarchy"}
         attributes["rotation"] = str(int(size.width > size.height))
@@ -99,10 +92,10 @@ class AndroidSource(_Source):
         self.root = etree.Element("hierarchy", attributes)
         # The active window is never the keyboard, nor a popup that takes no focus.
         active = windows[-1] if windows[-1].kind == "alert" else windows[0]
-        self._id_package = "android" if active.name == "parentPanel" else self._app_id
+        self._id_package = "android" if active.name == "parentPanel" else self.app_id
         if active.name == "grant_dialog":
             self._id_package = "com.android.permissioncontroller"
-        if self._all_windows:
+        if self.all_windows:
             self._add_other_windows(screen, windows, active)
         self._add_view(self.root, active, len(self.root))
         if toast:
@@ -119,12 +112,12 @@ class AndroidSource(_Source):
     def _add_other_windows(self, screen: Rect, windows: tuple[View, ...], active: View) -> None:
         """AXWindowHelpers.java lists them from the top down, and none from under a modal one."""
         status_bar = View("group", "status_bar_container", Rect(0, 0, screen.width, 24))
-        own = self._app_id, self._id_package
+        own = self.app_id, self._id_package
         for window in (status_bar, *reversed(windows[windows.index(active) + 1 :])):
             package = {status_bar.name: _SYSTEM_UI, "keyboard": _KEYBOARD}.get(window.name)
-            self._app_id, self._id_package = (package, package) if package else own
+            self.app_id, self._id_package = (package, package) if package else own
             self._add_view(self.root, window, len(self.root))
-        self._app_id, self._id_package = own
+        self.app_id, self._id_package = own
 
     def _add_view(self, parent: Node, view: View, index: int) -> None:
         x, y, width, height = view.rect.times(PIXELS_PER_POINT)
@@ -137,7 +130,7 @@ class AndroidSource(_Source):
         text = view.hint if showing_hint else view.text if is_field or not view.children else ""
         attributes: dict[str, object] = {
             "index": index,
-            "package": self._app_id,
+            "package": self.app_id,
             "class": tag,
             # AxNodeInfoHelper.java, getText: whatever has a range reads as its number.
             "text": f"{view.progress}.0" if view.kind == "slider" else text,
@@ -148,7 +141,7 @@ class AndroidSource(_Source):
             "clickable": view.kind in TAPPABLE and view.kind not in {"slider", "wheel"},
             "enabled": True,
             "focusable": view.kind in TAPPABLE,
-            "focused": view.name == self._focus,
+            "focused": view.name == self.focus,
             "long-clickable": is_field,
             "password": view.kind == "secret",
             "scrollable": view.kind in {"list", "wheel"},
@@ -173,7 +166,7 @@ class AndroidSource(_Source):
             "error": view.error or None,
             "pane-title": view.text if view.kind == "sheet" else None,
             "tooltip-text": view.label or None,
-            "window-id": 1 if self._id_package == self._app_id else 2,
+            "window-id": 1 if self._id_package == self.app_id else 2,
             "is-collection": tag.endswith("RecyclerView") or None,
             "is-collection-item": parent.get("is-collection"),
         }
@@ -185,12 +178,12 @@ class AndroidSource(_Source):
 class IosSource(_Source):
     """As FBXPath.m and XCUIElement+FBWebDriverAttributes.m write it."""
 
-    def _write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
+    def write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
         self.root = etree.Element("AppiumAUT")
-        name, tag = self._app_id.rpartition(".")[2].title(), "XCUIElementTypeApplication"
+        name, tag = self.app_id.rpartition(".")[2].title(), "XCUIElementTypeApplication"
         attributes = {"type": tag, "name": name, "label": name, "enabled": True, "visible": True}
         attributes |= {"accessible": False, **screen._asdict(), "index": 0, "traits": ""}
-        attributes |= {"processId": 4242, "bundleId": self._app_id}
+        attributes |= {"processId": 4242, "bundleId": self.app_id}
         application = self._add(self.root, tag, attributes, View("window", "application", screen))
         for position, window in enumerate(windows):
             self._add_view(application, window, position, screen, windows[position + 1 :])
@@ -203,6 +196,7 @@ class IosSource(_Source):
         kind = view.native_class or _IOS_TYPES.get(view.kind, view.kind.title())
         holds_text = view.kind in FIELDS or view.kind == "wheel"
         label = view.label or ("" if holds_text else view.text)
+        has_label = view.kind in FIELDS or (label and view.kind != "bar")
         centre = view.rect.centre
         covered = any(over.kind == "alert" or over.rect.holds(*centre) for over in above)
         in_view = clip is not None and clip.holds(*centre)
@@ -210,11 +204,7 @@ class IosSource(_Source):
             "type": f"XCUIElementType{kind}",
             "value": _ios_value(view),
             "name": view.name if view.named else label or None,
-            "label": label
-            if view.kind in FIELDS
-            else None
-            if view.kind == "bar"
-            else label or None,
+            "label": label if has_label else None,
             "enabled": True,
             "visible": in_view and not covered and not view.reported_invisible,
             "accessible": view.kind == "switch" or not view.children,

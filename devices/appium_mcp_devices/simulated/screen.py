@@ -69,9 +69,8 @@ class Screen:
         """Whose views the source has."""
         reported = self.windows[-1:] if app.prompt else self.windows
         writer = AndroidSource if scene.platform == "android" else IosSource
-        source = writer(
-            self.app_id, scene.window, reported, self.toast, app.focus, scene.all_windows
-        )
+        source = writer(self.app_id, app.focus, scene.all_windows)
+        source.write(scene.window, reported, self.toast)
         source.cut_at(scene.max_depth)
         self.root, self.views = source.root, source.views
         self.nodes = {view.name: node for node, view in self.views.items()}

@@ -15,13 +15,13 @@ from selenium.webdriver.remote.command import Command
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.masking import Mask
+from appium_mcp_devices.webdriver.bug_reports import RecordingConnection
 from appium_mcp_devices.webdriver.connection import (
     AppiumConnection,
     AttachedRemote,
     PassOn,
     route_of,
 )
-from appium_mcp_devices.webdriver.exchanges import RecordingConnection
 from appium_mcp_devices.webdriver.replies import NotSent, OutcomeUnknown, Refused
 from appium_mcp_store import StoreUnavailable
 

@@ -102,13 +102,8 @@ class Stream(asyncio.Protocol):
 
     @property
     def content_type(self) -> str:
-        return (
-            self.headers.get(b"content-type", b"")
-            .partition(b";")[0]
-            .strip()
-            .lower()
-            .decode("latin-1")
-        )
+        kind, _, _ = self.headers.get(b"content-type", b"").partition(b";")
+        return kind.strip().lower().decode("latin-1")
 
     @property
     def may_serve_again(self) -> bool:

@@ -5,7 +5,7 @@ import json
 import pytest
 from aiohttp import web
 
-from appium_mcp_devices.webdriver.exchanges import MAX_EXCHANGES, anonymised
+from appium_mcp_devices.webdriver.bug_reports import MAX_EXCHANGES, anonymised
 
 
 async def exchanges(caller, tool, *, asked=True, **arguments):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.drivers import Driver, driver_for, touches
@@ -16,7 +17,9 @@ from appium_mcp_devices.screen.sources.parsing import parse_source
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.phone_state import NOTES_ID
+from appium_mcp_devices.webdriver import OutcomeUnknown
 from tests.support.chromium import browsing
+from tests.support.faults import answer_with, ends_with
 from tests.support.lab import running_lab
 
 ROOT = Path(__file__).parents[3]
@@ -153,6 +156,15 @@ async def test_a_browser_refuses_what_needs_a_phone_and_another_driver_gets_plai
     browser = session.record.model_copy(update={"platform": type(session.platform).GENERAL})
     with pytest.raises(CallError, match="Create an android or ios session"):
         replace(session, record=browser).require_phone()
+
+
+async def test_a_relayed_command_that_gets_no_answer_unsettles_the_screen(driving):
+    session = await own_session(driving.lab, driving.session_id)
+    before = session.sight.reacted_by
+    answer_with(driving.lab.appium, ends_with("/back"), lambda: web.Response(status=502))
+    with pytest.raises(OutcomeUnknown):
+        await session.wire.relay("POST", "back", b"{}", read=False, timeout=None, long=None)
+    assert session.sight.reacted_by > before
 
 
 def test_only_the_drivers_and_those_that_must_know_them_spell_a_command():

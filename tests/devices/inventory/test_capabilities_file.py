@@ -1,7 +1,7 @@
 import pytest
 
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_devices.capabilities.defaults import read_defaults
+from appium_mcp_devices.capabilities.requested import read_defaults
 
 CLEAN = '{\n  "android": {"appium:language": "日本語"}\n}\n'
 

@@ -20,7 +20,7 @@ from appium_mcp_devices.lab.device_list.index import (
     Rank,
 )
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
-from appium_mcp_devices.lab.pool.readings import HEALTH, Reading
+from appium_mcp_devices.lab.pool.health_readings import HEALTH, Reading
 from appium_mcp_devices.lab.pool.records import (
     LAST_CLAIM,
     LEASES,

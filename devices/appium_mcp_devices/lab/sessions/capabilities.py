@@ -8,8 +8,7 @@ from appium.options.common import AppiumOptions
 from appium.options.ios import XCUITestOptions
 
 from appium_mcp_devices.capabilities.allowed import OVERRIDDEN, SETTINGS
-from appium_mcp_devices.capabilities.defaults import Defaults
-from appium_mcp_devices.capabilities.requested import Requested, flatten
+from appium_mcp_devices.capabilities.requested import Defaults, Requested, flatten
 from appium_mcp_devices.commands.installs import needs_allow_install
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.pool.records import FIRST_AGENT_PORT, FIRST_MJPEG_PORT, Lease

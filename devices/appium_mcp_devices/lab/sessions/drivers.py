@@ -9,8 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from appium_mcp_base.errors import CallError, ErrorCode, ignoring
-from appium_mcp_devices.capabilities.defaults import Defaults
-from appium_mcp_devices.capabilities.requested import Requested, flatten
+from appium_mcp_devices.capabilities.requested import Defaults, Requested, flatten
 from appium_mcp_devices.cleanup.noting_changes import ChangeWitness
 from appium_mcp_devices.interaction.settling import note_action
 from appium_mcp_devices.inventory.entries import JOINED_DOMAIN, Device

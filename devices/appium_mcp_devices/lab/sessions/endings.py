@@ -95,6 +95,15 @@ async def end(
         return lab.replica.spawn(work, ending.ticket)
 
 
+async def end_lease(lab: LabParts, lease: Lease, reason: str, *, expected: bool = False) -> bool:
+    """False if its session has not started, or has ended or been handed over."""
+    record = await lab.ownership.find(lease.session_id or "")
+    if record is None or record.lease_id != lease.ticket:
+        return False
+    await end(lab, record, reason, expected=expected)
+    return True
+
+
 def close_stray_session(lab: LabParts, lost: Lease, driver_id: str) -> None:
     """For a session that started although its lease was taken from this replica.
 

@@ -5,7 +5,6 @@ from weakref import WeakValueDictionary
 from pydantic import BaseModel
 
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.session_record import SessionRecord
 from appium_mcp_store import Store, key_part
@@ -66,11 +65,6 @@ class OwnershipRegistry:
             record = self._parsed[stored] = SessionRecord.model_validate_json(stored)
             self._latest[record.device_key] = record
         return record
-
-    async def of_lease(self, lease: Lease) -> SessionRecord | None:
-        """None before it has started, and once it has ended or been handed over."""
-        record = await self.find(lease.session_id or "")
-        return record if record and record.lease_id == lease.ticket else None
 
     async def sessions_of(self, owner_id: str) -> list[SessionRecord]:
         """Oldest first."""

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
-from appium_mcp_devices.capabilities.defaults import Defaults
+from appium_mcp_devices.capabilities.requested import Defaults
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.inventory.sources import InventorySource
 from appium_mcp_devices.lab.appium_servers import AppiumServers
 from appium_mcp_devices.lab.device_list.stored import StoredDeviceList
+from appium_mcp_devices.lab.pool.health_readings import Readings
 from appium_mcp_devices.lab.pool.leases import Leases
 from appium_mcp_devices.lab.pool.queue import Queue, QueuePolicy
-from appium_mcp_devices.lab.pool.readings import Readings
 from appium_mcp_devices.lab.pool.records import Lease
 from appium_mcp_devices.lab.pool.view import PoolView
 from appium_mcp_devices.lab.replica import Replica

@@ -190,8 +190,7 @@ async def attach(
 async def abandon(lab: LabParts, ticket: str) -> None:
     """End the sessions, if there are any, of a create whose caller is told that it failed."""
     for lease in [each for each in lab.view.leases.by_key.values() if each.is_of(ticket)]:
-        if record := await lab.ownership.of_lease(lease):
-            await endings.end(lab, record, _UNFINISHED, expected=True)
+        await endings.end_lease(lab, lease, _UNFINISHED, expected=True)
 
 
 async def _ask_again_if_all_are_down(lab: LabParts, wanted: DeviceFilter) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.health import read_through_adb
 from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.pool.readings import HEALTH
+from appium_mcp_devices.lab.pool.health_readings import HEALTH
 from appium_mcp_devices.lab.sessions import cleaning
 from appium_mcp_devices.lab.sessions.parts import LabParts
 
