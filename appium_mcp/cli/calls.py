@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -66,10 +65,10 @@ def call(
         properties = {each["name"]: each["inputSchema"]["properties"] for each in listed}
         typed = typed_arguments(tool, texts, properties.get(tool, {}), session)
         reply = blocking(connection.call(tool, typed, note))
-        outcome = Outcome(reply, save_image(reply, output))
-        if output and not outcome.image:
+        image = save_image(reply, output)
+        if output and not image:
             note(f"{output} was not written: the result has no image.")
-        outcome.show(as_json=as_json, field=field)
+        _show(reply, image, as_json=as_json, field=field)
 
 
 def tools(tool: str | None = None, /, *, as_json: AsJson = False, url: LabUrl = None) -> None:
@@ -136,7 +135,7 @@ def upload(
     with reporting_errors(as_json):
         client = McpClient(read_environment(), url)
         stored = blocking(upload_file(client, file, name or file.name, tags=tag or (), team=team))
-        Outcome(Reply(stored["artifactId"], stored)).show(as_json=as_json, field=None)
+        print(json.dumps(stored, indent=2) if as_json else inert(stored["artifactId"]))
 
 
 @contextmanager
@@ -153,43 +152,35 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
         raise SystemExit(1) from None
 
 
-@dataclass(frozen=True)
-class Outcome:
-    reply: Reply
-    image: Path | None = None
+def _show(reply: Reply, image: Path | None, *, as_json: bool, field: str | None) -> None:
+    fields = dict(reply.data or {"text": reply.text})
+    if not reply.data and (element := (reply.told_facts or {}).get("element_id")):
+        fields["elementId"] = element
+    if image:
+        fields["image"] = str(image)
+    if field:
+        value = _field(fields, field)
+        print(inert(value) if isinstance(value, str) and not as_json else json.dumps(value))
+    elif as_json:
+        print(json.dumps(fields, indent=2))
+    else:
+        if reply.data and reply.text.startswith("{"):
+            print_data(reply.data)
+        elif reply.text:
+            print(inert(reply.text))
+        if image:
+            print(f"Saved {image}")
 
-    def to_json(self) -> dict[str, Any]:
-        fields = self.reply.data or {"text": self.reply.text}
-        if not self.reply.data and (element := (self.reply.told_facts or {}).get("element_id")):
-            fields["elementId"] = element
-        return {**fields, "image": str(self.image)} if self.image else fields
 
-    def show(self, *, as_json: bool, field: str | None) -> None:
-        if field:
-            value = self._field(field)
-            print(inert(value) if isinstance(value, str) and not as_json else json.dumps(value))
-        elif as_json:
-            print(json.dumps(self.to_json(), indent=2))
-        else:
-            if self.reply.data and self.reply.text.startswith("{"):
-                print_data(self.reply.data)
-            elif self.reply.text:
-                print(inert(self.reply.text))
-            if self.image:
-                print(f"Saved {self.image}")
-
-    def _field(self, path: str) -> object:
-        value: Any = self.to_json()
-        for step in path.split("."):
-            try:
-                value = value[int(step)] if isinstance(value, list) else value[step]
-            except (LookupError, TypeError, ValueError):
-                raise CallFailed(
-                    "no_such_field",
-                    f"The call succeeded, but its result has no field {path}: "
-                    f"{json.dumps(self.to_json())[:2000]}",
-                ) from None
-        return value
+def _field(fields: dict[str, Any], path: str) -> object:
+    value: Any = fields
+    try:
+        for key in path.split("."):
+            value = value[int(key)] if isinstance(value, list) else value[key]
+    except (LookupError, TypeError, ValueError):
+        message = f"The call succeeded, but its result has no field {path}:"
+        raise CallFailed("no_such_field", f"{message} {json.dumps(fields)[:2000]}") from None
+    return value
 
 
 def save_image(reply: Reply, chosen: Path | None) -> Path | None:

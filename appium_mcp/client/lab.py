@@ -81,8 +81,13 @@ class Lab:
         `device` is a name, a udid or a tag. `app` is a file, an artifact id, `build:APP@TAG` or
         an allowed URL. `team` is whose build a file becomes.
         """
-        wanted = {"device": device, "platform": platform}
-        with self._taking(wanted, app, label, capabilities, wait_seconds, team) as (phone,):
+        wanted = {
+            "device": device,
+            "platform": platform,
+            "label": label,
+            "waitSeconds": wait_seconds,
+        }
+        with self._taking(app, team, capabilities, **wanted) as (phone,):
             yield phone
 
     def devices(
@@ -95,29 +100,17 @@ class Lab:
         team: str | None = None,
     ) -> AbstractContextManager[list["Phone"]]:
         """As `device`, for several at once or none. Each is a platform, a name or a tag."""
-        return self._taking({"together": wanted}, app, label, capabilities, wait_seconds, team)
+        asked = {"together": wanted, "label": label, "waitSeconds": wait_seconds}
+        return self._taking(app, team, capabilities, **asked)
 
     @contextmanager
     def _taking(
-        self,
-        wanted: Mapping[str, object],
-        app: str | Path | None,
-        label: str | None,
-        capabilities: Mapping[str, Any] | None,
-        wait_seconds: float,
-        team: str | None,
+        self, app: str | Path | None, team: str | None, capabilities: Any, **wanted: object
     ) -> Iterator[list["Phone"]]:
         if isinstance(app, Path) or (app and not _NOT_A_PATH.match(app)):
             app = self.upload(app, team)
-        created = self.call(
-            "appium_session_management",
-            action="create",
-            **wanted,
-            app=app,
-            label=label,
-            capabilities=dict(capabilities or {}),
-            waitSeconds=wait_seconds,
-        ).data
+        wanted |= {"app": app, "capabilities": dict(capabilities or {})}
+        created = self.call("appium_session_management", action="create", **wanted).data
         phones = [
             Phone(self._client, each["sessionId"], each["device"], each["platform"])
             for each in created.get("sessions", [created])

@@ -16,7 +16,7 @@ from pydantic_core import ErrorDetails
 from appium_mcp.flows.fake_data import unknown_calls
 from appium_mcp.flows.values import Lowered, Tags, Texts
 from appium_mcp.flows.variables import NO_JAVASCRIPT, SECRET, expressions_in, is_javascript
-from appium_mcp.flows.yaml_tree import YamlMapping
+from appium_mcp.flows.yaml_tree import YamlList, YamlMapping
 from appium_mcp_devices.screen.flow_patterns import PatternBudget
 
 _SECRETS = re.compile(r"(?<![\w.])secrets\.")
@@ -40,7 +40,7 @@ def option_problems(
         for each in error.errors(include_url=False):
             is_unknown_yet = isinstance(each["input"], str) and "${" in each["input"]
             if each["type"] == "extra_forbidden" or not is_unknown_yet:
-                yield _line_of(options, each["loc"], line), explain(each, model)
+                yield line_of(options, each["loc"], line), explain(each, model)
 
 
 def explain(error: ErrorDetails, model: type[BaseModel]) -> str:
@@ -96,21 +96,24 @@ def repeated_keys(value: object) -> Iterator[tuple[int, str]]:
                 yield from repeated_keys(each)
 
 
-def _line_of(value: Any, path: tuple[int | str, ...], line: int) -> int:
+def line_of(value: Any, path: Iterable[object], line: int) -> int:
+    """Of the last of these keys, or of a list's item, that is there. With none, it is `line`."""
     for key in path:
+        if isinstance(value, YamlList) and key in value:
+            return value.lines[value.index(key)]
         if not isinstance(value, YamlMapping) or key not in value:
             break
         line, value = value.lines.get(str(key), line), value[str(key)]
     return line
 
 
-class _Keys(BaseModel):
+class Keys(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True
     )
 
 
-class Header(_Keys):
+class Header(Keys):
     model_config = ConfigDict(extra="ignore")
 
     app_id: str | None = None
@@ -139,12 +142,12 @@ def _without_blanks(given: Any) -> object:
 _MayHaveBlanks = BeforeValidator(_without_blanks)
 
 
-class _Order(_Keys):
+class _Order(Keys):
     continue_on_failure: bool = True
     flows_order: Texts = []
 
 
-class _Android(_Keys):
+class _Android(Keys):
     disable_animations: bool = False
 
 
@@ -152,12 +155,12 @@ class _Ios(_Android):
     snapshot_key_honor_modal_views: Annotated[bool, AfterValidator(_as_the_agent_reads)] = False
 
 
-class _Platforms(_Keys):
+class _Platforms(Keys):
     android: Annotated[_Android, _MayHaveBlanks] = _Android()
     ios: Annotated[_Ios, _MayHaveBlanks] = _Ios()
 
 
-class Config(_Keys):
+class Config(Keys):
     model_config = ConfigDict(extra="ignore")
 
     flows: Texts = ["*"]

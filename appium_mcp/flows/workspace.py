@@ -10,17 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from appium_mcp.flows.checking import (
-    Config,
-    keys_of,
-    mistaken_config_keys,
-    option_problems,
-    suggestion,
-)
+from appium_mcp.flows import checking
+from appium_mcp.flows.checking import Config, keys_of, line_of, suggestion
 from appium_mcp.flows.flow import Flow
 from appium_mcp.flows.reader import file_content, read_flow_file
 from appium_mcp.flows.values import split_tags
-from appium_mcp.flows.yaml_tree import FlowError, YamlList, YamlMapping, read_documents
+from appium_mcp.flows.yaml_tree import FlowError, YamlMapping, read_documents
 
 _CONFIG_NAMES = ("config.yaml", "config.yml")
 _MOST_FILES_LOOKED_AT = 500
@@ -60,14 +55,8 @@ class _ConfigFile:
     written: YamlMapping = field(default_factory=YamlMapping)
     config: Config = field(default_factory=Config)
 
-    def where(self, *keys: str, item: str | None = None) -> str:
-        line, value = 1, self.written
-        for key in keys:
-            if isinstance(value, YamlMapping) and key in value:
-                line, value = value.lines[key], value[key]
-        if isinstance(value, YamlList) and item in value:
-            line = value.lines[value.index(item)]
-        return f"{self.path}:{line}"
+    def where(self, *path: str) -> str:
+        return f"{self.path}:{line_of(self.written, path, 1)}"
 
 
 @dataclass(frozen=True)
@@ -163,10 +152,10 @@ def _apply_config(
         for tag in (each for each in given if _plain(each) not in tags):
             # A standing rule, such as for `wip`, may have nothing to leave out today.
             is_mistake = key == "includeTags" or get_close_matches(_plain(tag), tags, 1, 0.75)
-            told = _no_such_tag(f"{own.where(key, item=tag)}: {key}", tag, tags)
+            told = _no_such_tag(f"{own.where(key, tag)}: {key}", tag, tags)
             (problems if is_mistake else workspace.remarks).append(told)
     for name, times in Counter(config.execution_order.flows_order).items():
-        where = own.where("executionOrder", "flowsOrder", item=name)
+        where = own.where("executionOrder", "flowsOrder", name)
         if times > 1:
             workspace.remarks.append(f"{where}: flowsOrder repeats {name}, which runs only once.")
         if name not in names:
@@ -254,9 +243,9 @@ def _read_config(path: Path) -> _ConfigFile:
     written, *more = read_documents(file_content(path), str(path)) or [YamlMapping()]
     if not isinstance(written, YamlMapping) or any(more):
         raise FlowError(f"{path}:1: It must be one set of keys such as `flows:`, with no `---`.")
-    problems = list(mistaken_config_keys(written))
+    problems = list(checking.mistaken_config_keys(written))
     written.drop_blanks()
-    if problems := problems + list(option_problems(Config, written, 1)):
+    if problems := problems + list(checking.option_problems(Config, written, 1)):
         raise FlowError(*(f"{path}:{line}: {problem}" for line, problem in problems))
     try:
         return _ConfigFile(path, written, Config.model_validate(written))
@@ -273,7 +262,7 @@ def _flow_files(folder: Path, own: _ConfigFile) -> list[Path]:
     ]
     chosen, left_out, problems = set[str](), set[str](), []
     for glob in globs:
-        where, pattern = own.where("flows", item=glob), glob.removeprefix("!").removeprefix("./")
+        where, pattern = own.where("flows", glob), glob.removeprefix("!").removeprefix("./")
         try:
             matched = set(filter(_glob(pattern).fullmatch, names))
         except re.error:

@@ -81,6 +81,10 @@ class Context:
     def owner(self) -> Owner:
         return self.services.admission.owner_of(self.identity)
 
+    @property
+    def is_admin(self) -> bool:
+        return self.services.auth.is_admin(self.identity)
+
     async def name_of(self, caller: str) -> str | None:
         """A person's name or email. None where the id is all that is known."""
         return await self.services.auth.authenticator.callers.names.find(caller)

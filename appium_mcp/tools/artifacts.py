@@ -1,7 +1,7 @@
 """appium_artifacts: a caller's files, and the builds that it shares with its teams."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import Field
 
@@ -21,29 +21,26 @@ _SURELY_APPS = (".apk", ".apks", ".ipa", ".app.zip")
 
 
 class ArtifactArguments(Arguments):
-    name: Annotated[
-        str | None, Field(max_length=4096, description="upload: the file's name, e.g. app.apk")
-    ] = None
-    sha256: Annotated[
-        str | None, Field(pattern="^[0-9a-f]{64}$", description="upload: no URL if the lab has it")
-    ] = None
-    tags: Annotated[list[str] | None, Field(description="upload: such as its branch")] = None
+    name: str | None = Field(
+        None, max_length=4096, description="upload: the file's name, e.g. app.apk"
+    )
+    sha256: str | None = Field(
+        None, pattern="^[0-9a-f]{64}$", description="upload: no URL if the lab has it"
+    )
+    tags: list[str] | None = Field(None, description="upload: such as its branch")
     team: str | None = None
     artifact_id: str | None = None
     app_id: str | None = None
     tag: str | None = None
     icons: bool = False
     session_id: str | None = None
-    offset: Annotated[int, Field(ge=0, description="How many to skip")] = 0
+    offset: int = Field(0, ge=0, description="How many to skip")
 
 
 async def upload(context: Context, args: ArtifactArguments) -> Result:
     """An app goes to the caller's team. Any other file stays its own, unless it names a team."""
-    artifacts, name, tags = (
-        context.services.artifacts,
-        str(args.name),
-        checked_tags(args.tags or ()),
-    )
+    artifacts, name = context.services.artifacts, str(args.name)
+    tags = checked_tags(args.tags or ())
     is_shared = args.team or tags or name.strip().lower().endswith(_SURELY_APPS)
     shelf = made_for(context.owner, args.team) if is_shared else context.owner.id
     had = args.sha256 and await artifacts.copy_of(shelf, name, args.sha256)
@@ -103,11 +100,11 @@ async def delete(context: Context, args: ArtifactArguments) -> Result:
     """Of a team's files, a member deletes only the builds that it uploaded."""
     builds, artifact = context.services.builds, await _meant(context, args)
     if artifact.owner_id != context.owner.id:
-        own = (
-            each for each in await builds.on([artifact.owner_id]) if each.artifact_id == artifact.id
-        )
-        is_own = any(each.uploaded_by == context.owner.id for each in own)
-        if not (is_own or context.services.auth.is_admin(context.identity)):
+        on_shelf = await builds.on([artifact.owner_id])
+        is_own = (artifact.id, context.owner.id) in [
+            (b.artifact_id, b.uploaded_by) for b in on_shelf
+        ]
+        if not (is_own or context.is_admin):
             message = "That is your team's. Only whoever uploaded a build, or an admin, deletes it."
             raise CallError(ErrorCode.NOT_ALLOWED, message)
     await builds.delete(artifact)

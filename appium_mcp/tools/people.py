@@ -1,15 +1,16 @@
-"""Callers and their keys, managed without a shell on the server."""
+"""Callers, their keys and their teams, managed without a shell on the server."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from appium_mcp.client.configurations import configurations
 from appium_mcp.rules.services import Services
+from appium_mcp.rules.teams import MAX_MEMBERS
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
 from appium_mcp.toolkit.tool import EMPTY_IS_A_VALUE, Name
-from appium_mcp.tools.teams import TEAMS
 from appium_mcp_auth.blocks import caller_id
 from appium_mcp_auth.key_record import NewKey
 from appium_mcp_auth.keys.activity import read_last_use
@@ -183,7 +184,7 @@ async def revoke_key(context: Context, args: KeyArguments) -> Result:
     return Result.of({**outcome, "devices": held, "releasedDevices": released})
 
 
-_ID = ("keyId",)
+_on_a_key = partial(standalone, access=Access.ADMIN, needs=("keyId",))
 
 KEYS = Tool(
     "auth_keys",
@@ -192,16 +193,13 @@ KEYS = Tool(
     KeyArguments,
     {
         "list": standalone(list_keys, Access.ADMIN, takes=PAGING),
-        "create": standalone(
+        "create": _on_a_key(
             create_key,
-            Access.ADMIN,
-            needs=(*_ID, "subject"),
+            needs=("keyId", "subject"),
             takes=("kind", "scopes", "roles", "name", "days"),
         ),
-        "rotate": standalone(
-            rotate_key, Access.ADMIN, needs=_ID, takes=("overlapMinutes",), destructive=True
-        ),
-        "revoke": standalone(revoke_key, Access.ADMIN, needs=_ID, destructive=True),
+        "rotate": _on_a_key(rotate_key, takes=("overlapMinutes",), destructive=True),
+        "revoke": _on_a_key(revoke_key, destructive=True),
     },
     toolsets=("lab",),
 )
@@ -266,5 +264,49 @@ CALLERS = Tool(
     },
     toolsets=("lab",),
 )
+
+
+class TeamArguments(Arguments):
+    name: str | None = None
+    members: list[str] | None = Field(
+        None, max_length=MAX_MEMBERS, description="All of them: key:…, role:… or oauth:…#…"
+    )
+    max_sessions: int | None = Field(None, description="For the whole team; 0 is none")
+    notify: str | None = Field(
+        None, max_length=10_000, description="Apprise URLs for its alerts, or none"
+    )
+
+
+async def list_teams(context: Context, _: TeamArguments) -> Result:
+    return Result.of({"teams": [team.shown for team in await context.services.teams.all()]})
+
+
+async def set_team(context: Context, args: TeamArguments) -> Result:
+    teams = context.services.teams
+    team = await teams.set(str(args.name), args.members, args.max_sessions, args.notify)
+    context.call.notes["team"] = team.name
+    return Result.of(team.shown)
+
+
+async def delete_team(context: Context, args: TeamArguments) -> Result:
+    await context.services.teams.delete(str(args.name))
+    context.call.notes["team"] = str(args.name)
+    return Result.of({"deleted": args.name})
+
+
+TEAMS = Tool(
+    "auth_teams",
+    "Teams share builds and runs, and `allow` can name one as team:NAME. set keeps what you omit.",
+    TeamArguments,
+    {
+        "list": standalone(list_teams, Access.ADMIN),
+        "set": standalone(
+            set_team, Access.ADMIN, needs=("name",), takes=("members", "maxSessions", "notify")
+        ),
+        "delete": standalone(delete_team, Access.ADMIN, needs=("name",), destructive=True),
+    },
+    toolsets=("lab",),
+)
+
 
 TOOLS = (PERSONAL_KEYS, KEYS, CALLERS, TEAMS)

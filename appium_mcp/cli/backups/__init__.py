@@ -220,22 +220,19 @@ def _with_phones_kept(rows: Iterator[Row], manifest: Manifest) -> Iterator[Row]:
 
 def _check_key(settings: Settings, key: str | None) -> None:
     key_file = settings.home / KEY_FILE
-    if key and settings.secrets_key and settings.secrets_key != key:
+    if not key or key == settings.secrets_key:
+        return
+    if settings.secrets_key:
         raise refusal(
             "The backup's secrets have another key than APPIUM_MCP_SECRETS_KEY, so nothing was "
             f"restored. Unset it, here and for the server: the key is then kept in {key_file}."
         )
-    if (
-        key
-        and not settings.secrets_key
-        and key_file.exists()
-        and key_file.read_text().strip() != key
-    ):
+    if key_file.exists() and key_file.read_text().strip() != key:
         raise refusal(
             f"{key_file} is another lab's key, so nothing was restored. Move it away, or set "
             "APPIUM_MCP_HOME to a new folder."
         )
-    if key and not settings.secrets_key and key != key.strip():
+    if key != key.strip():
         raise refusal(
             "The backup's secrets' key starts or ends with a space, which a key file cannot hold. "
             "Set APPIUM_MCP_SECRETS_KEY as it was for the old server."

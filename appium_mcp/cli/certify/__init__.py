@@ -5,15 +5,16 @@ import signal
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from appium_mcp.cli.calls import reporting_errors
-from appium_mcp.cli.certify import cheap_reads, device_steps, screen_steps, server_steps, timing
+from appium_mcp.cli.certify import cheap_reads, device_steps, screen_steps, timing
+from appium_mcp.cli.certify.device_steps import SESSIONS, why_not_tried
 from appium_mcp.cli.certify.phone import (
     APPS,
-    Finding,
     Phone,
     Step,
     StepEnded,
@@ -21,9 +22,7 @@ from appium_mcp.cli.certify.phone import (
     Verdict,
     operation,
     require,
-    settings_id,
 )
-from appium_mcp.cli.certify.server_steps import SESSIONS, why_not_tried
 from appium_mcp.cli.flags import Flag, LabUrl
 from appium_mcp.client.connection import Json, McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
@@ -32,12 +31,7 @@ from appium_mcp.version import VERSION
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import ErrorCode
 
-TOOL_STEPS = (
-    *device_steps.APP_STEPS,
-    *screen_steps.STEPS,
-    *device_steps.STEPS,
-    *server_steps.STEPS,
-)
+TOOL_STEPS = (*device_steps.APP_STEPS, *screen_steps.STEPS, *device_steps.STEPS)
 STEPS = (*TOOL_STEPS, *cheap_reads.STEPS, *timing.STEPS)
 PATIENCE_SECONDS = 8
 _CREATE, _DELETE = f"{SESSIONS} create", f"{SESSIONS} delete"
@@ -47,6 +41,14 @@ _COLD = {"appium:printPageSourceOnFindFailure": False}
 _OUT_OF_REACH = frozenset(
     {ErrorCode.SESSION_ENDED, ErrorCode.UNAVAILABLE, ErrorCode.APPIUM_UNREACHABLE}
 )
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    name: str
+    verdict: Verdict
+    detail: str = ""
+    exchanges: Sequence[Any] = ()
 
 
 def has_step(tool: str, action: str | None) -> bool:
@@ -64,20 +66,16 @@ class Certification:
         cold: bool = False,
     ) -> None:
         self.findings: list[Finding] = []
-        self._phone = Phone(connection, patience)
+        self.phone = Phone(connection, patience)
         self._progress = progress
         self._cold = cold
         self._lost = False
 
     @property
-    def platform(self) -> str:
-        return self._phone.platform
-
-    @property
     def timings(self) -> list[Json]:
         return [
             {"command": command, "ms": [round(each * 1000) for each in seconds], "about": about}
-            for (command, about), seconds in self._phone.timings.items()
+            for (command, about), seconds in self.phone.timings.items()
         ]
 
     def run(self, device: str | None, platform: str | None, steps: Sequence[Step] = STEPS) -> None:
@@ -85,10 +83,8 @@ class Certification:
         waiting = list(steps)
         self._take(device, platform)
         try:
-            if self.platform not in {"android", "ios"}:
-                raise UsageError(
-                    f"{self._phone.device} is no phone. Name an Android or iOS device."
-                )
+            if self.phone.platform not in {"android", "ios"}:
+                raise UsageError(f"{self.phone.device} is no phone. Name an Android or iOS device.")
             self._add(_CREATE, Verdict.WORKS)
             while waiting and not self._lost:
                 self._progress(f"Trying {waiting[0].name}")
@@ -103,7 +99,7 @@ class Certification:
                 self._list_untried(waiting)
 
     def _take(self, device: str | None, platform: str | None) -> None:
-        phone = self._phone
+        phone = self.phone
         try:
             if not (device or platform):
                 listed = phone.data("appium_devices", "list")["devices"]
@@ -128,11 +124,11 @@ class Certification:
         self._add(step.name, verdict, detail)
         self._put_back(after_failure=verdict in {Verdict.FAILS, Verdict.UNSUPPORTED})
         if verdict is Verdict.FAILS:
-            self._phone.failed.update(step.operations)
+            self.phone.failed.update(step.operations)
 
     def _outcome(self, run: Callable[[Phone], object], own: Sequence[str]) -> tuple[Verdict, str]:
         try:
-            run(self._phone)
+            run(self.phone)
         except StepEnded as ended:
             return ended.verdict, str(ended)
         except ToolFailed as failed:
@@ -147,19 +143,19 @@ class Certification:
 
     def _put_back(self, *, after_failure: bool = False) -> None:
         """Undoing a change that the phone refused may be refused too, which is no new failure."""
-        undoings, failed = self._phone.undoings, self._phone.failed
-        self._phone.failed = set()  # A tool that has failed may still be the only way back.
+        undoings, failed = self.phone.undoings, self.phone.failed
+        self.phone.failed = set()  # A tool that has failed may still be the only way back.
         while undoings:
             verdict, detail = self._outcome(lambda phone: undoings[-1](), ())
             undoings.pop()
             if verdict is not Verdict.WORKS:
                 verdict = Verdict.UNCHECKED if after_failure else Verdict.FAILS
                 self._add("putting it back", verdict, f"Check the phone: {detail}")
-        self._phone.failed = failed
+        self.phone.failed = failed
 
     def _close_settings(self) -> None:
         if self.findings and not self._lost:
-            self._outcome(lambda phone: phone.text(APPS, "terminate", id=settings_id(phone)), ())
+            self._outcome(lambda phone: phone.text(APPS, "terminate", id=phone.settings_id), ())
 
     def _give_back(self) -> None:
         def delete(phone: Phone) -> None:
@@ -176,7 +172,7 @@ class Certification:
         for step in steps:
             self._add(step.name, Verdict.NOT_TRIED, "The run ended before it was judged.")
         grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for tool, action in self._phone.offered:
+        for tool, action in self.phone.offered:
             if not has_step(tool, action):
                 reason = (
                     why_not_tried(tool, action) or "This version of certify has no step for it."
@@ -188,7 +184,7 @@ class Certification:
                 self._add(operation(tool, named), Verdict.NOT_TRIED, reason)
 
     def _add(self, name: str, verdict: Verdict, detail: str = "") -> None:
-        exchanges = self._phone.connection.take_exchanges()
+        exchanges = self.phone.connection.take_exchanges()
         self.findings.append(Finding(name, verdict, " ".join(detail.split()), exchanges))
 
 
@@ -255,7 +251,7 @@ def _write_record(path: Path, certification: Certification) -> None:
         {"step": each.name, "result": each.verdict.value, "exchanges": each.exchanges}
         for each in certification.findings
     ]
-    content: Json = {"version": VERSION, "platform": certification.platform, "steps": steps}
+    content: Json = {"version": VERSION, "platform": certification.phone.platform, "steps": steps}
     content["timings"] = certification.timings
     try:
         path.write_text(json.dumps(content, indent=1) + "\n")

@@ -3,16 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from appium_mcp.cli.certify.phone import (
-    Phone,
-    StepEnded,
-    Verdict,
-    first_topic,
-    search_field,
-    step,
-    unchecked,
-)
-from appium_mcp.cli.certify.screen_steps import open_topic
+from appium_mcp.cli.certify.phone import Phone, StepEnded, Verdict, step, unchecked
 from appium_mcp_devices.screen.cheap_reads import CHEAP_SOURCE, COSTLY_ATTRIBUTES, views_to_confirm
 from appium_mcp_devices.screen.flow_selectors import FlowSelector, match_flow_selector
 from appium_mcp_devices.screen.matching import tapped_control
@@ -84,8 +75,9 @@ def _both_reads(phone: Phone) -> tuple[Screen, Screen]:
 def cheap_reads(phone: Phone) -> None:
     if phone.is_android:
         raise StepEnded(Verdict.UNSUPPORTED, "Only iOS has them.")
-    for page, show in {"first": first_topic, "second": open_topic, "search": search_field}.items():
-        show(phone)
+    pages = {"first": phone.first_topic, "second": phone.open_topic, "search": phone.search_field}
+    for page, show in pages.items():
+        show()
         full, cheap = _both_reads(phone)
         if any("visible" in node.xml.attrib for node in cheap.tree.nodes):
             raise unchecked("The driver leaves no attribute out, so every read is a full one.")

@@ -5,7 +5,7 @@ Steps find their way in the system's Settings app, in any language, without touc
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
@@ -131,6 +131,76 @@ class Phone:
             return True
         return False
 
+    @property
+    def settings_id(self) -> str:
+        return _IDS[self.platform]
+
+    def app_state(self) -> int:
+        """Appium's numbers: 1 is not running, 2 and 3 are in the background, and 4 is in front."""
+        return self.facts(APPS, "query_state", id=self.settings_id)["app_state"]
+
+    def lines(self) -> list["Line"]:
+        return lines_of(self.text("appium_snapshot"))
+
+    def shown(self) -> set[str]:
+        """What the screen says, less refs and numbers, which change by themselves."""
+        said = self.text("appium_snapshot").splitlines()
+        return {re.sub(r"^e\d+ |\d", "", line.strip()) for line in said if not line.startswith("(")}
+
+    def open_settings(self) -> None:
+        """Afresh, so that no step depends on where another left it."""
+        if f"{APPS} terminate" not in self.failed:
+            self.text(APPS, "terminate", id=self.settings_id)
+        self.text(APPS, "activate", id=self.settings_id)
+
+    def first_topic(self) -> "Line":
+        """Opens Settings, and gives a row that is safe to tap."""
+        self.open_settings()
+        self.becomes(lambda: topics(self.lines()))
+        self.text("appium_wait")
+        for row in topics(self.lines()):
+            return row
+        raise StepEnded(Verdict.NOT_TRIED, "Settings shows no row that is surely safe to tap.")
+
+    def search_field(self) -> str:
+        """Opens Settings, and gives the ref of its search field, which then has the focus."""
+
+        def fields() -> list[str]:
+            return [line.ref for line in self.lines() if line.role == "field"]
+
+        self.first_topic()
+        if not fields():
+            if not self.is_android:
+                self.text(
+                    GESTURE, "scroll", direction="up"
+                )  # Some versions hide it above the list.
+            elif not self.refuses(
+                "element_not_found", GESTURE, "tap", strategy="xpath", selector=_ANDROID_SEARCH
+            ):
+                # The search is another app's page, which would outlast a restart of Settings.
+                # The first Back may only close the keyboard.
+                for _ in range(2):
+                    self.afterwards("appium_mobile_press_key", key="BACK")
+        if not self.becomes(fields):
+            raise StepEnded(Verdict.NOT_TRIED, "No search field was found in Settings.")
+        self.text(GESTURE, "tap", elementUUID=fields()[0])
+        self.text("appium_wait")
+        return next(iter(fields()), "e0")
+
+    def window_size(self) -> tuple[int, int]:
+        reply = self.result("appium_get_window_size")
+        sides = reply.facts["width"], reply.facts["height"]
+        require(all(sides), "a width and a height", reply.text)
+        return sides
+
+    def open_topic(self) -> set[str]:
+        """Returns what the first page said."""
+        row = self.first_topic()
+        before = self.shown()
+        self.do(GESTURE, "tap", elementUUID=row.ref)
+        self.expect(lambda: len(self.shown() - before) > 1, f"'{row.title}' did not open")
+        return before
+
 
 def require(holds: object, expected: str, reply: object) -> None:
     if not holds:
@@ -143,14 +213,6 @@ class Verdict(Enum):
     FAILS = "fails"
     UNSUPPORTED = "not supported here"
     NOT_TRIED = "not tried"
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    name: str
-    verdict: Verdict
-    detail: str = ""
-    exchanges: Sequence[Any] = ()
 
 
 class StepEnded(Exception):
@@ -204,30 +266,11 @@ class Line:
         return self.label.partition(" | ")[0]
 
 
-def settings_id(phone: Phone) -> str:
-    return _IDS[phone.platform]
-
-
-def app_state(phone: Phone) -> int:
-    """Appium's numbers: 1 is not running, 2 and 3 are in the background, and 4 is in front."""
-    return phone.facts(APPS, "query_state", id=settings_id(phone))["app_state"]
-
-
 def lines_of(snapshot: str) -> list[Line]:
     found = filter(None, map(_LINE.fullmatch, snapshot.splitlines()))
     return [
         Line(len(each["indent"]), *each.group("ref", "words", "role", "label")) for each in found
     ]
-
-
-def lines(phone: Phone) -> list[Line]:
-    return lines_of(phone.text("appium_snapshot"))
-
-
-def shown(phone: Phone) -> set[str]:
-    """What the screen says, less refs and numbers, which change by themselves."""
-    said = phone.text("appium_snapshot").splitlines()
-    return {re.sub(r"^e\d+ |\d", "", line.strip()) for line in said if not line.startswith("(")}
 
 
 def topics(listed: list[Line]) -> list[Line]:
@@ -244,44 +287,3 @@ def topics(listed: list[Line]) -> list[Line]:
     # The first rows are the owner's account, flight mode and suggestions.
     plain.reverse()
     return sorted(plain, key=lambda row: row.title not in _PLAIN_TOPICS)
-
-
-def open_settings(phone: Phone) -> None:
-    """Afresh, so that no step depends on where another left it."""
-    if f"{APPS} terminate" not in phone.failed:
-        phone.text(APPS, "terminate", id=settings_id(phone))
-    phone.text(APPS, "activate", id=settings_id(phone))
-
-
-def first_topic(phone: Phone) -> Line:
-    """Opens Settings, and gives a row that is safe to tap."""
-    open_settings(phone)
-    phone.becomes(lambda: topics(lines(phone)))
-    phone.text("appium_wait")
-    for row in topics(lines(phone)):
-        return row
-    raise StepEnded(Verdict.NOT_TRIED, "Settings shows no row that is surely safe to tap.")
-
-
-def search_field(phone: Phone) -> str:
-    """Opens Settings, and gives the ref of its search field, which then has the focus."""
-
-    def fields() -> list[str]:
-        return [line.ref for line in lines(phone) if line.role == "field"]
-
-    first_topic(phone)
-    if not fields():
-        if not phone.is_android:
-            phone.text(GESTURE, "scroll", direction="up")  # Some versions hide it above the list.
-        elif not phone.refuses(
-            "element_not_found", GESTURE, "tap", strategy="xpath", selector=_ANDROID_SEARCH
-        ):
-            # The search is another app's page, which would outlast a restart of Settings.
-            # The first Back may only close the keyboard.
-            for _ in range(2):
-                phone.afterwards("appium_mobile_press_key", key="BACK")
-    if not phone.becomes(fields):
-        raise StepEnded(Verdict.NOT_TRIED, "No search field was found in Settings.")
-    phone.text(GESTURE, "tap", elementUUID=fields()[0])
-    phone.text("appium_wait")
-    return next(iter(fields()), "e0")

@@ -12,12 +12,7 @@ from appium_mcp.cli.certify.phone import (
     Step,
     StepEnded,
     Verdict,
-    first_topic,
-    lines,
-    open_settings,
     require,
-    search_field,
-    shown,
     step,
     topics,
     unchecked,
@@ -27,38 +22,31 @@ KEYBOARD = "appium_mobile_keyboard"
 _ABSENT: dict[str, Any] = {"strategy": "text", "selector": "No phone says this", "timeoutMs": 0}
 
 
-def window_size(phone: Phone) -> tuple[int, int]:
-    reply = phone.result("appium_get_window_size")
-    sides = reply.facts["width"], reply.facts["height"]
-    require(all(sides), "a width and a height", reply.text)
-    return sides
-
-
 def _by_text(row: Line) -> dict[str, Any]:
     return {"strategy": "text", "selector": row.title}
 
 
 @step("appium_snapshot")
 def snapshot(phone: Phone) -> None:
-    open_settings(phone)
-    has_rows = phone.becomes(lambda: len(lines(phone)) >= 3)
+    phone.open_settings()
+    has_rows = phone.becomes(lambda: len(phone.lines()) >= 3)
     require(has_rows, "the rows of Settings", phone.text("appium_snapshot"))
 
 
 @step("appium_wait")
 def wait(phone: Phone) -> None:
-    phone.text("appium_wait", **_by_text(first_topic(phone)))
+    phone.text("appium_wait", **_by_text(phone.first_topic()))
     phone.text("appium_wait", **_ABSENT, state="gone")
 
 
 @step("appium_get_window_size")
 def size(phone: Phone) -> None:
-    window_size(phone)
+    phone.window_size()
 
 
 @step("appium_get_page_source")
 def page_source(phone: Phone) -> None:
-    word = re.split(r"\W", first_topic(phone).title)[0]
+    word = re.split(r"\W", phone.first_topic().title)[0]
     reply = phone.text("appium_get_page_source")
     require(word in reply, f"a source that has '{word}'", reply)
 
@@ -67,10 +55,10 @@ def page_source(phone: Phone) -> None:
 def screenshot(phone: Phone) -> None:
     from PIL import Image
 
-    first_topic(phone)
+    phone.first_topic()
     image = phone.result("appium_screenshot").image or b""
     require(image, "an image", "text alone")
-    picture, (width, height) = Image.open(io.BytesIO(image)), window_size(phone)
+    picture, (width, height) = Image.open(io.BytesIO(image)), phone.window_size()
     upright = (picture.height > picture.width) == (height > width)
     require(upright, f"the shape of a {width}x{height} window", picture.size)
     require(picture.convert("L").getcolors(1) is None, "a picture of Settings", "one colour")
@@ -78,7 +66,7 @@ def screenshot(phone: Phone) -> None:
 
 @step("appium_find_element")
 def find_element(phone: Phone) -> None:
-    reply = phone.result("appium_find_element", **_by_text(first_topic(phone)))
+    reply = phone.result("appium_find_element", **_by_text(phone.first_topic()))
     require(reply.facts.get("element_id"), "an element's id", reply.text)
     absent = phone.refuses("element_not_found", "appium_find_element", **_ABSENT)
     require(absent, "nothing for a text that is not shown", "an element")
@@ -86,21 +74,21 @@ def find_element(phone: Phone) -> None:
 
 @step("appium_get_text")
 def get_text(phone: Phone) -> None:
-    row = first_topic(phone)
+    row = phone.first_topic()
     reply = phone.facts("appium_get_text", **_by_text(row))["text"]
     require(row.title in reply, f"'{row.title}'", reply)
 
 
 @step("appium_get_element_attribute")
 def get_attribute(phone: Phone) -> None:
-    ref = first_topic(phone).ref
+    ref = phone.first_topic().ref
     reply = phone.result("appium_get_element_attribute", elementUUID=ref, attribute="enabled")
     require(reply.facts.get("text") == "true", "an enabled row", reply.text)
 
 
 @step("generate_locators")
 def locators(phone: Phone) -> None:
-    first_topic(phone)
+    phone.first_topic()
     controls = phone.data("generate_locators").get("interactableElements")
     require(controls, "locators", controls)
     for control in (controls or [])[:3]:
@@ -110,32 +98,23 @@ def locators(phone: Phone) -> None:
 
 @step("appium_batch")
 def batch(phone: Phone) -> None:
-    row = first_topic(phone)
+    row = phone.first_topic()
     steps = [{"tool": "appium_wait", "arguments": _by_text(row)}, {"tool": "appium_snapshot"}]
     reply = phone.text("appium_batch", steps=steps)
     require(row.title in reply.partition("[1]")[2], "a snapshot as the second step", reply)
 
 
-def open_topic(phone: Phone) -> set[str]:
-    """Returns what the first page said."""
-    row = first_topic(phone)
-    before = shown(phone)
-    phone.do(GESTURE, "tap", elementUUID=row.ref)
-    phone.expect(lambda: len(shown(phone) - before) > 1, f"'{row.title}' did not open")
-    return before
-
-
 @step(GESTURE, "tap")
 def tap(phone: Phone) -> None:
-    open_topic(phone)
+    phone.open_topic()
 
 
 @step(GESTURE, "back")
 def back(phone: Phone) -> None:
-    first_page = open_topic(phone)
+    first_page = phone.open_topic()
     phone.do(GESTURE, "back")
     phone.expect(
-        lambda: len(shown(phone) & first_page) > len(first_page) / 2, "the first page is not back"
+        lambda: len(phone.shown() & first_page) > len(first_page) / 2, "the first page is not back"
     )
 
 
@@ -143,10 +122,10 @@ def _moving_the_list(tool: str, action: str | None, how: Callable[[int, int], An
     """`how` gives the arguments, from the window's width and height."""
 
     def run(phone: Phone) -> None:
-        first_topic(phone)
-        before = shown(phone)
-        phone.do(tool, action, **how(*window_size(phone)))
-        phone.expect(lambda: shown(phone) - before, "no further row came into view")
+        phone.first_topic()
+        before = phone.shown()
+        phone.do(tool, action, **how(*phone.window_size()))
+        phone.expect(lambda: phone.shown() - before, "no further row came into view")
 
     return Step(tool, (action,) if action else (), run)
 
@@ -169,23 +148,23 @@ def touching(x: int, y: int, *meanwhile: dict[str, Any]) -> dict[str, Any]:
 
 @step(GESTURE, "scroll_to_element")
 def scroll_to_element(phone: Phone) -> None:
-    first_topic(phone)
-    at_first = {line.title for line in lines(phone)}
+    phone.first_topic()
+    at_first = {line.title for line in phone.lines()}
     phone.text(GESTURE, "scroll", direction="down")
     phone.text("appium_wait")
-    further = [row for row in topics(lines(phone)) if row.title not in at_first]
+    further = [row for row in topics(phone.lines()) if row.title not in at_first]
     if not further:
         raise StepEnded(Verdict.NOT_TRIED, "Settings has no row below its first screen.")
-    first_topic(phone)
+    phone.first_topic()
     phone.do(GESTURE, "scroll_to_element", **_by_text(further[0]))
     phone.expect(
-        lambda: further[0].title in {line.title for line in lines(phone)}, "the row is not in view"
+        lambda: further[0].title in {line.title for line in phone.lines()}, "the row is not in view"
     )
 
 
 @step("appium_drag_and_drop")
 def drag_and_drop(phone: Phone) -> None:
-    row, (width, height) = first_topic(phone), window_size(phone)
+    row, (width, height) = phone.first_topic(), phone.window_size()
     phone.do(
         "appium_drag_and_drop", sourceElementUUID=row.ref, targetX=width // 2, targetY=height // 4
     )
@@ -196,7 +175,7 @@ def _on_the_search_field(action: str, **arguments: Any) -> Step:
     """A second tap on a row could land on a switch of the page that the first one opened."""
 
     def run(phone: Phone) -> None:
-        phone.do(GESTURE, action, elementUUID=search_field(phone), **arguments)
+        phone.do(GESTURE, action, elementUUID=phone.search_field(), **arguments)
         raise unchecked("Nothing in Settings shows that it happened.")
 
     return Step(GESTURE, (action,), run)
@@ -204,11 +183,11 @@ def _on_the_search_field(action: str, **arguments: Any) -> Step:
 
 @step("appium_set_value")
 def set_value(phone: Phone) -> None:
-    field = search_field(phone)
+    field = phone.search_field()
 
     def reads(text: str) -> None:
         phone.expect(
-            lambda: any(line.label.endswith(f"= {text}") for line in lines(phone)),
+            lambda: any(line.label.endswith(f"= {text}") for line in phone.lines()),
             f"the field does not read '{text}'",
         )
 
@@ -222,7 +201,7 @@ def set_value(phone: Phone) -> None:
 
 @step("appium_get_active_element")
 def active_element(phone: Phone) -> None:
-    field = phone.facts("appium_get_text", elementUUID=search_field(phone))["element_id"]
+    field = phone.facts("appium_get_text", elementUUID=phone.search_field())["element_id"]
     reply = phone.result("appium_get_active_element")
     require(reply.facts["element_id"] == field, f"the search field, {field}", reply.text)
 
@@ -232,7 +211,7 @@ def keyboard(phone: Phone) -> None:
     def is_shown() -> bool:
         return bool(phone.data(KEYBOARD, "is_shown")["keyboardShown"])
 
-    search_field(phone)
+    phone.search_field()
     require(phone.becomes(is_shown), "a keyboard for the search field", "none is shown")
     # An iPhone's keyboard closes only by a key of its own, which an empty search disables.
     phone.text("appium_set_value", text="7", w3cActions=True)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from appium_mcp.cli.certify.phone import Phone, first_topic, search_field, settings_id, step
-from appium_mcp.cli.certify.screen_steps import finger_moving_up, touching, window_size
+from appium_mcp.cli.certify.phone import Phone, step
+from appium_mcp.cli.certify.screen_steps import finger_moving_up, touching
 from appium_mcp_devices.screen.cheap_reads import CHEAP_SOURCE
 from appium_mcp_devices.screen.sources.parsing import parse_source
 
@@ -24,7 +24,7 @@ def _driver_id(phone: Phone, ref: str) -> str:
 
 @step("timing reads")
 def reads(phone: Phone) -> None:
-    row, get = first_topic(phone), partial(phone.send, "GET")
+    row, get = phone.first_topic(), partial(phone.send, "GET")
     element = _driver_id(phone, row.ref)
     using, value = ("id", "android:id/title") if phone.is_android else ("name", row.title)
     find = partial(phone.send, "POST", "elements", {"using": using, "value": value})
@@ -43,10 +43,10 @@ def reads(phone: Phone) -> None:
 def touches(phone: Phone) -> None:
     """Only the search field is safe to tap again and again."""
     post = partial(phone.send, "POST")
-    first_topic(phone)
-    drag = finger_moving_up(*window_size(phone))
+    phone.first_topic()
+    drag = finger_moving_up(*phone.window_size())
     _time(phone, "drag", partial(post, "actions", drag), "It moves for 600 ms")
-    field = f"element/{_driver_id(phone, search_field(phone))}"
+    field = f"element/{_driver_id(phone, phone.search_field())}"
     box = phone.send("GET", f"{field}/rect")
     tap = touching(box["x"] + box["width"] // 2, box["y"] + box["height"] // 2)
     _time(phone, "click", partial(post, f"{field}/click", {}))
@@ -60,8 +60,8 @@ def touches(phone: Phone) -> None:
 
 @step("timing restarts")
 def restarts(phone: Phone) -> None:
-    app = {"appId" if phone.is_android else "bundleId": settings_id(phone)}
-    first_topic(phone)
+    app = {"appId" if phone.is_android else "bundleId": phone.settings_id}
+    phone.first_topic()
     for _ in range(TIMES):
         with phone.timed("stop an app"):
             phone.mobile("terminateApp", app)

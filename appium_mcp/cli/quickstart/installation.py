@@ -43,6 +43,7 @@ ChromedriverSource = Literal["download"] | Path | None
 class Installation:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         # Written last, so that an install that was cut short is done again.
         self._receipt = folder / "installed.json"
 
@@ -55,14 +56,15 @@ class Installation:
         """A driver that is there stays, though its phone may be unplugged today."""
         names = ["appium", *(DRIVERS[each] for each in sorted({*platforms, *self.platforms}))]
         wanted = {name: VERSIONS[name] for name in names}
-        console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         if wanted != self._installed():
-            await self._install(wanted, environment, console)
+            await self._install(wanted, environment)
         if await self._lacks_simulator_addon(environment):
-            console.print(f"Compiling {SIMULATOR_ADDON}, which comes built for Apple silicon only.")
+            self._console.print(
+                f"Compiling {SIMULATOR_ADDON}, which comes built for Apple silicon only."
+            )
             remedy = "Check that Xcode is installed and selected (`xcode-select -p`)"
             rebuild = ("rebuild", SIMULATOR_ADDON, "--ignore-scripts=false")
-            await self._run_npm(rebuild, remedy, environment, console)
+            await self._run_npm(rebuild, remedy, environment)
 
     async def _lacks_simulator_addon(self, environment: Mapping[str, str]) -> bool:
         """Only its install script builds it for an Intel Mac, and the install runs no scripts."""
@@ -75,22 +77,20 @@ class Installation:
         target = await node_target(environment)
         return target.startswith("darwin-") and not (addon / "prebuilds" / target).is_dir()
 
-    async def _install(
-        self, wanted: dict[str, str], environment: Mapping[str, str], console: Console
-    ) -> None:
-        require_npm(environment)
+    async def _install(self, wanted: dict[str, str], environment: Mapping[str, str]) -> None:
+        _on_path("npm", environment)
         self._receipt.unlink(missing_ok=True)
         manifest = {"private": True, "dependencies": wanted}
         (self.folder / "package.json").write_text(json.dumps(manifest, indent=2))
         listed = " and ".join(f"{name} {version}" for name, version in wanted.items())
-        console.print(f"Installing {listed} into {self.folder}. This happens once.")
+        self._console.print(f"Installing {listed} into {self.folder}. This happens once.")
         started = time.monotonic()
         # npm gets the user's registry and proxy settings, and so runs no package's scripts.
         install = ("install", "--ignore-scripts", "--no-audit", "--no-fund")
         remedy = "Check the network and npm's registry and proxy settings"
-        await self._run_npm(install, remedy, environment, console)
+        await self._run_npm(install, remedy, environment)
         self._receipt.write_text(json.dumps(wanted))
-        console.print(f"Installed in {time.monotonic() - started:.0f} s.")
+        self._console.print(f"Installed in {time.monotonic() - started:.0f} s.")
 
     def _installed(self) -> dict[str, str]:
         try:
@@ -101,28 +101,25 @@ class Installation:
         return {name: version for name, version in receipt.items() if (modules / name).is_dir()}
 
     async def _run_npm(
-        self,
-        arguments: Sequence[str],
-        remedy: str,
-        environment: Mapping[str, str],
-        console: Console,
+        self, arguments: Sequence[str], remedy: str, environment: Mapping[str, str]
     ) -> None:
         log = self.folder / "npm.log"
         log.write_bytes(b"")
-        command = [str(require_npm(environment)), *arguments, "--loglevel=http", "--color=false"]
+        command = [
+            str(_on_path("npm", environment)),
+            *arguments,
+            "--loglevel=http",
+            "--color=false",
+        ]
         passed_on = {k: v for k, v in environment.items() if not k.startswith("APPIUM_")}
         async with child_process(command, self.folder, passed_on, log) as process:
             with suppress(TimeoutError):
-                await asyncio.wait_for(_show_progress(process, log, console), INSTALL_SECONDS)
+                await asyncio.wait_for(_show_progress(process, log, self._console), INSTALL_SECONDS)
             status = process.returncode
         if status != 0:
             how = f"took over {INSTALL_SECONDS // 60} minutes" if status is None else "failed"
-            raise ConfigError(
-                [
-                    f"`npm {arguments[0]}` {how}. {remedy}, and run `up` again. "
-                    f"The end of {log}:{end_of(log)}"
-                ]
-            )
+            problem = f"`npm {arguments[0]}` {how}. {remedy}, and run `up` again."
+            raise ConfigError([f"{problem} The end of {log}:{end_of(log)}"])
 
 
 async def _show_progress(process: asyncio.subprocess.Process, log: Path, console: Console) -> None:
@@ -200,10 +197,6 @@ async def _ask_node(environment: Mapping[str, str], *arguments: str) -> str:
     except ProgramFailed as error:
         raise ConfigError([f"Node.js does not run: {error}. {_GET_NODE}"]) from None
     return said.strip()
-
-
-def require_npm(environment: Mapping[str, str]) -> Path:
-    return _on_path("npm", environment)
 
 
 def require_android_sdk(environment: Mapping[str, str]) -> Path:

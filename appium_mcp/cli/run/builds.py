@@ -1,6 +1,5 @@
 """The builds that a run was given, and whether a flow is about one of them."""
 
-import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +8,7 @@ from pathlib import Path
 from appium_mcp.app_files import read_identity
 from appium_mcp.cli.run.lab_client import LabClient
 from appium_mcp.client.errors import UsageError
+from appium_mcp.client.uploads import sha256_of
 from appium_mcp.flows.flow import Flow
 from appium_mcp.flows.variables import EXPRESSION
 from appium_mcp_devices.capabilities.allowed import APP_ID
@@ -50,7 +50,10 @@ def builds_by_platform(apps: Sequence[Path]) -> dict[str, Build]:
     by_platform = {_PLATFORM_OF[app.suffix.lower()]: app for app in apps}
     if len(by_platform) < len(apps):
         raise UsageError(_ONE_EACH)
-    return {platform: _read(app) for platform, app in by_platform.items()}
+    return {
+        platform: Build(app, sha256_of(app), *read_identity(app)[:2])
+        for platform, app in by_platform.items()
+    }
 
 
 async def add_builds_named(
@@ -74,15 +77,6 @@ async def add_builds_named(
             file = await ask(action="get", artifactId=newest["artifactId"])
             facts = file["sha256"], app_id, newest["version"], file["artifactId"]
             builds[platform] = Build(Path(file["name"]), *facts)
-
-
-def _read(app: Path) -> Build:
-    try:
-        with app.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise UsageError(f"{app} cannot be read: {error.strerror}.") from None
-    return Build(app, digest, *read_identity(app)[:2])
 
 
 def apps_under_test(flows: Sequence[Flow], env: Mapping[str, str]) -> list[str]:

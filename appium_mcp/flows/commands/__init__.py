@@ -5,13 +5,9 @@ from appium_mcp.flows.commands.command import Command
 from appium_mcp.flows.flow import Flow
 
 COMMANDS: dict[str, Command] = {
-    **screen.COMMANDS,
-    **text.COMMANDS,
-    **apps.COMMANDS,
-    **device.COMMANDS,
-    **files.COMMANDS,
-    **vision.COMMANDS,
-    **control.COMMANDS,
+    name: command
+    for module in (screen, text, apps, device, files, vision, control)
+    for name, command in module.COMMANDS.items()
 }
 
 

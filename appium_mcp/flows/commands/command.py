@@ -9,21 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict
-from pydantic.alias_generators import to_camel
-
+from appium_mcp.flows.checking import Keys
 from appium_mcp.flows.flow import ParsedCommand
 from appium_mcp.flows.phone import FlowPhone
 from appium_mcp.flows.variables import Variables
-from appium_mcp.rules.record.typed_steps import TypedStep
 from appium_mcp_base.result import Image
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
 
-class Options(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True
-    )
+class Options(Keys):
     short: ClassVar[str | None] = None
     """The option that a bare value stands for, as in `inputText: hello`."""
 
@@ -79,8 +73,8 @@ class Command:
     may_also_call: Callable[[Written], Iterable[str]] = lambda _: ()
     """Those that depend on its options."""
     needs_files: bool = False
-    repeats: Callable[[TypedStep], object] = lambda _: None
-    """The options with which an exported flow repeats a recorded step, or None if it does not.
+    repeats: Mapping[type, Callable[[Any], object]] = field(default_factory=dict)
+    """By a typed step's class, the options with which an exported flow repeats it, if it does.
 
     The exporter itself writes the commands that need a selector, a variable or the flow's app.
     """

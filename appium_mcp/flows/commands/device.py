@@ -28,9 +28,7 @@ async def set_location(context: FlowContext, options: SetLocation) -> str | None
     return await _move(context, options.latitude, options.longitude)
 
 
-def _recorded_location(did: typed.TypedStep) -> dict[str, float] | None:
-    if not isinstance(did, typed.SetLocation):
-        return None
+def _place(did: typed.SetLocation) -> dict[str, float]:
     return {"latitude": did.latitude, "longitude": did.longitude}
 
 
@@ -76,9 +74,7 @@ async def set_orientation(context: FlowContext, options: SetOrientation) -> str 
     return None
 
 
-def _recorded_orientation(did: typed.TypedStep) -> str | None:
-    if not isinstance(did, typed.Rotate):
-        return None
+def _way_up(did: typed.Rotate) -> str:
     return "LANDSCAPE_LEFT" if did.orientation == "LANDSCAPE" else "PORTRAIT"
 
 
@@ -117,17 +113,22 @@ async def _is_on(context: FlowContext, mode: str) -> bool:
 
 COMMANDS = {
     "setLocation": Command(
-        SetLocation, set_location, ["appium_geolocation.set"], repeats=_recorded_location
+        SetLocation, set_location, ["appium_geolocation.set"], repeats={typed.SetLocation: _place}
     ),
     "travel": Command(Travel, travel, ["appium_geolocation.set"]),
     "setOrientation": Command(
-        SetOrientation, set_orientation, ["appium_orientation.set"], repeats=_recorded_orientation
+        SetOrientation, set_orientation, ["appium_orientation.set"], repeats={typed.Rotate: _way_up}
     ),
     "setAirplaneMode": Command(
-        SetMode, set_mode, [_SET_AIRPLANE], repeats=partial(_recorded_mode, "airplane")
+        SetMode,
+        set_mode,
+        [_SET_AIRPLANE],
+        repeats={typed.SetMode: partial(_recorded_mode, "airplane")},
     ),
     "toggleAirplaneMode": Command(Options, set_mode, [_SET_AIRPLANE]),
-    "setDarkMode": Command(SetMode, set_mode, [_SET_DARK], repeats=partial(_recorded_mode, "dark")),
+    "setDarkMode": Command(
+        SetMode, set_mode, [_SET_DARK], repeats={typed.SetMode: partial(_recorded_mode, "dark")}
+    ),
     "toggleDarkMode": Command(Options, set_mode, [_SET_DARK]),
     "assertDarkMode": Command(Options, assert_appearance),
     "assertLightMode": Command(Options, assert_appearance),

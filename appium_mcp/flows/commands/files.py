@@ -35,13 +35,11 @@ class TakeScreenshot(SaveAs):
 
 async def take_screenshot(context: FlowContext, options: TakeScreenshot) -> str | None:
     picture = await _picture(context, options)
-    if context.files and picture:
-        content = io.BytesIO()
-        await asyncio.to_thread(picture.save, content, "PNG")
-        return save_file(
-            context.files, path_inside(context.files, options.path, ".png"), content.getvalue()
-        )
-    return None
+    if not (context.files and picture):
+        return None
+    await asyncio.to_thread(picture.save, content := io.BytesIO(), "PNG")
+    path = path_inside(context.files, options.path, ".png")
+    return save_file(context.files, path, content.getvalue())
 
 
 class AssertScreenshot(TakeScreenshot):

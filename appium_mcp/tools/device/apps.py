@@ -42,8 +42,8 @@ _LONG_WORD = re.compile(r"[A-Za-z0-9]{20,}")
 
 
 class NamesAnApp(Arguments):
-    id: Annotated[str | None, Field(description="Package or bundle id")] = None
-    name: Annotated[str | None, Field(max_length=200, description="App name, instead of id")] = None
+    id: str | None = Field(None, description="Package or bundle id")
+    name: str | None = Field(None, max_length=200, description="App name, instead of id")
 
     async def app_id(self, session: Session, *, exact: bool = False) -> str | None:
         if self.id is not None:
@@ -57,23 +57,24 @@ class NamesAnApp(Arguments):
 
 
 class AppArguments(NamesAnApp):
-    path: Annotated[
-        str, Field(description="install: an artifact's id, build:APP_ID@TAG, or an allowed URL")
-    ] = ""
-    keep_data: Annotated[bool, Field(description="uninstall, Android")] = False
-    application_type: Annotated[AppKind | None, Field(description="list, iOS")] = None
-    seconds: Annotated[
-        float, Field(ge=-1, le=MAX_BACKGROUND_SECONDS, description="background; -1 stays there")
-    ] = BACKGROUND_SECONDS
-    url: Annotated[
-        str, Field(max_length=MAX_LINK_LENGTH, description="deep_link; clear: a site")
-    ] = ""
+    path: str = Field(
+        "", description="install: an artifact's id, build:APP_ID@TAG, or an allowed URL"
+    )
+    keep_data: bool = Field(False, description="uninstall, Android")
+    application_type: AppKind | None = Field(None, description="list, iOS")
+    seconds: float = Field(
+        BACKGROUND_SECONDS,
+        ge=-1,
+        le=MAX_BACKGROUND_SECONDS,
+        description="background; -1 stays there",
+    )
+    url: str = Field("", max_length=MAX_LINK_LENGTH, description="deep_link; clear: a site")
     arguments: Annotated[
         dict[_ArgumentName, StrictBool | StrictInt | float | _ArgumentText] | None,
         WithJsonSchema({"type": "object"}),
         Field(max_length=100, repr=False, description="activate: launch arguments"),
     ] = None
-    wait_for_launch: Annotated[bool | None, Field(description="deep_link, Android")] = None
+    wait_for_launch: bool | None = Field(None, description="deep_link, Android")
 
 
 async def activate(context: Context, session: Session, args: AppArguments) -> Result:
@@ -201,21 +202,20 @@ def may_be_a_credential(text: str, name: str = "") -> bool:
 
 
 _APP = ("id", "name")
-NAMES_THE_APP = Recorded(arguments=_APP)
-_on_an_app = partial(on_session, access=Access.USE, takes=_APP, recorded=NAMES_THE_APP)
+on_an_app = partial(on_session, access=Access.USE, takes=_APP, recorded=Recorded(arguments=_APP))
 
 APP_LIFECYCLE = Tool(
     "appium_app_lifecycle",
     "Start, stop, install, remove or inspect an app, clear its data, or open a deep link.",
     AppArguments,
     {
-        "activate": _on_an_app(activate, takes=(*_APP, "arguments"), observable=True),
-        "terminate": _on_an_app(terminate, observable=True),
-        "install": _on_an_app(install, needs=("path",), takes=("id",), as_task=True),
-        "uninstall": _on_an_app(uninstall, takes=(*_APP, "keepData"), destructive=True),
+        "activate": on_an_app(activate, takes=(*_APP, "arguments"), observable=True),
+        "terminate": on_an_app(terminate, observable=True),
+        "install": on_an_app(install, needs=("path",), takes=("id",), as_task=True),
+        "uninstall": on_an_app(uninstall, takes=(*_APP, "keepData"), destructive=True),
         "list": on_session(list_installed, Access.READ, takes=("applicationType",)),
-        "is_installed": _on_an_app(is_installed, access=Access.READ),
-        "query_state": _on_an_app(query_state, access=Access.READ),
+        "is_installed": on_an_app(is_installed, access=Access.READ),
+        "query_state": on_an_app(query_state, access=Access.READ),
         "background": on_session(
             background,
             Access.USE,
@@ -223,8 +223,8 @@ APP_LIFECYCLE = Tool(
             observable=True,
             recorded=Recorded.as_mobile_command("backgroundApp", seconds=BACKGROUND_SECONDS),
         ),
-        "clear": _on_an_app(clear, takes=(*_APP, "url"), destructive=True),
-        "deep_link": _on_an_app(
+        "clear": on_an_app(clear, takes=(*_APP, "url"), destructive=True),
+        "deep_link": on_an_app(
             deep_link, needs=("url",), takes=(*_APP, "waitForLaunch"), observable=True
         ),
     },

@@ -19,10 +19,10 @@ IosText = Annotated[str | None, Field(max_length=300, description="iOS")]
 
 
 class ScreenshotArguments(Arguments):
-    element_uuid: Annotated[str | None, Field(description="Only this element or ref")] = None
-    max_width: Annotated[float | None, Field(ge=1, description="Pixels")] = None
-    return_raw_base64: Annotated[bool, Field(description="Always PNG, never JPEG")] = False
-    full_size: Annotated[bool, Field(description="Also give a link to the original")] = False
+    element_uuid: str | None = Field(None, description="Only this element or ref")
+    max_width: float | None = Field(None, ge=1, description="Pixels")
+    return_raw_base64: bool = Field(False, description="Always PNG, never JPEG")
+    full_size: bool = Field(False, description="Also give a link to the original")
 
 
 async def screenshot(context: Context, session: Session, args: ScreenshotArguments) -> Result:
@@ -80,24 +80,22 @@ SCREENSHOT = Tool(
 
 
 class RecordingArguments(Arguments):
-    time_limit: Annotated[
-        int | None, Field(ge=1, le=recording.MAX_IOS_SECONDS, description="Seconds; default 180")
-    ] = None
-    force_restart: Annotated[bool, Field(description="Drop a recording under way")] = False
-    video_quality: Annotated[
-        Literal["low", "medium", "high", "photo"] | None, Field(description="iOS")
-    ] = None
-    video_fps: Annotated[int | None, Field(ge=1, le=60, description="iOS")] = None
+    time_limit: int | None = Field(
+        None, ge=1, le=recording.MAX_IOS_SECONDS, description="Seconds; default 180"
+    )
+    force_restart: bool = Field(False, description="Drop a recording under way")
+    video_quality: Literal["low", "medium", "high", "photo"] | None = Field(None, description="iOS")
+    video_fps: int | None = Field(None, ge=1, le=60, description="iOS")
     video_type: IosText = None
     video_filters: IosText = None
     video_scale: IosText = None
     pixel_format: IosText = None
-    hardware_acceleration: Annotated[
-        Literal["videoToolbox", "cuda", "amf_dx11", "qsv", "vaapi"] | None, Field(description="iOS")
-    ] = None
-    video_size: Annotated[str | None, Field(description="Android: 1280x720")] = None
-    bit_rate: Annotated[int | None, Field(ge=1, le=200_000_000, description="Android")] = None
-    bug_report: Annotated[bool | None, Field(description="Android")] = None
+    hardware_acceleration: Literal["videoToolbox", "cuda", "amf_dx11", "qsv", "vaapi"] | None = (
+        Field(None, description="iOS")
+    )
+    video_size: str | None = Field(None, description="Android: 1280x720")
+    bit_rate: int | None = Field(None, ge=1, le=200_000_000, description="Android")
+    bug_report: bool | None = Field(None, description="Android")
 
 
 async def start_recording(context: Context, session: Session, args: RecordingArguments) -> Result:

@@ -38,7 +38,7 @@ class OrientationArguments(Arguments):
 
 
 class ContextArguments(Arguments):
-    context: Annotated[str | None, Field(description="NATIVE_APP, or a listed WEBVIEW_…")] = None
+    context: str | None = Field(None, description="NATIVE_APP, or a listed WEBVIEW_…")
 
 
 async def window_size(context: Context, session: Session, args: Arguments) -> Result:
@@ -129,9 +129,9 @@ CONTEXT = Tool(
 
 
 class AlertArguments(Arguments):
-    button_label: Annotated[
-        str | None, Field(min_length=1, max_length=500, description="Default: the usual button")
-    ] = None
+    button_label: str | None = Field(
+        None, min_length=1, max_length=500, description="Default: the usual button"
+    )
 
 
 async def get_alert_text(context: Context, session: Session, args: AlertArguments) -> Result:

@@ -20,11 +20,9 @@ MAX_READ_BACK_BYTES = 4 * 2**20
 
 
 class FileArguments(Arguments):
-    remote_path: Annotated[
-        str, Field(max_length=1024, description="/sdcard/… or @<app id>/… on the device")
-    ]
+    remote_path: str = Field(max_length=1024, description="/sdcard/… or @<app id>/… on the device")
     payload_base64: Annotated[str | None, EMPTY_IS_A_VALUE] = None
-    artifact_id: Annotated[str | None, Field(description="push this, instead of a payload")] = None
+    artifact_id: str | None = Field(None, description="push this, instead of a payload")
 
 
 async def push(context: Context, session: Session, args: FileArguments) -> Result:

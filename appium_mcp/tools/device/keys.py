@@ -20,7 +20,7 @@ MAX_CLIPBOARD_CHARACTERS = 250_000
 
 class KeyArguments(Arguments):
     key: Key | None = None
-    key_code: Annotated[int | None, Field(ge=0, le=1000, description="Android key code")] = None
+    key_code: int | None = Field(None, ge=0, le=1000, description="Android key code")
     is_long_press: bool = False
 
     @model_validator(mode="after")
@@ -31,14 +31,13 @@ class KeyArguments(Arguments):
 
 
 class KeyboardArguments(Arguments):
-    keys: Annotated[
-        list[Annotated[str, Field(max_length=100)]] | None,
-        Field(max_length=20, description="iOS: keys that close it; else it is swiped"),
-    ] = None
+    keys: list[Annotated[str, Field(max_length=100)]] | None = Field(
+        None, max_length=20, description="iOS: keys that close it; else it is swiped"
+    )
 
 
 class ClipboardArguments(Arguments):
-    content: Annotated[str | None, Field(max_length=MAX_CLIPBOARD_CHARACTERS)] = None
+    content: str | None = Field(None, max_length=MAX_CLIPBOARD_CHARACTERS)
 
 
 async def press_key(context: Context, session: Session, args: KeyArguments) -> Result:

@@ -1,7 +1,6 @@
 """The device's log."""
 
 import asyncio
-from typing import Annotated
 
 from pydantic import Field
 
@@ -26,11 +25,11 @@ _NO_REPORTS = (
 
 
 class LogArguments(Arguments):
-    filter: Annotated[
-        str | None, Field(max_length=200, description="Only lines with this text, in any case")
-    ] = None
-    level: Annotated[Level, Field(description="The lowest shown")] = "info"
-    max_lines: Annotated[int, Field(ge=1, le=MAX_LINES)] = 100
+    filter: str | None = Field(
+        None, max_length=200, description="Only lines with this text, in any case"
+    )
+    level: Level = Field("info", description="The lowest shown")
+    max_lines: int = Field(100, ge=1, le=MAX_LINES)
 
 
 async def read_log(context: Context, session: Session, args: LogArguments) -> Result:

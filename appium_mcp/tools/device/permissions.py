@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.toolkit import Access, Context, Recorded, Result, Tool, on_session
-from appium_mcp.tools.device.apps import NAMES_THE_APP, NamesAnApp
+from appium_mcp.tools.device.apps import NamesAnApp, on_an_app
 from appium_mcp.tools.device.replies import checked, unchecked
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.drivers.phone import PermissionChange, checked_id
@@ -28,26 +28,25 @@ def _as_list(value: object) -> object:
 
 
 class PermissionArguments(NamesAnApp):
-    permission_filter: Annotated[
-        Literal["denied", "granted", "requested"] | None, Field(description="Android get")
-    ] = None
-    service: Annotated[Service | None, Field(description="iOS get, reset: camera, photos…")] = None
+    permission_filter: Literal["denied", "granted", "requested"] | None = Field(
+        None, description="Android get"
+    )
+    service: Service | None = Field(None, description="iOS get, reset: camera, photos…")
     permissions: Annotated[
         list[Permission] | None,
         BeforeValidator(_as_list),
         Field(max_length=MAX_PERMISSIONS, description='Android update: full names, or ["all"]'),
     ] = None
-    permission_change_action: Annotated[
-        Literal["grant", "revoke", "allow", "deny", "ignore", "default"] | None,
-        Field(description="grant (default) or revoke; the others with target appops"),
-    ] = None
+    permission_change_action: (
+        Literal["grant", "revoke", "allow", "deny", "ignore", "default"] | None
+    ) = Field(None, description="grant (default) or revoke; the others with target appops")
     target: Literal["pm", "appops"] | None = None
     access: Annotated[
         dict[Service, State] | None,
         WithJsonSchema({"type": "object"}),
         Field(max_length=MAX_PERMISSIONS, description="iOS update: {service: yes|no|unset}"),
     ] = None
-    dedicated_only: Annotated[bool, Field(description="Skip a person's own phone")] = False
+    dedicated_only: bool = Field(False, description="Skip a person's own phone")
 
     async def subject(self, session: Session) -> str:
         named = await self.app_id(session) or session.record.app_id
@@ -104,15 +103,11 @@ PERMISSIONS = Tool(
     "need a simulator; reset is iOS only and acts on the app in front.",
     PermissionArguments,
     {
-        "get": on_session(
-            get,
-            Access.READ,
-            takes=("id", "name", "permissionFilter", "service"),
-            recorded=NAMES_THE_APP,
+        "get": on_an_app(
+            get, access=Access.READ, takes=("id", "name", "permissionFilter", "service")
         ),
-        "update": on_session(
+        "update": on_an_app(
             update,
-            Access.USE,
             takes=("id", "name", *_CHANGE),
             recorded=Recorded(
                 arguments=("id", "name", "dedicatedOnly"),

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -35,20 +35,20 @@ _SAME_PLACE_DEGREES = 1e-4
 
 
 class ControlArguments(Arguments):
-    seconds: Annotated[
-        int | None, Field(ge=1, le=MAX_LOCK_SECONDS, description="lock: unlock after this long")
-    ] = None
+    seconds: int | None = Field(
+        None, ge=1, le=MAX_LOCK_SECONDS, description="lock: unlock after this long"
+    )
     on: bool | None = None
 
 
 class InfoArguments(Arguments):
-    format: Annotated[str | None, Field(max_length=100, description="time: e.g. YYYY-MM-DD")] = None
+    format: str | None = Field(None, max_length=100, description="time: e.g. YYYY-MM-DD")
 
 
 class PlaceArguments(Arguments):
-    latitude: Annotated[float | None, Field(ge=-90, le=90)] = None
-    longitude: Annotated[float | None, Field(ge=-180, le=180)] = None
-    altitude: Annotated[float | None, Field(ge=-20_000, le=100_000, description="Android")] = None
+    latitude: float | None = Field(None, ge=-90, le=90)
+    longitude: float | None = Field(None, ge=-180, le=180)
+    altitude: float | None = Field(None, ge=-20_000, le=100_000, description="Android")
 
 
 class SettingsArguments(Arguments):

@@ -32,13 +32,12 @@ _TEMPLATES = {"pytest": "pytest.py.jinja", "webdriverio": "webdriverio.mjs.jinja
 
 class GenerateTests(Arguments):
     format: Literal["pytest", "webdriverio", "maestro", "trace"] = "pytest"
-    steps: Annotated[
-        list[Annotated[str, Field(max_length=2_000)]] | None,
-        Field(max_length=MAX_DESCRIBED_STEPS, description="The flow in words, for comments"),
-    ] = None
-    partial: Annotated[bool, Field(description="Leave out what cannot be repeated")] = False
-    session_id: Annotated[str | None, Field(max_length=256)] = None
-    artifact_id: Annotated[str | None, Field(max_length=100, description="A saved trace")] = None
+    steps: list[Annotated[str, Field(max_length=2_000)]] | None = Field(
+        None, max_length=MAX_DESCRIBED_STEPS, description="The flow in words, for comments"
+    )
+    partial: bool = Field(False, description="Leave out what cannot be repeated")
+    session_id: str | None = Field(None, max_length=256)
+    artifact_id: str | None = Field(None, max_length=100, description="A saved trace")
 
 
 async def generate_tests(context: Context, args: GenerateTests) -> Result:
@@ -54,13 +53,12 @@ async def generate_tests(context: Context, args: GenerateTests) -> Result:
     for step in trace.steps:
         # The first release recorded no typed steps, and the second could repeat fewer.
         step.typed = context.dispatcher.recorded_as(step.tool, step.action).typed_step(step)
-    if args.format == "maestro":
-        if (flow := MaestroExport(trace)).commands:
-            _require_whole(flow.gaps, args)
-            return Result(flow.text(args.steps or ()))
-    elif (script := Script(trace)).lines:
-        _require_whole(script.gaps, args)
-        return Result(export(script, args.format, args.steps or ()))
+    test = MaestroExport(trace) if args.format == "maestro" else Script(trace)
+    if test.lines:
+        _require_whole(test.gaps, args)
+        if isinstance(test, Script):
+            return Result(export(test, args.format, args.steps or ()))
+        return Result(test.text(args.steps or ()))
     if args.steps:
         return _plan(args.steps)
     raise CallError(ErrorCode.INVALID_ARGUMENTS, f"The session has no steps to export yet. {_HOW}")

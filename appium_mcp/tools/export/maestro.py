@@ -17,7 +17,7 @@ from appium_mcp.flows.values import KEYS
 from appium_mcp.flows.variables import as_text
 from appium_mcp.rules.record import Step, Trace
 from appium_mcp.rules.record import typed_steps as typed
-from appium_mcp.tools.export.script import Beginning, Gap
+from appium_mcp.tools.export.script import Export, Gap, Secret
 from appium_mcp_devices.drivers.touches import KEY_CODES
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.flow_patterns import literal_pattern
@@ -48,32 +48,24 @@ _BY_ID = ("id", "accessibility id", "name")
 _WORD_EDGE = re.compile(r"\w", re.ASCII)
 
 
-class MaestroExport:
+class MaestroExport(Export[Command]):
     def __init__(self, trace: Trace) -> None:
+        super().__init__(trace)
         self._platform = trace.platform
-        self._variables: dict[tuple[str, object], str] = {}
-        self._beginning = Beginning.of(trace)
         self._has_a_build = "app" in trace.capabilities
         self._answers_a_prompt = any(_is_about_permissions(did) for _, did in trace.typed_steps())
-        self.commands: list[Command | Gap] = []
-        if trace.dropped:
-            self.commands.append(Gap(f"the first {trace.dropped} steps, which were not kept"))
         before = None
         for step, did in trace.typed_steps():
             goes_on, before = _goes_on_typing(before, did), did
             made = [] if goes_on else self._commands_of(step, did)
-            self.commands += [Gap(step.title)] if made is None else made
-
-    @property
-    def gaps(self) -> list[str]:
-        return [each.what for each in self.commands if isinstance(each, Gap)]
+            self.lines += [Gap(step.title)] if made is None else made
 
     def text(self, described: Sequence[str]) -> str:
         header, commands = self._from_the_start()
         comments = [
             *map(one_line, described),
             *(["Run it with --app FILE, to install the build."] if self._has_a_build else []),
-            *(f"Run it with -e {name}=…" for name in self._variables.values()),
+            *(f"Run it with -e {each.variable}=…" for each in self.secrets.values()),
         ]
         steps = (
             f"# Left out: {one_line(each.what)}\n" if isinstance(each, Gap) else _yaml([each])
@@ -83,7 +75,7 @@ class MaestroExport:
 
     def _from_the_start(self) -> tuple[dict[str, str], list[Command | Gap]]:
         """The header, and the commands with a fresh start of the app before them."""
-        app_id, commands = self._beginning.app_id, list(self.commands)
+        app_id, commands = self._beginning.app_id, list(self.lines)
         while commands and commands[0] in ("stopApp", self._launch(stopApp=False)):
             del commands[0]
         first = commands[0] if commands and isinstance(commands[0], dict) else {}
@@ -94,7 +86,7 @@ class MaestroExport:
             start = ["stopApp", {"pressKey": "Home"}]
         elif "launchApp" in first and "appId" not in first["launchApp"]:
             start = ["stopApp"]
-        return {"appId": app_id or self._variable("APP_ID", None)}, [*start, *commands]
+        return {"appId": app_id or _expression(self._variable("APP_ID", None))}, [*start, *commands]
 
     def _launch(self, **options: object) -> Command:
         """Unless it is told which, a launch grants every permission, and no prompt would come."""
@@ -128,7 +120,7 @@ class MaestroExport:
                 return ["back"]
             case typed.DriverSettings() | typed.SwitchContext():
                 return []  # A flow has no driver to tune, and reads a web view where it is.
-            case typed.Install() | typed.App(action="remove") if not self.commands:
+            case typed.Install() | typed.App(action="remove") if not self.lines:
                 self._has_a_build = True
                 return []
             case typed.MobileCommand(method="backgroundApp"):
@@ -155,20 +147,12 @@ class MaestroExport:
         if did.secret_name:
             commands.append({"inputText": f"${{secrets.{did.secret_name}}}"})
         elif did.withheld:
-            by_hand = did.withheld == "typed"
-            use = ("TYPED_TEXT", step.at) if by_hand else ("APP_PASSWORD", did.target.locator)
-            commands.append({"inputText": self._variable(*use)})
+            commands.append({"inputText": _expression(self._withheld(step, did))})
         elif did.text:
             commands.append({"inputText": as_text(did.text)})
         if not set(did.then_keys) <= _TYPED_KEYS.keys():
             return None
         return commands + [{"pressKey": _TYPED_KEYS[key]} for key in did.then_keys]
-
-    def _variable(self, stem: str, use: object) -> str:
-        """The expression that stands for a value which was not recorded."""
-        taken = sum(each == stem for each, _ in self._variables)
-        name = self._variables.setdefault((stem, use), f"{stem}_{taken + 1}" if taken else stem)
-        return f"${{{name}}}"
 
     def _naming(self, app_id: str) -> dict[str, Any]:
         return {} if app_id == self._beginning.app_id else {"appId": as_text(app_id)}
@@ -177,7 +161,7 @@ class MaestroExport:
         options: dict[str, Any] = self._naming(did.app_id) | {"stopApp": False}
         for name, value in did.arguments.items():
             given = as_text(value) if isinstance(value, str) else value
-            given = self._variable("APP_ARGUMENT", name) if value is None else given
+            given = _expression(self._variable("APP_ARGUMENT", name)) if value is None else given
             options.setdefault("arguments", {})[name] = given
         return self._launch(**options)
 
@@ -189,7 +173,11 @@ class MaestroExport:
                 name = "stopApp" if did.action == "terminate" else "clearState"
                 return {name: as_text(did.app_id)} if self._naming(did.app_id) else name
             case typed.OpenLink():
-                link = as_text(did.url) if did.url else self._variable("APP_LINK", step.at)
+                link = (
+                    as_text(did.url)
+                    if did.url
+                    else _expression(self._variable("APP_LINK", step.at))
+                )
                 if did.app_id and not self._naming(did.app_id):
                     return {"openLink": {"link": link, "autoVerify": True}}
                 return {"openLink": link}
@@ -209,9 +197,13 @@ class MaestroExport:
             case typed.MobileCommand(method="hideKeyboard"):
                 return "hideKeyboard"
         for name, command in COMMANDS.items():
-            if given := command.repeats(did):
+            if (write := command.repeats.get(type(did))) and (given := write(did)):
                 return {name: given}
         return None
+
+
+def _expression(secret: Secret) -> str:
+    return f"${{{secret.variable}}}"
 
 
 def _goes_on_typing(before: typed.TypedStep | None, did: typed.TypedStep) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Generic, Literal, Self, TypeVar
 
 from appium_mcp.rules.record import Step, Trace
 from appium_mcp.rules.record import typed_steps as typed
@@ -13,6 +13,7 @@ from appium_mcp_devices.drivers.touches import KEY_CODES, KEYBOARD_KEYS
 from appium_mcp_devices.platforms import Platform
 
 _SHORTEST_WAIT_SECONDS = 10
+_Line = TypeVar("_Line")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,27 +39,41 @@ class Gap:
     what: str
 
 
-class Script:
+class Export(Generic[_Line]):
+    """What a test has in any format: a beginning, variables, and gaps among its lines."""
+
     def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+        self.trace, self._beginning = trace, Beginning.of(trace)
         self.secrets: dict[object, Secret] = {}
+        lost = f"the first {trace.dropped} steps, which the trace had no room for"
+        self.lines: list[_Line | Gap] = [Gap(lost)] if trace.dropped else []
+
+    @property
+    def gaps(self) -> list[str]:
+        return [line.what for line in self.lines if isinstance(line, Gap)]
+
+    def _withheld(self, step: Step, did: typed.SetValue) -> Secret:
+        """One variable for each field: whether two fields got the same text is not recorded."""
+        if did.withheld == "typed":
+            return self._variable("TYPED_TEXT", step.at)
+        return self._variable("APP_PASSWORD", did.target.locator)
+
+    def _variable(self, stem: str, use: object, default: str | None = None) -> Secret:
+        taken = sum(isinstance(key, tuple) and key[0] == stem for key in self.secrets)
+        secret = Secret(f"{stem}_{taken + 1}" if taken else stem, default)
+        return self.secrets.setdefault((stem, use), secret)
+
+
+class Script(Export[Line]):
+    def __init__(self, trace: Trace) -> None:
+        super().__init__(trace)
         self._android = trace.platform is Platform.ANDROID
-        self._beginning = Beginning.of(trace)
-        self.lines: list[Line | Gap] = []
-        if trace.dropped:
-            self.lines.append(
-                Gap(f"the first {trace.dropped} steps, which the trace had no room for")
-            )
         for step, did in trace.typed_steps():
             self.lines.extend(_touch([stroke]) for stroke in did.target.scrolls)
             lines = self._lines_of(step, did)
             self.lines.extend([Gap(step.title)] if lines is None else lines)
         if self.lines:
             self.lines[:0] = self._start()
-
-    @property
-    def gaps(self) -> list[str]:
-        return [line.what for line in self.lines if isinstance(line, Gap)]
 
     @property
     def capabilities(self) -> dict[str, object]:
@@ -84,44 +99,24 @@ class Script:
 
     def _lines_of(self, step: Step, did: typed.TypedStep) -> list[Line] | None:
         """None if the step cannot be repeated."""
-        if isinstance(did, typed.Find):
-            return []
-        if isinstance(did, typed.SetValue):
-            lines = list(self._values(step, did))
-            # A switch that was already so needs no line.
-            return lines if lines or did.control == "toggle" else None
-        line = _on_screen(did) or self._command(did)
-        return [line] if line else self._commands(step, did)
-
-    def _commands(self, step: Step, did: typed.TypedStep) -> list[Line] | None:
+        if line := _on_screen(did) or self._command(step, did):
+            return [line]
         match did:
+            case typed.Find():
+                return []
+            case typed.SetValue():
+                lines = list(self._values(step, did))
+                # A switch that was already so needs no line.
+                return lines if lines or did.control == "toggle" else None
             case typed.App():
                 return self._launch(did)
             case typed.SetPermissions() if self._android:
+                app = {"appPackage": did.app_id}
+                target = "appops" if did.by_app_ops else "pm"
                 return [
-                    _mobile(
-                        "changePermissions",
-                        permissions=name,
-                        appPackage=did.app_id,
-                        action=way,
-                        target="appops" if did.by_app_ops else "pm",
-                    )
+                    _mobile("changePermissions", permissions=name, **app, action=way, target=target)
                     for name, way in did.states.items()
                 ]
-            case typed.SetPermissions():
-                return [_mobile("setPermission", bundleId=did.app_id, access=did.states)]
-            case typed.SetClipboard():
-                text = self._variable("CLIPBOARD_TEXT", step.at)
-                if did.agent_app_id:
-                    return [Line("set_pasteboard", (text, did.agent_app_id))]
-                return [Line("set_clipboard", (text,))]
-            case typed.OpenLink():
-                url = did.url or self._variable("APP_LINK", step.at)
-                if not self.capabilities:
-                    return [Line("open_page", (url,))]
-                name = "package" if self._android else "bundleId"
-                naming = {name: did.app_id} if did.app_id else {}
-                return [Line("open_link", (url, naming))]
         return None
 
     def _launch(self, did: typed.App) -> list[Line] | None:
@@ -141,7 +136,11 @@ class Script:
             yield tap
         if did.target.element and not did.target.can_be_found:
             return
-        text = self._secret(step, did) if did.withheld else did.text
+        text: Secret | str | None = did.text
+        if did.withheld and (name := did.secret_name):
+            text = self.secrets.setdefault(name, Secret(name))
+        elif did.withheld:
+            text = self._withheld(step, did)
         if did.control == "code" and not text:
             yield from (Line("clear", (box,)) for box in did.boxes)
         elif did.control == "code":
@@ -155,7 +154,7 @@ class Script:
         if did.then_keys:
             yield Line("press_keys", (did.then_keys,))
 
-    def _command(self, did: typed.TypedStep) -> Line | None:
+    def _command(self, step: Step, did: typed.TypedStep) -> Line | None:
         match did:
             case typed.App() if not did.arguments:
                 return self._app(did.action, did.app_id)
@@ -168,6 +167,18 @@ class Script:
                 return _mobile("setUiMode", mode="night", value="yes" if did.on else "no")
             case typed.SetMode():
                 return _mobile("setAppearance", style="dark" if did.on else "light")
+            case typed.SetPermissions() if not self._android:
+                return _mobile("setPermission", bundleId=did.app_id, access=did.states)
+            case typed.SetClipboard(agent_app_id=str(agent)):
+                return Line("set_pasteboard", (self._variable("CLIPBOARD_TEXT", step.at), agent))
+            case typed.SetClipboard():
+                return Line("set_clipboard", (self._variable("CLIPBOARD_TEXT", step.at),))
+            case typed.OpenLink():
+                url = did.url or self._variable("APP_LINK", step.at)
+                if not self.capabilities:
+                    return Line("open_page", (url,))
+                name = "package" if self._android else "bundleId"
+                return Line("open_link", (url, {name: did.app_id} if did.app_id else {}))
             case typed.DriverSettings():
                 return Line("update_settings", (did.settings,))
             case typed.MobileCommand(method="resetGeolocation") if not self._android:
@@ -200,19 +211,6 @@ class Script:
 
     def _app(self, action: str, app_id: str) -> Line:
         return Line("mobile", (f"{action}App", {"appId" if self._android else "bundleId": app_id}))
-
-    def _secret(self, step: Step, did: typed.SetValue) -> Secret:
-        """One variable for each field: whether two fields got the same text is not recorded."""
-        if name := did.secret_name:
-            return self.secrets.setdefault(name, Secret(name))
-        if did.withheld == "typed":
-            return self._variable("TYPED_TEXT", step.at)
-        return self._variable("APP_PASSWORD", did.target.locator)
-
-    def _variable(self, stem: str, use: object, default: str | None = None) -> Secret:
-        taken = sum(isinstance(key, tuple) and key[0] == stem for key in self.secrets)
-        secret = Secret(f"{stem}_{taken + 1}" if taken else stem, default)
-        return self.secrets.setdefault((stem, use), secret)
 
 
 def _mobile(method: str, **arguments: object) -> Line:

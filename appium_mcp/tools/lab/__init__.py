@@ -16,7 +16,7 @@ TOOLS = (
     history.HISTORY,
     reporting.RUNS,
     hosts.HOSTS,
-    sessions.SELECT_DEVICE,
+    devices.SELECT_DEVICE,
     tasks.TASK,
     tasks.APPROVALS,
     ios_preparation.PREPARE_SIMULATOR,

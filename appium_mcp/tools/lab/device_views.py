@@ -53,20 +53,18 @@ class DeviceArguments(Arguments):
     state: Literal[PowerChange, State] | None = None
     search: Name | None = None
     mine: bool = False
-    limit: Annotated[int, Field(ge=0)] = 0
-    offset: Annotated[int, Field(ge=0)] = 0
+    limit: int = Field(0, ge=0)
+    offset: int = Field(0, ge=0)
     caller: Annotated[str, Field(min_length=1, max_length=3000)] | None = None
     reason: Name | None = None
-    force: Annotated[bool, Field(description="enable: skip the check")] = False
-    share: Annotated[bool, Field(description="clean: accept, do not erase")] = False
-    always: Annotated[bool, Field(description="clean: remember it for this device")] = False
-    everywhere: Annotated[bool, Field(description="clean: and for all")] = False
-    control: Annotated[bool, Field(description="live_view: allow input")] = False
+    force: bool = Field(False, description="enable: skip the check")
+    share: bool = Field(False, description="clean: accept, do not erase")
+    always: bool = Field(False, description="clean: remember it for this device")
+    everywhere: bool = Field(False, description="clean: and for all")
+    control: bool = Field(False, description="live_view: allow input")
     session_id: str | None = None
-    count: Annotated[int, Field(ge=1)] = 1
-    start: Annotated[Name | None, Field(alias="from", description="ISO time, or 2h from now")] = (
-        None
-    )
+    count: int = Field(1, ge=1)
+    start: Name | None = Field(None, alias="from", description="ISO time, or 2h from now")
     until: Name | None = None
     team: Name | None = None
     reservation_id: Name | None = None
@@ -81,7 +79,7 @@ class DeviceArguments(Arguments):
 
 
 async def list_devices(context: Context, args: DeviceArguments) -> Result:
-    if context.services.auth.is_admin(context.identity):
+    if context.is_admin:
         context.call.notes["shown"] = "every holder"
     wanted = _Listing(context, *_conditions(context, args))
     if args.search or args.device or args.mine:  # These tell apart devices that are alike.
@@ -138,7 +136,7 @@ def _conditions(context: Context, args: DeviceArguments) -> Iterator[Condition]:
 
 def _holders(context: Context) -> dict[str, str]:
     """By device key. Only an admin may find a device by who holds it."""
-    if not context.services.auth.is_admin(context.identity):
+    if not context.is_admin:
         return {}
     leases = context.services.lab.devices.leases
     return {each.device_key: each.owner for each in leases if each.state == "active"}
@@ -208,7 +206,7 @@ def named(context: Context, name: str | None) -> Device:
 
 
 def visibility(context: Context) -> Callable[[Device], bool]:
-    admin, owner = context.services.auth.is_admin(context.identity), context.owner
+    admin, owner = context.is_admin, context.owner
     held = held_keys(context)
     return lambda device: admin or device.admits(owner.labels) or device.key in held
 
@@ -227,7 +225,7 @@ def held_keys(context: Context) -> set[str]:
 
 async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
     device, lease, reason = status.device, status.lease, status.reason
-    admin = context.services.auth.is_admin(context.identity)
+    admin = context.is_admin
     if reason and status.state == "quarantined" and not admin:
         reason = reason.partition(": ")[0]  # Appium's words may name the last holder's app.
     view: dict[str, Any] = {
@@ -315,7 +313,7 @@ def abilities(status: DeviceStatus, is_set_aside: bool) -> dict[str, bool]:
 
 
 async def queue(context: Context) -> dict[str, Any]:
-    lab_queue, admin = context.services.lab.queue, context.services.auth.is_admin(context.identity)
+    lab_queue, admin = context.services.lab.queue, context.is_admin
     shown = [each for each in lab_queue.waiters if admin or each.owner == context.owner.id]
     entries = [
         {

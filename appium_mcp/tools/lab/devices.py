@@ -1,10 +1,12 @@
-"""appium_devices"""
+"""appium_devices and select_device. `device_views` has what a caller sees of a device."""
 
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 from appium_mcp.artifacts.recordings import save_recording
 from appium_mcp.rules.link_grants import LiveGrants, mint_webdriver_link
-from appium_mcp.toolkit import Access, Context, Result, Tool, on_session, standalone
+from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session, standalone
+from appium_mcp.toolkit.tool import Name
 from appium_mcp.tools.lab import device_views as views
 from appium_mcp.tools.lab import reservations
 from appium_mcp.tools.lab.device_views import POWER_CHANGES, DeviceArguments, list_devices
@@ -12,9 +14,11 @@ from appium_mcp.tools.lab.sessions import with_recording
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.commands.recording import is_under_way
 from appium_mcp_devices.inventory.entries import Device
+from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.sessions import cleaning, power_and_proxy
 from appium_mcp_devices.lab.sessions.cleaning import Scope
 from appium_mcp_devices.lab.usage import DAYS_KEPT
+from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import Outcome
 
@@ -150,7 +154,7 @@ async def _view(context: Context, device: Device) -> dict[str, Any]:
     status = context.services.lab.devices.status(device)
     view = await views.describe(context, status)
     choices = context.services.lab.devices.choices_for(device)
-    if choices and context.services.auth.is_admin(context.identity):
+    if choices and context.is_admin:
         view["choices"] = choices
     if view.get("mine") and context.services.lab.devices.is_awaited(device):
         view["awaited"] = True
@@ -165,6 +169,7 @@ def _done(what: str, outcome: Outcome[str]) -> Result:
 
 _FILTERS = ("platform", "device", "state", "search", "mine", "limit", "offset")
 _DEVICE = ("device",)
+_for_admins = partial(standalone, access=Access.ADMIN, needs=_DEVICE)
 
 DEVICES = Tool(
     name="appium_devices",
@@ -190,31 +195,67 @@ DEVICES = Tool(
         "set_proxy": on_session(set_proxy, Access.USE, needs=("proxy",), as_task=True),
         "clear_proxy": on_session(clear_proxy, Access.USE, as_task=True),
         "power": on_session(power, Access.USE, takes=("state",), as_task=True, destructive=True),
-        "release": standalone(
-            release,
-            Access.ADMIN,
-            needs=_DEVICE,
-            takes=("reason",),
-            destructive=True,
-            affects=holder,
+        "release": _for_admins(release, takes=("reason",), destructive=True, affects=holder),
+        "drain": _for_admins(drain, takes=("reason",)),
+        "enable": _for_admins(enable, takes=("force",)),
+        "clean": _for_admins(
+            clean, takes=("share", "always", "everywhere"), destructive=True, affects=last_holder
         ),
-        "drain": standalone(drain, Access.ADMIN, needs=_DEVICE, takes=("reason",)),
-        "enable": standalone(enable, Access.ADMIN, needs=_DEVICE, takes=("force",)),
-        "clean": standalone(
-            clean,
-            Access.ADMIN,
-            needs=_DEVICE,
-            takes=("share", "always", "everywhere"),
-            destructive=True,
-            affects=last_holder,
+        "forget_choices": _for_admins(forget_choices, takes=("everywhere",)),
+        "drop_waiters": _for_admins(
+            drop_waiters, needs=(), takes=("caller", "reason"), destructive=True
         ),
-        "forget_choices": standalone(
-            forget_choices, Access.ADMIN, needs=_DEVICE, takes=("everywhere",)
-        ),
-        "drop_waiters": standalone(
-            drop_waiters, Access.ADMIN, takes=("caller", "reason"), destructive=True
-        ),
-        "usage": standalone(usage, Access.ADMIN),
+        "usage": _for_admins(usage, needs=()),
     },
     toolsets=("core", "lab"),
+)
+
+
+class Selection(Arguments):
+    platform: Literal["ios", "android"]
+    ios_device_type: Literal["simulator", "real"] | None = None
+    device_udid: Name | None = None
+
+
+async def select_device(context: Context, args: Selection) -> Result:
+    lab, platform = context.services.lab, Platform(args.platform)
+    wanted = DeviceFilter(labels=context.owner.labels, platform=platform, device=args.device_udid)
+    kind = args.ios_device_type if platform is Platform.IOS else None
+    by_key = {
+        device.key: device
+        for device in sorted(lab.devices.matching(wanted), key=lambda each: each.name, reverse=True)
+        if device.udid and kind in (None, "simulator" if device.is_ios_simulator else "real")
+    }
+    devices = sorted(by_key.values(), key=lambda device: device.name)
+    if not devices:
+        raise lab.devices.nothing_suits(wanted)
+    if len(devices) > 1:
+        return Result(f"{_listing(devices, platform)}\nCall select_device again with deviceUdid.")
+    (device,) = devices
+    await context.services.acquisition.selections.remember(context.owner, platform, device.name)
+    return Result.of(
+        {
+            "message": f"Selected {device.name}. Create a session with these capabilities.",
+            "platform": args.platform,
+            "capabilities": {"appium:udid": device.udid},
+        }
+    )
+
+
+def _listing(devices: list[Device], platform: Platform) -> str:
+    """The numbered lines are appium-mcp's, since clients such as AppClaw parse them."""
+    if platform is Platform.IOS:
+        return "\n".join(f"{n}. {each.name} ({each.udid})" for n, each in enumerate(devices, 1))
+    lines = [f"{n}. {each.udid}" for n, each in enumerate(devices, 1)]
+    if named := [f"{each.name} ({each.udid})" for each in devices if each.name != each.udid]:
+        lines.append(f"Their names: {', '.join(named)}.")
+    return "\n".join(lines)
+
+
+SELECT_DEVICE = Tool(
+    name="select_device",
+    description="Choose the device that your next create uses. It reserves nothing.",
+    arguments=Selection,
+    does=standalone(select_device, Access.USE),
+    toolsets=("lab",),
 )

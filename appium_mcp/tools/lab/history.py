@@ -57,21 +57,21 @@ class HistoryArguments(Arguments):
     run_id: Text | None = None
     test: Text | None = None
     team: Text | None = None
-    outcome: Annotated[Text | None, Field(description="Also held")] = None
+    outcome: Text | None = Field(None, description="Also held")
     flaky: bool = False
     evidence: bool = False
     device: Text | None = None
-    caller: Annotated[Text | None, Field(description="Name or id")] = None
+    caller: Text | None = Field(None, description="Name or id")
     label: Text | None = None
-    since: Annotated[Text | None, Field(description="ISO time, or 2h, 7d ago")] = None
+    since: Text | None = Field(None, description="ISO time, or 2h, 7d ago")
     until: Text | None = None
     failed: bool = False
     format: Literal["json", "csv"] = "json"
-    limit: Annotated[int | None, Field(ge=1, le=2000)] = None
-    cursor: Annotated[str | None, Field(max_length=80)] = None
-    id: Annotated[Text | None, Field(description="A row's, for its steps")] = None
-    session_id: Annotated[str | None, Field(max_length=256)] = None
-    screen: Annotated[Text | None, Field(description="A failed step's")] = None
+    limit: int | None = Field(None, ge=1, le=2000)
+    cursor: str | None = Field(None, max_length=80)
+    id: Text | None = Field(None, description="A row's, for its steps")
+    session_id: str | None = Field(None, max_length=256)
+    screen: Text | None = Field(None, description="A failed step's")
 
 
 async def history(context: Context, args: HistoryArguments) -> Result:
@@ -171,7 +171,7 @@ async def _meant(context: Context, args: HistoryArguments) -> Entry:
             return entry
         raise not_owner()
     entry = await history.with_id(args.id) if args.id and re.match(ID_PATTERN, args.id) else None
-    if entry and (entry.session.owner == caller or _is_admin(context)):
+    if entry and (entry.session.owner == caller or context.is_admin):
         return entry
     raise CallError(
         ErrorCode.NOT_FOUND,
@@ -188,14 +188,10 @@ def _query(context: Context, args: HistoryArguments) -> Query:
     caller, device, label = (
         (each or "").strip() or None for each in (args.caller, args.device, args.label)
     )
-    only_of = None if _is_admin(context) else context.owner.id
+    only_of = None if context.is_admin else context.owner.id
     return Query(
         only_of, caller, device, label, since or 0, until, args.failed, args.outcome or None
     )
-
-
-def _is_admin(context: Context) -> bool:
-    return context.services.auth.is_admin(context.identity)
 
 
 def _bad_cursor() -> CallError:

@@ -1,5 +1,6 @@
 """appium_hosts"""
 
+from functools import partial
 from typing import Any
 
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
@@ -24,14 +25,6 @@ async def list_hosts(context: Context, args: HostArguments) -> Result:
     return Result.of({"hosts": views})
 
 
-async def drain(context: Context, args: HostArguments) -> Result:
-    return await _set_drained(context, args, args.reason or "An admin drained its host.")
-
-
-async def enable(context: Context, args: HostArguments) -> Result:
-    return await _set_drained(context, args, None)
-
-
 async def forget(context: Context, args: HostArguments) -> Result:
     name, services = _named(context, args), context.services
     if any(
@@ -44,9 +37,10 @@ async def forget(context: Context, args: HostArguments) -> Result:
     return Result.of({"forgotten": name}, verified=True)
 
 
-async def _set_drained(context: Context, args: HostArguments, reason: str | None) -> Result:
+async def set_drained(drained: bool, context: Context, args: HostArguments) -> Result:
     name, hosts = _named(context, args), context.services.hosts
-    await hosts.drains.change(name, reason)
+    reason = args.reason or "An admin drained its host."
+    await hosts.drains.change(name, reason if drained else None)
     return Result.of(_view(hosts.joined.by_name[name]))
 
 
@@ -86,8 +80,10 @@ HOSTS = Tool(
     HostArguments,
     {
         "list": standalone(list_hosts, Access.ADMIN),
-        "drain": standalone(drain, Access.ADMIN, needs=_HOST, takes=("reason",)),
-        "enable": standalone(enable, Access.ADMIN, needs=_HOST),
+        "drain": standalone(
+            partial(set_drained, True), Access.ADMIN, needs=_HOST, takes=("reason",)
+        ),
+        "enable": standalone(partial(set_drained, False), Access.ADMIN, needs=_HOST),
         "forget": standalone(forget, Access.ADMIN, needs=_HOST, destructive=True),
     },
     toolsets=("lab",),

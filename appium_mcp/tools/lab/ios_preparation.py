@@ -4,9 +4,10 @@ The XCUITest driver builds, signs and installs WebDriverAgent when a session sta
 readied by starting one, and is called ready only if that worked.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
+from pydantic.alias_generators import to_camel
 
 from appium_mcp.rules.acquire.acquisition import DeviceRequest
 from appium_mcp.rules.services import Services
@@ -34,7 +35,7 @@ class Simulator(Arguments):
 
 class RealDevice(Arguments):
     udid: Name
-    provisioning_profile_uuid: Annotated[Name | None, Field(alias="provisioningProfileUuid")] = None
+    provisioning_profile_uuid: Name | None = Field(None, alias="provisioningProfileUuid")
     force_rebuild: bool = False
 
 
@@ -73,19 +74,15 @@ async def prepare_real_device(context: Context, args: RealDevice) -> Result:
                 "provisioningProfileUuid. Xcode makes profiles once it has an Apple ID.",
             }
         )
-    listed = (
-        _stage("failed", device.problem)
-        if device.problem
-        else _stage("completed", "Its host lends it.")
-    )
-    steps = {"validate_device": listed, "wda_download": _BUILT_THERE, "wda_package": _BUILT_THERE}
-    signed = _NOT_REACHED
+    listed, signed = _stage("failed", device.problem or ""), _NOT_REACHED
     if not device.problem:
+        listed = _stage("completed", "Its host lends it.")
         try:
             await _ask_host(context, device, "signing", uuid=args.provisioning_profile_uuid.lower())
             signed = await _start_agent(context, device, anew=args.force_rebuild)
         except Refused as error:
             signed = _stage("failed", error.said)
+    steps = {"validate_device": listed, "wda_download": _BUILT_THERE, "wda_package": _BUILT_THERE}
     return _outcome(device, steps | {"wda_sign": signed}, mode="build")
 
 
@@ -108,11 +105,8 @@ def _on_a_mac(context: Context, name: str, *, simulator: bool) -> Device:
     if device.platform is not Platform.IOS or device.is_ios_simulator != simulator:
         kind = "an iOS simulator" if simulator else "a real iPhone or iPad"
         raise CallError(ErrorCode.INVALID_ARGUMENTS, f"'{device.name}' is not {kind}. Name one.")
-    if (state := context.services.lab.devices.status(device).state) in (
-        "busy",
-        "resetting",
-        "drained",
-    ):
+    state = context.services.lab.devices.status(device).state
+    if state in ("busy", "resetting", "drained"):
         message = f"'{device.name}' is {state}. Try again when it is free."
         raise CallError(ErrorCode.DEVICE_BUSY, message, retryable=True)
     return device
@@ -152,15 +146,9 @@ def _outcome(device: Device, steps: dict[str, Stage], **more: str) -> Result:
 
 def _shown(profile: Profile) -> dict[str, Any]:
     is_wildcard = profile.bundle_id.endswith("*")
-    return {
-        "uuid": profile.uuid,
-        "name": profile.name,
-        "teamName": profile.team_name,
-        "bundleId": profile.bundle_id,
-        "expiresAt": profile.expires_at,
-        "isWildcard": is_wildcard,
-        "recommendedForWda": is_wildcard or profile.bundle_id.endswith(".xctrunner"),
-    }
+    facts = {to_camel(name): value for name, value in profile if name != "team_id"}
+    is_recommended = is_wildcard or profile.bundle_id.endswith(".xctrunner")
+    return facts | {"isWildcard": is_wildcard, "recommendedForWda": is_recommended}
 
 
 PREPARE_SIMULATOR = Tool(

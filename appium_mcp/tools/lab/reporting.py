@@ -12,8 +12,8 @@ from appium_mcp.rules.runs.rows import Attempt, Branch, CiUrl, Commit, Origin, R
 from appium_mcp.rules.teams import made_for
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
 from appium_mcp.toolkit.tool import Name
-from appium_mcp.tools.lab.handing_over import MAX_HOLD_SECONDS
 from appium_mcp.tools.lab.runs import HOLDS
+from appium_mcp.tools.lab.sessions import MAX_HOLD_SECONDS
 from appium_mcp_base.run_limits import LONGEST_NAME, LONGEST_REASON, RESULTS_AT_ONCE
 from appium_mcp_devices.lab.sessions.ownership import not_owner
 from appium_mcp_devices.session_record import Notes
@@ -23,10 +23,10 @@ _Reason = Annotated[str, Field(max_length=LONGEST_REASON)]
 
 
 class AttemptArguments(Arguments):
-    id: Annotated[str, Field(min_length=1, max_length=40, description="Sent twice, it counts once")]
-    session_id: Annotated[str, Field(max_length=256)]
+    id: str = Field(min_length=1, max_length=40, description="Sent twice, it counts once")
+    session_id: str = Field(max_length=256)
     ending: Ending
-    seconds: Annotated[float, Field(ge=0, le=rows.LONGEST_SECONDS)] = 0
+    seconds: float = Field(0, ge=0, le=rows.LONGEST_SECONDS)
     reason: _Reason = ""
     has_evidence: bool = False
     has_video: bool = False
@@ -38,18 +38,18 @@ class ResultArguments(Arguments):
     verdict: Verdict = "pending"
     reason: _Reason = ""
     attempt: AttemptArguments | None = None
-    held: Annotated[bool, Field(description="Its last session was left on hold")] = False
+    held: bool = Field(False, description="Its last session was left on hold")
 
 
 class RunArguments(Arguments):
-    key: Annotated[Name | None, Field(description="Workers that share one share the run")] = None
+    key: Name | None = Field(None, description="Workers that share one share the run")
     label: Name | None = None
     team: Name | None = None
     commit: Commit | None = None
     branch: Branch | None = None
     ci_url: CiUrl | None = None
     run_id: Name | None = None
-    results: Annotated[tuple[ResultArguments, ...], Field(max_length=RESULTS_AT_ONCE)] = ()
+    results: tuple[ResultArguments, ...] = Field((), max_length=RESULTS_AT_ONCE)
     ended: bool = False
 
 

@@ -51,7 +51,7 @@ async def cancel(context: Context, args: DeviceArguments) -> Result:
 
 def _is_theirs(context: Context, reservation: Reservation) -> bool:
     is_own = not context.owner.labels.isdisjoint((reservation.holder, reservation.made_by))
-    return is_own or context.services.auth.is_admin(context.identity)
+    return is_own or context.is_admin
 
 
 async def _shown(context: Context, reservation: Reservation) -> dict[str, Any]:

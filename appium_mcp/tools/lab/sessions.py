@@ -1,9 +1,9 @@
-"""select_device and appium_session_management: choosing, taking and giving back a device."""
+"""appium_session_management: taking a device, handing it over and giving it back."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -12,104 +12,50 @@ from appium_mcp.rules.acquire.acquisition import MAX_WAIT_SECONDS, DeviceRequest
 from appium_mcp.rules.approvals.request import brings_an_app
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone
 from appium_mcp.toolkit.tool import Name
-from appium_mcp.tools.lab import handing_over
-from appium_mcp.tools.lab.handing_over import MAX_HOLD_SECONDS
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.identity import check_caller_label
+from appium_mcp_base.times import iso_time
 from appium_mcp_devices.capabilities.requested import Requested
+from appium_mcp_devices.commands.apps import opened_apps
 from appium_mcp_devices.commands.recording import is_under_way
-from appium_mcp_devices.inventory.entries import Device
-from appium_mcp_devices.lab.device_list.index import DeviceFilter
+from appium_mcp_devices.lab.pool.records import Offer
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.session_record import Notes, SessionRecord
 
 MAX_APP_IDS, MAX_TOGETHER = 100, 8
+OFFER_SECONDS, MAX_HOLD_SECONDS = 15 * 60, 3600
 _PLATFORM_NAMES = {Platform.ANDROID: "Android", Platform.IOS: "iOS", Platform.GENERAL: "general"}
-
-
-class Selection(Arguments):
-    platform: Literal["ios", "android"]
-    ios_device_type: Literal["simulator", "real"] | None = None
-    device_udid: Name | None = None
-
-
-async def select_device(context: Context, args: Selection) -> Result:
-    lab, platform = context.services.lab, Platform(args.platform)
-    wanted = DeviceFilter(labels=context.owner.labels, platform=platform, device=args.device_udid)
-    kind = args.ios_device_type if platform is Platform.IOS else None
-    by_key = {
-        device.key: device
-        for device in sorted(lab.devices.matching(wanted), key=lambda each: each.name, reverse=True)
-        if device.udid and kind in (None, "simulator" if device.is_ios_simulator else "real")
-    }
-    devices = sorted(by_key.values(), key=lambda device: device.name)
-    if not devices:
-        raise lab.devices.nothing_suits(wanted)
-    if len(devices) > 1:
-        return Result(f"{_listing(devices, platform)}\nCall select_device again with deviceUdid.")
-    (device,) = devices
-    await context.services.acquisition.selections.remember(context.owner, platform, device.name)
-    return Result.of(
-        {
-            "message": f"Selected {device.name}. Create a session with these capabilities.",
-            "platform": args.platform,
-            "capabilities": {"appium:udid": device.udid},
-        }
-    )
-
-
-def _listing(devices: list[Device], platform: Platform) -> str:
-    """The numbered lines are appium-mcp's, since clients such as AppClaw parse them."""
-    if platform is Platform.IOS:
-        return "\n".join(f"{n}. {each.name} ({each.udid})" for n, each in enumerate(devices, 1))
-    lines = [f"{n}. {each.udid}" for n, each in enumerate(devices, 1)]
-    if named := [f"{each.name} ({each.udid})" for each in devices if each.name != each.udid]:
-        lines.append(f"Their names: {', '.join(named)}.")
-    return "\n".join(lines)
-
-
-SELECT_DEVICE = Tool(
-    name="select_device",
-    description="Choose the device that your next create uses. It reserves nothing.",
-    arguments=Selection,
-    does=standalone(select_device, Access.USE),
-    toolsets=("lab",),
-)
 
 
 class SessionArguments(Arguments):
     platform: Platform | None = None
-    device: Annotated[Name | None, Field(description="A device's name, udid or tag")] = None
-    together: Annotated[
-        list[Name] | None,
-        Field(max_length=MAX_TOGETHER, description="Several at once"),
-    ] = None
+    device: Name | None = Field(None, description="A device's name, udid or tag")
+    together: list[Name] | None = Field(
+        None, max_length=MAX_TOGETHER, description="Several at once"
+    )
     capabilities: Annotated[dict[str, Any], Field(max_length=200)] | None = None
-    app: Annotated[
-        str | None, Field(description="To install: an artifact's id or build:APP_ID@TAG")
-    ] = None
-    app_ids: Annotated[
-        list[Name] | None, Field(max_length=MAX_APP_IDS, description="Apps that you will test")
-    ] = None
+    app: str | None = Field(None, description="To install: an artifact's id or build:APP_ID@TAG")
+    app_ids: list[Name] | None = Field(
+        None, max_length=MAX_APP_IDS, description="Apps that you will test"
+    )
     label: Name | None = None
-    wait_seconds: Annotated[
-        float, Field(ge=0, le=MAX_WAIT_SECONDS, description="How long to queue for a device")
-    ] = 0
+    wait_seconds: float = Field(
+        0, ge=0, le=MAX_WAIT_SECONDS, description="How long to queue for a device"
+    )
     remote_server_url: Annotated[str, Field(max_length=2000)] | None = None
     session_id: str | None = None
-    detached: Annotated[bool, Field(alias="async", description="Do not wait")] = False
-    idempotency_key: Annotated[
-        Name | None, Field(description="A retry with this key joins the first call")
-    ] = None
-    lapse_seconds: Annotated[
-        float | None, Field(ge=10, le=600, description="With async: end it unless renewed")
-    ] = None
-    to: Annotated[str | None, Field(max_length=600, description="team:NAME or a caller's id")] = (
-        None
+    detached: bool = Field(False, alias="async", description="Do not wait")
+    idempotency_key: Name | None = Field(
+        None, description="A retry with this key joins the first call"
     )
-    hold_seconds: Annotated[
-        float | None, Field(ge=1, le=MAX_HOLD_SECONDS, description="Keep it for them, then end it")
-    ] = None
+    lapse_seconds: float | None = Field(
+        None, ge=10, le=600, description="With async: end it unless renewed"
+    )
+    to: str | None = Field(None, max_length=600, description="team:NAME or a caller's id")
+    hold_seconds: float | None = Field(
+        None, ge=1, le=MAX_HOLD_SECONDS, description="Keep it for them, then end it"
+    )
 
     @model_validator(mode="after")
     def _can_be_renewed(self) -> Self:
@@ -235,7 +181,7 @@ async def select(context: Context, args: SessionArguments) -> Result:
 async def list_sessions(context: Context, args: SessionArguments) -> Result:
     ownership = context.services.lab.ownership
     records = await ownership.sessions_of(context.owner.id)
-    offers = await handing_over.offer_lines(context)
+    offers = await _offer_lines(context)
     if not records:
         return Result("\n".join(["No active sessions found.", *offers]))
     ids = [record.id for record in records]
@@ -257,12 +203,58 @@ async def list_sessions(context: Context, args: SessionArguments) -> Result:
 
 
 async def hand_over(context: Context, args: SessionArguments) -> Result:
-    record = await _meant(context, args)
-    return await handing_over.hand_over(context, record, args.to, args.hold_seconds)
+    lab, record = context.services.lab, await _meant(context, args)
+    to, hold_seconds = args.to, args.hold_seconds
+    if not to:
+        if hold_seconds:
+            raise CallError(ErrorCode.INVALID_ARGUMENTS, "'holdSeconds' needs 'to'.")
+        await lab.offer(context.owner, record, None)
+        return Result(f"Session {record.id} is on offer to nobody.")
+    try:
+        label = check_caller_label(to)
+    except ValueError as error:
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, f"'to' {error}.") from None
+    until = context.services.clock() + (hold_seconds or OFFER_SECONDS)
+    await lab.offer(context.owner, record, Offer(to=label, until=until, is_hold=bool(hold_seconds)))
+    context.call.notes["offeredTo"] = label
+    then = "ends if nobody has taken it" if hold_seconds else "stays yours until it is taken"
+    when = iso_time(until, "seconds")
+    told = f"Session {record.id} is on offer to {label} until {when}, and {then}."
+    return Result(told, {"text": told, "sessionId": record.id, "to": label, "until": when})
 
 
 async def take_over(context: Context, args: SessionArguments) -> Result:
-    return await handing_over.take_over(context, args.session_id or "")
+    context.services.admission.require_session_tool(context.call)
+    session_id, prepare = (args.session_id or "").strip(), partial(_prepare_for_taker, context)
+    record = await context.services.lab.take_over(context.owner, session_id, prepare)
+    context.call.session_id, context.call.device = record.id, record.device
+    told = f"Session {record.id} on {record.device} is now yours, as it stands."
+    facts = {"sessionId": record.id, "device": record.device, "platform": record.platform}
+    return Result(told, {"text": told, **facts})
+
+
+async def _prepare_for_taker(context: Context, old: SessionRecord, new: SessionRecord) -> None:
+    """The taker sees all that is on the phone, so it must be allowed all that was done there."""
+    services = context.services
+    session = await services.lab.peek(old)
+    if fence := services.admission.fence_of(context.identity):
+        fence.require_phone(old.platform)
+        for app_id in await opened_apps(session):
+            fence.require(app_id)
+    await services.secrets.require_all_typed(session.notes, context.owner)
+    context.call.notes["takenFrom"] = old.owner
+    await services.traces.store_steps(old)
+    await services.traces.hidden_text.carry_over(old, new)
+
+
+async def _offer_lines(context: Context) -> list[str]:
+    return [
+        f"On offer to you until {iso_time(lease.offer.until, 'seconds')}: "
+        f"sessionId={lease.session_id}, deviceName={lease.device}, "
+        f"from={await context.name_of(lease.owner) or lease.owner}"
+        for lease in context.services.lab.offers_to(context.owner)
+        if lease.offer
+    ]
 
 
 async def _meant(context: Context, args: SessionArguments) -> SessionRecord:

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from functools import partial
-from typing import Annotated
 
 from pydantic import Field
 
@@ -66,8 +65,8 @@ TASK = Tool(
 
 
 class ApprovalArguments(Arguments):
-    confirmation_id: Annotated[str, Field(max_length=100)] = ""
-    reason: Annotated[str | None, Field(max_length=500, description="Told to the caller")] = None
+    confirmation_id: str = Field("", max_length=100)
+    reason: str | None = Field(None, max_length=500, description="Told to the caller")
 
 
 async def list_requests(context: Context, _: ApprovalArguments) -> Result:

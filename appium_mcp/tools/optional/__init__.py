@@ -14,11 +14,7 @@ def optional_tools(settings: Settings, environment: Mapping[str, str]) -> list[T
 
         tools.append(ai_tool(read_vision_model(environment)))
     if settings.docs_enabled:
-        from appium_mcp.tools.optional.documentation import (
-            Manuals,
-            documentation_tools,
-            manual_files,
-        )
+        from appium_mcp.tools.optional.documentation import documentation_tools
 
-        tools += documentation_tools(Manuals(lambda: manual_files(settings, environment)))
+        tools += documentation_tools(settings, environment)
     return tools

@@ -180,17 +180,15 @@ def _failed(how: str, *, retryable: bool) -> CallError:
 
 
 class AiArguments(Arguments):
-    instruction: Annotated[
-        str,
-        Field(pattern=r"\S", max_length=2000, description="Such as: the yellow star, top right"),
-    ]
+    instruction: str = Field(
+        pattern=r"\S", max_length=2000, description="Such as: the yellow star, top right"
+    )
 
 
 async def find_element(
     model: VisionModel, context: Context, session: Session, args: AiArguments
 ) -> Result:
-    picture = await _screenshot(model, context, session)
-    jpeg = await asyncio.to_thread(_as_jpeg, picture, model.image_quality, None)
+    picture, jpeg = await _screenshot(model, context, session)
     name, box = await model.locate(args.instruction, jpeg, picture.size)
     units = await session.driver.tap_units_per_pixel(*picture.original_size)
     sides = zip(box, picture.original_size * 2, strict=True)
@@ -211,15 +209,18 @@ async def find_element(
 async def judge(
     model: VisionModel, action: str, context: Context, session: Session, args: AiArguments
 ) -> Result:
-    picture = await _screenshot(model, context, session)
-    jpeg = await asyncio.to_thread(_as_jpeg, picture, model.image_quality, None)
+    _, jpeg = await _screenshot(model, context, session)
     said = await model.judge(action, args.instruction, jpeg)
     return Result.of({"yes": said.yes, "answer": await session.wire.masked(said.answer)})
 
 
-async def _screenshot(model: VisionModel, context: Context, session: Session) -> Picture:
+async def _screenshot(
+    model: VisionModel, context: Context, session: Session
+) -> tuple[Picture, bytes]:
     encoded = await session.driver.screenshot()
-    return await context.services.image_workers.fit(encoded, model.image_max_width, png_only=False)
+    fit = context.services.image_workers.fit
+    picture = await fit(encoded, model.image_max_width, png_only=False)
+    return picture, await asyncio.to_thread(_as_jpeg, picture, model.image_quality, None)
 
 
 def _as_jpeg(picture: Picture, quality: int, marking: Box | None) -> bytes:
@@ -233,17 +234,14 @@ def _as_jpeg(picture: Picture, quality: int, marking: Box | None) -> bytes:
 
 def ai_tool(model: VisionModel) -> Tool:
     # It costs the operator money and sends the screen away, so read access does not admit it.
-    find = on_session(partial(find_element, model), Access.USE, needs=("instruction",))
-    judgements = {
-        action: on_session(partial(judge, model, action), Access.USE, needs=("instruction",))
-        for action in ("check", "extract_text")
-    }
+    asking = partial(on_session, access=Access.USE, needs=("instruction",))
+    judgements = {action: asking(partial(judge, model, action)) for action in _JUDGEMENTS}
     return Tool(
         "appium_ai",
         "Find by description what no snapshot lists, with a vision model. Gives an elementUUID for "
         "appium_gesture. It can also check a claim about the screen, or extract its text. "
         "Slow: try appium_snapshot first.",
         AiArguments,
-        {"find_element": find, **judgements},
+        {"find_element": asking(partial(find_element, model)), **judgements},
         toolsets=("screen",),
     )

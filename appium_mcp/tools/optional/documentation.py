@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -120,14 +120,14 @@ def _passages(markdown: str) -> Iterator[tuple[str, str]]:
 
 
 class Query(Arguments):
-    query: Annotated[str, Field(min_length=1, max_length=2000)]
+    query: str = Field(min_length=1, max_length=2000)
 
 
 class Skills(Arguments):
     platform: Literal["android", "ios"]
     driver: Literal["uiautomator2", "espresso", "xcuitest"]
     mode: Literal["setup", "troubleshoot"] = "setup"
-    real_device: Annotated[bool, Field(description="iOS: a phone, and not a simulator")] = False
+    real_device: bool = Field(False, description="iOS: a phone, and not a simulator")
     include_optional: list[Literal["ffmpeg", "bundletool"]] = Field(default_factory=list)
 
 
@@ -164,7 +164,8 @@ def _shown(passages: Iterable[Passage]) -> str:
     return "\n\n".join(f"--- {each.source}: {each.heading} ---\n{each.text}" for each in passages)
 
 
-def documentation_tools(manuals: Manuals) -> tuple[Tool, Tool]:
+def documentation_tools(settings: Settings, environment: Mapping[str, str]) -> tuple[Tool, Tool]:
+    manuals = Manuals(partial(manual_files, settings, environment))
     return (
         Tool(
             "appium_documentation_query",

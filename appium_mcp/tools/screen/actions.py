@@ -1,6 +1,6 @@
 """Drag and drop, and W3C actions as the caller writes them."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -46,8 +46,8 @@ class DragAndDrop(Arguments):
     target_x: Coordinate = None
     target_y: Coordinate = None
     strategy: Strategy | None = None
-    duration: Annotated[int, Field(ge=100, le=5000)] = 1200
-    long_press_duration: Annotated[int, Field(ge=400, le=2000)] = 600
+    duration: int = Field(1200, ge=100, le=5000)
+    long_press_duration: int = Field(600, ge=400, le=2000)
 
     def end(self, side: str) -> Target:
         name, selector, x, y = (
@@ -94,12 +94,12 @@ class Action(Arguments):
     type: Literal[
         "pointerMove", "pointerDown", "pointerUp", "pointerCancel", "keyDown", "keyUp", "pause"
     ]
-    duration: Annotated[int | None, Field(ge=0)] = None
+    duration: int | None = Field(None, ge=0)
     x: int | None = None
     y: int | None = None
     button: int | None = None
-    value: Annotated[str | None, Field(min_length=1, max_length=32)] = None
-    origin: Annotated[ElementName | None, Field(description="viewport, pointer or element")] = None
+    value: str | None = Field(None, min_length=1, max_length=32)
+    origin: ElementName | None = Field(None, description="viewport, pointer or element")
 
 
 class Parameters(Arguments):
@@ -108,13 +108,13 @@ class Parameters(Arguments):
 
 class Source(Arguments):
     type: Literal["pointer", "key", "none"]
-    id: Annotated[str, Field(min_length=1, max_length=100)]
+    id: str = Field(min_length=1, max_length=100)
     parameters: Parameters | None = None
-    actions: Annotated[list[Action], Field(max_length=MAX_ACTIONS)]
+    actions: list[Action] = Field(max_length=MAX_ACTIONS)
 
 
 class PerformActions(Arguments):
-    actions: Annotated[list[Source], Field(min_length=1, max_length=MAX_SOURCES)]
+    actions: list[Source] = Field(min_length=1, max_length=MAX_SOURCES)
 
 
 async def perform_actions(context: Context, session: Session, args: PerformActions) -> Result:

@@ -22,12 +22,12 @@ def _from_json(value: object) -> object:
 
 
 class BatchedCall(Arguments):
-    tool: Annotated[str, Field(min_length=1, max_length=100)]
+    tool: str = Field(min_length=1, max_length=100)
     arguments: Annotated[dict[str, Any], BeforeValidator(_from_json), Field(default_factory=dict)]
 
 
 class Batch(Arguments):
-    steps: Annotated[list[BatchedCall], Field(min_length=1, max_length=MAX_STEPS)]
+    steps: list[BatchedCall] = Field(min_length=1, max_length=MAX_STEPS)
 
     def planned_calls(self) -> Iterable[tuple[str, dict[str, Any]]]:
         return ((step.tool, step.arguments) for step in self.steps)

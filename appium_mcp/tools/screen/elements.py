@@ -1,7 +1,5 @@
 """Finding one element and reading from it."""
 
-from typing import Annotated
-
 from pydantic import Field
 
 from appium_mcp.rules.record import typed_steps as typed
@@ -40,7 +38,7 @@ class Find(Arguments):
 
 
 class Attribute(Targeted):
-    attribute: Annotated[str, Field(min_length=1, max_length=200)]
+    attribute: str = Field(min_length=1, max_length=200)
 
 
 async def find_element(context: Context, session: Session, args: Find) -> Result:

@@ -26,7 +26,7 @@ _MOST_REMARKS = 10
 
 
 class PlayFlow(Arguments):
-    flow: Annotated[str, Field(min_length=1, max_length=MAX_FLOW_CHARACTERS, repr=False)]
+    flow: str = Field(min_length=1, max_length=MAX_FLOW_CHARACTERS, repr=False)
     env: Annotated[
         dict[str, str | int] | None,
         WithJsonSchema({"type": "object"}),

@@ -1,7 +1,7 @@
 """appium_gesture."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -48,11 +48,11 @@ class Gesture(Targeted):
     end_y: Coordinate = None
     direction: Direction | None = None
     speed: Literal["slow", "normal", "fast"] | None = None
-    duration: Annotated[int | None, Field(ge=0, le=10_000, description="ms")] = None
-    scale: Annotated[float | None, Field(ge=0.01, le=10, description="Over 1 zooms in")] = None
-    velocity: Annotated[float | None, Field(ge=0.1, le=20)] = None
-    max_scroll_attempts: Annotated[int, Field(ge=1, le=80)] = 10
-    scroll_distance: Annotated[float | None, Field(ge=0.05, le=1)] = None
+    duration: int | None = Field(None, ge=0, le=10_000, description="ms")
+    scale: float | None = Field(None, ge=0.01, le=10, description="Over 1 zooms in")
+    velocity: float | None = Field(None, ge=0.1, le=20)
+    max_scroll_attempts: int = Field(10, ge=1, le=80)
+    scroll_distance: float | None = Field(None, ge=0.05, le=1)
     scroll_distance_preset: Literal["small", "medium", "large"] | None = None
 
     def place(self) -> Target | None:

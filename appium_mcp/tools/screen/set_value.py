@@ -36,13 +36,11 @@ class SetValue(Targeted):
     text: Annotated[
         str | None, Field(max_length=MAX_TYPED_CHARACTERS, repr=False), EMPTY_IS_A_VALUE
     ] = None
-    secret: Annotated[
-        str | None, Field(max_length=64, description="Instead of text: a name from auth_whoami")
-    ] = None
-    clear: Annotated[bool, Field(description="Empty the field first")] = False
-    w3c_actions: Annotated[
-        bool, Field(alias="w3cActions", description="Press keys; needs no target")
-    ] = False
+    secret: str | None = Field(
+        None, max_length=64, description="Instead of text: a name from auth_whoami"
+    )
+    clear: bool = Field(False, description="Empty the field first")
+    w3c_actions: bool = Field(False, alias="w3cActions", description="Press keys; needs no target")
 
 
 async def set_value(context: Context, session: Session, args: SetValue) -> Result:

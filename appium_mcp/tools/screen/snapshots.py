@@ -1,6 +1,6 @@
 """Reading the whole screen, and waiting for it."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -33,12 +33,12 @@ MAX_PAGE_SOURCE_CHARACTERS = 8_000_000
 
 
 class Snapshot(Arguments):
-    text: Annotated[Selector | None, Field(description="Only lines with this, uncut")] = None
-    within: Annotated[str | None, Field(max_length=20, description="Only under this ref")] = None
-    all: Annotated[bool, Field(description="Also off-screen and covered elements")] = False
-    changes: Annotated[bool, Field(description="Only what changed since the last")] = False
-    ocr: Annotated[bool, Field(description="Also text in the picture, as in games")] = False
-    offset: Annotated[int | None, Field(ge=0)] = None
+    text: Selector | None = Field(None, description="Only lines with this, uncut")
+    within: str | None = Field(None, max_length=20, description="Only under this ref")
+    all: bool = Field(False, description="Also off-screen and covered elements")
+    changes: bool = Field(False, description="Only what changed since the last")
+    ocr: bool = Field(False, description="Also text in the picture, as in games")
+    offset: int | None = Field(None, ge=0)
 
 
 class Wait(Arguments):

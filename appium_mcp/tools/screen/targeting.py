@@ -70,7 +70,7 @@ def point_of(x: int | None, y: int | None, names: str) -> Point | None:
 
 
 class Targeted(Arguments):
-    element_uuid: Annotated[ElementName | None, Field(description="Ref (e12) or element id")] = None
+    element_uuid: ElementName | None = Field(None, description="Ref (e12) or element id")
     strategy: Strategy | None = None
     selector: Selector | None = None
     timeout_ms: WaitMs = TARGET_WAIT_MS

@@ -3,8 +3,8 @@
 import pytest
 
 from appium_mcp.cli.certify import TOOL_STEPS, has_step
+from appium_mcp.cli.certify.device_steps import why_not_tried
 from appium_mcp.cli.certify.phone import Verdict, lines_of, operation, topics
-from appium_mcp.cli.certify.server_steps import why_not_tried
 from tests.cli.certify.runs import certify, with_verdict
 from tests.standins.faulty_keyboards import FAULTY_KEYBOARDS
 from tests.support.lab import running_lab
