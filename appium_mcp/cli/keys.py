@@ -26,6 +26,7 @@ from appium_mcp_store import Store
 T = TypeVar("T")
 KeyId = Annotated[str, Parameter(name="ID")]
 
+_HEADINGS = ("Id", "Subject", "Kind", "Scopes", "Roles", "State", "Source", "Expires", "Used")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
 
 keys = App(name="keys", help="List, revoke and rotate API keys. A running server follows at once.")
@@ -100,7 +101,7 @@ def list_keys(*, as_json: AsJson = False) -> None:
     if as_json:
         print(json.dumps(rows, indent=2))
     elif rows:
-        _print_table(rows)
+        print_table(_HEADINGS, map(_cells, rows))
     else:
         print("There are no keys. Make one with `appium-mcp-auth keygen --save`.")
 
@@ -207,15 +208,11 @@ def _after_revoking(outcome: dict[str, Any]) -> str:
     )
 
 
-def _print_table(rows: list[dict[str, Any]]) -> None:
-    def cells(row: dict[str, Any]) -> list[str]:
-        times = (row[name] for name in ("expiresAt", "lastUsedAt"))
-        return [
-            *(row[name] for name in ("id", "callerName", "kind")),
-            *(",".join(row[name]) for name in ("scopes", "roles")),
-            *(row[name] for name in ("state", "source")),
-            *(f"{time[:16]}Z" if time else "never" for time in times),
-        ]
-
-    headings = ("Id", "Subject", "Kind", "Scopes", "Roles", "State", "Source", "Expires", "Used")
-    print_table(headings, map(cells, rows))
+def _cells(row: dict[str, Any]) -> list[str]:
+    times = (row[name] for name in ("expiresAt", "lastUsedAt"))
+    return [
+        *(row[name] for name in ("id", "callerName", "kind")),
+        *(",".join(row[name]) for name in ("scopes", "roles")),
+        *(row[name] for name in ("state", "source")),
+        *(f"{time[:16]}Z" if time else "never" for time in times),
+    ]

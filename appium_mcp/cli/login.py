@@ -9,6 +9,7 @@ import threading
 import time
 import webbrowser
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 from aiohttp import web
@@ -199,26 +200,21 @@ async def sign_in_by_redirect(provider: Provider, registered: str, *, open_brows
     redirect_uri = registered
     if not address.explicit_port:
         redirect_uri = str(address.with_port(listener.getsockname()[1]))
-    outcomes: asyncio.Queue[Tokens | SignInFailed] = asyncio.Queue()
-    answered = asyncio.Event()
+    outcome, answered = asyncio.Future[Tokens](), asyncio.Event()
+    plain = partial(web.Response, headers=_PLAIN)
 
     async def callback(request: web.Request) -> web.Response:
         # Any page can send the browser here, so a stray request must not end the wait.
         if answered.is_set() or not attempt.is_answered_by(request.query):
-            text = "This is not the sign-in that the terminal waits for.\n"
-            return web.Response(status=400, text=text, headers=_PLAIN)
+            return plain(status=400, text="This is not the sign-in that the terminal waits for.\n")
         answered.set()
         try:
             code = code_in(request.query, provider.metadata)
-            outcomes.put_nowait(await provider.redeem(code, attempt, redirect_uri))
+            outcome.set_result(await provider.redeem(code, attempt, redirect_uri))
         except SignInFailed as failed:
-            outcomes.put_nowait(failed)
-            return web.Response(
-                status=400, text=f"You are not signed in. {failed}\n", headers=_PLAIN
-            )
-        return web.Response(
-            text="You can close this tab, and go back to the terminal.\n", headers=_PLAIN
-        )
+            outcome.set_exception(failed)
+            return plain(status=400, text=f"You are not signed in. {failed}\n")
+        return plain(text="You can close this tab, and go back to the terminal.\n")
 
     app = web.Application()
     app.router.add_get(address.path, callback, allow_head=False)
@@ -230,14 +226,11 @@ async def sign_in_by_redirect(provider: Provider, registered: str, *, open_brows
         note(f"Sign in at this address, in a browser on this machine:\n\n  {url}\n")
         if open_browser:  # Some launchers do not return until the browser is closed.
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-        outcome = await asyncio.wait_for(outcomes.get(), BROWSER_WAIT_SECONDS)
+        return await asyncio.wait_for(asyncio.shield(outcome), BROWSER_WAIT_SECONDS)
     except TimeoutError:
         raise SignInFailed(f"No answer came in {BROWSER_WAIT_SECONDS // 60} minutes.") from None
     finally:
         await runner.cleanup()
-    if isinstance(outcome, SignInFailed):
-        raise outcome
-    return outcome
 
 
 async def sign_in_by_device_code(provider: Provider) -> Tokens:

@@ -74,13 +74,12 @@ async def quick_lab(flags: Mapping[str, Any], *, simulated: bool) -> AsyncIterat
             await stack.enter_async_context(
                 serve_behind_gateway(server, 0, allow_argument_auth=True)
             )
-            await end_abandoned_sessions(server.services.lab)
-            if any(
-                each.simulated for each in server.services.lab.devices.servers if not each.is_joined
-            ):
+            await end_abandoned_sessions(lab := server.services.lab)
+            own = [each for each in lab.devices.servers if not each.is_joined]
+            if any(each.simulated for each in own):
                 await shelve_demo_builds(server.services.builds)
-            if phones.stop_with_up:
-                stack.push_async_callback(end_own_sessions, server.services.lab)
+            if phones.stop_with_up:  # Before Appium stops, so that each phone is still reset.
+                stack.push_async_callback(_end_sessions, lab, {each.address for each in own})
             print(welcome(server, token, phones.explanation), flush=True)
         yield
 
@@ -121,13 +120,6 @@ async def shelve_demo_builds(builds: Builds) -> None:
         with suppress(CallError):  # A full shelf is no reason not to start.
             for name, content in demo_builds().items():
                 await builds.add(await builds.artifacts.save(owner, name, content), owner, ["demo"])
-
-
-async def end_own_sessions(lab: Lab) -> None:
-    """Before Appium stops, so that each phone is still reset."""
-    await _end_sessions(
-        lab, {server.address for server in lab.devices.servers if not server.is_joined}
-    )
 
 
 async def end_abandoned_sessions(lab: Lab) -> None:

@@ -1,9 +1,13 @@
-"""Replacing secrets with bullets: in a driver's replies, and in all that is kept of a session."""
+"""Replacing secrets with bullets: in a driver's replies, and in all that is kept of a session.
+
+`Mask` has the secrets, and so can search megabytes for every way of writing them. `RecordMask` has
+only digests, since a typed password is stored nowhere, and so must hash each stretch of a text.
+"""
 
 import base64
 import hashlib
 import re
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -16,6 +20,8 @@ SHORTEST = 4
 LONGEST_PIECE = 16
 
 _CODE = re.compile(rf"\d{{{SHORTEST},{LONGEST_PIECE}}}")
+_ESCAPE = re.compile(r"%[2-7][\da-f]|&(?:amp|lt|gt|quot|apos|#\w{2,4});|\\u00[2-7][\da-f]", re.I)
+"""Punctuation, as a URL, XML or JSON in a log writes it."""
 _NOT_TEXT = frozenset({"element-6066-11e4-a52e-4f735466cecf", "ELEMENT", "error"})
 _XML_TEXT = re.compile(r'(?<=\s)([\w:-]+)="([^"]*)"|(?<=>)[^<]+')
 # A PIN may be a coordinate too. Masking that would break the page source, and give the PIN away.
@@ -66,17 +72,22 @@ class RecordMask:
         self.text = lru_cache(maxsize=4096)(self._text)  # A trace repeats its labels.
 
     def _text(self, text: str) -> str:
+        masked = list(text)
+        for view in {text, _ESCAPE.sub(lambda found: " " * len(found[0]), text)}:
+            for first, last in self._found_in(view):
+                masked[first : last + 1] = BULLET * (last + 1 - first)
+        return "".join(masked)
+
+    def _found_in(self, text: str) -> Iterator[tuple[int, int]]:
         """An app may change the case, or group the characters in its own way."""
-        plain, masked = _plain(text), list(text)
+        plain = _plain(text)
         alphanumerics = [place for place, character in enumerate(text) if character.isalnum()]
         for length, exact in self._shapes:
             searched = text if exact else plain
             places: Sequence[int] = range(len(text)) if exact else alphanumerics
             for start in range(len(searched) - length + 1):
                 if _digest(self._salt, searched[start : start + length], exact) in self._digests:
-                    first, last = places[start], places[start + length - 1]
-                    masked[first : last + 1] = BULLET * (last + 1 - first)
-        return "".join(masked)
+                    yield places[start], places[start + length - 1]
 
 
 def digests_of_typing(salt: str, text: str, *, with_codes: bool = True) -> list[Digest]:

@@ -32,7 +32,9 @@ if TYPE_CHECKING:
 
 DELETION_SECONDS = 0.5
 """How long a record may outlast its file while an artifact is being deleted."""
+MANIFEST, ROWS, ARTIFACTS = "manifest.json", "store.jsonl", "artifacts/"
 
+_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError)
 _NO_UPLOADS = ArtifactLimits(max_bytes=0, quota_bytes=0, ttl_seconds=0)
 
 
@@ -133,13 +135,6 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-MANIFEST = "manifest.json"
-ROWS = "store.jsonl"
-ARTIFACTS = "artifacts/"
-
-_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError)
 
 
 async def save_artifacts(

@@ -9,13 +9,7 @@ from typing import Any
 
 from yarl import URL
 
-from appium_mcp.cli.doctor.devices import (
-    check_chromedriver,
-    check_devices,
-    check_links,
-    check_server,
-    check_toolchain,
-)
+from appium_mcp.cli.doctor import devices
 from appium_mcp.cli.doctor.finding import Finding
 from appium_mcp.cli.doctor.lab_state import check_issuer, check_store_and_keys
 from appium_mcp.cli.flags import AsJson, Flag, Listening, Offering
@@ -109,14 +103,14 @@ async def _check_lab(
         except ConfigError:
             return []  # The check of the settings has named its problems.
     servers = listed.servers if listed else (AppiumServer("appium", URL(settings.appium_url)),)
-    findings = [] if offline else list(await asyncio.gather(*map(check_server, servers)))
-    findings += (finding for server in servers for finding in check_links(server, settings))
+    findings = [] if offline else list(await asyncio.gather(*map(devices.check_server, servers)))
+    findings += (finding for server in servers for finding in devices.check_links(server, settings))
     attached = Inventory()
     if local := next((each for each in servers if each.is_on_this_host), None):
         discovery = DiscoveredInventory(local, environment)
         attached = await discovery.current()
         remedy = "Run that command by hand, and mend what it reports."
         findings += (Finding("devices", "failed", f"{why}.", remedy) for why in discovery.failures)
-        findings += await check_toolchain(attached, environment)
-        findings += check_chromedriver(attached, settings.chromedriver)
-    return [*findings, *check_devices(listed or attached, attached, environment)]
+        findings += await devices.check_toolchain(attached, environment)
+        findings += devices.check_chromedriver(attached, settings.chromedriver)
+    return [*findings, *devices.check_devices(listed or attached, attached, environment)]

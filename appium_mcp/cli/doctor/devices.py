@@ -7,12 +7,7 @@ from yarl import URL
 
 from appium_mcp.cli.appium_status import ask_status
 from appium_mcp.cli.doctor.finding import Finding
-from appium_mcp.cli.quickstart.installation import (
-    ChromedriverSource,
-    chromedriver_flags,
-    require_android_sdk,
-    require_node,
-)
+from appium_mcp.cli.quickstart import installation
 from appium_mcp.settings import Settings
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_base.urls import is_loopback
@@ -105,10 +100,12 @@ def _missing_hooks(device: Device, environment: Mapping[str, str]) -> Iterator[F
             )
 
 
-def check_chromedriver(attached: Inventory, source: ChromedriverSource) -> Iterator[Finding]:
+def check_chromedriver(
+    attached: Inventory, source: installation.ChromedriverSource
+) -> Iterator[Finding]:
     """Having none is no fault, since native apps need none."""
     try:
-        chromedriver_flags(source)
+        installation.chromedriver_flags(source)
     except ConfigError as error:
         yield Finding("chromedriver", "failed", str(error))
         return
@@ -133,13 +130,17 @@ async def check_toolchain(attached: Inventory, environment: Mapping[str, str]) -
     if not attached.devices:
         return findings
     try:
-        findings.append(Finding("node", "ok", f"{await require_node(environment)} runs Appium."))
+        findings.append(
+            Finding("node", "ok", f"{await installation.require_node(environment)} runs Appium.")
+        )
     except ConfigError as error:
         findings.append(Finding("node", "warning", str(error)))
     platforms, path = {each.platform for each in attached.devices}, environment.get("PATH", "")
     if Platform.ANDROID in platforms:
         try:
-            findings.append(Finding("android sdk", "ok", str(require_android_sdk(environment))))
+            findings.append(
+                Finding("android sdk", "ok", str(installation.require_android_sdk(environment)))
+            )
         except ConfigError as error:
             findings.append(Finding("android sdk", "warning", str(error)))
         if "JAVA_HOME" not in environment and not shutil.which("java", path=path):

@@ -15,14 +15,6 @@ from yarl import URL
 from appium_mcp.cli.join.reporter import Reporter
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp_base.http import host_link
-from appium_mcp_base.http.host_link import (
-    LINK_PATH,
-    STREAM_PATH,
-    TICKET_HEADER,
-    carry,
-    dialling,
-    until_one_ends,
-)
 from appium_mcp_base.urls import parse_http_url
 from appium_mcp_devices.webdriver.proxies import proxy_for
 
@@ -69,7 +61,9 @@ class LabAddress:
         self, http: aiohttp.ClientSession, path: str
     ) -> AbstractAsyncContextManager[aiohttp.ClientWebSocketResponse]:
         headers, heartbeat = {"Authorization": f"Bearer {self.token}"}, host_link.HEARTBEAT_SECONDS
-        return dialling(http, self.origin + path, headers, proxy=self.proxy, heartbeat=heartbeat)
+        return host_link.dialling(
+            http, self.origin + path, headers, proxy=self.proxy, heartbeat=heartbeat
+        )
 
     def explain(self, error: BaseException) -> str:
         match error:
@@ -98,19 +92,15 @@ class LabAddress:
         return f"Cannot reach {self.origin} ({cause}). Check the URL, and that the lab is running."
 
 
+@dataclass
 class Link:
-    def __init__(
-        self,
-        http: aiohttp.ClientSession,
-        lab: LabAddress,
-        reporter: Reporter,
-        new_connection: Callable[[str | None], asyncio.Protocol],
-    ) -> None:
-        self._http, self._lab, self._reporter = http, lab, reporter
-        self._new_connection = new_connection
-        self._streams: set[asyncio.Task[None]] = set()
-        self._has_joined = False
-        self._pause = FIRST_PAUSE_SECONDS
+    _http: aiohttp.ClientSession
+    _lab: LabAddress
+    _reporter: Reporter
+    _new_connection: Callable[[str | None], asyncio.Protocol]
+    _streams: set[asyncio.Task[None]] = field(default_factory=set)
+    _has_joined: bool = False
+    _pause: float = FIRST_PAUSE_SECONDS
 
     async def keep_up(self) -> None:
         """Raises CallFailed for what dialling again would not mend."""
@@ -139,11 +129,11 @@ class Link:
         try:
             async with (
                 asyncio.timeout(ANSWER_SECONDS) as patience,
-                self._lab.dial(self._http, LINK_PATH) as link,
+                self._lab.dial(self._http, host_link.LINK_PATH) as link,
             ):
                 with suppress(ConnectionError):  # A refusal may have come first.
                     await link.send_json(report)
-                await until_one_ends(
+                await host_link.until_one_ends(
                     self._listen(link, patience), self._keep_reporting(link, report)
                 )
         finally:
@@ -175,9 +165,11 @@ class Link:
             await link.send_json(report)
 
     async def _open_stream(self, ticket: str, adb_of: str | None) -> None:
-        url, headers = self._lab.origin + STREAM_PATH, {TICKET_HEADER: ticket}
+        url, headers = self._lab.origin + host_link.STREAM_PATH, {host_link.TICKET_HEADER: ticket}
         try:
-            async with dialling(self._http, url, headers, proxy=self._lab.proxy) as stream:
-                await carry(stream, self._new_connection(adb_of))
+            async with host_link.dialling(
+                self._http, url, headers, proxy=self._lab.proxy
+            ) as stream:
+                await host_link.carry(stream, self._new_connection(adb_of))
         except (aiohttp.ClientError, OSError) as error:
             log.warning("a stream could not be opened", cause=type(error).__name__)

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from functools import partial
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -14,7 +13,6 @@ from appium_mcp.flows.flow import Unconfirmed, check_failed, not_done, together
 from appium_mcp.rules.record import typed_steps as typed
 
 _CONTROL = "appium_mobile_device_control"
-_SET_AIRPLANE, _SET_DARK = f"{_CONTROL}.set_airplane_mode", f"{_CONTROL}.set_dark_mode"
 _METRES_IN_A_DEGREE = 111_195
 _MOST_FIXES_IN_A_LEG = 50
 
@@ -83,31 +81,36 @@ class SetMode(Options):
     value: Annotated[Literal["enabled", "disabled"], values.Lowered]
 
 
-async def set_mode(context: FlowContext, options: Options) -> str | None:
-    mode = "dark_mode" if "Dark" in context.step.command else "airplane_mode"
-    if mode == "airplane_mode" and context.phone.platform == "ios":
-        raise not_done("No driver can set an iPhone's airplane mode.")
-    if isinstance(options, SetMode):
-        on = options.value == "enabled"
-    else:
-        on = not await _is_on(context, mode)
-    return await context.phone.do_checked(_CONTROL, action=f"set_{mode}", on=on)
+def _mode_commands(mode: str) -> dict[str, Command]:
+    """Maestro's pair, such as setDarkMode and toggleDarkMode."""
 
+    async def turn(context: FlowContext, options: Options) -> str | None:
+        if mode == "airplane" and context.phone.platform == "ios":
+            raise not_done("No driver can set an iPhone's airplane mode.")
+        if isinstance(options, SetMode):
+            on = options.value == "enabled"
+        else:
+            on = not await _is_on(context, mode)
+        return await context.phone.do_checked(_CONTROL, action=f"set_{mode}_mode", on=on)
 
-def _recorded_mode(mode: str, did: typed.TypedStep) -> str | None:
-    if not isinstance(did, typed.SetMode) or did.mode != mode:
-        return None
-    return "enabled" if did.on else "disabled"
+    def value(did: typed.SetMode) -> str | None:
+        return ("enabled" if did.on else "disabled") if did.mode == mode else None
+
+    calls = [f"{_CONTROL}.set_{mode}_mode"]
+    return {
+        f"set{mode.title()}Mode": Command(SetMode, turn, calls, repeats={typed.SetMode: value}),
+        f"toggle{mode.title()}Mode": Command(Options, turn, calls),
+    }
 
 
 async def assert_appearance(context: FlowContext, options: Options) -> None:
-    is_dark = await _is_on(context, "dark_mode")
+    is_dark = await _is_on(context, "dark")
     if is_dark != (context.step.command == "assertDarkMode"):
         raise check_failed(f"The phone is in {'dark' if is_dark else 'light'} mode.")
 
 
 async def _is_on(context: FlowContext, mode: str) -> bool:
-    reply = await context.phone.read("appium_mobile_device_info", action=mode)
+    reply = await context.phone.read("appium_mobile_device_info", action=f"{mode}_mode")
     return bool(reply.data and reply.data["on"])
 
 
@@ -119,17 +122,8 @@ COMMANDS = {
     "setOrientation": Command(
         SetOrientation, set_orientation, ["appium_orientation.set"], repeats={typed.Rotate: _way_up}
     ),
-    "setAirplaneMode": Command(
-        SetMode,
-        set_mode,
-        [_SET_AIRPLANE],
-        repeats={typed.SetMode: partial(_recorded_mode, "airplane")},
-    ),
-    "toggleAirplaneMode": Command(Options, set_mode, [_SET_AIRPLANE]),
-    "setDarkMode": Command(
-        SetMode, set_mode, [_SET_DARK], repeats={typed.SetMode: partial(_recorded_mode, "dark")}
-    ),
-    "toggleDarkMode": Command(Options, set_mode, [_SET_DARK]),
+    **_mode_commands("airplane"),
+    **_mode_commands("dark"),
     "assertDarkMode": Command(Options, assert_appearance),
     "assertLightMode": Command(Options, assert_appearance),
 }

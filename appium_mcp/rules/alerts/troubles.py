@@ -75,8 +75,9 @@ class Alerts:
                 )
             else:
                 state, reason = view.state_of(device)
-                # Appium's own words, after the colon, may name a holder's app.
-                yield _of_phone(device, f"is {state}. {inert((reason or '').partition(': ')[0])}")
+                if state == "quarantined" and (lease := view.leases.holding(device)):
+                    reason = lease.public_reason
+                yield _of_phone(device, f"is {state}. {inert(reason or '')}")
 
     def _missed_phones(self) -> Iterator[Trouble]:
         """Discovery takes an unplugged phone off the list."""

@@ -190,7 +190,7 @@ class SetPermissions(_Typed):
 
 class SetMode(_Typed):
     kind: Literal["mode"] = "mode"
-    mode: Literal["dark", "airplane"]
+    mode: str
     on: bool
 
 

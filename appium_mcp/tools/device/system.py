@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
@@ -23,7 +23,7 @@ from appium_mcp.tools.device.replies import checked, checked_below, platform_nam
 from appium_mcp_devices.capabilities.allowed import check_settings
 from appium_mcp_devices.cleanup.settings import restore_position
 from appium_mcp_devices.drivers.phone import Phone, Place
-from appium_mcp_devices.drivers.settings import AIRPLANE_MODE, DARK_MODE
+from appium_mcp_devices.drivers.settings import MODES, Mode
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import EffectAbsent, Outcome, Verdict, expect, read_back
 from appium_mcp_devices.webdriver import where_supported
@@ -69,50 +69,31 @@ async def unlock(context: Context, session: Session, args: ControlArguments) -> 
     return checked_below("Device unlocked.", await expect(session.phone.is_locked, False, locked))
 
 
-async def shake(context: Context, session: Session, args: ControlArguments) -> Result:
-    await session.phone.shake()
-    return unchecked("Device shaken.")
+def _sending(verb: Callable[[Phone], Awaitable[None]], method: str, told: str) -> Operation:
+    """For what takes no argument, and has no effect that a driver can read back."""
+
+    async def send(context: Context, session: Session, args: ControlArguments) -> Result:
+        await verb(session.phone)
+        return unchecked(told)
+
+    return on_session(send, Access.USE, recorded=Recorded.as_mobile_command(method))
 
 
-async def open_notifications(context: Context, session: Session, args: ControlArguments) -> Result:
-    await session.phone.open_notifications()
-    return unchecked("Successfully opened notifications.")
+async def read_mode(mode: Mode, context: Context, session: Session, args: InfoArguments) -> Result:
+    return Result.of({"on": bool(await mode.is_on(session.phone))})
 
 
-async def clear_keychain(context: Context, session: Session, args: ControlArguments) -> Result:
-    await session.phone.clear_keychain()
-    return unchecked("Keychain cleared.")
+def _setting(mode: Mode) -> Operation:
+    async def turn(context: Context, session: Session, args: ControlArguments) -> Result:
+        is_on, on, name = partial(mode.is_on, session.phone), bool(args.on), f"{mode.name} mode"
+        await is_on()  # A device that cannot tell is refused before anything changes.
+        await mode.turn(session.phone, on)
+        unchanged = f"The change was accepted, but {name} is as it was. The device may forbid it."
+        outcome: Outcome[bool | None] = await expect(is_on, on, unchanged)
+        return checked(f"Turned {name} {'on' if on else 'off'}.", outcome)
 
-
-@dataclass(frozen=True)
-class Mode:
-    """Something of the whole phone that is on or off."""
-
-    name: Literal["dark", "airplane"]
-    is_on: Callable[[Phone], Awaitable[bool | None]]
-    turn: Callable[[Phone, bool], Awaitable[None]]
-
-    @property
-    def setting(self) -> Operation:
-        recorded = Recorded.as_step(typed.SetMode, "on", mode=self.name)
-        return on_session(self._set, Access.USE, needs=("on",), recorded=recorded)
-
-    async def read(self, context: Context, session: Session, args: InfoArguments) -> Result:
-        return Result.of({"on": bool(await self.is_on(session.phone))})
-
-    async def _set(self, context: Context, session: Session, args: ControlArguments) -> Result:
-        phone, on, mode = session.phone, bool(args.on), f"{self.name} mode"
-        await self.is_on(phone)  # A device that cannot tell is refused before anything changes.
-        await self.turn(phone, on)
-        unchanged = f"The change was accepted, but {mode} is as it was. The device may forbid it."
-        outcome: Outcome[bool | None] = await expect(partial(self.is_on, phone), on, unchanged)
-        return checked(f"Turned {mode} {'on' if on else 'off'}.", outcome)
-
-
-_MODES = (
-    Mode("dark", DARK_MODE.is_on, DARK_MODE.turn),
-    Mode("airplane", AIRPLANE_MODE.is_on, AIRPLANE_MODE.turn),
-)
+    recorded = Recorded.as_step(typed.SetMode, "on", mode=mode.name)
+    return on_session(turn, Access.USE, needs=("on",), recorded=recorded)
 
 
 async def info(context: Context, session: Session, args: InfoArguments) -> Result:
@@ -205,15 +186,15 @@ CONTROL = Tool(
             recorded=Recorded.as_mobile_command("lock", "seconds"),
         ),
         "unlock": on_session(unlock, Access.USE, recorded=Recorded.as_mobile_command("unlock")),
-        "shake": on_session(shake, Access.USE, recorded=Recorded.as_mobile_command("shake")),
-        "open_notifications": on_session(
-            open_notifications, Access.USE, recorded=Recorded.as_mobile_command("openNotifications")
+        "shake": _sending(lambda phone: phone.shake(), "shake", "Device shaken."),
+        "open_notifications": _sending(
+            lambda phone: phone.open_notifications(),
+            "openNotifications",
+            "Successfully opened notifications.",
         ),
-        **{f"set_{mode.name}_mode": mode.setting for mode in _MODES},
-        "clear_keychain": on_session(
-            clear_keychain,
-            Access.USE,
-            recorded=Recorded.as_mobile_command("clearKeychains"),
+        **{f"set_{mode.name}_mode": _setting(mode) for mode in MODES},
+        "clear_keychain": replace(
+            _sending(lambda phone: phone.clear_keychain(), "clearKeychains", "Keychain cleared."),
             destructive=True,
         ),
     },
@@ -228,7 +209,9 @@ INFO = Tool(
         "info": on_session(info, Access.READ),
         "battery": on_session(battery, Access.READ),
         "time": on_session(time, Access.READ, takes=("format",)),
-        **{f"{mode.name}_mode": on_session(mode.read, Access.READ) for mode in _MODES},
+        **{
+            f"{mode.name}_mode": on_session(partial(read_mode, mode), Access.READ) for mode in MODES
+        },
     },
     toolsets=("device",),
 )

@@ -9,10 +9,12 @@ from appium_mcp.rules.record import typed_steps as typed
 from appium_mcp.rules.record.typed_steps import StrokeNumbers
 from appium_mcp_devices.drivers.android.phone import launch_intent
 from appium_mcp_devices.drivers.ios.phone import launch_words
+from appium_mcp_devices.drivers.settings import MODES
 from appium_mcp_devices.drivers.touches import KEY_CODES, KEYBOARD_KEYS
 from appium_mcp_devices.platforms import Platform
 
 _SHORTEST_WAIT_SECONDS = 10
+_SWITCHES = {(m.name, platform): each for m in MODES for platform, each in m.switches.items()}
 _Line = TypeVar("_Line")
 
 
@@ -161,12 +163,8 @@ class Script(Export[Line]):
             case typed.Install():
                 app = self._variable("APP", did.source or did.app_id, did.source)
                 return Line("install_app", (app,))
-            case typed.SetMode(mode="airplane"):
-                return _mobile("setConnectivity", airplaneMode=did.on)
-            case typed.SetMode() if self._android:
-                return _mobile("setUiMode", mode="night", value="yes" if did.on else "no")
-            case typed.SetMode():
-                return _mobile("setAppearance", style="dark" if did.on else "light")
+            case typed.SetMode() if switch := _SWITCHES.get((did.mode, self.trace.platform)):
+                return _mobile(switch.method, **switch.arguments(switch.off_and_on[did.on]))
             case typed.SetPermissions() if not self._android:
                 return _mobile("setPermission", bundleId=did.app_id, access=did.states)
             case typed.SetClipboard(agent_app_id=str(agent)):

@@ -226,8 +226,8 @@ def held_keys(context: Context) -> set[str]:
 async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
     device, lease, reason = status.device, status.lease, status.reason
     admin = context.is_admin
-    if reason and status.state == "quarantined" and not admin:
-        reason = reason.partition(": ")[0]  # Appium's words may name the last holder's app.
+    if lease and status.state == "quarantined" and not admin:
+        reason = lease.public_reason
     view: dict[str, Any] = {
         "name": device.name,
         "platform": device.platform or "any",

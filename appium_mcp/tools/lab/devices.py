@@ -5,16 +5,19 @@ from typing import Any, Literal
 
 from appium_mcp.artifacts.recordings import save_recording
 from appium_mcp.rules.link_grants import LiveGrants, mint_webdriver_link
+from appium_mcp.rules.teams import made_for
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session, standalone
 from appium_mcp.toolkit.tool import Name
 from appium_mcp.tools.lab import device_views as views
-from appium_mcp.tools.lab import reservations
 from appium_mcp.tools.lab.device_views import POWER_CHANGES, DeviceArguments, list_devices
 from appium_mcp.tools.lab.sessions import with_recording
-from appium_mcp_base.times import iso_time
+from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.times import iso_time, parse_time
 from appium_mcp_devices.commands.recording import is_under_way
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.index import DeviceFilter
+from appium_mcp_devices.lab.pool.reservations import Reservation
+from appium_mcp_devices.lab.reserving import Booking
 from appium_mcp_devices.lab.sessions import cleaning, power_and_proxy
 from appium_mcp_devices.lab.sessions.cleaning import Scope
 from appium_mcp_devices.lab.usage import DAYS_KEPT
@@ -150,6 +153,64 @@ async def usage(context: Context, args: DeviceArguments) -> Result:
     return Result.of({"days": DAYS_KEPT, "callers": callers})
 
 
+async def reserve(context: Context, args: DeviceArguments) -> Result:
+    owner, now = context.owner, context.services.clock()
+    if not (args.device or args.platform):
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, "reserve needs `platform` or `device`.")
+    booking = Booking(
+        holder=made_for(owner, args.team) if args.team else owner.id,
+        wanted=DeviceFilter(
+            labels=owner.labels, platform=args.platform, device=args.device and args.device.strip()
+        ),
+        count=args.count,
+        start=parse_time("from", args.start, now, is_ahead=True) or now,
+        until=parse_time("until", args.until, now, is_ahead=True) or now,
+        reason=args.reason,
+    )
+    made = await context.services.lab.reserving.book(owner, booking)
+    context.call.notes |= {"reservation": made.id, "reservedFor": made.holder}
+    return Result.of(await _reservation_view(context, made))
+
+
+async def list_reservations(context: Context, _: DeviceArguments) -> Result:
+    found = sorted(context.services.lab.reserving.all, key=lambda each: (each.start, each.id))
+    rows = [await _reservation_view(context, each) for each in found]
+    return Result.of({"reservations": [r for r in rows if r["devices"] or "reservationId" in r]})
+
+
+async def cancel_reservation(context: Context, args: DeviceArguments) -> Result:
+    """Somebody else's gets the same answer as one that does not exist."""
+    lab = context.services.lab
+    found = lab.view.reservations.by_id.get((args.reservation_id or "").strip())
+    if not found or not _is_theirs(context, found):
+        message = "You have no reservation with that id. It may have ended or lapsed."
+        raise CallError(ErrorCode.NOT_FOUND, message, for_agents="`reservations` lists yours.")
+    await lab.reserving.cancel(found)
+    context.call.notes |= {"reservation": found.id, "reservedFor": found.holder}
+    return Result("The reservation is cancelled.")
+
+
+def _is_theirs(context: Context, reservation: Reservation) -> bool:
+    is_own = not context.owner.labels.isdisjoint((reservation.holder, reservation.made_by))
+    return is_own or context.is_admin
+
+
+async def _reservation_view(context: Context, reservation: Reservation) -> dict[str, Any]:
+    """Others learn when a phone that they may use is taken, and not by whom."""
+    index, may_see = context.services.lab.view.index, views.visibility(context)
+    phones = (next(filter(may_see, index.with_key(key)), None) for key in reservation.phones)
+    shown: dict[str, Any] = {
+        "devices": sorted(each.name for each in phones if each),
+        "from": iso_time(reservation.start, "seconds"),
+        "until": iso_time(reservation.until, "seconds"),
+    }
+    if _is_theirs(context, reservation):
+        shown |= {"reservationId": reservation.id, "for": reservation.holder}
+        shown |= {"madeBy": await context.name_of(reservation.made_by) or reservation.made_by}
+        shown |= {"reason": reservation.reason} if reservation.reason else {}
+    return shown
+
+
 async def _view(context: Context, device: Device) -> dict[str, Any]:
     status = context.services.lab.devices.status(device)
     view = await views.describe(context, status)
@@ -183,14 +244,14 @@ DEVICES = Tool(
         "live_view": standalone(live_view, Access.READ, takes=("sessionId", "control")),
         "webdriver_link": standalone(webdriver_link, Access.READ),
         "reserve": standalone(
-            reservations.reserve,
+            reserve,
             Access.USE,
             needs=("until",),
             takes=("device", "platform", "count", "from", "team", "reason"),
         ),
-        "reservations": standalone(reservations.list_reservations, Access.READ),
+        "reservations": standalone(list_reservations, Access.READ),
         "cancel_reservation": standalone(
-            reservations.cancel, Access.USE, needs=("reservationId",), destructive=True
+            cancel_reservation, Access.USE, needs=("reservationId",), destructive=True
         ),
         "set_proxy": on_session(set_proxy, Access.USE, needs=("proxy",), as_task=True),
         "clear_proxy": on_session(clear_proxy, Access.USE, as_task=True),

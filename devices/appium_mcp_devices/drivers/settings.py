@@ -5,7 +5,7 @@ Commands are named as `SentCommand` names them.
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -40,13 +40,31 @@ class Setting:
         return [f"{self.name} {s}" for s in self.subjects(given)] if self.subjects else [self.name]
 
 
+@dataclass(frozen=True)
+class Switch:
+    """The `mobile:` command that turns a mode on one platform."""
+
+    method: str
+    argument: str
+    off_and_on: tuple[object, object]
+    about: Mapping[str, str] = field(default_factory=dict)
+    """The arguments that name the mode, where the command has several."""
+
+    def arguments(self, value: object) -> dict[str, object]:
+        return {**self.about, self.argument: value}
+
+    def is_used_by(self, script: str, given: Parameters) -> bool:
+        named = [word in str(given.get(name)).lower() for name, word in self.about.items()]
+        return script == f"mobile: {self.method}" and all(named or [self.argument in given])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Mode(Setting):
     """One that the tools turn on and off. Its commands do not depend on the app in front."""
 
     read_by: str
-    off_and_on: Mapping[Platform, tuple[object, object]]
-    """Its values, on each platform that has it."""
+    switches: Mapping[Platform, Switch]
+    """On each platform that has it."""
 
     async def is_on(self, phone: Phone) -> bool | None:
         """None for neither, as Android's `auto` is."""
@@ -58,8 +76,8 @@ class Mode(Setting):
         await self.write(phone, self._values_on(phone)[on])
 
     def _values_on(self, phone: Phone) -> tuple[object, object]:
-        if values := self.off_and_on.get(phone.record.platform):
-            return values
+        if switch := self.switches.get(phone.record.platform):
+            return switch.off_and_on
         raise phone.unsupported(f"{self.name.capitalize()} mode", "Use the Settings app.")
 
 
@@ -73,8 +91,8 @@ def _reads(method: str, *path: str, **arguments: object) -> _Verb:
     return read
 
 
-def _writes(method: str, name: str, **arguments: object) -> _Verb:
-    return lambda phone, value: phone.wire.mobile(method, {**arguments, name: value})
+def _writes(method: str, name: str) -> _Verb:
+    return lambda phone, value: phone.wire.mobile(method, {name: value})
 
 
 def _sends(method: str, **arguments: object) -> _Verb:
@@ -141,22 +159,32 @@ async def _access(phone: Phone, app_id: str, service: str) -> object:
     return await unless_refused(phone.read_permissions(app_id, None, service)) or "unset"
 
 
-DARK_MODE = Mode(
+def _mode(
+    name: str, changed_by: str, read: _Verb, switches: Mapping[Platform, Switch], **more: Any
+) -> Mode:
+    def write(phone: Phone, value: object) -> Awaitable[Any]:
+        switch = switches[phone.record.platform]
+        return phone.wire.mobile(switch.method, switch.arguments(value))
+
+    return Mode(name, changed_by, read, write, switches=switches, **more)
+
+
+DARK_MODE = _mode(
     "dark",
     "setUiMode setAppearance",
     _either(android=_reads("getUiMode", mode="night"), ios=_appearance),
-    _either(
-        android=_writes("setUiMode", "value", mode="night"), ios=_writes("setAppearance", "style")
-    ),
+    {
+        Platform.ANDROID: Switch("setUiMode", "value", ("no", "yes"), {"mode": "night"}),
+        Platform.IOS: Switch("setAppearance", "style", ("light", "dark")),
+    },
     only_if=_is_about_the_night,
     read_by="getUiMode getAppearance",
-    off_and_on={Platform.ANDROID: ("no", "yes"), Platform.IOS: ("light", "dark")},
 )
-AIRPLANE_MODE = Mode(
+AIRPLANE_MODE = _mode(
     "airplane",
-    *_radio("airplaneMode"),
+    *_radio("airplaneMode")[:2],
+    {Platform.ANDROID: Switch("setConnectivity", "airplaneMode", (False, True))},
     read_by="getConnectivity",
-    off_and_on={Platform.ANDROID: (False, True)},
 )
 MODES = (DARK_MODE, AIRPLANE_MODE)
 

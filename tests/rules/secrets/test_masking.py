@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from appium_mcp_base.masking import Mask
+from appium_mcp_base.masking import Mask, RecordMask, digests_of_password
 
 SECRETS = st.text(st.sampled_from("ab1 &<>\"'\\%+é🔑"), min_size=3, max_size=12).map("Z".__add__)
 
@@ -65,3 +65,12 @@ def test_a_secret_is_masked_as_an_app_rewrites_it(secret, shown):
 
 def test_a_plain_word_hides_no_label():
     assert Mask(["password"])("Password: password") == "Password: ••••••••"
+
+
+@pytest.mark.parametrize(
+    "shown", ["ab&cd<ef", "AB&CD<EF", "ab%26cd%3Cef", "ab&amp;cd&#60;ef", "ab\\u0026cd\\u003cef"]
+)
+def test_a_record_loses_a_password_in_the_forms_that_a_reply_does(shown):
+    record = RecordMask("salt", digests_of_password("salt", "ab&cd<ef"))
+    for mask in (Mask(["ab&cd<ef"]), record.text):
+        assert mask(f"pw=({shown})").replace("•", "") == "pw=()"

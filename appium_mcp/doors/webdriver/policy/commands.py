@@ -9,6 +9,7 @@ the iOS driver into `simctl`, has its parameters checked.
 
 from appium_mcp.doors.webdriver.policy import checks
 from appium_mcp.doors.webdriver.policy.decision import READ, USE, Decision, passed, refused
+from appium_mcp_devices.drivers.settings import MODES
 
 EXECUTE = ("POST execute/sync", "POST execute/async")
 """These are decided by the script that they carry."""
@@ -243,7 +244,6 @@ _DEVICE = {
         "resetGeolocation, resetSimulatedLocation, resetLocationService, refreshGpsCache",
         checks.plain_words,
     ),
-    **passed(f"{_CONTROL}.set_dark_mode", "setAppearance", checks.plain_words),
     **passed("appium_mobile_device_info.info", "deviceInfo"),
     **passed("appium_mobile_device_info.battery", "batteryInfo"),
     **passed(
@@ -263,9 +263,10 @@ _DEVICE = {
         POST appium/device/network_speed, POST appium/device/toggle_data
         POST appium/device/toggle_wifi, POST appium/device/toggle_location_services
         POST appium/simulator/touch_id, POST appium/simulator/toggle_touch_id_enrollment
-        setConnectivity, toggleGps, bluetooth, nfc, deviceidle, setUiMode, setStylusHandwriting
+        setConnectivity, toggleGps, bluetooth, nfc, deviceidle, setUiMode, setAppearance
         fingerprint, gsmCall, gsmSignal, gsmVoice, powerAc, powerCapacity, networkSpeed, sensorSet
         enrollBiometric, sendBiometricMatch, setIncreaseContrast, setContentSize
+        setStylusHandwriting
         configureLocalization, enableConditionInducer, disableConditionInducer, enableVoiceOver
         disableVoiceOver, voiceOverMove, updateSafariPreferences""",
         checks.plain_words,
@@ -347,11 +348,11 @@ PAGE_SCRIPT = Decision(USE, checks.page_script, is_private=True, is_slow=True)
 
 def like_by_parameters(name: str, parameters: object) -> str | None:
     """For the commands that do the work of one tool or another, by what they are given."""
-    match name, parameters:
-        case "mobile: alert", {"action": "dismiss"}:
-            return "appium_alert.dismiss"
-        case "mobile: setConnectivity", {"airplaneMode": _}:
-            return f"{_CONTROL}.set_airplane_mode"
-        case "mobile: setUiMode", {"mode": str(mode)} if "night" in mode.lower():
-            return f"{_CONTROL}.set_dark_mode"
+    if not isinstance(parameters, dict):
+        return None
+    if (name, parameters.get("action")) == ("mobile: alert", "dismiss"):
+        return "appium_alert.dismiss"
+    for mode in MODES:
+        if any(switch.is_used_by(name, parameters) for switch in mode.switches.values()):
+            return f"{_CONTROL}.set_{mode.name}_mode"
     return None

@@ -133,7 +133,7 @@ class Leases:
         table = self.view.leases
         if table.holds_platform_of(device) or (table.holding(device) or lost).key != lost.key:
             return True
-        to |= {"state": "quarantined", "reason": reason, **dict(UNCOUNTED)}
+        to |= {"state": "quarantined", "reason": reason, "public_reason": reason, **dict(UNCOUNTED)}
         lease = lost.model_copy(update=to | self._free_port(device))
         return await self._create({device: lease}, {}, {})
 
@@ -165,9 +165,13 @@ class Leases:
         changes[lease.key] = moved.model_dump_json()
         return moved if await self._swap(lease, changes, expect) else None
 
-    async def quarantine(self, lease: Lease, reason: str, *, check_in: float, **to: Any) -> None:
-        check_at = self.clock() + check_in
-        if await self.move(lease, state="quarantined", reason=reason, check_at=check_at, **to):
+    async def quarantine(
+        self, lease: Lease, why: str, said: str = "", *, check_in: float, **to: Any
+    ) -> None:
+        """`said` is what Appium said, which only an admin is shown."""
+        reason = f"{why}: {said}" if said else why
+        to |= {"reason": reason, "public_reason": why, "check_at": self.clock() + check_in}
+        if await self.move(lease, state="quarantined", **to):
             log.warning("device quarantined", device=lease.device, reason=reason)
 
     async def release(self, lease: Lease) -> bool:

@@ -85,6 +85,8 @@ class Lease(Counted, frozen=True):
     session_id: str | None = None
     driver_id: str | None = None
     reason: str | None = None
+    public_reason: str | None = None
+    """Of a quarantine, without Appium's words, which may name the last holder's app."""
     failed_checks: int = 0
     check_at: float = 0
     offer: Offer | None = None

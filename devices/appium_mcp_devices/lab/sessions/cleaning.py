@@ -223,8 +223,8 @@ async def _out_of_the_pool(lab: LabParts, device: Device) -> AsyncIterator[Lease
         try:
             yield lease
         except OutcomeUnknown as error:
-            reason = f"The lab's own work on it got no answer: {error.message}"
-            await lab.leases.quarantine(lease, reason, check_in=_CHECK_AFTER_SECONDS)
+            reason = "The lab's own work on it got no answer"
+            await lab.leases.quarantine(lease, reason, error.message, check_in=_CHECK_AFTER_SECONDS)
             raise
         except LeaseLost:
             message = "This server stalled, and the device is being checked. Try again."

@@ -82,8 +82,9 @@ async def _release_after(work: Awaitable[None], lab: LabParts, lease: Lease, fai
         elif not isinstance(error, NotSent):
             # Asking a server that is down costs nothing, and it may be back at any moment.
             check_in = min(check_in * 2 ** min(lease.failed_checks, 10), LONGEST_RECHECK_SECONDS)
-        reason = f"{failure}: {error.message}"
-        await lab.leases.quarantine(lease, reason, check_in=check_in, failed_checks=failed)
+        await lab.leases.quarantine(
+            lease, failure, error.message, check_in=check_in, failed_checks=failed
+        )
     else:
         return await lab.leases.release(lease)
     return False

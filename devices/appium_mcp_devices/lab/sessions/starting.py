@@ -264,8 +264,8 @@ async def _start(
     except LeaseLost:
         raise _taken_back() from None
     except OutcomeUnknown as error:
-        reason = f"A session may have started on it unseen: {error.message}"
-        await lab.leases.quarantine(lease, reason, check_in=LATE_START_SECONDS)
+        reason = "A session may have started on it unseen"
+        await lab.leases.quarantine(lease, reason, error.message, check_in=LATE_START_SECONDS)
         raise CallError(
             error.code,
             f"Appium gave no usable answer while it started a session on '{device.name}', "
@@ -319,7 +319,7 @@ async def _after_refusal(
             await Notes(lab.store, lease.ticket).put(resetting.FAILED_BUILD_NOTE, asdict(build))
         what = "It had no room for a build" if blame is Blame.STORAGE else "A session did not start"
         wait = resetting.FIRST_RECHECK_SECONDS
-        await lab.leases.quarantine(lease, f"{what}: {error.said}", check_in=wait)
+        await lab.leases.quarantine(lease, what, error.said, check_in=wait)
         return
     if await resetting.undo_failed_start(lab, lease, device):
         return
