@@ -63,4 +63,4 @@ def _deliver(url: str, waiting: queue.Queue[str]) -> None:
     receiver, log = _apprise_for(url), structlog.get_logger()
     for text in iter(waiting.get, None):
         if not receiver.notify(text, TITLE, body_format="text"):
-            log.warning("an alert was not delivered", service=url.partition(":")[0])
+            log.warning("an alert was not delivered", service=url.partition(":")[0], text=text)

@@ -49,7 +49,9 @@ class Rig(ExitStack):
         port = port or free_port()
         command = [sys.executable, "-m", name, *(str(each).format(port=port) for each in arguments)]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("APPIUM_MCP_")}
-        environment = inherited | {"PYTHONPATH": str(ROOT)} | variables
+        # An SDK without adb keeps a server from asking this machine's adb about simulated phones.
+        own = {"PYTHONPATH": str(ROOT), "ANDROID_HOME": str(self.folder)}
+        environment = inherited | own | variables
         log = self.folder / f"{port}.log"
         process = self.enter_context(
             running(command, port=port, log=log, env=environment, cwd=self.folder)

@@ -5,17 +5,19 @@
 #   APP_PASSWORD=... examples/sign-in.sh shop.apk [android|ios]
 #
 # The selectors are those of the simulated phone's app, which takes any password. To try it,
-# run `appium-mcp-auth up --simulated` and `echo com.example.demo > demo.apk`. Giving the phone
-# back uninstalls what was uploaded, so that phone then has no demo app until `up` starts again.
+# run `appium-mcp-auth up --simulated`, and give build:com.example.demo in place of the file.
 set -eu
 
-file=${1:?Give the path of an .apk or an .ipa}
+file=${1:?Give the path of an .apk or an .ipa, or build:APP_ID@TAG}
 platform=${2:-android}
 : "${APP_PASSWORD:?Set APP_PASSWORD}"
 
 call() { appium-mcp-auth call "$@"; }
 
-app=$(appium-mcp-auth upload "$file")
+case $file in
+  build:*) app=$file ;;
+  *) app=$(appium-mcp-auth upload "$file") ;;
+esac
 
 APPIUM_MCP_SESSION=$(call appium_session_management action=create \
   platform="$platform" app="$app" waitSeconds=300 --field sessionId)

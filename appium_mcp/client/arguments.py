@@ -62,7 +62,8 @@ def _typed(text: str, schema: Mapping[str, Any]) -> object:
         with suppress(ValueError, RecursionError):
             value = json.loads(text)
             return text if isinstance(value, float) and not math.isfinite(value) else value
-    return text
+    is_list_of_words = schema.get("items", {}).get("type") == "string" and "[" not in text
+    return [word.strip() for word in text.split(",")] if is_list_of_words and text else text
 
 
 def _pairs(words: Sequence[str], form: str) -> Iterator[tuple[str, str]]:

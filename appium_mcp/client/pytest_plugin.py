@@ -41,7 +41,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--lab-device", help="A device's name, udid or tag.")
     platforms = ("android", "ios", "general")
     add("--lab-platform", type=str.lower, choices=platforms, help="Default: android.")
-    add("--lab-app", help="A file to upload once, and to install and launch for each test.")
+    add(
+        "--lab-app",
+        action="append",
+        default=[],
+        help="A file to upload once, and to install and launch for each test.",
+    )
     add("--lab-failures", default="lab-failures", help="Folder for failed tests' pictures.")
     add("--lab-run", default="pytest", help="What the lab calls this run.")
     add("--lab-team", help="The team whose run it is. Default: your only one.")
@@ -57,6 +62,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if not 0 <= config.option.lab_hold_on_failure <= _LONGEST_SECONDS:
         raise pytest.UsageError(f"--lab-hold-on-failure takes 0 to {_LONGEST_SECONDS} seconds.")
+    if len(set(config.option.lab_app)) > 1:
+        raise pytest.UsageError(
+            "--lab-app takes one app. For both platforms, upload each file with one --tag, and "
+            "give build:APP_ID@TAG."
+        )
     config.stash[_UNTOLD], config.stash[_STARTED] = {}, {}
 
 
@@ -126,6 +136,8 @@ def phones(
     """`phones("android", "ios")` takes several at once, each by a platform, a name or a tag."""
 
     def take(*wanted: str) -> list["Phone"]:
+        if (named := request.config.option.lab_device) and named not in wanted:
+            pytest.fail(f"This test names its own phones, and not --lab-device {named}.", False)
         held = _holding(request).enter_context(appium_lab.devices(*wanted, **_for_a_test(request)))
         request.node.stash.setdefault(_PHONES, []).extend(held)
         return held
@@ -136,7 +148,7 @@ def phones(
 def _for_a_test(request: pytest.FixtureRequest) -> dict[str, Any]:
     option = request.config.option
     return {
-        "app": option.lab_app,
+        "app": next(iter(option.lab_app), None),
         "label": request.node.nodeid[-_LONGEST_NAME:],
         # The phone may be the one that an earlier failure holds.
         "wait_seconds": min(_WAIT_SECONDS + option.lab_hold_on_failure, _LONGEST_SECONDS),
@@ -231,11 +243,9 @@ def _kind_of(raised: pytest.ExceptionInfo[BaseException] | None) -> str:
 def _tell_the_run(item: pytest.Item, this: _Try, held: list["Phone"]) -> None:
     run, hold_seconds = item.config.stash.get(_RUN, None), item.config.option.lab_hold_on_failure
     if run and held and this.verdict in ("passed", "failed"):
-        to_hold = held if this.verdict == "failed" and hold_seconds > 0 else ()
-        is_held = sum(run.hold(each, hold_seconds) for each in to_hold) > 0
-        run.tell_attempt(
-            item.nodeid, held[0], this.verdict, this.reason, this.seconds, held=is_held
-        )
+        for each in held if this.verdict == "failed" and hold_seconds > 0 else ():
+            run.hold(each, hold_seconds)
+        run.tell_attempt(item.nodeid, held, this.verdict, this.reason, this.seconds)
         return
     told = {item.nodeid: "skipped" if this.verdict == "skipped" else "not run"}
     if run:

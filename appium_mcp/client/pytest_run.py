@@ -28,24 +28,24 @@ class LabRun:
             self._report(results=results[at : at + RESULTS_AT_ONCE])
 
     def tell_attempt(
-        self, test: str, phone: Phone, verdict: str, reason: str, seconds: float, *, held: bool
+        self, test: str, phones: list[Phone], verdict: str, reason: str, seconds: float
     ) -> None:
-        told = {"verdict": verdict, "reason": fitted(reason), "held": held}
-        attempt = {
-            "id": uuid.uuid4().hex[:12],
-            "sessionId": phone.session_id,
-            "ending": verdict,
-            "seconds": round(seconds, 2),
-            "reason": fitted(reason),
-        }
-        self._report(results=[self._named(test) | told | {"attempt": attempt}])
+        """A test on several phones has a result on each, as a flow has."""
+        told = {"verdict": verdict, "reason": fitted(reason)}
+        attempt = {"ending": verdict, "seconds": round(seconds, 2), "reason": fitted(reason)}
+        results = []
+        for number, phone in enumerate(phones, 1):
+            lane = self._lane if number == 1 else f"{self._lane}, phone {number}"
+            own = attempt | {"id": uuid.uuid4().hex[:12], "sessionId": phone.session_id}
+            on_phone = {"lane": lane, "held": phone.is_on_hold, "attempt": own}
+            results.append(self._named(test) | told | on_phone)
+        self._report(results=results)
 
-    def hold(self, phone: Phone, seconds: float) -> bool:
+    def hold(self, phone: Phone, seconds: float) -> None:
         try:
             phone.leave_on_hold(self._started["readBy"], seconds)
         except CallFailed as failed:
             note(f"{phone.device} could not be held. {failed.message}")
-        return phone.is_on_hold
 
     def end(self) -> None:
         self._has_ended.set()

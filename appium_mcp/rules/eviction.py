@@ -1,6 +1,8 @@
 """Taking devices, places and reservations from callers who are blocked or have no credential."""
 
+from appium_mcp.rules.teams import Teams
 from appium_mcp_auth.plugin import AppiumAuthPlugin
+from appium_mcp_base.identity import TEAM
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.lab.pool.records import devices_by_holder, holding_since
 
@@ -9,8 +11,9 @@ _REVOKED = "your last key was revoked"
 
 
 class Eviction:
-    def __init__(self, auth: AppiumAuthPlugin, lab: Lab) -> None:
+    def __init__(self, auth: AppiumAuthPlugin, lab: Lab, teams: Teams) -> None:
         self._auth = auth
+        self._teams = teams
         self._lab = lab
 
     async def evict_blocked(self) -> None:
@@ -29,6 +32,9 @@ class Eviction:
             for caller in await self._auth.authenticator.keys.shut_out(holders):
                 await self.evict(caller, _REVOKED)
         await self._cancel_reservations_of_revoked()
+        for each in [each for each in self._lab.reserving.all if each.holder.startswith(TEAM)]:
+            if not await self._teams.exists(each.holder):
+                await self._lab.reserving.cancel(each)
 
     async def _cancel_reservations_of_revoked(self) -> None:
         """One that was made for a team stays, since its members can still use it."""

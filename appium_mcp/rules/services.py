@@ -133,7 +133,7 @@ class Services:
             store, admission, auth.config, clock, self.public_url, self.lab.devices.is_leased_under
         )
         self.acquisition = Acquisition(store, admission, self.lab, self.tasks, self.builds, clock)
-        self.eviction = Eviction(auth, self.lab)
+        self.eviction = Eviction(auth, self.lab, self.teams)
         self.hosts = HostLinks(admission, self.lab, joined, streams)
         self.adb = AdbTunnels(admission, self.lab, self.secrets, streams, environment)
         self.alerts = Alerts(

@@ -19,7 +19,11 @@ _FOLDER, _RECEIVERS = "teams/", "team-receivers/"
 
 
 def _check_member(label: str) -> str:
-    if (label := check_caller_label(label)).startswith(TEAM):
+    try:
+        label = check_caller_label(label)
+    except ValueError:
+        raise ValueError("must be key:<subject>, role:<name> or oauth:<issuer>#<subject>") from None
+    if label.startswith(TEAM):
         raise ValueError("cannot be another team")
     return label
 
@@ -68,6 +72,11 @@ class Teams:
         stored = await self._store.get(_FOLDER + shelf.removeprefix(TEAM), cached=True)
         members = Team.model_validate_json(stored).members if stored else ()
         return next((label for label in labels if label in members), None)
+
+    async def exists(self, shelf: str) -> bool:
+        """The local copy may not have a team that another replica has just made."""
+        key = _FOLDER + shelf.removeprefix(TEAM)
+        return bool(await self._store.get(key, cached=True) or await self._store.get(key))
 
     async def all(self) -> list[Team]:
         return [Team.model_validate_json(t) for t in (await self._store.scan(_FOLDER)).values()]

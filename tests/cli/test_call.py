@@ -13,6 +13,7 @@ from PIL import Image
 
 from appium_mcp.client import transport
 from appium_mcp.client.connection import McpClient
+from appium_mcp_devices.simulated.demo import demo_builds
 from tests.cli.join.hosts import Wire
 from tests.cli.shell import finish, run, start
 from tests.standins.apps import app_file
@@ -170,6 +171,21 @@ async def test_upload_shows_a_bar_and_refuses_a_file_over_the_limit(tmp_path):
     assert [each["artifactId"] for each in owned] == fits.out.split()
     assert "1.0/1.0 MB" in fits.err
     assert (huge.status, "APPIUM_MCP_ARTIFACT_MAX_MB" in huge.err) == (1, True)
+
+
+async def test_a_list_of_words_needs_no_json(lab):
+    asked = ("appium_session_management", "action=create", "together=android, ios")
+    ran = await run("call", *asked, **client(lab))
+    assert (ran.status, len(lab.appium.sessions)) == (0, 2)
+
+
+async def test_the_example_script_on_a_build_in_the_lab(lab):
+    Path("demo.apk").write_bytes(demo_builds()["demo.apk"])
+    await run("upload", "demo.apk", **client(lab))
+    command = [program("sh"), str(ROOT / "examples" / "sign-in.sh")]
+    variables = client(lab, PATH=Path(sys.executable).parent, APP_PASSWORD="s3cret")
+    ran = await run("build:com.example.demo", command=command, **variables)
+    assert ran.status == 0, ran.err
 
 
 async def test_the_example_script(lab):

@@ -201,6 +201,9 @@ class Acquisition:
             (Platform(word), None) if word in list(Platform) else (platform, word)
             for word in (each.strip().casefold() for each in request.together)
         ]
+        if platform and any(kind != platform for kind, _ in wishes):
+            message = f"`together` names another platform than {platform}. Leave `platform` out."
+            raise CallError(ErrorCode.INVALID_ARGUMENTS, message)
         wanted = [
             DeviceFilter(
                 labels=owner.labels,

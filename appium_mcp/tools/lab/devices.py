@@ -1,5 +1,6 @@
 """appium_devices and select_device. `device_views` has what a caller sees of a device."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from appium_mcp.tools.lab import device_views as views
 from appium_mcp.tools.lab.device_views import POWER_CHANGES, DeviceArguments, list_devices
 from appium_mcp.tools.lab.sessions import with_recording
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.identity import TEAM
 from appium_mcp_base.times import iso_time, parse_time
 from appium_mcp_devices.commands.recording import is_under_way
 from appium_mcp_devices.inventory.entries import Device
@@ -157,11 +159,12 @@ async def reserve(context: Context, args: DeviceArguments) -> Result:
     owner, now = context.owner, context.services.clock()
     if not (args.device or args.platform):
         raise CallError(ErrorCode.INVALID_ARGUMENTS, "reserve needs `platform` or `device`.")
+    holder = made_for(owner, args.team) if args.team else owner.id
+    device = args.device and args.device.strip()
+    wanted = DeviceFilter(labels=owner.labels, platform=args.platform, device=device)
     booking = Booking(
-        holder=made_for(owner, args.team) if args.team else owner.id,
-        wanted=DeviceFilter(
-            labels=owner.labels, platform=args.platform, device=args.device and args.device.strip()
-        ),
+        holder=holder,
+        wanted=_open_to_every_member(context, wanted, holder) if args.team else wanted,
         count=args.count,
         start=parse_time("from", args.start, now, is_ahead=True) or now,
         until=parse_time("until", args.until, now, is_ahead=True) or now,
@@ -170,6 +173,14 @@ async def reserve(context: Context, args: DeviceArguments) -> Result:
     made = await context.services.lab.reserving.book(owner, booking)
     context.call.notes |= {"reservation": made.id, "reservedFor": made.holder}
     return Result.of(await _reservation_view(context, made))
+
+
+def _open_to_every_member(context: Context, wanted: DeviceFilter, shelf: str) -> DeviceFilter:
+    team = context.services.teams.by_name[shelf.removeprefix(TEAM)]
+    members = [frozenset((shelf, each)) for each in team.members]
+    suitable = [d for d in context.services.lab.view.candidates(wanted) if d.allow or d.host_allow]
+    closed = (each.key for each in suitable if not all(map(each.admits, members)))
+    return wanted.model_copy(update={"passed_over": frozenset(closed)})
 
 
 async def list_reservations(context: Context, _: DeviceArguments) -> Result:
@@ -198,9 +209,13 @@ def _is_theirs(context: Context, reservation: Reservation) -> bool:
 async def _reservation_view(context: Context, reservation: Reservation) -> dict[str, Any]:
     """Others learn when a phone that they may use is taken, and not by whom."""
     index, may_see = context.services.lab.view.index, views.visibility(context)
-    phones = (next(filter(may_see, index.with_key(key)), None) for key in reservation.phones)
+
+    def names(keys: Iterable[str]) -> list[str]:
+        phones = (next(filter(may_see, index.with_key(key)), None) for key in keys)
+        return sorted(each.name for each in phones if each)
+
     shown: dict[str, Any] = {
-        "devices": sorted(each.name for each in phones if each),
+        "devices": names(reservation.phones),
         "from": iso_time(reservation.start, "seconds"),
         "until": iso_time(reservation.until, "seconds"),
     }
@@ -208,6 +223,8 @@ async def _reservation_view(context: Context, reservation: Reservation) -> dict[
         shown |= {"reservationId": reservation.id, "for": reservation.holder}
         shown |= {"madeBy": await context.name_of(reservation.made_by) or reservation.made_by}
         shown |= {"reason": reservation.reason} if reservation.reason else {}
+        if unwell := names(context.services.lab.reserving.out_of_service(reservation)):
+            shown["outOfServiceNow"] = unwell
     return shown
 
 

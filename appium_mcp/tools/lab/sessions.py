@@ -220,6 +220,8 @@ async def hand_over(context: Context, args: SessionArguments) -> Result:
     then = "ends if nobody has taken it" if hold_seconds else "stays yours until it is taken"
     when = iso_time(until, "seconds")
     told = f"Session {record.id} is on offer to {label} until {when}, and {then}."
+    if label not in context.owner.labels:  # Which callers and teams there are is not its to learn.
+        told += " That name was not checked."
     return Result(told, {"text": told, "sessionId": record.id, "to": label, "until": when})
 
 

@@ -29,7 +29,10 @@ LAPSE_SECONDS = 15 * 60
 MAX_HOURS, MAX_DAYS_AHEAD = 12, 30
 MAX_PHONES, MAX_PER_CALLER, MAX_RESERVATIONS = 20, 10, 2000
 _NOTE_USE_SECONDS = _WARN_AGAIN_SECONDS = 60
-_OUT_OF_SERVICE = 3
+_OWN, _FREE, _HELD, _OUT_OF_SERVICE = range(4)
+"""How much trouble it is to reserve a phone."""
+
+Choices = list[tuple[int, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +57,7 @@ class Reserving:
     async def book(self, maker: Owner, booking: Booking) -> Reservation:
         lab, now = self.lab, self.lab.clock()
         _require_within_limits(booking, now)
-        if not any(map(self._can_be_reserved, lab.view.candidates(booking.wanted))):
-            raise refusals.nothing_suits(lab.device_list, maker.labels)
+        self._require_enough_phones(maker, booking)
         made = Reservation(
             id=f"res_{secrets.token_hex(8)}",
             holder=booking.holder,
@@ -77,15 +79,46 @@ class Reserving:
             if len(others) >= MAX_RESERVATIONS:
                 raise _too_many(f"A lab has at most {MAX_RESERVATIONS:,} reservations.")
             _require_within_quotas(maker, booking, made, others)
-            # Whoever holds a phone now would get too little warning.
-            worst = 1 if made.is_in_force else _OUT_OF_SERVICE
-            keys = [key for cost, key in self._choices(made, others) if cost <= worst]
+            choices = self._choices(made, others)
+            keys = self._at_hand(choices) if made.is_in_force else [key for _, key in choices]
             if len(keys) < booking.count:
-                raise _not_enough(len(keys), booking.count, is_soon=made.is_in_force)
+                raise _not_enough(len(keys), booking.count, choices)
             phones = dict.fromkeys(keys[: booking.count], made.start - RESET_SECONDS)
             made = made.model_copy(update={"phones": phones})
             await lab.store.commit({made.key: made.model_dump_json()})
         return made
+
+    def _require_enough_phones(self, maker: Owner, booking: Booking) -> None:
+        def suitable(wanted: DeviceFilter) -> int:
+            return len({d.key for d in self.lab.view.candidates(wanted) if self._is_listed(d)})
+
+        if (found := suitable(booking.wanted)) >= booking.count:
+            return
+        for_maker = suitable(booking.wanted.model_copy(update={"passed_over": frozenset()}))
+        if not for_maker:
+            raise refusals.nothing_suits(self.lab.device_list, maker.labels)
+        advice = "Ask for fewer."
+        if for_maker > found:
+            advice = f"Reserve for yourself, or have {booking.holder} added to a phone's `allow`."
+        raise CallError(
+            ErrorCode.NO_MATCHING_DEVICE,
+            f"Of the phones that suit, {found} may be used by {booking.holder}, and you asked for "
+            f"{booking.count}. {advice}",
+        )
+
+    def _at_hand(self, choices: Choices) -> list[str]:
+        """Whoever holds a phone now would get too little warning, and a waiter was here first."""
+        offered = {device.key for device in self.lab.view.offers().values()}
+        return [key for cost, key in choices if cost < _HELD and key not in offered]
+
+    def out_of_service(self, reservation: Reservation) -> list[str]:
+        """The keys of those of its phones that could not be lent now."""
+        with_key = self.lab.view.index.with_key
+        return [
+            key
+            for key in reservation.phones
+            if all(self._cost(reservation, each) == _OUT_OF_SERVICE for each in with_key(key))
+        ]
 
     async def cancel(self, reservation: Reservation) -> None:
         await self.lab.store.commit({reservation.key: None})
@@ -132,10 +165,7 @@ class Reserving:
             if lease and is_in_the_way and now >= due:
                 when = iso_time(reservation.start, "seconds")
                 await endings.end_lease(lab, lease, f"its phone was reserved from {when}")
-        return all(
-            any(self._cost(reservation, d) < _OUT_OF_SERVICE for d in lab.view.index.with_key(key))
-            for key in reservation.phones
-        )
+        return not self.out_of_service(reservation)
 
     async def _choose_again(self, reservation: Reservation, now: float) -> None:
         """The holder of a replacement gets the whole warning too."""
@@ -150,10 +180,10 @@ class Reserving:
             async with self.lab.store.lock(RESERVATIONS):
                 await self._change(reservation, phones=best(await self._stored()), is_in_force=True)
 
-    def _choices(self, wish: Reservation, others: Collection[Reservation]) -> list[tuple[int, str]]:
+    def _choices(self, wish: Reservation, others: Collection[Reservation]) -> Choices:
         """The phones that no other reservation has then, the least trouble first."""
         taken = {key for each in others if each.overlaps(wish) for key in each.phones}
-        suitable = filter(self._can_be_reserved, self.lab.view.candidates(wish.wanted))
+        suitable = filter(self._is_listed, self.lab.view.candidates(wish.wanted))
         costs = {each.key: self._cost(wish, each) for each in suitable if each.key not in taken}
 
         def order(key: str) -> tuple[bool, int, bool, str]:
@@ -163,16 +193,15 @@ class Reserving:
         return [(costs[key], key) for key in sorted(costs, key=order)]
 
     def _cost(self, wish: Reservation, device: Device) -> int:
-        """0 where its holder has the phone, 1 where nobody has, and 2 where somebody else has."""
         view = self.lab.view
         state, lease = view.states[device], view.leases.holding(device)
         if state == "busy":
-            return 0 if lease and wish.is_for(lease) else 2
+            return _OWN if lease and wish.is_for(lease) else _HELD
         is_lendable = state in ("free", "unknown", "reserved", "resetting")
         is_own = state == "kept" and not view.bars(device, wish.made_by)
-        return 1 if is_lendable or is_own else _OUT_OF_SERVICE
+        return _FREE if is_lendable or is_own else _OUT_OF_SERVICE
 
-    def _can_be_reserved(self, device: Device) -> bool:
+    def _is_listed(self, device: Device) -> bool:
         return device in self.lab.view.index
 
     async def _stored(self) -> list[Reservation]:
@@ -232,11 +261,16 @@ def _too_many(message: str) -> CallError:
     return CallError(ErrorCode.TOO_LARGE, message)
 
 
-def _not_enough(found: int, count: int, *, is_soon: bool) -> CallError:
-    soon = f", or start in {WARNING_SECONDS // 60 + 1} minutes, so that holders can be warned"
+def _not_enough(found: int, count: int, unreserved: Choices) -> CallError:
+    if len(unreserved) < count:
+        advice = "The others are reserved. Choose another time."
+    elif sum(cost < _OUT_OF_SERVICE for cost, _ in unreserved) < count:
+        advice = "The others are out of service. See why in the list of devices, or start later."
+    else:
+        advice = f"Start in {WARNING_SECONDS // 60 + 1} minutes, so that holders can be warned."
     return CallError(
         ErrorCode.DEVICE_BUSY,
         f"Of the phones that suit, {found} can be had at that time, and you asked for {count}. "
-        f"Choose another time{soon * is_soon}.",
+        + advice,
         for_agents="`reservations` lists the times that are taken.",
     )

@@ -95,8 +95,8 @@ async def test_others_see_the_time_and_neither_who_nor_a_hidden_phone(lab):
 @pytest.mark.parametrize(
     ("wish", "said"),
     [
-        ({"device": "ios-0", "from": "90m", "until": "3h"}, "0 can be had"),
-        ({"platform": "android", "count": 3}, "2 can be had"),
+        ({"device": "ios-0", "from": "90m", "until": "3h"}, "The others are reserved"),
+        ({"platform": "android", "count": 3}, "2 may be used by key:first, and you asked for 3"),
         ({"device": "android-0", "from": "5m"}, "so that holders can be warned"),
         ({"device": "nokia"}, "No device matches"),
         ({"platform": "android", "until": "14h"}, "at most 12 hours"),
@@ -172,8 +172,36 @@ async def test_a_teams_quota_bounds_what_a_member_reserves(lab):
 async def test_a_teams_quota_bounds_what_its_members_reserve_together(lab):
     team = {"name": "shop", "members": ["key:first", "key:second"], "maxSessions": 2}
     await lab.caller("admin").call("auth_teams", action="set", **team)
-    await reserve(lab.caller(), platform="android", count=2, team="shop")
+    await reserve(lab.caller(), platform="android", count=2)
     wish = {"action": "reserve", "platform": "ios"}
     refused = await lab.caller("second").refused(DEVICES, **wish, **IN_AN_HOUR)
     assert "teammates may reserve at most 2 phones at once, and have 2" in refused["message"]
     await lab.caller("second").call(DEVICES, **wish, **{"from": "5h", "until": "6h"})
+
+
+async def test_a_team_gets_no_phone_that_only_its_booker_may_use(lab):
+    team = {"name": "shop", "members": ["key:first", "key:second"]}
+    await lab.caller("admin").call("auth_teams", action="set", **team)
+    wish = {"action": "reserve", "device": "android-1", "team": "shop", **IN_AN_HOUR}
+    assert "have team:shop added" in (await lab.caller().refused(DEVICES, **wish))["message"]
+    made = await reserve(lab.caller(), platform="android", team="shop")
+    assert made["devices"] == ["android-0"]
+
+
+async def test_a_deleted_teams_phones_are_lent_again(lab):
+    await lab.caller("admin").call("auth_teams", action="set", name="shop", members=["key:first"])
+    await reserve(lab.caller(), device="ios-0", team="shop", **{"from": "0m"})
+    await lab.pass_time()
+    assert len(await listed(lab.caller())) == 1
+    await lab.caller("admin").call("auth_teams", action="delete", name="shop")
+    await lab.pass_time()
+    await lab.caller("second").create("ios")
+
+
+async def test_a_phone_that_is_out_of_service_is_named_as_that(lab):
+    await lab.caller("admin").call(DEVICES, action="drain", device="ios-0")
+    refused = await lab.caller().refused(DEVICES, action="reserve", device="ios-0", until="1h")
+    assert "The others are out of service" in refused["message"]
+    assert (await reserve(lab.caller(), device="ios-0"))["outOfServiceNow"] == ["ios-0"]
+    await lab.caller("admin").call(DEVICES, action="enable", device="ios-0")
+    assert "outOfServiceNow" not in (await listed(lab.caller()))[0]

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from appium_mcp_devices.lab.pool.queue import PATIENCE_SECONDS
-from tests.support.lab import running_lab, until
+from tests.support.lab import KEYS, running_lab, until
 
 pytestmark = pytest.mark.promise(45)
 SESSIONS = "appium_session_management"
@@ -97,3 +97,25 @@ async def test_it_holds_a_phone_back_for_a_while_and_still_gets_its_turn(lab):
     await holder.delete(on_ios)
     assert (len(await pair), next_behind.done()) == (2, False)
     next_behind.cancel()
+
+
+async def test_more_than_a_quota_invites_no_retry(tmp_path):
+    async with running_lab(tmp_path, auth={"api_keys": KEYS, "max_sessions": 1}) as lab:
+        refused = await lab.caller().refused(SESSIONS, action="create", together=["android", "ios"])
+    assert (refused["code"], refused["retryable"]) == ("session_quota_exceeded", False)
+    assert "you asked for 2" in refused["message"]
+
+
+async def test_a_platform_that_contradicts_a_wish_is_refused(lab):
+    asked = {"action": "create", "together": ["android"], "platform": "ios"}
+    assert (await lab.caller().refused(SESSIONS, **asked))["code"] == "invalid_arguments"
+
+
+async def test_a_phone_that_is_held_back_says_so_and_no_reservation_takes_it(lab):
+    await lab.caller("bot").create(device="android-0")
+    pair = await queued(lab, together(lab.caller(), "android-0", "ios", waitSeconds=60), 2)
+    late = lab.caller("second")
+    assert "held back" in (await late.refused(SESSIONS, action="create", platform="ios"))["message"]
+    reserving = {"action": "reserve", "platform": "ios", "until": "5m"}
+    assert (await late.refused("appium_devices", **reserving))["code"] == "device_busy"
+    pair.cancel()

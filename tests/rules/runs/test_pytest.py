@@ -94,3 +94,30 @@ async def test_workers_share_one_run(teams):
 async def test_a_team_that_is_not_the_callers_passes_no_test_that_needs_a_phone(teams):
     said = await pytest_on(teams, "--lab-team=bank")
     assert "1 passed, 1 skipped, 3 errors" in said and "Yours are: shop" in said
+
+
+ON_TWO = """
+def test_chat(phones):
+    phones("android", "ios")
+    assert 0
+"""
+
+
+async def test_a_test_on_two_phones_fails_on_both_and_holds_both(teams):
+    said = await pytest_on(teams, "--lab-hold-on-failure=60", tests=ON_TWO)
+    run, _ = await run_in(teams, said)
+    assert [each["test"] for each in run["held"]] == ["test_shop.py::test_chat"] * 2
+    found = await history(teams, runId=run["runId"], test="test_shop.py::test_chat")
+    failed_on = str(found["facts"]["failedOn"])
+    assert "android-" in failed_on and "ios-0" in failed_on
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--lab-device=android-1"], "names its own phones"),
+        (["--lab-app=a.apk", "--lab-app=a.ipa"], "--lab-app takes one app"),
+    ],
+)
+async def test_an_option_that_cannot_apply_is_not_ignored(teams, flags, said):
+    assert said in await pytest_on(teams, *flags, tests=ON_TWO)

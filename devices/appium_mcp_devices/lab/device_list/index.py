@@ -42,7 +42,7 @@ class DeviceFilter(BaseModel, frozen=True):
     server: str | None = None
     version: str | None = None
     passed_over: frozenset[str] = frozenset()
-    """The keys of phones that were asked for their version, and have another."""
+    """The keys of phones that turned out not to suit, as by having another version."""
 
     def accepts_class(self, candidate: DeviceClass) -> bool:
         platform, allow, host_allow, version = candidate

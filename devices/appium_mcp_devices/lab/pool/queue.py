@@ -14,7 +14,7 @@ from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.lab.device_list.index import DeviceFilter
 from appium_mcp_devices.lab.pool import refusals
 from appium_mcp_devices.lab.pool.leases import Leases
-from appium_mcp_devices.lab.pool.quotas import within_quotas
+from appium_mcp_devices.lab.pool.quotas import require_quotas_allow, within_quotas
 from appium_mcp_devices.lab.pool.records import WAITERS, Lease, Waiter
 from appium_mcp_devices.lab.pool.tables import MultiMap
 from appium_mcp_devices.lab.pool.view import LENDABLE
@@ -121,6 +121,7 @@ class Queue:
         A full queue still lets free ones be taken.
         """
         first = requests[0]
+        require_quotas_allow(first.owner, len(requests))
         may_not_wait = self._no_room_for(first)
         for request in requests:
             self._require_a_chance(request, may_not_wait)

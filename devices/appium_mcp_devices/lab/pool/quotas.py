@@ -28,6 +28,19 @@ async def within_quotas(store: Store, owner: Owner, handed_over: Counted | None 
     return Counted(quota_key=own, team_quota_key=of_team, teams=owner.teams)
 
 
+def require_quotas_allow(owner: Owner, together: int) -> None:
+    """No wait would help a create that asks for more than a quota."""
+    of_teams = sum(most for _, most in owner.team_quotas)
+    for whose, most in (("You", owner.max_sessions), ("Your team", of_teams)):
+        if 0 < most < together:
+            raise CallError(
+                ErrorCode.SESSION_QUOTA_EXCEEDED,
+                f"{whose} may hold {most} at once, and you asked for {together} devices together. "
+                "Ask for fewer, or have an admin raise the quota.",
+                retryable=False,
+            )
+
+
 def _exceeded(cause: str, *, of_team: bool = False) -> CallError:
     wait = "Try again when a teammate has given one back."
     return CallError(

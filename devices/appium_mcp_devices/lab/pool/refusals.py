@@ -37,7 +37,7 @@ def nothing_suits(devices: StoredDeviceList, labels: frozenset[str]) -> CallErro
 def too_few(count: int) -> CallError:
     return CallError(
         ErrorCode.NO_MATCHING_DEVICE,
-        f"The lab has not {count} different devices for what you asked for together.",
+        f"You asked for {count} devices together, and fewer than that suit.",
         for_agents="appium_devices list shows those that you may use.",
     )
 
@@ -65,8 +65,10 @@ def none_free(view: PoolView, wanted: DeviceFilter) -> CallError:
     if all(not view.reservations.admits(device.key, wanted.labels) for device in candidates):
         until = min(view.reservations.on(device.key)[0].until for device in candidates)
         return busy(f"Every device that suits is reserved, until {iso_time(until, 'seconds')}.")
+    held_back = "The free ones that suit are held back for callers ahead in the queue."
+    in_use = f"No suitable device is free ({len(candidates)} in use, kept or out of service)."
     return busy(
-        f"No suitable device is free ({len(candidates)} in use, kept or out of service).",
+        held_back if any(view.free_among(candidates)) else in_use,
         for_agents="Create again with waitSeconds to queue for one.",
         for_people="The device is not free any more. You can queue for it.",
     )

@@ -276,8 +276,11 @@ async def _start(
     except Refused as error:
         blame = blame_for(error)
         await _after_refusal(lab, lease, device, blame, error, build)
-        message = f"Appium could not start a session on '{device.name}': {error.said} " + (
-            error.remedy or "Check the capabilities, or choose another device."
+        is_phones_fault = blame in (Blame.PHONE, Blame.STORAGE)
+        advice = "Choose" if is_phones_fault else "Check the capabilities, or choose"
+        message = (
+            f"Appium could not start a session on '{device.name}': {error.said.rstrip('.')}. "
+            + (error.remedy or f"{advice} another device.")
         )
         if blame in (Blame.BUILD, Blame.UNKNOWN) or device.is_slot:
             raise CallError(ErrorCode.DEVICE_ERROR, message) from error

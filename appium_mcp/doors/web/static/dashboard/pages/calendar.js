@@ -18,6 +18,7 @@ import { Polled } from "../polled.js";
  * @property {string} [reservationId]
  * @property {string} [for]
  * @property {string} [reason]
+ * @property {string[]} [outOfServiceNow]
  */
 
 const TOOL = "appium_devices";
@@ -57,7 +58,7 @@ export function calendarPage({ signal }) {
 
   /** @param {Reservation} each */
   function entry(each) {
-    const { reservationId: id, devices, reason } = each;
+    const { reservationId: id, devices, reason, outOfServiceNow: unwell } = each;
     const whose = each.for === account.identity.id ? "You" : each.for && callerName(each.for);
     const label = { class: "quiet", "aria-label": `Give up ${devices.join(" and ")}` };
     return h(
@@ -66,6 +67,7 @@ export function calendarPage({ signal }) {
       h("strong", null, TIME.formatRange(new Date(each.from), new Date(each.until))),
       h("p", null, devices.join(", ")),
       h("p.hint", null, [whose ?? "Somebody else", reason].filter(Boolean).join(" · ")),
+      unwell && h("p.hint", null, `Out of service now: ${unwell.join(", ")}`),
       id && may(`${TOOL}.cancel_reservation`) && button("Give up", id, () => cancel(each), label),
     );
   }
