@@ -87,7 +87,6 @@ class Phone(Driver, ABC):
     app_argument: ClassVar[str]
     link_app_argument: ClassVar[str]
     """The name under which its `mobile:` methods take an app's id."""
-    position_method: ClassVar[str]
     app_kinds: ClassVar[Sequence[AppKind]]
     """The kinds that have to be listed in order to have every app."""
     battery_states: ClassVar[Mapping[int, str]]
@@ -282,13 +281,16 @@ class Phone(Driver, ABC):
     async def position(self) -> Place | None:
         """iOS tells only a simulated location, and None where none is set."""
         with where_supported():
-            found = await self.wire.mobile(self.position_method, read=True)
+            found = await self._position()
         if parse_answer(found or {}, dict[str, object]).get("latitude") is None:
             return None
         place = parse_answer(found, Place)
         # The Android driver writes zero as the smallest float above it.
         altitude = None if place.altitude is None else round(place.altitude, 12)
         return Place(round(place.latitude, 12), round(place.longitude, 12), altitude)
+
+    @abstractmethod
+    async def _position(self) -> object: ...
 
     @abstractmethod
     async def set_position(self, place: Place) -> Place:

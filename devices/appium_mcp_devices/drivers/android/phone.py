@@ -78,7 +78,6 @@ class AndroidPhone(Phone):
     log_type = "logcat"
     app_argument = "appId"
     link_app_argument = "package"
-    position_method = "getGeolocation"
     app_kinds = ("User",)
     battery_states: ClassVar = {2: "charging", 3: "discharging", 4: "not charging", 5: "full"}
     restarts_services = True
@@ -162,6 +161,9 @@ class AndroidPhone(Phone):
 
     async def open_notifications(self) -> None:
         await self.wire.mobile("openNotifications")
+
+    async def _position(self) -> object:
+        return await self.wire.mobile("getGeolocation", read=True)
 
     async def set_position(self, place: Place) -> Place:
         point = {"latitude": place.latitude, "longitude": place.longitude}

@@ -64,7 +64,6 @@ class _Screen(BaseModel):
 class IosPhone(Phone):
     log_type = "syslog"
     app_argument = link_app_argument = "bundleId"
-    position_method = "getSimulatedLocation"
     app_kinds = ("User", "System")
     battery_states: ClassVar = {1: "unplugged", 2: "charging", 3: "full"}
 
@@ -186,6 +185,9 @@ class IosPhone(Phone):
     async def clear_keychain(self) -> None:
         with where_supported():
             await self.wire.mobile("clearKeychains")
+
+    async def _position(self) -> object:
+        return await self.wire.mobile("getSimulatedLocation", read=True)
 
     async def set_position(self, place: Place) -> Place:
         point = {"latitude": place.latitude, "longitude": place.longitude}
