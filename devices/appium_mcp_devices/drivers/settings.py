@@ -69,16 +69,17 @@ class Mode(Setting):
     async def is_on(self, phone: Phone) -> bool | None:
         """None for neither, as Android's `auto` is."""
         assert self.read
-        off, on = self._values_on(phone)
+        off, on = _switch_of(phone, self.name, self.switches).off_and_on
         return {off: False, on: True}.get(await self.read(phone))
 
     async def turn(self, phone: Phone, on: bool) -> None:
-        await self.write(phone, self._values_on(phone)[on])
+        await self.write(phone, _switch_of(phone, self.name, self.switches).off_and_on[on])
 
-    def _values_on(self, phone: Phone) -> tuple[object, object]:
-        if switch := self.switches.get(phone.record.platform):
-            return switch.off_and_on
-        raise phone.unsupported(f"{self.name.capitalize()} mode", "Use the Settings app.")
+
+def _switch_of(phone: Phone, mode: str, switches: Mapping[Platform, Switch]) -> Switch:
+    if switch := switches.get(phone.record.platform):
+        return switch
+    raise phone.unsupported(f"{mode.capitalize()} mode", "Use the Settings app.")
 
 
 def _reads(method: str, *path: str, **arguments: object) -> _Verb:
@@ -163,7 +164,7 @@ def _mode(
     name: str, changed_by: str, read: _Verb, switches: Mapping[Platform, Switch], **more: Any
 ) -> Mode:
     def write(phone: Phone, value: object) -> Awaitable[Any]:
-        switch = switches[phone.record.platform]
+        switch = _switch_of(phone, name, switches)
         return phone.wire.mobile(switch.method, switch.arguments(value))
 
     return Mode(name, changed_by, read, write, switches=switches, **more)
