@@ -18,8 +18,10 @@ from appium_mcp_auth.config import read_config, variable
 from appium_mcp_auth.fields import describe
 from appium_mcp_auth.key_record import MIN_SECRET_LENGTH, NewKey, new_key
 from appium_mcp_auth.keys.activity import read_last_use
+from appium_mcp_auth.keys.issuing import refuse_misspelt
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_base.environment import read_environment
+from appium_mcp_base.errors import CallError
 from appium_mcp_base.times import iso_time
 from appium_mcp_store import Store
 
@@ -80,6 +82,10 @@ def keygen(
         fail("\n".join(faults), 2)
     if key.record.has_short_secret:
         note(f"Warning: a secret of fewer than {MIN_SECRET_LENGTH} characters can be guessed.")
+    try:
+        refuse_misspelt(key.record.scopes, read_config(read_environment())[0])
+    except CallError as error:
+        fail(f"--scopes: {error.message}", 2)
     if save:
         with_keys(lambda known, _: known.save(key.record))
     _show(key, as_json, saved=save)

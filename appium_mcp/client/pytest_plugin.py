@@ -174,6 +174,8 @@ def pytest_runtest_makereport(
 ) -> Generator[None, Any, None]:
     report: pytest.TestReport = (yield).get_result()
     if not _wants_a_phone(item):
+        if report.failed:  # Or the run's page would say "passed" of a command that failed.
+            _tell_without_a_phone(item, "failed", f"{item.name}: {_kind_of(call.excinfo)}")
         return
     held, this = item.stash.get(_PHONES, []), _follow(item, call, report)
     for each in held if report.failed or (report.when == "call" and report.passed) else ():
@@ -246,12 +248,16 @@ def _tell_the_run(item: pytest.Item, this: _Try, held: list["Phone"]) -> None:
         for each in held if this.verdict == "failed" and hold_seconds > 0 else ():
             run.hold(each, hold_seconds)
         run.tell_attempt(item.nodeid, held, this.verdict, this.reason, this.seconds)
-        return
-    told = {item.nodeid: "skipped" if this.verdict == "skipped" else "not run"}
-    if run:
-        run.tell(told, this.reason)
     else:
-        item.config.stash[_UNTOLD].update(told)
+        verdict = "skipped" if this.verdict == "skipped" else "not run"
+        _tell_without_a_phone(item, verdict, this.reason)
+
+
+def _tell_without_a_phone(item: pytest.Item, verdict: str, reason: str) -> None:
+    if run := item.config.stash.get(_RUN, None):
+        run.tell({item.nodeid: verdict}, reason)
+    else:
+        item.config.stash[_UNTOLD][item.nodeid] = verdict
 
 
 def _tell_the_lab(item: pytest.Item, report: pytest.TestReport, held: "Phone", reason: str) -> None:

@@ -75,6 +75,7 @@ async def test_keygen_takes_every_flag(run):
         ("--expires-in=9999999y", "--expires-in: expected a duration"),
         ("--expires-in=0d", "expired already"),
         ("--secret= ", "--secret: a secret is"),
+        ("--scopes=apium:use", "Did you mean appium:use?"),
     ],
 )
 async def test_keygen_names_a_bad_flag(run, flag, cause):

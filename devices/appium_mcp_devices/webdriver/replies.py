@@ -68,6 +68,7 @@ _ADVICE_FOR_PEOPLE = {
     _ANSWER_ALERT: "Answer the alert first.",
 }
 
+_NO_FILE = re.compile(r"(?:remote (?:object|file|path)|Path)\b.{0,300} does not exist")
 _NO_CHROMEDRIVER = re.compile(r"No Chromedriver found|at least one Chromedriver executable")
 _GET_CHROMEDRIVER = (
     "Android's web views and Chrome need a chromedriver of their version. Ask the operator for "
@@ -149,6 +150,8 @@ class Refused(CallError):
         code, advice = _MEANINGS.get(self.kind, (ErrorCode.DEVICE_ERROR, ""))
         if _AGENT_DEAD.search(str(value.get("message"))):
             advice = _START_ANEW
+        elif _NO_FILE.search(self.said):
+            advice = "Check the path."
         lacks_chromedriver = _NO_CHROMEDRIVER.search(str(value.get("message")))
         self.remedy = _GET_CHROMEDRIVER if lacks_chromedriver else ""
         """What the operator can do, where the cause is known to be theirs."""

@@ -121,3 +121,13 @@ async def test_a_test_on_two_phones_fails_on_both_and_holds_both(teams):
 )
 async def test_an_option_that_cannot_apply_is_not_ignored(teams, flags, said):
     assert said in await pytest_on(teams, *flags, tests=ON_TWO)
+
+
+@pytest.mark.promise(40)
+async def test_a_failure_without_a_phone_fails_the_run_too(teams):
+    tests = "def test_before(): assert 0\ndef test_passes(phone): ...\ndef test_after(): assert 0"
+    run, verdicts = await run_in(teams, await pytest_on(teams, tests=tests))
+    assert verdicts == {"before": "failed", "passes": "passed", "after": "failed"}
+    assert run["outcome"] == "failed"
+    found = await history(teams, runId=run["runId"], test="test_shop.py::test_after")
+    assert found["result"]["reason"] == "test_after: AssertionError"

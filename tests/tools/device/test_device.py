@@ -249,3 +249,9 @@ async def test_artifacts_are_their_owners_alone(lab):
     await first.call("appium_artifacts", action="delete", artifactId=artifact_id)
     async with lab.http.get(found["downloadUrl"]) as response:
         assert response.status == 404
+
+
+async def test_a_missing_file_invites_no_retry(lab):
+    await lab.caller().create("android")
+    pull = {"action": "pull", "remotePath": "/sdcard/Download/none.txt"}
+    assert "Check the path" in (await lab.caller().refused("appium_mobile_file", **pull))["message"]
