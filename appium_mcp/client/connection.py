@@ -16,10 +16,11 @@ from urllib.parse import quote, urlsplit
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.saved_logins import SavedLogins
 from appium_mcp.client.transport import Exchange, Transport
-from appium_mcp_base.result import FACTS_KEY, SCREENS_KEY, Facts, Image, Result
+from appium_mcp_base.result import FACTS_KEY, Facts, Image, Result
 
 DEFAULT_ORIGIN = "http://127.0.0.1:8080"
 REVISION = "2026-07-28"
+EXCHANGES_KEY = "appiumExchanges"
 
 Json = dict[str, Any]
 
@@ -67,15 +68,9 @@ class Reply:
 class McpClient:
     """The credential goes in the header and in the message, so that either port accepts it."""
 
-    def __init__(
-        self,
-        environment: Mapping[str, str],
-        url: str | None = None,
-        *,
-        keep_exchanges: bool = False,
-        with_screens: bool = False,
-    ) -> None:
-        self._keep_exchanges, self._with_screens = keep_exchanges, with_screens
+    def __init__(self, environment: Mapping[str, str], url: str | None = None, *also: str) -> None:
+        """`also` are the keys of `_meta` that ask for more in each reply, such as SCREENS_KEY."""
+        self._asked_for = dict.fromkeys((FACTS_KEY, *also), True)
         self._exchanges: list[Json] = []
         self._has_job_token = False
         self._given = re.sub(r"(?i)^bearer\s+", "", environment.get("APPIUM_MCP_TOKEN", ""))
@@ -132,7 +127,7 @@ class McpClient:
             raise UsageError("The tool's name comes first. `appium-mcp-auth tools` lists them.")
         params = {"name": tool, "arguments": arguments}
         result = await self._request("tools/call", params, on_progress)
-        if exchanges := result.get("_meta", {}).get("appiumExchanges"):
+        if exchanges := result.get("_meta", {}).get(EXCHANGES_KEY):
             self._exchanges += [{"tool": tool, **each} for each in exchanges]
         reply = Reply.of(result)
         if result.get("isError"):
@@ -218,7 +213,7 @@ class McpClient:
         meta: Json = {
             "io.modelcontextprotocol/protocolVersion": REVISION,
             "io.modelcontextprotocol/clientCapabilities": {},
-            FACTS_KEY: True,
+            **self._asked_for,
         }
         headers = _JSON | {
             "Accept": "application/json, text/event-stream",
@@ -229,10 +224,6 @@ class McpClient:
             headers["Mcp-Name"] = params["name"]
         if token := await self.fresh_token():
             meta[self._argument], headers[self._header] = token, f"Bearer {token}"
-        if self._keep_exchanges:
-            meta["appiumExchanges"] = True
-        if self._with_screens:
-            meta[SCREENS_KEY] = True
         if on_progress:
             meta["progressToken"] = 1
         body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {**params, "_meta": meta}}

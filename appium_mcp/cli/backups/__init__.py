@@ -8,7 +8,6 @@ old one had been killed at the snapshot.
 import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -29,7 +28,7 @@ from appium_mcp_devices.lab.pool.records import WARM
 from appium_mcp_devices.leftovers import AFTER_BACKUP, LEFTOVERS, UNKNOWN_HOLDER, Leftovers
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_store import Store
-from appium_mcp_store.interface import Row, Snapshot, StoreNotEmpty
+from appium_mcp_store.interface import Row, StoreNotEmpty
 from appium_mcp_store.migration import HEARTBEATS
 from appium_mcp_store.snapshots import snapshots_of
 
@@ -83,19 +82,9 @@ def _contents(manifest: Manifest) -> str:
     return f"{rows}, {secrets} and {artifacts}"
 
 
-@dataclass
-class _Found:
-    """What went by among the rows."""
-
-    rows: int = 0
-    any_lasting: bool = False
-    sealed_secrets: dict[str, str] = field(default_factory=dict)
-    artifacts: set[Artifact] = field(default_factory=set)
-
-
 async def save_lab(settings: Settings, path: Path, *, with_artifacts: bool) -> Manifest:
     try:
-        target = _target(path)
+        target = backup_file.replaceable(path)
         async with opened_store(settings) as store:
             with (
                 backup_file.replacing(target) as output,
@@ -109,59 +98,44 @@ async def save_lab(settings: Settings, path: Path, *, with_artifacts: bool) -> M
         ) from error
 
 
-def _target(path: Path) -> Path:
-    """A slip of the hand must not replace the store itself, or any other file."""
-    if path.exists() and not (
-        path.is_file() and (not path.stat().st_size or backup_file.is_backup(path))
-    ):
-        raise refusal(f"{path} exists, and is not a backup. Name another file.")
-    return path.resolve()
-
-
 async def _write(
     settings: Settings, store: Store, archive: ZipFile, with_artifacts: bool
 ) -> Manifest:
-    made_at = time.time()
+    made_at, rows, any_lasting = time.time(), 0, False
+    sealed_secrets, artifacts = dict[str, str](), set[Artifact]()
     async with snapshots_of(settings.home, settings.store).take() as snapshot:
-        found = await _write_rows(archive, snapshot)
-    if not found.any_lasting:
+        with archive.open(backup_file.ROWS, "w", force_zip64=True) as lines:
+            async for row in snapshot.rows:
+                if row.key.startswith((HEARTBEATS, WARM)):
+                    continue  # Those servers and sessions do not run on the restored store.
+                lines.write(backup_file.line_of(row))
+                rows += 1
+                any_lasting |= row.expires_at is None
+                if row.key.startswith(FOLDER):
+                    sealed_secrets[row.key] = row.value
+                elif with_artifacts and (artifact := ledger.artifact_in(row)):
+                    artifacts.add(artifact)
+    if not any_lasting:
         where = "That Redis" if settings.store else f"The store in {settings.home}"
         raise refusal(
             f"{where} is empty, so no backup was written. Run this as the server's user, with "
             "the server's APPIUM_MCP_HOME and APPIUM_MCP_STORE."
         )
     secrets = StoredSecrets(store, settings.home, settings.secrets_key)
-    if unreadable := secrets.unreadable_among(found.sealed_secrets):
+    if unreadable := secrets.unreadable_among(sealed_secrets):
         raise refusal(f"No backup was written. {unreadable} {KEY_REMEDY}")
-    if found.sealed_secrets:
+    if sealed_secrets:
         archive.writestr(KEY_FILE, secrets.key_text())
-    artifacts = found.artifacts if with_artifacts else ()
     manifest = Manifest(
         product="appium-mcp-auth",
         store_format=snapshot.format,
         made_at=made_at,
-        rows=found.rows,
-        secrets=len(found.sealed_secrets),
+        rows=rows,
+        secrets=len(sealed_secrets),
         artifacts=await backup_file.save_artifacts(settings, store, archive, artifacts),
     )
     archive.writestr(backup_file.MANIFEST, manifest.model_dump_json(indent=2))
     return manifest
-
-
-async def _write_rows(archive: ZipFile, snapshot: Snapshot) -> _Found:
-    found = _Found()
-    with archive.open(backup_file.ROWS, "w", force_zip64=True) as lines:
-        async for row in snapshot.rows:
-            if row.key.startswith((HEARTBEATS, WARM)):
-                continue  # Those servers and sessions do not run on the restored store.
-            lines.write(backup_file.line_of(row))
-            found.rows += 1
-            found.any_lasting |= row.expires_at is None
-            if row.key.startswith(FOLDER):
-                found.sealed_secrets[row.key] = row.value
-            elif artifact := ledger.artifact_in(row):
-                found.artifacts.add(artifact)
-    return found
 
 
 async def restore_lab(settings: Settings, path: Path, *, phones_unused: bool = False) -> Manifest:

@@ -9,7 +9,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Literal
 from zipfile import BadZipFile, ZipFile, ZipInfo
@@ -102,14 +102,15 @@ def reading(path: Path) -> Iterator[Backup]:
         yield backup
 
 
-def is_backup(path: Path) -> bool:
-    """Whether it was written as one, without reading it through."""
-    try:
-        with ZipFile(path) as archive:
+def replaceable(path: Path) -> Path:
+    """A slip of the hand must not replace the store itself, or any other file but an empty one."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return path.resolve()
+    if path.is_file():
+        with suppress(*_DAMAGE), ZipFile(path) as archive:
             Manifest.model_validate_json(archive.read(MANIFEST))
-    except _DAMAGE:
-        return False
-    return True
+            return path.resolve()
+    raise refusal(f"{path} exists, and is not a backup. Name another file.")
 
 
 @contextmanager

@@ -6,7 +6,6 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,7 +23,7 @@ from appium_mcp.cli.certify.phone import (
     require,
 )
 from appium_mcp.cli.flags import Flag, LabUrl
-from appium_mcp.client.connection import Json, McpClient
+from appium_mcp.client.connection import EXCHANGES_KEY, Json, McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.client.terminal import note, print_table
 from appium_mcp.version import VERSION
@@ -70,13 +69,6 @@ class Certification:
         self._progress = progress
         self._cold = cold
         self._lost = False
-
-    @property
-    def timings(self) -> list[Json]:
-        return [
-            {"command": command, "ms": [round(each * 1000) for each in seconds], "about": about}
-            for (command, about), seconds in self.phone.timings.items()
-        ]
 
     def run(self, device: str | None, platform: str | None, steps: Sequence[Step] = STEPS) -> None:
         """Raises CallFailed if it gets no device. Whatever happens later is in `findings`."""
@@ -215,34 +207,29 @@ def certify(
     with reporting_errors(as_json=False):
         if record and (record.is_dir() or not record.parent.is_dir()):
             raise UsageError(f"--record: {record} is not a file in a folder that exists.")
-        connection = McpClient(read_environment(), url, keep_exchanges=record is not None)
+        connection = McpClient(read_environment(), url, *([EXCHANGES_KEY] if record else []))
         certification = Certification(connection, note, cold=cold)
         try:
             certification.run(device, platform)
         finally:
             if certification.findings:
-                _print(certification.findings)
-                _print_timings(certification.timings)
+                _print(certification)
                 if record:
                     _write_record(record, certification)
     if any(finding.verdict is Verdict.FAILS for finding in certification.findings):
         raise SystemExit(1)
 
 
-def _print(findings: list[Finding]) -> None:
-    rows = ((each.name, each.verdict.value, each.detail) for each in findings)
+def _print(certification: Certification) -> None:
+    rows = ((each.name, each.verdict.value, each.detail) for each in certification.findings)
     print_table(("tool", "result", "detail"), rows)
-    counts = Counter(finding.verdict for finding in findings)
-    print("\n" + ", ".join(f"{verdict.value}: {counts[verdict]}" for verdict in Verdict))
-
-
-def _print_timings(timings: list[Json]) -> None:
-    rows = (
+    counts = Counter(finding.verdict for finding in certification.findings)
+    print("\n" + ", ".join(f"{verdict.value}: {counts[verdict]}" for verdict in Verdict) + "\n")
+    times = (
         (command, f"{statistics.median(ms):.0f}", f"{min(ms)} to {max(ms)}" * (len(ms) > 1), about)
-        for command, ms, about in map(itemgetter("command", "ms", "about"), timings)
+        for (command, about), ms in certification.phone.timings.items()
     )
-    print()
-    print_table(("command", "ms", "range", "about"), rows)
+    print_table(("command", "ms", "range", "about"), times)
 
 
 def _write_record(path: Path, certification: Certification) -> None:
@@ -252,7 +239,10 @@ def _write_record(path: Path, certification: Certification) -> None:
         for each in certification.findings
     ]
     content: Json = {"version": VERSION, "platform": certification.phone.platform, "steps": steps}
-    content["timings"] = certification.timings
+    timings = certification.phone.timings.items()
+    content["timings"] = [
+        {"command": name, "ms": ms, "about": about} for (name, about), ms in timings
+    ]
     try:
         path.write_text(json.dumps(content, indent=1) + "\n")
     except OSError as error:

@@ -45,8 +45,8 @@ class Phone:
         self.last_change = ""
         """The reply to the latest call that was to have an effect."""
         self.undoings: list[Callable[[], object]] = []
-        self.timings: dict[tuple[str, str], list[float]] = {}
-        """In seconds, by the command and what it was about."""
+        self.timings: dict[tuple[str, str], list[int]] = {}
+        """In milliseconds, by the command and what it was about."""
         self._patience = patience
         self._schemas = {each["name"]: each["inputSchema"] for each in blocking(connection.tools())}
         self.offered = [
@@ -101,7 +101,8 @@ class Phone:
     def timed(self, command: str, about: str = "") -> Iterator[None]:
         began = time.perf_counter()
         yield
-        self.timings.setdefault((command, about), []).append(time.perf_counter() - began)
+        ms = round(1000 * (time.perf_counter() - began))
+        self.timings.setdefault((command, about), []).append(ms)
 
     def afterwards(self, tool: str, action: str | None = None, /, **arguments: Any) -> None:
         """Call this when the step ends, however it ends. Ask before making the change."""
@@ -171,9 +172,8 @@ class Phone:
         self.first_topic()
         if not fields():
             if not self.is_android:
-                self.text(
-                    GESTURE, "scroll", direction="up"
-                )  # Some versions hide it above the list.
+                # Some versions hide it above the list.
+                self.text(GESTURE, "scroll", direction="up")
             elif not self.refuses(
                 "element_not_found", GESTURE, "tap", strategy="xpath", selector=_ANDROID_SEARCH
             ):

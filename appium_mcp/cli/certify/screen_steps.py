@@ -17,6 +17,8 @@ from appium_mcp.cli.certify.phone import (
     topics,
     unchecked,
 )
+from appium_mcp_devices.drivers.touches import Stroke, finger_actions
+from appium_mcp_devices.screen.geometry import Point
 
 KEYBOARD = "appium_mobile_keyboard"
 _ABSENT: dict[str, Any] = {"strategy": "text", "selector": "No phone says this", "timeoutMs": 0}
@@ -131,19 +133,8 @@ def _moving_the_list(tool: str, action: str | None, how: Callable[[int, int], An
 
 
 def finger_moving_up(width: int, height: int) -> dict[str, Any]:
-    move = {"type": "pointerMove", "x": width // 2, "y": height * 4 // 10, "duration": 600}
-    return touching(width // 2, height * 7 // 10, move)
-
-
-def touching(x: int, y: int, *meanwhile: dict[str, Any]) -> dict[str, Any]:
-    moves = [
-        {"type": "pointerMove", "x": x, "y": y, "duration": 0},
-        {"type": "pointerDown", "button": 0},
-        *meanwhile,
-        {"type": "pointerUp", "button": 0},
-    ]
-    finger = {"type": "pointer", "id": "finger", "parameters": {"pointerType": "touch"}}
-    return {"actions": [{**finger, "actions": moves}]}
+    start, end = (Point(width // 2, height * tenths // 10) for tenths in (7, 4))
+    return {"actions": finger_actions([Stroke(start, end, 0, 600)])}
 
 
 @step(GESTURE, "scroll_to_element")

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from appium_mcp.cli.certify.phone import Phone, step
-from appium_mcp.cli.certify.screen_steps import finger_moving_up, touching
+from appium_mcp.cli.certify.screen_steps import finger_moving_up
+from appium_mcp_devices.drivers.touches import finger_actions, key_actions, press
 from appium_mcp_devices.screen.cheap_reads import CHEAP_SOURCE
+from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.screen.sources.parsing import parse_source
 
 TIMES = 3
@@ -48,14 +50,12 @@ def touches(phone: Phone) -> None:
     _time(phone, "drag", partial(post, "actions", drag), "It moves for 600 ms")
     field = f"element/{_driver_id(phone, phone.search_field())}"
     box = phone.send("GET", f"{field}/rect")
-    tap = touching(box["x"] + box["width"] // 2, box["y"] + box["height"] // 2)
+    centre = Point(box["x"] + box["width"] // 2, box["y"] + box["height"] // 2)
     _time(phone, "click", partial(post, f"{field}/click", {}))
-    _time(phone, "tap", partial(post, "actions", tap))
+    _time(phone, "tap", partial(post, "actions", {"actions": finger_actions([press(centre, 0)])}))
     letters = f"{len(_TEXT)} letters"
     _time(phone, "typing a value", partial(post, f"{field}/value", {"text": _TEXT}), letters)
-    presses = [{"type": way, "value": key} for key in _TEXT for way in ("keyDown", "keyUp")]
-    keys = {"actions": [{"type": "key", "id": "keys", "actions": presses}]}
-    _time(phone, "typing keys", partial(post, "actions", keys), letters)
+    _time(phone, "typing keys", partial(post, "actions", {"actions": key_actions(_TEXT)}), letters)
 
 
 @step("timing restarts")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import aiohttp
 import structlog
@@ -134,7 +134,7 @@ class Link:
                 with suppress(ConnectionError):  # A refusal may have come first.
                     await link.send_json(report)
                 await host_link.until_one_ends(
-                    self._listen(link, patience), self._keep_reporting(link, report)
+                    self._listen(link, patience), self._reporter.keep_reporting(link, report)
                 )
         finally:
             for stream in self._streams:
@@ -157,12 +157,6 @@ class Link:
                     print(
                         f"Joined {self._lab.origin} as {name}. {self._reporter.summary}", flush=True
                     )
-
-    async def _keep_reporting(
-        self, link: aiohttp.ClientWebSocketResponse, last: dict[str, Any]
-    ) -> None:
-        async for report in self._reporter.reports_after(last):
-            await link.send_json(report)
 
     async def _open_stream(self, ticket: str, adb_of: str | None) -> None:
         url, headers = self._lab.origin + host_link.STREAM_PATH, {host_link.TICKET_HEADER: ticket}

@@ -4,10 +4,11 @@ import asyncio
 import platform
 import secrets
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import structlog
+from aiohttp import ClientWebSocketResponse
 from pydantic import ValidationError
 
 from appium_mcp.version import VERSION
@@ -60,14 +61,14 @@ class Reporter:
             )
         return {"protocol": PROTOCOL, **self._report.model_dump(mode="json", exclude_defaults=True)}
 
-    async def reports_after(self, last: dict[str, Any]) -> AsyncIterator[dict[str, Any]]:
+    async def keep_reporting(self, link: ClientWebSocketResponse, last: dict[str, Any]) -> None:
         sent_at = time.monotonic()
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             is_due = time.monotonic() - sent_at > REPEAT_SECONDS
             if (report := await self.report(afresh=is_due)) != last or is_due:
                 last, sent_at = report, time.monotonic()
-                yield report
+                await link.send_json(report)
 
     def _offers(self, inventory: Inventory) -> tuple[Offered, ...]:
         offers, self.devices = [], {}

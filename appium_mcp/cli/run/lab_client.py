@@ -20,6 +20,7 @@ from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import note
 from appium_mcp.client.uploads import upload_file
 from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.result import SCREENS_KEY
 from appium_mcp_base.waiting import in_seconds, poll, retry
 
 _T = TypeVar("_T")
@@ -50,7 +51,7 @@ class LastingConnection:
         self, environment: Mapping[str, str], url: str | None, token_command: str | None
     ) -> None:
         self._environment, self._url, self.token_command = environment, url, token_command
-        self._client = McpClient(environment, url, with_screens=True)
+        self._client = McpClient(environment, url, SCREENS_KEY)
         self._token_due, self._token_lock = 0.0, asyncio.Lock()
         self._has_answered = self._told_of_outage = False
         self.is_stopping = False
@@ -103,7 +104,7 @@ class LastingConnection:
             message = "--token-command failed, or printed no token. Try it by itself."
             raise CallError(ErrorCode.MISSING_CREDENTIAL, message)
         environment = {**self._environment, "APPIUM_MCP_TOKEN": token}
-        return McpClient(environment, self._url, with_screens=True)
+        return McpClient(environment, self._url, SCREENS_KEY)
 
 
 @dataclass

@@ -7,22 +7,17 @@ from appium_mcp.rules.record import typed_steps as typed
 _OF_A_TARGET = ("element", "name", "locator", "focused", "scrolls")
 _LOOSE = {*_OF_A_TARGET, "app", "text", "secret", "keys", "strokes", "fingers", "actions"}
 _TAPS = {"tap": "single", "double_tap": "double", "long_press": "long"}
-_ON_APPS = {
-    "activate": "activate",
-    "terminate": "terminate",
-    "clear": "clear",
-    "uninstall": "remove",
-}
+_ON_APPS = {each: each for each in ("activate", "terminate", "clear")} | {"uninstall": "remove"}
 
 
 def with_typed_step(row: Any) -> Any:
     if not isinstance(row, dict) or (_LOOSE.isdisjoint(row) and not _acted_on_an_app(row)):
         return row
-    target = {name: row[name] for name in _OF_A_TARGET if name in row}
     try:
-        if did := row.get("typed"):
-            return row | {"typed": did | {"target": target | did.get("target", {})}}
-        return row | {"typed": _typed(row, row.get("arguments", {}), target)}
+        if did := row.get("typed"):  # It lacks only its target's name.
+            target = {"name": row.get("name")} | did.get("target", {})
+            return row | {"typed": did | {"target": target}}
+        return row | {"typed": _typed(row)}
     except (ValueError, TypeError, AttributeError):  # An uploaded trace may hold anything.
         return row | {"typed": typed.Unrepeatable()}
 
@@ -32,8 +27,13 @@ def _acted_on_an_app(row: dict[str, Any]) -> bool:
     return is_done and str(row.get("action")) in _ON_APPS
 
 
-def _typed(row: dict[str, Any], arguments: dict[str, Any], target: object) -> typed.TypedStep:
-    known = {**arguments, **row, "target": target}
+def _typed(row: dict[str, Any]) -> typed.TypedStep:
+    arguments = row.get("arguments", {})
+    known = {
+        **arguments,
+        **row,
+        "target": {name: row[name] for name in _OF_A_TARGET if name in row},
+    }
     tool, action = row.get("tool"), row.get("action")
     if action in _TAPS:
         return typed.Tap.of(known, how=_TAPS[action])
@@ -57,9 +57,8 @@ def _typed(row: dict[str, Any], arguments: dict[str, Any], target: object) -> ty
         seconds = float(arguments.get("timeoutMs", 0)) / 1000
         return typed.Expect.of(known, seconds=seconds, text=row.get("reads"))
     if _acted_on_an_app(row):
-        return typed.App.of(
-            {}, action=_ON_APPS[row["action"]], app_id=row.get("app") or known.get("id")
-        )
+        app_id = row.get("app") or arguments.get("id")
+        return typed.App.of({}, action=_ON_APPS[row["action"]], app_id=app_id)
     if "actions" in row:
         return typed.Actions(sources=row["actions"])
     return (typed.Find if row.get("read") else typed.Unrepeatable).of(known)

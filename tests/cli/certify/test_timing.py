@@ -28,7 +28,7 @@ async def certified(lab, device, steps, **options):
 async def test_each_kind_of_command_is_timed(lab, device, more):
     done = await certified(lab, device, timing.STEPS)
     assert with_verdict({each.name: each for each in done.findings}) == {}
-    times = {each["command"]: len(each["ms"]) for each in done.timings}
+    times = {command: len(ms) for (command, _), ms in done.phone.timings.items()}
     assert times == dict.fromkeys(COMMANDS | more, timing.TIMES) | {"new session": 1}
     assert sum(each.path.endswith("/screenshot") for each in lab.commands()) == timing.TIMES
 
@@ -36,7 +36,7 @@ async def test_each_kind_of_command_is_timed(lab, device, more):
 async def test_a_command_that_fails_has_no_time(lab):
     answer_with(lab.appium, ends_with("/screenshot"), lambda: w3c_error("unknown error", "secure"))
     done = await certified(lab, "android-0", [timing.reads])
-    assert "screenshot" not in [each["command"] for each in done.timings]
+    assert "screenshot" not in [command for command, _ in done.phone.timings]
     assert "secure" in with_verdict({each.name: each for each in done.findings})["timing reads"]
 
 
