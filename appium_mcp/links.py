@@ -30,32 +30,28 @@ class LinkRefused(Exception):
     """The link has expired, was changed, is for another purpose, or has lost its maker."""
 
 
+@dataclass
 class Links:
-    def __init__(
-        self,
-        store: Store,
-        clock: Callable[[], float],
-        still_works: Callable[[str | None, str], Awaitable[bool]],
-        member_among: Callable[[str, Iterable[str]], Awaitable[str | None]],
-    ) -> None:
-        """`still_works` takes an identity's `key_id` and `secret_id`."""
-        self._member_among = member_among
-        self._still_works = still_works
-        self._store = store
-        self._clock = clock
-        self.blocks = Blocks(store)
+    store: Store
+    clock: Callable[[], float]
+    still_works: Callable[[str | None, str], Awaitable[bool]]
+    """It takes an identity's `key_id` and `secret_id`."""
+    member_among: Callable[[str, Iterable[str]], Awaitable[str | None]]
+
+    def __post_init__(self) -> None:
+        self.blocks = Blocks(self.store)
 
     async def seal(self, purpose: str, claims: Mapping[str, str | int | bool], ttl: float) -> str:
         """A token for one segment of a URL, which its bearer can neither read nor change.
 
         A block on the caller in the claim `owner` ends it for good.
         """
-        now = self._clock()
+        now = self.clock()
         period = int(now // KEY_SECONDS)
-        while (key := await self._store.get(_key_name(period))) is None:
+        while (key := await self.store.get(_key_name(period))) is None:
             new = {_key_name(period): secrets.token_urlsafe(32)}
             lifetime = KEY_SECONDS + MAX_LINK_SECONDS
-            await self._store.commit(new, expect=dict.fromkeys(new), ttl=lifetime)
+            await self.store.commit(new, expect=dict.fromkeys(new), ttl=lifetime)
         if "owner" in claims and (count := (await self.blocks.find(str(claims["owner"]))).count):
             claims = {**claims, _BLOCKS: count}
         contents = orjson.dumps([purpose, now + min(ttl, MAX_LINK_SECONDS), dict(claims)])
@@ -68,9 +64,9 @@ class Links:
 
         Where the claim `shelf` is a team's, it ends when its maker leaves that team.
         """
-        now, claims = self._clock(), {**claims, "owner": maker.id}
+        now, claims = self.clock(), {**claims, "owner": maker.id}
         if (shelf := claims.get("shelf", "")).startswith(TEAM):
-            claims = {**claims, _MEMBER: await self._member_among(shelf, maker.labels) or ""}
+            claims = {**claims, _MEMBER: await self.member_among(shelf, maker.labels) or ""}
         until = now + ttl
         if maker.secret_id:
             claims = {**claims, _KEY: maker.key_id or "", _SECRET: maker.secret_id}
@@ -85,12 +81,12 @@ class Links:
 
         if len(token) > MAX_TOKEN_LENGTH or token.count(".") != 4 or "{" in token:
             raise LinkRefused
-        now, sealed = self._clock(), JWE(algs=list(_ALGORITHMS.values()))
+        now, sealed = self.clock(), JWE(algs=list(_ALGORITHMS.values()))
         try:
             sealed.deserialize(token)
             period = int(sealed.jose_header["kid"])
             recent = abs(now - period * KEY_SECONDS) <= KEY_SECONDS + MAX_LINK_SECONDS
-            if not recent or (key := await self._store.get(_key_name(period))) is None:
+            if not recent or (key := await self.store.get(_key_name(period))) is None:
                 raise LinkRefused
             sealed.decrypt(JWK(kty="oct", k=key))
         except (JWException, ArithmeticError, LookupError, RuntimeError, TypeError, ValueError):
@@ -103,9 +99,9 @@ class Links:
             if block.since is not None or block.count != claims.pop(_BLOCKS, 0):
                 raise LinkRefused
         key_id, secret_id = claims.pop(_KEY, None), claims.pop(_SECRET, None)
-        if secret_id and not await self._still_works(key_id or None, secret_id):
+        if secret_id and not await self.still_works(key_id or None, secret_id):
             raise LinkRefused
-        if _MEMBER in claims and not await self._member_among(claims["shelf"], [claims[_MEMBER]]):
+        if _MEMBER in claims and not await self.member_among(claims["shelf"], [claims[_MEMBER]]):
             raise LinkRefused
         return dict(claims)
 

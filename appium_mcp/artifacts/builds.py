@@ -16,9 +16,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from appium_mcp.app_files import APP_EXTENSIONS, AppIdentity, read_icon, read_identity
+from appium_mcp.artifacts.files import NOT_SHARED
 from appium_mcp.artifacts.ledger import ID_PREFIX, Artifact
 from appium_mcp.artifacts.service import Artifacts
-from appium_mcp.artifacts.sharing import NOT_SHARED
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import TEAM
 from appium_mcp_devices.commands.installs import Build

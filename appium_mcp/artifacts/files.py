@@ -1,9 +1,13 @@
-"""The artifacts' files. A record is made before its file and removed after it."""
+"""The artifacts' files, and whether the replicas all keep them in one place.
+
+A record is made before its file and removed after it.
+"""
 
 import asyncio
-import contextlib
 import hashlib
+import secrets
 from collections.abc import AsyncIterable, AsyncIterator, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +15,18 @@ from typing import TYPE_CHECKING
 import orjson
 import structlog
 
-from appium_mcp.artifacts.ledger import FILE_NAME, Artifact, ArtifactLimits, Ledger, not_found
+from appium_mcp.artifacts.ledger import (
+    FILE_NAME,
+    MAX_ARTIFACTS,
+    Artifact,
+    ArtifactLimits,
+    Ledger,
+    not_found,
+)
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_store import Store, StoreUnavailable
+from appium_mcp_store.migration import HEARTBEATS
 
 if TYPE_CHECKING:
     from appium_mcp.artifacts.bucket import Bucket
@@ -22,11 +34,22 @@ if TYPE_CHECKING:
 MAX_UPLOAD_SECONDS = 2 * 3600
 _UPLOADS = "uploads/"
 """A mark for each one under way, below the replica that receives it."""
+_FULL_AFTER_CLEARING = 0.9
 _GROWTH_BYTES = 16 * 1024 * 1024
 _CHUNK_BYTES = 256 * 1024
 """Other callers wait while one is written to a socket."""
 
 log = structlog.get_logger()
+
+
+PUBLISH_EVERY_SECONDS = 10
+NOT_SHARED = (
+    "The replicas keep artifacts in different places, so uploads and installs will fail. "
+    "Mount one folder at artifacts/ on all of them, or set APPIUM_MCP_ARTIFACT_STORE."
+)
+
+_PLACES = "artifact-places/"
+_MARK = ".folder-id"
 
 
 @dataclass
@@ -56,9 +79,35 @@ class ArtifactFiles:
             await self.store.commit({mark: orjson.dumps(upload).decode()})
             # Whatever is raised, the mark stays, and `clear_unfinished` sees that nothing is left.
             done = await self._receive(upload, chunks)
-            with contextlib.suppress(StoreUnavailable):
+            with suppress(StoreUnavailable):
                 await self.store.commit({mark: None})
             return done
+
+    async def receive_record(
+        self, like: Artifact, chunks: AsyncIterable[bytes], seconds: float
+    ) -> Artifact:
+        """A file that the lab keeps. Each kind has a space apart, where the old give way.
+
+        `like` has its id, its space as the owner, its name and about its size.
+        """
+        if not await self.ledger.stored(like.owner_id, like.id):
+            await self._make_room(like.owner_id, like.size)
+        artifact = await self.receive(like.owner_id, like.id, like.name, like.size, chunks)
+        lasting = replace(artifact, expires_at=self.clock() + seconds)
+        return await self.ledger.write(artifact, lasting) or artifact
+
+    async def _make_room(self, space: str, size: int) -> None:
+        """Those that would expire first go, and so many that the space is seldom read whole."""
+        used, count = await self.ledger.totals_of(space)
+        quota = self.limits.quota_bytes
+        fits = used + size <= quota and count < MAX_ARTIFACTS
+        if fits or size > min(quota, self.limits.max_bytes):
+            return
+        for artifact in reversed(await self.ledger.owned_by(space)):
+            if max((used + size) / quota, count / MAX_ARTIFACTS) <= _FULL_AFTER_CLEARING:
+                return
+            await self.remove(artifact)
+            used, count = used - artifact.size, count - 1
 
     async def clear_unfinished(self) -> None:
         """Gives back the space and the link of each upload that no living server is receiving."""
@@ -165,16 +214,16 @@ class ArtifactFiles:
 
     async def _abandon(self, held: Artifact) -> None:
         # Where the disk or the store is down, `clear_unfinished` finishes this.
-        with contextlib.suppress(StoreUnavailable):
+        with suppress(StoreUnavailable):
             # A peer may have taken this server for dead, and the link a file since.
             if await self.ledger.stored(held.owner_id, held.id) != await self._still_arriving(held):
                 return
-        with contextlib.suppress(OSError):
+        with suppress(OSError):
             await asyncio.to_thread(self.path(held).unlink)
         if self.bucket:
-            with contextlib.suppress(CallError):
+            with suppress(CallError):
                 await self.bucket.remove(held.file_name)
-        with contextlib.suppress(StoreUnavailable):
+        with suppress(StoreUnavailable):
             if record := await self._still_arriving(held):
                 await self.ledger.remove(record)
 
@@ -183,6 +232,25 @@ class ArtifactFiles:
         too_old = self.clock() - self.limits.ttl_seconds - MAX_UPLOAD_SECONDS
         for path in self.folder.glob("*"):
             if path.name not in known and FILE_NAME.fullmatch(path.name):
-                with contextlib.suppress(FileNotFoundError):
+                with suppress(FileNotFoundError):
                     if path.stat().st_mtime < too_old:
                         path.unlink()
+
+
+async def publish_artifact_place(files: ArtifactFiles, bucket_url: str | None) -> None:
+    place = bucket_url or await asyncio.to_thread(_id_of, files.folder)
+    await files.store.commit({_PLACES + files.replica.id: place}, ttl=3 * PUBLISH_EVERY_SECONDS)
+
+
+async def is_shared(store: Store) -> bool:
+    alive, places = await store.scan(HEARTBEATS), await store.scan(_PLACES)
+    in_use = (place for key, place in places.items() if key.replace(_PLACES, HEARTBEATS) in alive)
+    return len(set(in_use)) <= 1
+
+
+def _id_of(folder: Path) -> str:
+    """Two paths are one folder if they hold the same random mark."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError), (folder / _MARK).open("x") as file:
+        file.write(secrets.token_hex(8))
+    return (folder / _MARK).read_text()

@@ -65,13 +65,13 @@ def not_found() -> CallError:
     )
 
 
+@dataclass
 class Ledger:
     """A record, its index entries and its owner's totals change in one commit, on any replica."""
 
-    def __init__(self, store: Store, limits: ArtifactLimits, clock: Callable[[], float]) -> None:
-        self._store = store
-        self._limits = limits
-        self.clock = clock
+    store: Store
+    limits: ArtifactLimits
+    clock: Callable[[], float]
 
     async def find(self, owner_id: str, artifact_id: str) -> Artifact:
         """Another owner's artifact and an unknown one get the same answer."""
@@ -83,13 +83,13 @@ class Ledger:
 
     async def owned_by(self, owner_id: str) -> list[Artifact]:
         """Newest first."""
-        texts = await self._store.scan(f"{_FOLDER}{key_part(owner_id)}/")
+        texts = await self.store.scan(f"{_FOLDER}{key_part(owner_id)}/")
         usable = filter(self._usable, map(_parse, texts.values()))
         return sorted(usable, key=lambda artifact: -artifact.expires_at)
 
     async def ids_in(self, owner_id: str, group: str) -> list[str]:
         """Oldest first. Some may have expired."""
-        return list((await self._store.scan(folder_of(owner_id, group))).values())
+        return list((await self.store.scan(folder_of(owner_id, group))).values())
 
     async def newest_in(self, owner_id: str, group: str) -> Artifact | None:
         for artifact_id in reversed(await self.ids_in(owner_id, group)):
@@ -99,20 +99,20 @@ class Ledger:
 
     async def room_of(self, owner_id: str) -> int:
         used, _ = await self.totals_of(owner_id)
-        return self._limits.quota_bytes - used
+        return self.limits.quota_bytes - used
 
     async def totals_of(self, owner_id: str) -> tuple[int, int]:
         """The bytes and the number of its files."""
-        used, count = orjson.loads(await self._store.get(_totals_key(owner_id)) or "[0,0]")
+        used, count = orjson.loads(await self.store.get(_totals_key(owner_id)) or "[0,0]")
         return used, count
 
     async def everything(self) -> list[Artifact]:
-        return [_parse(text) for text in (await self._store.scan(_FOLDER)).values()]
+        return [_parse(text) for text in (await self.store.scan(_FOLDER)).values()]
 
     async def one_by_one(self) -> AsyncIterator[Artifact]:
         """Everything, read an owner at a time so that calls are served in between."""
-        for totals_key in await self._store.scan(_TOTALS):
-            texts = await self._store.scan(f"{_FOLDER}{totals_key.removeprefix(_TOTALS)}/")
+        for totals_key in await self.store.scan(_TOTALS):
+            texts = await self.store.scan(f"{_FOLDER}{totals_key.removeprefix(_TOTALS)}/")
             for count, text in enumerate(texts.values()):
                 if count % _PARSED_AT_ONCE == 0:
                     await asyncio.sleep(0)
@@ -120,7 +120,7 @@ class Ledger:
 
     async def write(self, old: Artifact | None, new: Artifact, spare: int = 0) -> Artifact | None:
         """Replace `old`, with up to `spare` more bytes set aside. None if `old` has changed."""
-        limits = self._limits
+        limits = self.limits
         if new.size > limits.max_bytes:
             raise CallError(
                 ErrorCode.TOO_LARGE,
@@ -141,7 +141,7 @@ class Ledger:
 
     async def stored(self, owner_id: str, artifact_id: str) -> Artifact | None:
         """Even one that is still arriving, or has expired."""
-        text = await self._store.get(_key(owner_id, artifact_id))
+        text = await self.store.get(_key(owner_id, artifact_id))
         return _parse(text) if text else None
 
     def _usable(self, artifact: Artifact) -> bool:
@@ -153,7 +153,7 @@ class Ledger:
         """`make` is given the bytes and the number of the owner's other files."""
         key, totals_key = _key(which.owner_id, which.id), _totals_key(which.owner_id)
         while True:
-            stored_totals = await self._store.get(totals_key)
+            stored_totals = await self.store.get(totals_key)
             used, count = orjson.loads(stored_totals or "[0,0]")
             if old:
                 used, count = used - old.size, count - 1
@@ -162,18 +162,18 @@ class Ledger:
             totals = orjson.dumps([used, count]).decode() if count > 0 else None
             entries = {**dict.fromkeys(_index_entries(old)), **_index_entries(new)}
             changes = {key: _text(new), totals_key: totals, **entries}
-            if await self._store.commit(
+            if await self.store.commit(
                 changes, expect={key: _text(old), totals_key: stored_totals}
             ):
                 return new
-            if await self._store.get(key) != _text(old):
+            if await self.store.get(key) != _text(old):
                 return None
 
     def _full(self, used: int, count: int) -> CallError:
         return CallError(
             ErrorCode.TOO_LARGE,
             f"This file does not fit in your artifact space: {count:,} of {MAX_ARTIFACTS:,} files "
-            f"take {used:,} of {self._limits.quota_bytes:,} bytes.",
+            f"take {used:,} of {self.limits.quota_bytes:,} bytes.",
             for_agents="Make room with appium_artifacts delete.",
         )
 

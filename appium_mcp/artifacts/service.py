@@ -1,4 +1,4 @@
-"""What tools do with artifacts."""
+"""What tools do with artifacts, and keeping a recording that would be lost with its session."""
 
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -7,19 +7,26 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
+import structlog
+
 from appium_mcp.artifacts.app_urls import allowed_cloud_app, allowed_url
 from appium_mcp.artifacts.files import ArtifactFiles
-from appium_mcp.artifacts.ledger import Artifact, by_content, new_id, not_found
+from appium_mcp.artifacts.ledger import Artifact, by_content, by_name, new_id, not_found
 from appium_mcp.links import Links
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
+from appium_mcp_devices.commands import recording
 from appium_mcp_devices.owner import Owner
+from appium_mcp_devices.session import Session
 from appium_mcp_store import key_part
 
 LINK_SECONDS = 3600
 APP_LINK_SECONDS = 24 * 3600
 """As long as Appium caches a download."""
 MAX_NAME_LENGTH = 120
+
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +44,8 @@ class Artifacts:
     app_urls: Sequence[str]
 
     def __post_init__(self) -> None:
-        self.ledger, self.store, self.limits = (
-            self.files.ledger,
-            self.files.store,
-            self.files.limits,
-        )
+        files = self.files
+        self.ledger, self.store, self.limits = files.ledger, files.store, files.limits
 
     async def upload_link(
         self, owner: Identity, name: str, shelf: str, tags: Sequence[str] = ()
@@ -65,10 +69,12 @@ class Artifacts:
         return had if lasts and is_in_reach else None
 
     async def save(self, owner_id: str, name: str, data: bytes) -> Artifact:
-        async def whole() -> AsyncIterator[bytes]:
-            yield data
+        name = _plain_name(name)
+        return await self.files.receive(owner_id, new_id(), name, len(data), _whole(data))
 
-        return await self.files.receive(owner_id, new_id(), _plain_name(name), len(data), whole())
+    async def save_record(self, space: str, name: str, data: bytes, seconds: float) -> Artifact:
+        like = Artifact(new_id(), space, name, len(data), 0)
+        return await self.files.receive_record(like, _whole(data), seconds)
 
     async def find(self, owner_id: str, artifact_id: str) -> Artifact:
         return await self.ledger.find(owner_id, artifact_id.strip())
@@ -126,7 +132,34 @@ class Artifacts:
         return f"{(origin or self.public_url()).rstrip('/')}/links/{path}"
 
 
+async def _whole(data: bytes) -> AsyncIterator[bytes]:
+    yield data
+
+
 def _plain_name(name: str) -> str:
     """The last part of a path, fit for a URL and for any file system."""
     last = re.split(r"[/\\]", name.strip())[-1]
     return re.sub(r"[^\w .()+-]", "_", last)[-MAX_NAME_LENGTH:].strip(". ") or "file"
+
+
+async def save_recording(artifacts: Artifacts, session: Session) -> str | None:
+    """Stop a recording that is under way and make it the holder's artifact. Returns its id."""
+    if not await recording.is_under_way(session.notes):
+        return None
+    try:
+        if video := await recording.stop(session):
+            return (
+                await artifacts.save(session.record.owner, _recording_name(session.id), video)
+            ).id
+    except CallError as error:
+        log.warning("a recording could not be saved", session=session.id, cause=error.message)
+    return None
+
+
+async def saved_recordings(artifacts: Artifacts, owner_id: str, session_id: str) -> set[str]:
+    """The ids of the artifacts that `save_recording` has made of this session."""
+    return set(await artifacts.ledger.ids_in(owner_id, by_name(_recording_name(session_id))))
+
+
+def _recording_name(session_id: str) -> str:
+    return f"recording-{re.sub(r'[^A-Za-z0-9-]', '_', session_id)[:64]}.mp4"

@@ -17,9 +17,8 @@ from appium_mcp.settings import Settings
 from appium_mcp_auth.config import read_config, variable
 from appium_mcp_auth.fields import describe
 from appium_mcp_auth.key_record import MIN_SECRET_LENGTH, NewKey, new_key
-from appium_mcp_auth.keys.activity import read_last_use
 from appium_mcp_auth.keys.issuing import refuse_misspelt
-from appium_mcp_auth.keys.store import KeyStore
+from appium_mcp_auth.keys.store import KeyStore, read_last_use
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.times import iso_time

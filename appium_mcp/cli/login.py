@@ -82,8 +82,7 @@ def login(
         try:
             who, tokens = asyncio.run(_log_in(lab, environment, provider, device_code, browser))
         except SignInFailed as failed:
-            code = "unavailable" if failed.outage else "invalid_credential"
-            raise CallFailed(code, f"You are not signed in. {failed}") from None
+            raise CallFailed(failed.code, f"You are not signed in. {failed}") from None
     print(inert(f"Signed in to {lab.origin} as {who}."))
     if not tokens.refresh:
         note(f"The provider gave no refresh token, so this ends in {tokens.seconds / 60:.0f} min.")
@@ -241,7 +240,7 @@ async def sign_in_by_device_code(provider: Provider) -> Tokens:
         asked = await provider.ask_for_device_code()
     except SignInFailed as failed:
         message = f"{failed} If it allows no device codes, use --browser."
-        raise SignInFailed(message, outage=failed.outage) from None
+        raise SignInFailed(message, outage=failed.retryable) from None
     address = asked.get("verification_uri_complete") or asked.get("verification_uri")
     if not (address and asked.get("user_code") and asked.get("device_code")):
         raise SignInFailed("The identity provider's answer has no device code.")
@@ -256,8 +255,8 @@ async def sign_in_by_device_code(provider: Provider) -> Tokens:
         try:
             return await provider.redeem_device_code(str(asked["device_code"]))
         except SignInFailed as failed:
-            if failed.code == "slow_down" or failed.outage:
+            if failed.answer == "slow_down" or failed.retryable:
                 interval += USUAL_INTERVAL_SECONDS
-            elif failed.code != "authorization_pending":
+            elif failed.answer != "authorization_pending":
                 raise
     raise SignInFailed("The code expired before it was confirmed. Run the command again.")

@@ -130,7 +130,7 @@ def _renewed(login: Login) -> Login:
             raise SignInFailed("The identity provider gave no refresh token.")
         return login.holding(login.at_provider(lambda provider: provider.refresh(refresh_token)))
     except SignInFailed as failed:
-        if not failed.outage:
+        if not failed.retryable:
             message = f"Your sign-in has ended. {failed} Run `appium-mcp-auth login`."
             raise CallFailed("invalid_credential", message) from None
         if (now := time.time()) < login.expires_at:  # Each call would otherwise wait for it.

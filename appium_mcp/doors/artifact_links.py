@@ -11,7 +11,6 @@ from aiohttp.typedefs import Handler
 from appium_mcp.artifacts.builds import Builds
 from appium_mcp.artifacts.files import ArtifactFiles
 from appium_mcp.artifacts.ledger import Artifact, by_content, not_found
-from appium_mcp.artifacts.records import receive_record
 from appium_mcp.links import LinkRefused, Links, refusal_page
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
@@ -21,12 +20,6 @@ from appium_mcp_store import StoreUnavailable
 
 MAX_SILENCE_SECONDS = 120
 _CHUNK_BYTES = 1024 * 1024
-_STATUS: dict[str, int] = {
-    ErrorCode.ARTIFACT_NOT_FOUND: 404,
-    ErrorCode.ALREADY_UPLOADED: 409,
-    ErrorCode.TOO_LARGE: 413,
-    ErrorCode.UNAVAILABLE: 503,
-}
 # A caller chose these bytes, so no browser may run them as a page of this origin.
 _NEVER_RENDER = {
     "Cache-Control": "private, no-store",
@@ -53,8 +46,7 @@ def link_routes(
                 return refusal_page()
             except (CallError, StoreUnavailable) as failure:
                 error = as_call_error(failure, request_id())
-                status = _STATUS.get(error.code, 400)
-                return web.json_response({"error": error.to_json()}, status=status)
+                return web.json_response({"error": error.to_json()}, status=error.http_status())
 
         return route
 
@@ -77,7 +69,7 @@ async def _upload(request: web.Request, builds: Builds, claims: dict[str, Any]) 
     shelf, size, tags = _shelf(claims), request.content_length or 0, claims.get("tags", "").split()
     if seconds := claims.get("keep"):
         like = Artifact(claims["id"], shelf, claims["name"], size, 0)
-        record = await receive_record(files, like, _body(request), float(seconds))
+        record = await files.receive_record(like, _body(request), float(seconds))
         return web.json_response({"id": record.id, "size": record.size}, status=201)
     if (tags or shelf != claims["owner"]) and not await files.ledger.stored(shelf, claims["id"]):
         await builds.make_room(shelf, size)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from appium_mcp.rules.admission import Admission, Permission, identity_of
-from appium_mcp.rules.hosts.streams import HostStreams
+from appium_mcp.rules.hosts import HostStreams
 from appium_mcp.rules.secrets import Secrets
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError, ErrorCode

@@ -268,9 +268,8 @@ class Secrets:
     async def admit_all(self, typed: Mapping[str, list[str] | None], owner: Owner) -> bool:
         """By each one's rules as they are now, or as they were if it has been deleted."""
         for name, allow in typed.items():
-            if not (await self.stored.find(name) or Secret(name=name, allow=allow)).admits(
-                owner.labels
-            ):
+            secret = await self.stored.find(name) or Secret(name=name, allow=allow)
+            if not secret.admits(owner.labels):
                 return False
         return True
 

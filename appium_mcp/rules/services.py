@@ -5,9 +5,8 @@ from functools import partial
 
 from appium_mcp.artifacts import ArtifactLimits, Artifacts
 from appium_mcp.artifacts.builds import Builds
-from appium_mcp.artifacts.files import ArtifactFiles
-from appium_mcp.artifacts.recordings import save_recording
-from appium_mcp.artifacts.sharing import publish_artifact_place
+from appium_mcp.artifacts.files import ArtifactFiles, publish_artifact_place
+from appium_mcp.artifacts.service import save_recording
 from appium_mcp.links import Links
 from appium_mcp.rules.acquire.acquisition import Acquisition
 from appium_mcp.rules.adb import AdbTunnels
@@ -17,10 +16,9 @@ from appium_mcp.rules.alerts.troubles import Alerts
 from appium_mcp.rules.approvals.service import Approvals
 from appium_mcp.rules.eviction import Eviction
 from appium_mcp.rules.history import History
+from appium_mcp.rules.history.keys import DAY_SECONDS
 from appium_mcp.rules.history.screens import FailureScreens
-from appium_mcp.rules.history.service import DAY_SECONDS
-from appium_mcp.rules.hosts.links import HostLinks
-from appium_mcp.rules.hosts.streams import HostStreams
+from appium_mcp.rules.hosts import HostLinks, HostStreams
 from appium_mcp.rules.record.recorder import Traces
 from appium_mcp.rules.runs.evidence import RunEvidence
 from appium_mcp.rules.runs.reporting import RunReporting
@@ -111,7 +109,7 @@ class Services:
         self.builds = Builds(self.artifacts)
         self.traces = Traces(store, self.artifacts, clock, timeouts.session, self.secrets.known_in)
         self.lab.on_end.append(self.traces.session_ended)
-        self.history = History(store, self.lab, self.traces, settings.history_days, clock)
+        self.history = History(store, settings.history_days, clock, self.lab, self.traces)
         self.failure_screens = FailureScreens(
             self.artifacts,
             self.lab,

@@ -28,7 +28,7 @@ from appium_mcp_auth.sign_in import (
     offers_in,
 )
 from appium_mcp_base.call import Access, Call
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError
 from appium_mcp_base.http.conventions import SIGN_IN_PATH
 from appium_mcp_base.http.edge import request_id
 from appium_mcp_base.identity import Identity
@@ -60,7 +60,7 @@ class SignIn(BaseModel, frozen=True):
 
 
 class SingleSignOn:
-    """Its methods raise SignInFailed, CallError and StoreUnavailable."""
+    """Its methods raise CallError and StoreUnavailable."""
 
     def __init__(self, services: Services) -> None:
         self.offers = offers_in(services.auth.config)
@@ -82,12 +82,9 @@ class SingleSignOn:
         call = Call("sign_in", None, Access.ANY_CALLER, {}, None, address, request_id())
         try:
             secret = await self._finish(sealed, query, call)
-        except SignInFailed as failed:
-            call.notes["cause"] = failed.code or str(failed)
-            refusal = CallError(ErrorCode.INVALID_CREDENTIAL, str(failed))
-            await self._services.auth.after_call(call, refusal)
-            raise
         except CallError as error:
+            if isinstance(error, SignInFailed):
+                call.notes["cause"] = error.answer or error.message
             await self._services.auth.after_call(call, error)
             raise
         call.admitted = True
@@ -183,9 +180,10 @@ class SingleSignOn:
                 provider = await self._provider(self._client(old.issuer, old.client_id))
                 tokens = await provider.refresh(old.refresh_token)
             except SignInFailed as failed:
-                if failed.outage:
+                if failed.retryable:
                     return old if self._clock() < old.expires_at else failed
-                log.info("a sign-in has ended", caller=old.caller, cause=failed.code or str(failed))
+                cause = failed.answer or failed.message
+                log.info("a sign-in has ended", caller=old.caller, cause=cause)
                 await self._kept.remove(secret)
                 return None
             renewed = old.model_copy(update=self._held(tokens))

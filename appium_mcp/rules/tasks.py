@@ -15,8 +15,10 @@ from pydantic import BaseModel
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.result import Facts, Result
+from appium_mcp_base.waiting import poll
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_store import Store, StoreUnavailable, key_part
+from appium_mcp_store.records import parse
 from appium_mcp_store.signals import Signals
 
 Status = Literal[
@@ -225,12 +227,15 @@ class Tasks:
             finally:
                 local.listeners.remove(progress)
         told = None
-        while not (task := await self.get(task.owner, task.id)).terminal:
+
+        async def look() -> Task:
+            nonlocal told
             if (position := self._lab.queue.position(task.id)) not in (None, told):
                 progress(f"Waiting for a device: position {position} in the queue")
                 told = position
-            await asyncio.sleep(POLL_SECONDS)
-        return task
+            return await self.get(task.owner, task.id)
+
+        return await poll(look, lambda found: found.terminal, pause=POLL_SECONDS)
 
     async def cancel(self, task: Task) -> None:
         if task.id in self._local:
@@ -314,8 +319,7 @@ class Tasks:
         return earlier
 
     async def _read(self, key: str, *, cached: bool = False) -> Task | None:
-        stored = await self._store.get(key, cached=cached)
-        return None if stored is None else Task.model_validate_json(stored)
+        return parse(Task, await self._store.get(key, cached=cached))
 
 
 def _interrupted() -> CallError:

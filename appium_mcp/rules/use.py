@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TypeVar
 
 from appium_mcp.rules.admission import Admission, identity_of
@@ -35,18 +36,16 @@ _REFUSALS = frozenset(
 )
 
 
+@dataclass
 class SessionUse:
-    def __init__(
-        self, admission: Admission, lab: Lab, traces: Traces, screens: FailureScreens
-    ) -> None:
-        self._admission = admission
-        self._lab = lab
-        self._traces = traces
-        self._screens = screens
+    admission: Admission
+    lab: Lab
+    traces: Traces
+    screens: FailureScreens
 
     async def find(self, call: Call, session_id: str | None) -> SessionRecord:
         """The caller's own session, which the call's audit line then names."""
-        record = await self._lab.ownership.resolve(self._admission.owner(call), session_id)
+        record = await self.lab.ownership.resolve(self.admission.owner(call), session_id)
         call.session_id, call.device = record.id, record.device
         return record
 
@@ -57,7 +56,7 @@ class SessionUse:
 
         A call that has one is a person's input, which also gets in between a wait's polls.
         """
-        turn = self._lab.use(self._admission.owner(call), record, cut_in=start_by is not None)
+        turn = self.lab.use(self.admission.owner(call), record, cut_in=start_by is not None)
         if start_by is None:
             async with turn as session:
                 return await work(self._fenced(call, session))
@@ -75,16 +74,16 @@ class SessionUse:
 
     async def as_step(self, call: Call, held: Session, work: Work[_T]) -> _T:
         """Within a turn that the caller holds. The session may have ended or restarted since."""
-        async with self._lab.resume(self._admission.owner(call), held) as session:
+        async with self.lab.resume(self.admission.owner(call), held) as session:
             call.session_id, call.device = session.id, session.record.device
             return await work(self._fenced(call, session))
 
     async def peek(self, call: Call, record: SessionRecord) -> Session:
         """For a read that need not wait for its turn."""
-        return self._fenced(call, await self._lab.peek(record))
+        return self._fenced(call, await self.lab.peek(record))
 
     def _fenced(self, call: Call, session: Session) -> Session:
-        return fenced(session, self._admission.fence_of(identity_of(call)))
+        return fenced(session, self.admission.fence_of(identity_of(call)))
 
     async def recorded(
         self,
@@ -111,16 +110,16 @@ class SessionUse:
             elif is_refusal(failure):
                 step.refused = True
             if not (is_inner or by_hand or step.refused):
-                step.screen = self._screens.take(session, failure)
+                step.screen = self.screens.take(session, failure)
             step.inner, step.slip = is_inner, by_hand
-            self._traces.record(call, session.record, step, failure, declared)
+            self.traces.record(call, session.record, step, failure, declared)
             if isinstance(error, asyncio.CancelledError):
                 raise
             raise failure from None
         witness = session.wire.witness
         if witness and witness.used_app and not session.record.app_id:
             step.used_app = witness.used_app
-        self._traces.record(call, session.record, step, None, declared)
+        self.traces.record(call, session.record, step, None, declared)
         return result
 
     async def note_refusal(
@@ -139,10 +138,10 @@ class SessionUse:
             return
         if session_id is None or isinstance(session_id, str):
             with suppress(CallError, StoreUnavailable):
-                owner = self._admission.owner(call)
-                record = await self._lab.ownership.resolve(owner, session_id or None)
+                owner = self.admission.owner(call)
+                record = await self.lab.ownership.resolve(owner, session_id or None)
                 step = Step.begun(refused=True, inner=is_inner, slip=by_hand)
-                self._traces.record(call, record, step, error)
+                self.traces.record(call, record, step, error)
 
 
 def too_late() -> CallError:

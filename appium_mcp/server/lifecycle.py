@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import structlog
 
+from appium_mcp.artifacts.files import PUBLISH_EVERY_SECONDS
 from appium_mcp.artifacts.ledger import ARTIFACT_MIGRATION
-from appium_mcp.artifacts.sharing import PUBLISH_EVERY_SECONDS
 from appium_mcp.rules.record.step_log import TRACE_MIGRATION
 from appium_mcp.rules.secrets import KEY_REMEDY
 from appium_mcp.rules.services import Services

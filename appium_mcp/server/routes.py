@@ -5,14 +5,13 @@ import errno
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
 
-from appium_mcp.artifacts.sharing import NOT_SHARED, is_shared
-from appium_mcp.doors.adb import adb_route
+from appium_mcp.artifacts.files import NOT_SHARED, is_shared
 from appium_mcp.doors.artifact_links import link_routes
-from appium_mcp.doors.joining import Joining
 from appium_mcp.doors.mcp.event_stream import KEEP_ALIVE_SECONDS
 from appium_mcp.doors.mcp.http import HttpTransport
 from appium_mcp.doors.mcp.methods import Methods
@@ -20,6 +19,7 @@ from appium_mcp.doors.web.live.routes import LiveViews
 from appium_mcp.doors.web.pages import Pages
 from appium_mcp.doors.web.sign_in import SignInRoutes
 from appium_mcp.doors.webdriver.routes import WebDriverEndpoint
+from appium_mcp.doors.websockets import WebSockets
 from appium_mcp.rules.services import Services
 from appium_mcp.server.sockets import BEFORE_CLOSING, GRACE_SECONDS
 from appium_mcp_base.http.edge import Edge
@@ -74,10 +74,9 @@ def create_app(
         [
             *(web.route("*", path, transport.handle) for path in {settings.endpoint, "/mcp"}),
             web.get("/health", health),
-            web.get("/ready", Readiness(services).answer),
+            web.get("/ready", partial(_ready, services, asyncio.Lock())),
             *webdriver.routes(),
-            *Joining(services.hosts, edge).routes(),
-            adb_route(services.adb, edge),
+            *WebSockets(services.hosts, services.adb, edge).routes(),
             *SignInRoutes(services, pages).routes(),
             *pages.routes(),
             web.route("*", "/{anything:.*}", not_found),
@@ -97,35 +96,27 @@ def create_links_app(services: Services, methods: Methods) -> web.Application:
 def _app_with_links(
     services: Services, methods: Methods, pages: Pages, webdriver: WebDriverEndpoint
 ) -> web.Application:
-    app, live_views = web.Application(), LiveViews(services, methods.dispatcher, pages)
+    app, live_views = web.Application(), LiveViews(methods.dispatcher, pages)
     app.on_shutdown.append(live_views.close)
     app.add_routes(link_routes(services.links, services.builds, pages.with_dead_link_page))
     app.add_routes([*live_views.routes(), webdriver.link_route(), pages.static_route()])
     return app
 
 
-class Readiness:
+async def _ready(services: Services, probing: asyncio.Lock, _: web.Request) -> web.Response:
     """`/ready`: whether this replica could keep what a caller gave it.
 
     Appium is left out: every replica would fail at once, and callers would lose their errors.
     """
-
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._probing = asyncio.Lock()
-        """Anyone may ask, and a crowd of them must not take every thread."""
-
-    async def answer(self, _: web.Request) -> web.Response:
-        services = self._services
-        async with self._probing:
-            if await asyncio.to_thread(_is_full, services.settings.home):
-                return _not_ready("the state folder's disk is full")
-        try:
-            # A store may answer reads and refuse writes. A recent heartbeat shows that it does not.
-            shared = await services.lab.replica.read_while_alive(lambda: is_shared(services.store))
-        except StoreUnavailable:
-            return _not_ready("the store does not answer")
-        return web.json_response({"status": "ready"} | ({} if shared else {"warning": NOT_SHARED}))
+    async with probing:  # Anyone may ask, and a crowd of them must not take every thread.
+        if await asyncio.to_thread(_is_full, services.settings.home):
+            return _not_ready("the state folder's disk is full")
+    try:
+        # A store may answer reads and refuse writes. A recent heartbeat shows that it does not.
+        shared = await services.lab.replica.read_while_alive(lambda: is_shared(services.store))
+    except StoreUnavailable:
+        return _not_ready("the store does not answer")
+    return web.json_response({"status": "ready"} | ({} if shared else {"warning": NOT_SHARED}))
 
 
 def _is_full(folder: Path) -> bool:

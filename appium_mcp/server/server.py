@@ -93,7 +93,7 @@ class Server:
 
     @cached_property
     def methods(self) -> Methods:
-        return Methods(Dispatcher(self.catalogue, self.services), self.services)
+        return Methods(Dispatcher(self.catalogue, self.services))
 
     @cached_property
     def app(self) -> web.Application:

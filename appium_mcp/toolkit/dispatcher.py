@@ -28,7 +28,7 @@ from appium_mcp_devices.session_record import SessionRecord
 class Dispatcher:
     def __init__(self, catalogue: Catalogue, services: Services) -> None:
         self.catalogue = catalogue
-        self._services = services
+        self.services = services
         self._use = services.session_use
         self.held_calls = HeldCalls(catalogue, services)
         # `sessionId` comes last, because the last one that is given is the session of the call.
@@ -62,9 +62,9 @@ class Dispatcher:
             channel.traceparent,
         )
         channel.call = channel.call or call
-        run = partial(self._run, route, Context(call, channel, self._services, self, held), held)
+        run = partial(self._run, route, Context(call, channel, self.services, self, held), held)
         try:
-            return await self._services.admission.admit(call, run, switched_off)
+            return await self.services.admission.admit(call, run, switched_off)
         except CallError as error:
             if self.catalogue.acts_on_session(name, action):
                 meant = held.id if held else arguments.get(SESSION_ID)
@@ -89,7 +89,7 @@ class Dispatcher:
         if isinstance(route, CallError):
             raise route
         call, given_id = context.call, None
-        can_be_held = self._services.approvals.are_used and route.operation.access != Access.APPROVE
+        can_be_held = self.services.approvals.are_used and route.operation.access != Access.APPROVE
         if can_be_held:
             call.arguments, given_id = without_confirmation(call.arguments)
         call.arguments = route.parser.without_fillers(call.arguments)
@@ -119,7 +119,7 @@ class Dispatcher:
         if parsed.shared.as_task:
             return await self._as_task(route, context, record, parsed)
         result = await self._use.in_turn(call, record, handle, context.channel.start_by)
-        warning = self._services.lab.reserving.warning_due(record)
+        warning = self.services.lab.reserving.warning_due(record)
         return _with_warning(result, warning) if warning else result
 
     async def _named_session(self, call: Call) -> SessionRecord | None:
@@ -142,7 +142,7 @@ class Dispatcher:
             session = replace(session, wire=session.wire.recorded(exchanges, session.device.udid))
         if not context.channel.wants_screens or context.call is not context.channel.call:
             return await self._perform(route, context, parsed, session)
-        glimpse = Glimpse(session, self._services.traces.hidden_text)
+        glimpse = Glimpse(session, self.services.traces.hidden_text)
         watched = replace(session, on_screen=glimpse.saw)
         return await glimpse.told_with(self._perform(route, context, parsed, watched))
 
@@ -183,7 +183,7 @@ class Dispatcher:
     async def _as_task(
         self, route: Route, context: Context, record: SessionRecord, parsed: Parsed
     ) -> Result:
-        call, tasks, shared = context.call, self._services.tasks, parsed.shared
+        call, tasks, shared = context.call, self.services.tasks, parsed.shared
 
         async def work(task_id: str, progress: Progress) -> Result:
             detached = replace(context, channel=replace(context.channel, on_progress=progress))
@@ -191,7 +191,7 @@ class Dispatcher:
             return await self._use.in_turn(call, record, handle)
 
         asked = fingerprint(call.tool, {**call.arguments, SESSION_ID: record.id})
-        on_end = partial(self._services.admission.audit_task_end, call) if shared.detached else None
+        on_end = partial(self.services.admission.audit_task_end, call) if shared.detached else None
         task, hit = await tasks.run(context.owner.id, asked, shared.idempotency_key, work, on_end)
         if shared.detached:
             return tasks.show(task, idempotent_hit=hit)

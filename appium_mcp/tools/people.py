@@ -13,9 +13,9 @@ from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standal
 from appium_mcp.toolkit.tool import EMPTY_IS_A_VALUE, Name
 from appium_mcp_auth.blocks import caller_id
 from appium_mcp_auth.key_record import NewKey
-from appium_mcp_auth.keys.activity import read_last_use
 from appium_mcp_auth.keys.issuing import DAY_SECONDS, AdminKeys, PersonalKeys, refuse_misspelt
-from appium_mcp_auth.keys.saved import Key
+from appium_mcp_auth.keys.states import Key
+from appium_mcp_auth.keys.store import read_last_use
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.paging import page
 from appium_mcp_base.times import iso_time

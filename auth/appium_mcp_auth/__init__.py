@@ -17,7 +17,7 @@ if TYPE_CHECKING:
         create_auth_plugin,
         create_auth_plugin_from_env,
     )
-    from appium_mcp_auth.rates.limiter import RateLimiter
+    from appium_mcp_auth.rates import RateLimiter
     from appium_mcp_base.call import Access, Call
     from appium_mcp_base.errors import CallError, ConfigError
     from appium_mcp_base.identity import Identity

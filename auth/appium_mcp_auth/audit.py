@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import orjson
@@ -18,19 +19,17 @@ _POLICY_CODES = frozenset(
 _FORMAT = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 
 
+@dataclass
 class AuditLog:
-    def __init__(
-        self, write: Callable[[bytes], object], clock: Callable[[], float] = time.time
-    ) -> None:
-        self._write = write
-        self._clock = clock
+    write: Callable[[bytes], object]
+    clock: Callable[[], float] = time.time
 
     def record(self, call: Call, error: CallError | None) -> None:
         denied = error is not None and (
             not call.admitted or isinstance(error, Denial) or error.code in _POLICY_CODES
         )
         line: dict[str, object] = {
-            "time": datetime.fromtimestamp(self._clock(), UTC),
+            "time": datetime.fromtimestamp(self.clock(), UTC),
             "event": "audit",
             "decision": "deny" if denied else "allow",
             "tool": call.tool,
@@ -60,4 +59,4 @@ class AuditLog:
             line["caller"] = error.caller
         if call.notes:
             line["notes"] = call.notes
-        self._write(orjson.dumps(line, option=_FORMAT))
+        self.write(orjson.dumps(line, option=_FORMAT))

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING
 from appium_mcp_auth.callers import CallerDirectory
 from appium_mcp_auth.config import AuthConfig
 from appium_mcp_auth.key_record import KEY_PREFIX, sha256_hex
-from appium_mcp_auth.keys.activity import LastUse
-from appium_mcp_auth.keys.store import KeyStore
+from appium_mcp_auth.keys.store import KeyStore, LastUse
 from appium_mcp_auth.keys.tokens import TOKEN_PREFIX, SessionToken, SessionTokens
-from appium_mcp_auth.rates.limiter import FailureThrottle
+from appium_mcp_auth.rates import FailureThrottle
 from appium_mcp_base.errors import Denial, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store
@@ -66,25 +65,19 @@ class Authenticator:
             return False
         return True
 
-    async def key_holder(self, api_key: object) -> Identity | None:
-        """Whose API key this is, if it is one that works."""
-        try:
-            return (await self.keys.match(bare_credential(api_key)))[1]
-        except Denial:
-            return None
-
-    async def job_holder(self, credential: object) -> Identity | None:
-        """Whose JWT this is, if it is one that works and may be exchanged for a session token.
+    async def may_log_in(self, credential: object) -> Identity | None:
+        """Whose API key or JWT this is, if it works and may be exchanged for a session token.
 
         An opaque token may not, since its issuer could then no longer revoke it.
         """
         token = bare_credential(credential)
-        if len(token) > MAX_CREDENTIAL_LENGTH or not (self.oauth and self.oauth.is_jwt(token)):
-            return None
         with suppress(Denial):
-            identity = self.oauth.recall(token) or await self.oauth.verify(token)
-            if identity.kind == "service" and self._tokens.lifetime_for(identity.issuer):
-                return identity
+            if token.startswith(KEY_PREFIX):
+                return (await self.keys.match(token))[1]
+            if len(token) <= MAX_CREDENTIAL_LENGTH and self.oauth and self.oauth.is_jwt(token):
+                identity = self.oauth.recall(token) or await self.oauth.verify(token)
+                if identity.kind == "service" and self._tokens.lifetime_for(identity.issuer):
+                    return identity
         return None
 
     async def login(self, api_key: str, address: str) -> SessionToken:
@@ -95,7 +88,7 @@ class Authenticator:
             return await self._tokens.issue_for_key(token)
         if self.oauth and self.oauth.is_jwt(token):
             job = await self.authenticate(token, address)
-            if await self.job_holder(token):
+            if await self.may_log_in(token):
                 return await self._tokens.issue_for_job(job, await self.oauth.signed_claims(token))
         self.failures.count(address)
         jobs = " or a CI job's JWT" if self.oauth else ""

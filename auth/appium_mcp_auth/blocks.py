@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from urllib.parse import unquote
 
 from appium_mcp_auth.fields import MAX_NAME_LENGTH, Record
 from appium_mcp_base.errors import CallError, Denial, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store, key_part
+from appium_mcp_store.records import by_name, update
 
 _FOLDER = "auth/blocks/"
 _PART = rf"{{1,{MAX_NAME_LENGTH}}}"
@@ -46,31 +46,28 @@ class Blocks:
 
     async def current(self) -> dict[str, Block]:
         """By caller."""
-        stored = await self._store.scan(_FOLDER, cached=True)
-        blocks = {unquote(at.removeprefix(_FOLDER)): _parsed(text) for at, text in stored.items()}
+        stored = await by_name(self._store, _FOLDER, cached=True)
+        blocks = {caller: _parsed(text) for caller, text in stored.items()}
         return {caller: block for caller, block in blocks.items() if block.since is not None}
 
     async def begin(self, caller: str, now: float, by: str | None, reason: str | None) -> bool:
         """False if the caller was blocked already."""
-        return await self._change(caller, Block(since=now, by=by, reason=reason))
+
+        def begun(old: Block | None) -> Block:
+            new = Block(count=(old or _NEVER).count + 1, since=now, by=by, reason=reason)
+            return old if old and old.since is not None else new
+
+        return await update(self._store, _place(caller), Block, begun)
 
     async def end(self, caller: str) -> bool:
         """False if the caller was not blocked."""
-        return await self._change(caller, Block())
+        place = _place(caller)
+        return await update(self._store, place, Block, lambda old: old and Block(count=old.count))
 
     async def while_none_is_blocked(self, callers: Iterable[str]) -> dict[str, str | None] | None:
         """What a commit must expect so that no block slips in before it. None if one has."""
         texts = {_place(caller): await self._store.get(_place(caller)) for caller in callers}
         return texts if all(_parsed(text).since is None for text in texts.values()) else None
-
-    async def _change(self, caller: str, wanted: Block) -> bool:
-        place, begins = _place(caller), wanted.since is not None
-        while ((old := _parsed(text := await self._store.get(place))).since is None) == begins:
-            new = wanted.model_copy(update={"count": old.count + begins})
-            changes = {place: new.model_dump_json(exclude_none=True)}
-            if await self._store.commit(changes, expect={place: text}):
-                return True
-        return False
 
 
 def caller_id(text: str) -> str:

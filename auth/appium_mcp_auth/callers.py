@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote
 
 from appium_mcp_auth.blocks import Blocks
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.times import iso_time
 from appium_mcp_store import Store, key_part
+from appium_mcp_store.records import by_name
 
 KEPT_SECONDS = 400 * 24 * 3600
 MAX_REMEMBERED = 10_000
@@ -88,8 +88,7 @@ class Names:
         return await self._store.get(_place(caller), cached=True)
 
     async def all(self) -> Mapping[str, str]:
-        stored = await self._store.scan(_FOLDER)
-        return {unquote(place.removeprefix(_FOLDER)): name for place, name in stored.items()}
+        return await by_name(self._store, _FOLDER)
 
     async def named(self, identity: Identity) -> Identity:
         """Keeps the name in a person's token. A token that has none gets the one that was kept."""

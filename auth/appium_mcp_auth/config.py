@@ -29,7 +29,7 @@ from appium_mcp_auth.fields import (
 )
 from appium_mcp_auth.key_record import KeyRecord
 from appium_mcp_auth.oauth.issuer import IssuerConfig
-from appium_mcp_auth.rates.limiter import Rate
+from appium_mcp_auth.rates import Rate
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_base.identity import check_caller_label

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from appium_mcp_auth.authorizer import current_name
 from appium_mcp_auth.config import AuthConfig, variable
 from appium_mcp_auth.key_record import MIN_SECRET_LENGTH
-from appium_mcp_auth.keys.saved import Key
+from appium_mcp_auth.keys.states import Key
 from appium_mcp_base.hooks import ServerOutline
 
 # They describe or end the credential presented, so listing them as public changes nothing.

@@ -15,7 +15,7 @@ from appium_mcp_auth.config_checks import (
     find_warnings,
     public_tools,
 )
-from appium_mcp_auth.rates.limiter import Rate, RateLimiter, network_of
+from appium_mcp_auth.rates import Rate, RateLimiter, network_of
 from appium_mcp_auth.stderr_lines import StderrLines
 from appium_mcp_base.call import Access, Call
 from appium_mcp_base.errors import CallError
@@ -115,9 +115,7 @@ class AppiumAuthPlugin(Hooks):
     async def _public_counter(self, call: Call) -> str:
         """A good key's login is counted apart, so that no neighbour's guessing locks it out."""
         if call.tool == "auth_login":
-            authenticator, given = self.authenticator, call.arguments.get("apiKey")
-            call.identity = await authenticator.key_holder(given)
-            call.identity = call.identity or await authenticator.job_holder(given)
+            call.identity = await self.authenticator.may_log_in(call.arguments.get("apiKey"))
         if call.identity:
             return f"login:{call.identity.id}"
         return f"address:{network_of(call.client_address)}"

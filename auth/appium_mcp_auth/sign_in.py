@@ -27,6 +27,7 @@ from appium_mcp_auth.oauth.requests import (
     fetch_metadata,
     published_url,
 )
+from appium_mcp_base.errors import CallError, ErrorCode
 
 MAX_QUOTED_LENGTH = 300
 
@@ -38,21 +39,21 @@ RENEWAL_MARGIN_SECONDS = 360
 _OPTIONAL_SCOPES = ("profile", "email", "offline_access")
 
 
-class SignInFailed(Exception):
-    """The message gives the cause, for the person who tried."""
+class SignInFailed(CallError):
+    """For the person who tried. It is retryable where the provider gave no answer."""
 
-    def __init__(self, message: str, *, code: str | None = None, outage: bool = False) -> None:
-        super().__init__(message)
-        self.code = code
-        """The provider's, such as `access_denied`."""
-        self.outage = outage
-        """The provider gave no answer, so the same request may work later."""
+    def __init__(self, message: str, *, answer: str | None = None, outage: bool = False) -> None:
+        code = ErrorCode.UNAVAILABLE if outage else ErrorCode.INVALID_CREDENTIAL
+        super().__init__(code, message, retryable=outage)
+        self.answer = answer
+        """The provider's code, such as `access_denied`."""
 
     @classmethod
-    def refused(cls, answer: Mapping[str, Any]) -> "SignInFailed":
+    def refused(cls, answer: Mapping[str, Any], *, outage: bool = False) -> "SignInFailed":
         code = _quoted(answer["error"])
         why = _quoted(answer.get("error_description") or "").rstrip(".")
-        return cls(f"The identity provider answered {code}{why and ': '}{why}.", code=code)
+        message = f"The identity provider answered {code}{why and ': '}{why}."
+        return cls(message, answer=code, outage=outage)
 
 
 def _random() -> str:
@@ -240,9 +241,7 @@ def _failure(fault: IssuerFault) -> SignInFailed:
     except ValueError:
         answer = None
     if isinstance(answer, dict) and answer.get("error") and (fault.status or 500) < 500:
-        refusal = SignInFailed.refused(answer)
-        refusal.outage = fault.status == 429
-        return refusal
+        return SignInFailed.refused(answer, outage=fault.status == 429)
     return SignInFailed(f"The identity provider cannot be used: {fault}.", outage=True)
 
 

@@ -52,6 +52,20 @@ class ErrorCode(StrEnum):
     INTERNAL = auto()
 
 
+_HTTP_STATUS: dict[str, int] = {
+    ErrorCode.INVALID_ARGUMENTS: 400,
+    ErrorCode.CALLER_BLOCKED: 403,
+    ErrorCode.INSUFFICIENT_SCOPE: 403,
+    ErrorCode.NOT_ALLOWED: 403,
+    ErrorCode.ARTIFACT_NOT_FOUND: 404,
+    ErrorCode.ALREADY_UPLOADED: 409,
+    ErrorCode.TOO_LARGE: 413,
+    ErrorCode.RATE_LIMITED: 429,
+    ErrorCode.INTERNAL: 500,
+    ErrorCode.UNAVAILABLE: 503,
+}
+
+
 class CallError(Exception):
     """Ends a call. `message` says what happened and what to do next.
 
@@ -100,6 +114,9 @@ class CallError(Exception):
             error["retryAfterMs"] = self.retry_after_ms
         return {**error, **self.details}
 
+    def http_status(self, otherwise: int = 400) -> int:
+        return _HTTP_STATUS.get(self.code, otherwise)
+
     def retry_header(self) -> dict[str, str]:
         wait = self.retry_after_ms
         return {} if wait is None else {"Retry-After": str(max(1, math.ceil(wait / 1000)))}
@@ -130,19 +147,11 @@ class Denial(CallError):
         code: ErrorCode | str,
         message: str,
         *,
-        for_agents: str = "",
-        for_people: str = "",
-        retry_after_ms: int | None = None,
         sign_in_for: tuple[str, ...] = (),
         key_id: str | None = None,
+        **as_any_error: Any,
     ) -> None:
-        super().__init__(
-            code,
-            message,
-            for_agents=for_agents,
-            for_people=for_people,
-            retry_after_ms=retry_after_ms,
-        )
+        super().__init__(code, message, **as_any_error)
         self.sign_in_for = sign_in_for
         """The scopes that an OAuth caller should sign in again for. Empty for everyone else."""
         self.key_id = key_id

@@ -1,9 +1,21 @@
-"""One page of a list, as every reply gives it."""
+"""One page of a list: by its offset, or by a cursor where the list is too long to count."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 _T = TypeVar("_T")
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[_T]):
+    rows: list[_T]
+    next_cursor: str | None
+
+
+def cursor_page(ids: list[str], limit: int) -> Page[str]:
+    """Give it more ids than the limit, if there are more."""
+    return Page(ids[:limit], ids[limit - 1] if len(ids) > limit else None)
 
 
 def page(rows: Sequence[_T], offset: int, limit: int) -> tuple[Sequence[_T], dict[str, int]]:

@@ -12,7 +12,7 @@ from yarl import URL
 
 from appium_mcp_base.errors import CallError, Denial, ErrorCode
 from appium_mcp_base.http.bodies import INVALID_REQUEST, HeldBodies, ProtocolError, is_small
-from appium_mcp_base.http.conventions import DENIAL_HEADER, DenialMark
+from appium_mcp_base.http.conventions import DENIAL_HEADER
 from appium_mcp_base.http.edge import REQUEST_ID_HEADER
 from appium_mcp_gateway.config import GatewayConfig
 from appium_mcp_gateway.credentials import (
@@ -113,23 +113,22 @@ class _Exchange:
 
     def _as_status(self, mark: str, reply: bytes) -> web.Response | None:
         """None leaves the denial as the tool error that it is."""
-        denial, body = DenialMark(*orjson.loads(mark)), self.body
-        if denial.code == ErrorCode.MISSING_CREDENTIAL:
+        code, retry_after_ms, sign_in_for = orjson.loads(mark)
+        if code == ErrorCode.MISSING_CREDENTIAL:
             return self.missing_header()
         if self.credential is None:  # A script with `authToken` gets the same from either port.
             return None
         said = error_in(reply)
-        message = said.message if said and said.code == denial.code else "The server refused this."
-        error = Denial(denial.code, message, retry_after_ms=denial.retry_after_ms)
+        message = said.message if said and said.code == code else "The server refused this."
+        error = Denial(code, message, retry_after_ms=retry_after_ms)
         challenge = partial(self.route.discovery.challenge, self.request.path, self.credential)
-        if denial.code == ErrorCode.RATE_LIMITED:
-            return refusal(429, error, body)
-        if denial.code == ErrorCode.CALLER_BLOCKED:  # A 401 would send it to sign in, in vain.
-            return refusal(403, error, body)
-        if denial.code == ErrorCode.INVALID_CREDENTIAL:
-            return refusal(401, error, body, challenge(error="invalid_token"))
-        if scopes := denial.sign_in_for:
-            return refusal(403, error, body, challenge(error="insufficient_scope", scopes=scopes))
+        if code in (ErrorCode.RATE_LIMITED, ErrorCode.CALLER_BLOCKED):
+            return refusal(error.http_status(), error, self.body)  # Signing in would be in vain.
+        if code == ErrorCode.INVALID_CREDENTIAL:
+            return refusal(401, error, self.body, challenge(error="invalid_token"))
+        if sign_in_for:
+            asked = challenge(error="insufficient_scope", scopes=sign_in_for)
+            return refusal(403, error, self.body, asked)
         return None
 
     async def _vet(self, url: URL) -> web.Response | None:

@@ -51,7 +51,7 @@ log = structlog.get_logger(__name__)
 class UpstreamFailed(CallError):
     def __init__(self, status: int, message: str, retry_after_ms: int | None = None) -> None:
         super().__init__(ErrorCode.UNAVAILABLE, message, retry_after_ms=retry_after_ms)
-        self.status, self.retryable = status, retry_after_ms is not None
+        self.status = status
 
 
 class Upstream:

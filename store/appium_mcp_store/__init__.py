@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from appium_mcp_store.interface import Store, StoreUnavailable, StoreUnusable, key_part
+from appium_mcp_store.interface import Snapshots, Store, StoreUnavailable, StoreUnusable, key_part
 from appium_mcp_store.sqlite.database import FILE_NAME
+from appium_mcp_store.sqlite.snapshots import SqliteSnapshots
 from appium_mcp_store.sqlite.store import SqliteStore
 
 __all__ = ["Store", "StoreUnavailable", "StoreUnusable", "key_part", "make_store", "open_store"]
@@ -42,3 +43,12 @@ async def open_store(
         await store.close()
         raise
     return store
+
+
+def snapshots_of(home: Path, redis_url: str | None) -> Snapshots:
+    make_store(home, redis_url)  # It makes the folder, and explains a missing extra or a bad URL.
+    if redis_url is None:
+        return SqliteSnapshots(home / FILE_NAME)
+    from appium_mcp_store.redis.snapshots import RedisSnapshots
+
+    return RedisSnapshots(redis_url)

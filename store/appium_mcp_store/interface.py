@@ -1,7 +1,7 @@
 """What every store offers: text values under slash-separated keys."""
 
 import re
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
@@ -107,6 +107,19 @@ class Store(Protocol):
         """Drop what has expired. Called about once a second, which also proves the store is up."""
 
     async def close(self) -> None: ...
+
+
+class Snapshots(Protocol):
+    """Copying a whole store out while servers use it, and into an empty one of either kind."""
+
+    def take(self) -> AbstractAsyncContextManager[Snapshot]:
+        """It holds up no commit, however long it is read for."""
+
+    async def require_empty(self) -> None:
+        """Raises StoreNotEmpty if the store has anything that lasts."""
+
+    async def fill(self, store_format: int, rows: Iterable[Row]) -> None:
+        """No server ever opens a part of the rows. Raises StoreNotEmpty."""
 
 
 def key_part(text: str) -> str:

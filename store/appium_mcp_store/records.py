@@ -1,7 +1,8 @@
-"""Values that are pydantic models, kept as JSON."""
+"""Reading and rewriting stored values, most of which are pydantic models, kept as JSON."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
+from urllib.parse import unquote
 
 from pydantic import BaseModel
 
@@ -28,6 +29,12 @@ async def load_all(store: Store, folder: str, model: type[_Record]) -> list[_Rec
     return [model.model_validate_json(stored) for stored in (await store.scan(folder)).values()]
 
 
+async def by_name(store: Store, folder: str, *, cached: bool = False) -> dict[str, str]:
+    """A folder's values, by the texts that `key_part` made their keys of."""
+    stored = await store.scan(folder, cached=cached)
+    return {unquote(key.removeprefix(folder)): value for key, value in stored.items()}
+
+
 async def update(
     store: Store,
     key: str,
@@ -36,14 +43,14 @@ async def update(
     *,
     ttl: float | None = None,
     before_commit: Callable[[], Awaitable[None]] | None = None,
-) -> None:
-    """Reads, changes and writes, again and again until nobody else has written in between."""
+) -> bool:
+    """Reads, changes and writes until nobody else has written in between. False for no change."""
     while True:
         before = parse(model, stored := await store.get(key))
         if (after := change(before)) == before:
-            return
+            return False
         if before_commit:
             await before_commit()
         text = after.model_dump_json(exclude_defaults=True) if after else None
         if await store.commit({key: text}, expect={key: stored}, ttl=ttl):
-            return
+            return True

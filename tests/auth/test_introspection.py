@@ -7,7 +7,7 @@ from aiohttp import web
 
 from appium_mcp_auth.oauth.requests import RETRY_SECONDS
 from appium_mcp_auth.oauth.validator import INTROSPECTION_CACHE_SECONDS, MAX_OPEN_QUESTIONS
-from appium_mcp_auth.rates.limiter import FAILURES_PER_ADDRESS
+from appium_mcp_auth.rates import FAILURES_PER_ADDRESS
 from tests.auth.guarded import KEY, SECRET
 
 

@@ -9,13 +9,13 @@ from jwt.utils import base64url_encode
 
 from appium_mcp_auth import AuthConfig, OAuthValidator
 from appium_mcp_auth.oauth.requests import MAX_DOCUMENT_BYTES, RETRY_SECONDS
-from appium_mcp_auth.oauth.signing_keys import (
+from appium_mcp_auth.oauth.validator import (
+    MAX_CACHED_TOKENS,
     MAX_KEYS,
     MAX_STALE_SECONDS,
     REFRESH_SECONDS,
     UNKNOWN_KEY_COOLDOWN_SECONDS,
 )
-from appium_mcp_auth.oauth.validator import MAX_CACHED_TOKENS
 from tests.auth.guarded import KEY
 from tests.auth.issuer import AUDIENCE, private_key, public_jwk, running_issuer
 

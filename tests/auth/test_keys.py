@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from appium_mcp_auth import CallError, KeyStore, sha256_hex
 from appium_mcp_auth.authenticator import MAX_CREDENTIAL_LENGTH
 from appium_mcp_auth.key_record import new_key, split_key
-from appium_mcp_auth.keys.activity import read_last_use
-from appium_mcp_auth.keys.store import MAX_SAVED_KEYS, KeyChangeRefused
+from appium_mcp_auth.keys.store import MAX_SAVED_KEYS, KeyChangeRefused, read_last_use
 from appium_mcp_auth.keys.tokens import MAX_TOKENS_PER_KEY
 from appium_mcp_store import StoreUnavailable, open_store
 from tests.auth.guarded import KEY, RECORD, SECRET

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from appium_mcp_auth.plugin import DEFAULT_PUBLIC_RATE
-from appium_mcp_auth.rates.limiter import FAILURES_PER_ADDRESS, MAX_WINDOWS, Rate, Windows
+from appium_mcp_auth.rates import FAILURES_PER_ADDRESS, MAX_WINDOWS, Rate, Windows
 from appium_mcp_store import StoreUnavailable
 from tests.auth.guarded import KEY, RECORD, SECRET
 from tests.support.programs import free_port, kill, program, running

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from appium_mcp_auth.authenticator import MAX_CREDENTIAL_LENGTH
-from appium_mcp_auth.rates.limiter import FAILURES_PER_ADDRESS
+from appium_mcp_auth.rates import FAILURES_PER_ADDRESS
 from tests.auth.issuer import running_issuer
 from tests.gateway.front import bearer, running_front
 from tests.gateway.relay import tool_call

@@ -4,10 +4,9 @@ import time
 
 import pytest
 
-from appium_mcp_store import StoreUnavailable, StoreUnusable, open_store
+from appium_mcp_store import StoreUnavailable, StoreUnusable, open_store, snapshots_of
 from appium_mcp_store.interface import FORMAT_VERSION, Row, StoreNotEmpty
 from appium_mcp_store.redis import snapshots as on_redis
-from appium_mcp_store.snapshots import snapshots_of
 
 MANY = {f"{folder}/{n:04}": f"é {n}" for folder in ("a", "archive") for n in range(1200)}
 ROWS = [Row(key, value) for key, value in MANY.items()]

@@ -27,10 +27,9 @@ from appium_mcp_devices.lab.device_list.stored import LISTS, DeviceEntry
 from appium_mcp_devices.lab.pool.records import WARM
 from appium_mcp_devices.leftovers import AFTER_BACKUP, LEFTOVERS, UNKNOWN_HOLDER, Leftovers
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_store import Store
+from appium_mcp_store import Store, snapshots_of
 from appium_mcp_store.interface import Row, StoreNotEmpty
 from appium_mcp_store.migration import HEARTBEATS
-from appium_mcp_store.snapshots import snapshots_of
 
 File = Annotated[Path, Parameter(name="FILE")]
 _SETTINGS = ("secrets_key", "artifact_store")

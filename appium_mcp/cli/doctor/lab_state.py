@@ -3,7 +3,7 @@
 import secrets
 import time
 
-from appium_mcp.artifacts.sharing import NOT_SHARED, is_shared
+from appium_mcp.artifacts.files import NOT_SHARED, is_shared
 from appium_mcp.cli.doctor.finding import Finding, Status
 from appium_mcp.cli.store_access import opened_store
 from appium_mcp.rules.runs.suspects import Suspects
@@ -15,7 +15,7 @@ from appium_mcp_auth.config_checks import find_warnings
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_auth.oauth.issuer import IssuerConfig
 from appium_mcp_auth.oauth.requests import IssuerFault
-from appium_mcp_auth.oauth.signing_keys import fetch_keys
+from appium_mcp_auth.oauth.validator import fetch_keys
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import Device

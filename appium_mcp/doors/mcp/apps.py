@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from appium_mcp.doors.mcp.messages import APP_TYPE, bad_params
-from appium_mcp.doors.web.embedded_page import embedded_page
+from appium_mcp.doors.web.inlining import embedded_page
 from appium_mcp.doors.web.live.inspector import layout_of
 from appium_mcp.rules.admission import identity_of
 from appium_mcp.rules.link_grants import TO_INSPECT, embedded_link
@@ -24,44 +24,42 @@ LAYOUT_SECONDS = 3
 _SHOWN = ("appium_screenshot", "appium_devices")
 
 
-class Apps:
-    def __init__(self, dispatcher: Dispatcher, services: Services) -> None:
-        self._dispatcher = dispatcher
-        self._services = services
+def with_views(tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    view = {"_meta": {"ui": {"resourceUri": VIEWER}}}
+    return [tool | view if tool["name"] in _SHOWN else tool for tool in tools]
 
-    def with_views(self, tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        view = {"_meta": {"ui": {"resourceUri": VIEWER}}}
-        return [tool | view if tool["name"] in _SHOWN else tool for tool in tools]
 
-    async def resources(self, call: Call, uri: object) -> dict[str, Any]:
-        """The call's action is what follows `resources/` in the method's name."""
+async def resources(services: Services, call: Call, uri: object) -> dict[str, Any]:
+    """The call's action is what follows `resources/` in the method's name."""
 
-        async def described() -> dict[str, Any]:
-            identity_of(call)
-            csp = {"connectDomains": [self._services.public_url()]}
-            ui = {"csp": csp, "permissions": {"clipboardWrite": {}}, "prefersBorder": False}
-            return {"uri": VIEWER, "mimeType": APP_TYPE, "_meta": {"ui": ui}}
+    async def described() -> dict[str, Any]:
+        identity_of(call)
+        csp = {"connectDomains": [services.public_url()]}
+        ui = {"csp": csp, "permissions": {"clipboardWrite": {}}, "prefersBorder": False}
+        return {"uri": VIEWER, "mimeType": APP_TYPE, "_meta": {"ui": ui}}
 
-        viewer = await self._services.admission.admit(call, described)
-        if call.action == "list":
-            return {"resources": [{**viewer, "name": "viewer"}]}
-        if call.action != "read":
-            return {"resourceTemplates": []}
-        if uri != VIEWER:
-            raise bad_params(f"The only resource is {VIEWER}.")
-        return {"contents": [{**viewer, "text": embedded_page()}]}
+    viewer = await services.admission.admit(call, described)
+    if call.action == "list":
+        return {"resources": [{**viewer, "name": "viewer"}]}
+    if call.action != "read":
+        return {"resourceTemplates": []}
+    if uri != VIEWER:
+        raise bad_params(f"The only resource is {VIEWER}.")
+    return {"contents": [{**viewer, "text": embedded_page()}]}
 
-    async def view_of(self, call: Call, result: Result) -> dict[str, Any] | None:
-        """The call has succeeded, and does so without this."""
-        with suppress(CallError, StoreUnavailable, TimeoutError):
-            if (call.tool, call.action) == ("appium_devices", "live_view") and result.data:
-                link = await embedded_link(self._services, result.data["url"])
-                return {"link": link, "control": result.data["control"]}
-            if call.tool == "appium_screenshot" and not call.arguments.get("elementUUID"):
-                rights = (self._dispatcher.permission(*each) for each in TO_INSPECT)
-                self._services.admission.require(identity_of(call), rights)
-                record = await self._services.session_use.find(call, call.session_id)
-                async with asyncio.timeout(LAYOUT_SECONDS):
-                    session = await self._services.session_use.peek(call, record)
-                    return {"layout": await layout_of(session)}
-        return None
+
+async def view_of(dispatcher: Dispatcher, call: Call, result: Result) -> dict[str, Any] | None:
+    """The call has succeeded, and does so without this."""
+    services = dispatcher.services
+    with suppress(CallError, StoreUnavailable, TimeoutError):
+        if (call.tool, call.action) == ("appium_devices", "live_view") and result.data:
+            link = await embedded_link(services, result.data["url"])
+            return {"link": link, "control": result.data["control"]}
+        if call.tool == "appium_screenshot" and not call.arguments.get("elementUUID"):
+            rights = (dispatcher.permission(*each) for each in TO_INSPECT)
+            services.admission.require(identity_of(call), rights)
+            record = await services.session_use.find(call, call.session_id)
+            async with asyncio.timeout(LAYOUT_SECONDS):
+                session = await services.session_use.peek(call, record)
+                return {"layout": await layout_of(session)}
+    return None

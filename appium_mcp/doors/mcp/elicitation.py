@@ -15,7 +15,6 @@ import orjson
 from appium_mcp.doors.mcp.messages import Peer
 from appium_mcp.rules.approvals.request import CONFIRMATION_ID, ApprovalRequest, Held
 from appium_mcp.rules.approvals.service import Decision
-from appium_mcp.rules.services import Services
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
 from appium_mcp_base.errors import CallError
@@ -51,11 +50,9 @@ class InputRequired(Exception):
 
 
 class Elicitation:
-    def __init__(self, dispatcher: Dispatcher, services: Services) -> None:
-        self._dispatcher = dispatcher
-        self._admission = services.admission
-        self._store = services.store
-        self._approvals = services.approvals
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher, services = dispatcher, dispatcher.services
+        self._store, self._approvals = services.store, services.approvals
         self._signals = Signals(services.store, "elicitation")
         self._waiting: dict[str, asyncio.Future[Decision | None]] = {}
 
@@ -114,7 +111,8 @@ class Elicitation:
         tool, arguments, credential, channel = call
         if decision and credential:
             with suppress(CallError):  # Whatever is wrong, the call itself then says.
-                caller = await self._admission.recheck(credential, channel.client_address, ())
+                admission = self._approvals.admission
+                caller = await admission.recheck(credential, channel.client_address, ())
                 await self._approvals.decide_in_client(caller, request_id, decision)
         arguments = {**arguments, CONFIRMATION_ID: request_id}
         return await self._dispatcher.call(tool, arguments, credential, channel)

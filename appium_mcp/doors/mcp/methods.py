@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+import orjson
 from mcp_types import (
     CLIENT_CAPABILITIES_META_KEY,
     INVALID_REQUEST,
@@ -12,9 +13,7 @@ from mcp_types import (
     SERVER_INFO_META_KEY,
 )
 
-from appium_mcp.doors.mcp import greeting, prompts
-from appium_mcp.doors.mcp.apps import VIEW_KEY, Apps
-from appium_mcp.doors.mcp.cancellations import Cancellations
+from appium_mcp.doors.mcp import apps, greeting, prompts
 from appium_mcp.doors.mcp.elicitation import Elicitation, InputRequired, ToolCall
 from appium_mcp.doors.mcp.messages import (
     ASKS_ITS_USER,
@@ -23,6 +22,7 @@ from appium_mcp.doors.mcp.messages import (
     Message,
     Peer,
     Reply,
+    RequestId,
     abilities_in,
     as_id,
     bad_params,
@@ -36,7 +36,6 @@ from appium_mcp.doors.mcp.messages import (
     read_message,
     success,
 )
-from appium_mcp.rules.services import Services
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
 from appium_mcp.toolkit.tool import Tool
@@ -46,6 +45,12 @@ from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.http.bodies import ProtocolError
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.result import FACTS_KEY, SCREENS_KEY, Facts
+from appium_mcp_store import Store
+from appium_mcp_store.signals import Signals
+
+Key = tuple[str | None, RequestId]
+"""The connection's label and the JSON-RPC id."""
+
 
 Answering = asyncio.Task[Reply | None]
 
@@ -63,14 +68,50 @@ _AUDITED_BY_NAME = (
 _RESOURCES = ("resources/list", "resources/read", "resources/templates/list")
 
 
+class Cancellations:
+    """`notifications/cancelled`, which may stop only the sender's own call."""
+
+    def __init__(self, store: Store) -> None:
+        self._signals = Signals(store, "cancel-call")
+        self._running: dict[Key, dict[asyncio.Task[Any], Channel]] = {}
+
+    async def start(self) -> None:
+        await self._signals.listen(lambda text: self._cancel_here(*orjson.loads(text)))
+
+    def add(self, key: Key, task: asyncio.Task[Any], channel: Channel) -> None:
+        self._running.setdefault(key, {})[task] = channel
+
+    def remove(self, key: Key, task: asyncio.Task[Any]) -> None:
+        calls = self._running[key]
+        del calls[task]
+        if not calls:
+            del self._running[key]
+
+    async def cancel(self, label: str | None, request_id: RequestId, caller: str | None) -> None:
+        """A client that authenticates by argument cannot put a credential in a notification.
+
+        Then the label, which only it was told, has to stand in, and only on this replica.
+        """
+        if caller is None and label is None:
+            return
+        if (label, request_id) in self._running or caller is None:
+            self._cancel_here(label, request_id, caller)
+        else:
+            await self._signals.send(orjson.dumps([label, request_id, caller]).decode())
+
+    def _cancel_here(self, label: str | None, request_id: RequestId, caller: str | None) -> None:
+        for task, channel in self._running.get((label, request_id), {}).items():
+            identity = channel.call and channel.call.identity
+            if caller is None or (identity and identity.id == caller):
+                task.cancel()
+
+
 class Methods:
-    def __init__(self, dispatcher: Dispatcher, services: Services) -> None:
-        self.cancellations = Cancellations(services.store)
-        self._elicitation = Elicitation(dispatcher, services)
-        self.dispatcher = dispatcher
-        self._apps = Apps(dispatcher, services)
-        self._services = services
-        self._argument = services.auth.config.argument
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self.dispatcher, self.services = dispatcher, dispatcher.services
+        self.cancellations = Cancellations(self.services.store)
+        self._elicitation = Elicitation(dispatcher)
+        self._argument = self.services.auth.config.argument
         self.in_flight: set[Answering] = set()
 
     async def start(self) -> None:
@@ -132,7 +173,7 @@ class Methods:
         if (credential := self._credential(message, peer)) is None:
             return None
         method = message.method if message.method in _AUDITED_BY_NAME else "other"
-        return await self._services.auth.identify(credential, peer.address, method, peer.request_id)
+        return await self.services.auth.identify(credential, peer.address, method, peer.request_id)
 
     async def _answer_batch(self, messages: list[object], peer: Peer) -> Reply | None:
         """Each message is a task, so that one can be cancelled; they start in order."""
@@ -163,7 +204,9 @@ class Methods:
             call = Call(
                 "resources", action, Access.READ, {}, credential, peer.address, peer.request_id
             )
-            return await self._apps.resources(call, message.params.get("uri")) | cache, None
+            return await apps.resources(
+                self.services, call, message.params.get("uri")
+            ) | cache, None
         identity = await self.identify(message, peer)
         match message.method, modern:
             case "tools/list", _ if message.params.get("cursor"):
@@ -190,13 +233,13 @@ class Methods:
         tools = catalogue.listing(
             lambda *call: (
                 call[0] not in of_no_use
-                and (identity is None or self._services.auth.may_call(identity, *call))
+                and (identity is None or self.services.auth.may_call(identity, *call))
             ),
             None if identity else self._argument,
         )
         tools = self.dispatcher.held_calls.with_id_argument(tools)
         # A client that sends its credential only to tools could not read the view.
-        return {"tools": self._apps.with_views(tools) if with_apps and identity else tools}
+        return {"tools": apps.with_views(tools) if with_apps and identity else tools}
 
     def _is_of_use(self, tool: Tool, identity: Identity | None) -> bool:
         """Some clients take only 40 tools, so an unknown caller is spared those for admins."""
@@ -204,9 +247,9 @@ class Methods:
             each.access is Access.ADMIN for each in tool.operations.values()
         ):
             return False
-        if tool.listed_to and not tool.listed_to(self._services, identity):
+        if tool.listed_to and not tool.listed_to(self.services, identity):
             return False
-        return tool.listed_if is None or tool.listed_if(self._services)
+        return tool.listed_if is None or tool.listed_if(self.services)
 
     async def _call_tool(
         self, message: Message, peer: Peer, modern: bool
@@ -244,7 +287,7 @@ class Methods:
                 done = await self.dispatcher.call(name, arguments, credential, channel)
             result, facts = success(done), done.facts
             if channel.call and SHOWS_APPS in abilities:
-                view = await self._apps.view_of(channel.call, done)
+                view = await apps.view_of(self.dispatcher, channel.call, done)
         except InputRequired as question:
             result = question.result
         except CallError as error:
@@ -255,7 +298,7 @@ class Methods:
             self.cancellations.remove((peer.label, message.id), task)
         result["_meta"] = {"requestId": peer.request_id}
         if view:
-            result["_meta"][VIEW_KEY] = view
+            result["_meta"][apps.VIEW_KEY] = view
         if facts is not None and message.meta.get(FACTS_KEY) is True:
             result["_meta"][FACTS_KEY] = facts
         if channel.exchanges:

@@ -1,6 +1,7 @@
 """The pages' styles and modules as text, for a document that can load no other file."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 STATIC_FOLDER = Path(__file__).resolve().with_name("static")
@@ -32,3 +33,17 @@ def _add_module(path: Path, modules: dict[Path, str]) -> str:
         body = _EXPORT.sub(r"\1", source)
         modules[path] = f"const {name} = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();\n"
     return name
+
+
+@cache
+def embedded_page() -> str:
+    """The viewer as one HTML document. An MCP Apps host lets a view load no script by its URL."""
+    styles = inlined_styles("base", "controls", "layout", "viewer", "embedded")
+    return (
+        '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>Device</title>'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        '<meta name="color-scheme" content="light dark">'
+        f"<style>{styles}</style>"
+        '<div id="app"></div><div id="toasts" class="toasts" role="status"></div>'
+        f'<script type="module">{inlined_script("embedded")}</script></html>'
+    )

@@ -3,8 +3,9 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from typing import Any
 
+import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -40,21 +41,23 @@ GUARDS = {
 UNCACHED = {**GUARDS, "Cache-Control": "no-store"}
 
 
-@dataclass(frozen=True, slots=True)
+def json_answer(document: object, status: int = 200) -> web.Response:
+    body = orjson.dumps(document)
+    return web.Response(status=status, body=body, content_type="application/json", headers=UNCACHED)
+
+
+@dataclass(frozen=True)
 class _File:
     body: bytes
     content_type: str
-    etag: str
 
-    @classmethod
-    def read(cls, path: Path) -> "_File":
-        body = path.read_bytes()
-        return cls(body, _TYPES[path.suffix], hashlib.sha256(body).hexdigest()[:32])
+    @cached_property
+    def etag(self) -> str:
+        return hashlib.sha256(self.body).hexdigest()[:32]
 
-    def response(self, headers: dict[str, str]) -> web.Response:
-        return web.Response(
-            body=self.body, content_type=self.content_type, charset="utf-8", headers=headers
-        )
+    def response(self, **options: Any) -> web.Response:
+        kind = self.content_type
+        return web.Response(body=self.body, content_type=kind, charset="utf-8", **options)
 
 
 class Pages:
@@ -80,20 +83,21 @@ class Pages:
         async def route(request: web.Request) -> web.StreamResponse:
             response = await handler(request)
             if response.status == 404 and "text/html" in request.headers.get("Accept", ""):
-                response = self.page("dead-link.html")
-                response.set_status(404)
+                return self.page("dead-link.html", 404)
             return response
 
         return route
 
-    def page(self, name: str) -> web.Response:
-        return self._files[name].response(UNCACHED)
+    def page(self, name: str, status: int = 200) -> web.Response:
+        return self._files[name].response(status=status, headers=UNCACHED)
 
     @cached_property
     def _files(self) -> dict[str, _File]:
         """A request picks from this table, so its path never reaches the file system."""
         return {
-            path.relative_to(STATIC_FOLDER).as_posix(): _File.read(path)
+            path.relative_to(STATIC_FOLDER).as_posix(): _File(
+                path.read_bytes(), _TYPES[path.suffix]
+            )
             for path in STATIC_FOLDER.rglob("*")
             if path.suffix in _TYPES
         }
@@ -103,7 +107,7 @@ class Pages:
 
     async def _credential(self, _: web.Request) -> web.Response:
         """How the dashboard must send its credential. A gateway answers with its header instead."""
-        return web.json_response({"argument": self._credential_argument}, headers=UNCACHED)
+        return json_answer({"argument": self._credential_argument})
 
     async def _static(self, request: web.Request) -> web.Response:
         file = self._files.get(request.match_info["name"])
@@ -112,4 +116,4 @@ class Pages:
         headers = {**GUARDS, "Cache-Control": "no-cache", "ETag": f'"{file.etag}"'}
         if any(tag.value == file.etag for tag in request.if_none_match or ()):
             return web.Response(status=304, headers=headers)
-        return file.response(headers)
+        return file.response(headers=headers)

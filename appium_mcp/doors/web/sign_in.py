@@ -3,14 +3,14 @@
 import re
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from yarl import URL
 
-from appium_mcp.doors.web.pages import UNCACHED, Pages
+from appium_mcp.doors.web.pages import UNCACHED, Pages, json_answer
 from appium_mcp.rules.services import Services
 from appium_mcp_auth.sign_in import SignInFailed, offers_in
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -26,12 +26,7 @@ ATTEMPT_COOKIE_SECONDS = 15 * 60
 MAX_OPEN_ATTEMPTS = 4
 MAX_BODY_BYTES = 80 * 1024
 
-_FAILURES = (SignInFailed, CallError, StoreUnavailable)
-_STATUS: dict[str, int] = {
-    ErrorCode.CALLER_BLOCKED: 403,
-    ErrorCode.RATE_LIMITED: 429,
-    ErrorCode.UNAVAILABLE: 503,
-}
+_FAILURES = (CallError, StoreUnavailable)
 
 
 class SignInRoutes:
@@ -75,7 +70,7 @@ class SignInRoutes:
             }
             for index, offer in enumerate(self._offers)
         ]
-        return _json({"providers": providers})
+        return json_answer({"providers": providers})
 
     async def _start(self, request: web.Request) -> web.Response:
         clients = {str(index): offer.dashboard for index, offer in enumerate(self._offers)}
@@ -119,13 +114,13 @@ class SignInRoutes:
         if sign_in := await self._sign_on.current(secret) if secret else None:
             renew_in = min(sign_in.renew_at, sign_in.ends_at) - self._services.clock()
             lent = {"token": sign_in.access_token, "caller": sign_in.caller}
-            return _json({**lent, "renewInMs": max(0, int(renew_in * 1000))})
-        return _json({})
+            return json_answer({**lent, "renewInMs": max(0, int(renew_in * 1000))})
+        return json_answer({})
 
     async def _end(self, request: web.Request) -> web.Response:
         if secret := self._secret_in(request):
             await self._sign_on.end(secret)
-        response = _json({})
+        response = json_answer({})
         self._set_cookie(response, self._cookie("sign-in"), "", 0)
         return response
 
@@ -138,13 +133,13 @@ class SignInRoutes:
             case {"accessToken": str(access_token), "idToken": str(id_token)}:
                 address = self._pages.edge.client_address(request)
                 await self._sign_on.learn_name(access_token, id_token, address)
-                return _json({})
+                return json_answer({})
         raise CallError(ErrorCode.INVALID_ARGUMENTS, "Send JSON with accessToken and idToken.")
 
     def _failure_page(self, failure: Exception) -> web.Response:
-        error, response = _as_error(failure), self._pages.page("sign-in-failed.html")
+        error = as_call_error(failure, request_id())
+        response = self._pages.page("sign-in-failed.html", error.http_status())
         response.text = (response.text or "").replace("{cause}", escape(error.message))
-        response.set_status(_STATUS.get(error.code, 400))
         return response
 
     def _secret_in(self, request: web.Request) -> str:
@@ -174,18 +169,7 @@ def _from_own_page(handler: Handler) -> Handler:
                 raise CallError(ErrorCode.NOT_ALLOWED, "Only this lab's own pages may ask this.")
             return await handler(request)
         except _FAILURES as failure:
-            error = _as_error(failure)
-            return _json({"error": error.to_page()}, _STATUS.get(error.code, 400))
+            error = as_call_error(failure, request_id())
+            return json_answer({"error": error.to_page()}, error.http_status())
 
     return route
-
-
-def _as_error(failure: Exception) -> CallError:
-    if isinstance(failure, SignInFailed):
-        code = ErrorCode.UNAVAILABLE if failure.outage else ErrorCode.INVALID_CREDENTIAL
-        return CallError(code, str(failure), retryable=failure.outage)
-    return as_call_error(failure, request_id())
-
-
-def _json(document: dict[str, Any], status: int = 200) -> web.Response:
-    return web.json_response(document, status=status, headers=UNCACHED)

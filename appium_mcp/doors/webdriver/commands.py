@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 import orjson
 from aiohttp import web
@@ -12,15 +12,18 @@ from aiohttp import web
 from appium_mcp.doors.webdriver import results, trace_steps
 from appium_mcp.doors.webdriver.errors import error_response, json_response, value_response
 from appium_mcp.doors.webdriver.matching import Matched, match_route, match_script
-from appium_mcp.doors.webdriver.new_session import NewSessions
+from appium_mcp.doors.webdriver.new_session import capabilities_of
+from appium_mcp.doors.webdriver.policy.checks import Command
 from appium_mcp.doors.webdriver.policy.commands import (
     CAPABILITIES,
     EXECUTE,
     QUIT,
+    READ,
     RESULT,
+    USE,
+    Decision,
     like_by_parameters,
 )
-from appium_mcp.doors.webdriver.policy.decision import READ, USE, Command, Decision
 from appium_mcp.doors.webdriver.visit import (
     MAX_BYTES_WITH_FILES,
     MAX_COMMAND_BYTES,
@@ -82,156 +85,151 @@ class _Sent:
         return HeldCall(name, self.parameters(), record)
 
 
-class Commands:
-    def __init__(
-        self, services: Services, permission: Callable[[str], Permission], new_sessions: NewSessions
-    ) -> None:
-        self._services = services
-        self._permission = cache(permission)
-        self._new_sessions = new_sessions
+async def handle_command(visit: Visit, session_id: str, path: str) -> web.StreamResponse:
+    request, auth, sender = visit.request, visit.services.auth, None
+    if request.method == "POST" and not is_small(request):  # Nobody unknown gets to send one.
+        credential = visit.credential or ""
+        sender = await auth.identify(credential, visit.address, "webdriver", visit.request_id)
+    like, script = READ, None
+    try:
+        matched = match_route(request.method, path)
+        like = matched.decision.like if matched.decision else READ
+        body, files = await _read(visit, session_id, matched, sender)
+        if matched.name in EXECUTE:
+            script = json_object(body)
+            matched = match_script(script.get("script"))
+    except CallError as error:
+        call = visit.call(visit.permission(like), "unreadable")
+        refuse = partial(_refuse, visit.services, call, session_id, error)
+        return await _admit(visit.services, call, session_id, refuse)
+    like = (
+        _OWN_ANSWERS.get(matched.name)
+        or (script and like_by_parameters(matched.name, _first_argument(script)))
+        or (matched.decision.like if matched.decision else USE)
+    )
+    permission = visit.permission(like)
+    known = matched.decision or matched.name in _OWN_ANSWERS
+    call = visit.call(permission, matched.name if known else "unknown")
+    sent = _Sent(visit, call, matched, path, body, script, files)
+    run = partial(_run, sent, permission, session_id)
+    return await _admit(visit.services, call, session_id, run, permission.switched_off)
 
-    async def handle(self, visit: Visit, session_id: str, path: str) -> web.StreamResponse:
-        request, auth, sender = visit.request, self._services.auth, None
-        if request.method == "POST" and not is_small(request):  # Nobody unknown gets to send one.
-            credential = visit.credential or ""
-            sender = await auth.identify(credential, visit.address, "webdriver", visit.request_id)
-        like, script = READ, None
-        try:
-            matched = match_route(request.method, path)
-            like = matched.decision.like if matched.decision else READ
-            body, files = await self._read(visit, session_id, matched, sender)
-            if matched.name in EXECUTE:
-                script = json_object(body)
-                matched = match_script(script.get("script"))
-        except CallError as error:
-            call = visit.call(self._permission(like), "unreadable")
-            return await self._admit(
-                call, session_id, partial(self._refuse, call, session_id, error)
-            )
-        like = (
-            _OWN_ANSWERS.get(matched.name)
-            or (script and like_by_parameters(matched.name, _first_argument(script)))
-            or (matched.decision.like if matched.decision else USE)
-        )
-        permission = self._permission(like)
-        known = matched.decision or matched.name in _OWN_ANSWERS
-        call = visit.call(permission, matched.name if known else "unknown")
-        sent = _Sent(visit, call, matched, path, body, script, files)
-        run = partial(self._run, sent, permission, session_id)
-        return await self._admit(call, session_id, run, permission.switched_off)
 
-    async def _read(
-        self, visit: Visit, session_id: str, matched: Matched, sender: Identity | None
-    ) -> tuple[bytes, CarriedFiles]:
-        """A body that is not small is read only once its sender's right to send it is known."""
-        if visit.request.method != "POST":
-            return b"", CarriedFiles()
-        if sender is None:
-            return await visit.read(visit.address)
-        admission = self._services.admission
-        await self._services.lab.ownership.resolve(admission.owner_of(sender), session_id)
-        if matched.name in EXECUTE:  # Only its body says which command it is.
-            with_files = any(self._may(sender, like) for like in _SCRIPTS_WITH_FILES)
-        else:
-            like = matched.decision.like if matched.decision else USE
-            admission.require(sender, [self._permission(like)])
-            with_files = may_carry_a_file(matched)
-        limit = MAX_BYTES_WITH_FILES if with_files else MAX_COMMAND_BYTES
-        return await visit.read(sender.id, limit)
+async def _read(
+    visit: Visit, session_id: str, matched: Matched, sender: Identity | None
+) -> tuple[bytes, CarriedFiles]:
+    """A body that is not small is read only once its sender's right to send it is known."""
+    if visit.request.method != "POST":
+        return b"", CarriedFiles()
+    if sender is None:
+        return await visit.read(visit.address)
+    admission = visit.services.admission
+    await visit.services.lab.ownership.resolve(admission.owner_of(sender), session_id)
+    if matched.name in EXECUTE:  # Only its body says which command it is.
+        with_files = any(_may(visit, sender, like) for like in _SCRIPTS_WITH_FILES)
+    else:
+        like = matched.decision.like if matched.decision else USE
+        admission.require(sender, [visit.permission(like)])
+        with_files = may_carry_a_file(matched)
+    limit = MAX_BYTES_WITH_FILES if with_files else MAX_COMMAND_BYTES
+    return await visit.read(sender.id, limit)
 
-    def _may(self, sender: Identity, like: str) -> bool:
-        with suppress(CallError):
-            self._services.admission.require(sender, [self._permission(like)])
-            return True
-        return False
 
-    async def _admit(
-        self,
-        call: Call,
-        session_id: str,
-        work: Callable[[], Awaitable[web.StreamResponse]],
-        switched_off: str | None = None,
-    ) -> web.StreamResponse:
-        try:
-            return await self._services.admission.admit(call, work, switched_off)
-        except CallError as error:
-            await self._services.session_use.note_refusal(call, session_id, error)
-            raise
+def _may(visit: Visit, sender: Identity, like: str) -> bool:
+    with suppress(CallError):
+        visit.services.admission.require(sender, [visit.permission(like)])
+        return True
+    return False
 
-    async def _refuse(self, call: Call, session_id: str, error: CallError) -> web.StreamResponse:
-        """Another's session is answered as an unknown one is, whatever else is wrong."""
-        await self._services.session_use.find(call, session_id)
-        raise error
 
-    async def _run(
-        self, sent: _Sent, permission: Permission, session_id: str
-    ) -> web.StreamResponse:
-        services, call, name = self._services, sent.call, sent.matched.name
-        record = await services.session_use.find(call, session_id)
-        if sent.files:
-            sent.files.require_in_place(sent.matched, sent.parameters())
-        if held_for := services.approvals.listed(permission):
-            await services.approvals.require(call, sent.as_held(record), held_for, ANY_ID)
-        if name == QUIT:
-            await services.lab.give_back(services.admission.owner(call), record, detach=False)
-            return value_response(None)
-        if name == RESULT:
-            await results.mark_result(services, call, record, sent.parameters())
-            return value_response(None)
-        if name in CAPABILITIES:
-            answered = await self._new_sessions.capabilities_of(record)
-            return value_response(answered if name == "GET" else {"capabilities": answered})
-        return await services.session_use.in_turn(call, record, partial(self._in_turn, sent))
+async def _admit(
+    services: Services,
+    call: Call,
+    session_id: str,
+    work: Callable[[], Awaitable[web.StreamResponse]],
+    switched_off: str | None = None,
+) -> web.StreamResponse:
+    try:
+        return await services.admission.admit(call, work, switched_off)
+    except CallError as error:
+        await services.session_use.note_refusal(call, session_id, error)
+        raise
 
-    async def _in_turn(self, sent: _Sent, session: Session) -> web.StreamResponse:
-        use, call = self._services.session_use, sent.call
-        extension = sent.parameters() if sent.matched.is_extension else {}
-        is_read = call.access is Access.READ
-        step = trace_steps.step_of(sent.matched, sent.path, sent.body, extension, is_read=is_read)
-        text = trace_steps.text_to_type(sent.matched, sent.body, extension)
-        work = self._send(sent, session, step, text)
-        return await use.recorded(call, session, step, work, trace_steps.RECORDED)
 
-    async def _send(
-        self, sent: _Sent, session: Session, step: Step, text: str
-    ) -> web.StreamResponse:
-        services = self._services
-        if text:
-            element = step.target.element
-            await services.traces.hidden_text.remember_if_password(session, element, text)
-        session.require_phone()  # A desktop browser is on a host.
-        allowance = services.lab.devices.webdriver_allowance(services.admission.owner(sent.call))
-        decision = sent.matched.decide(allowance.commands)
-        has_body = sent.visit.request.method == "POST"
-        body = await self._checked_body(sent, session, decision) if has_body else None
-        send = partial(_relay, sent, session, body, decision)
-        if decision.installs:
-            await installs.install_by(session, send, sent.builds[0])
-            return value_response(None)
-        try:
-            response = await send()
-        except Refused as error:
-            if sent.call.access is Access.READ and error.name in _NOT_YET:
-                return error_response(error)
-            raise
-        trace_steps.note_what_was_found(step, response)
-        return response
+async def _refuse(services: Services, call: Call, session_id: str, error: CallError) -> NoReturn:
+    """Another's session is answered as an unknown one is, whatever else is wrong."""
+    await services.session_use.find(call, session_id)
+    raise error
 
-    async def _checked_body(self, sent: _Sent, session: Session, decision: Decision) -> bytes:
-        """What was checked is written anew, so that the driver cannot read it another way."""
-        if sent.script is None and decision.check is None:
-            json_object(sent.body)  # The fence and the driver parse it too, and with no limits.
-            return sent.body or b"{}"
-        parameters = sent.parameters()
-        if sent.matched.is_extension:
-            _check_element_ids(parameters)
-        if decision.check:
-            owner = self._services.admission.owner(sent.call)
-            find_build = partial(self._services.builds.for_device, owner)
-            await decision.check(Command(session, parameters, find_build, sent.builds))
-        if sent.matched.is_extension:
-            return orjson.dumps({"script": sent.matched.name, "args": [parameters]})
-        return orjson.dumps(parameters)
+
+async def _run(sent: _Sent, permission: Permission, session_id: str) -> web.StreamResponse:
+    services, call, name = sent.visit.services, sent.call, sent.matched.name
+    record = await services.session_use.find(call, session_id)
+    if sent.files:
+        sent.files.require_in_place(sent.matched, sent.parameters())
+    if held_for := services.approvals.listed(permission):
+        await services.approvals.require(call, sent.as_held(record), held_for, ANY_ID)
+    if name == QUIT:
+        await services.lab.give_back(services.admission.owner(call), record, detach=False)
+        return value_response(None)
+    if name == RESULT:
+        await results.mark_result(services, call, record, sent.parameters())
+        return value_response(None)
+    if name in CAPABILITIES:
+        answered = await capabilities_of(services, record)
+        return value_response(answered if name == "GET" else {"capabilities": answered})
+    return await services.session_use.in_turn(call, record, partial(_in_turn, sent))
+
+
+async def _in_turn(sent: _Sent, session: Session) -> web.StreamResponse:
+    use, call = sent.visit.services.session_use, sent.call
+    extension = sent.parameters() if sent.matched.is_extension else {}
+    is_read = call.access is Access.READ
+    step = trace_steps.step_of(sent.matched, sent.path, sent.body, extension, is_read=is_read)
+    text = trace_steps.text_to_type(sent.matched, sent.body, extension)
+    work = _send(sent, session, step, text)
+    return await use.recorded(call, session, step, work, trace_steps.RECORDED)
+
+
+async def _send(sent: _Sent, session: Session, step: Step, text: str) -> web.StreamResponse:
+    services = sent.visit.services
+    if text:
+        element = step.target.element
+        await services.traces.hidden_text.remember_if_password(session, element, text)
+    session.require_phone()  # A desktop browser is on a host.
+    allowance = services.lab.devices.webdriver_allowance(services.admission.owner(sent.call))
+    decision = sent.matched.decide(allowance.commands)
+    has_body = sent.visit.request.method == "POST"
+    body = await _checked_body(sent, session, decision) if has_body else None
+    send = partial(_relay, sent, session, body, decision)
+    if decision.installs:
+        await installs.install_by(session, send, sent.builds[0])
+        return value_response(None)
+    try:
+        response = await send()
+    except Refused as error:
+        if sent.call.access is Access.READ and error.name in _NOT_YET:
+            return error_response(error)
+        raise
+    trace_steps.note_what_was_found(step, response)
+    return response
+
+
+async def _checked_body(sent: _Sent, session: Session, decision: Decision) -> bytes:
+    """What was checked is written anew, so that the driver cannot read it another way."""
+    if sent.script is None and decision.check is None:
+        json_object(sent.body)  # The fence and the driver parse it too, and with no limits.
+        return sent.body or b"{}"
+    parameters = sent.parameters()
+    if sent.matched.is_extension:
+        _check_element_ids(parameters)
+    if decision.check:
+        owner = sent.visit.services.admission.owner(sent.call)
+        find_build = partial(sent.visit.services.builds.for_device, owner)
+        await decision.check(Command(session, parameters, find_build, sent.builds))
+    if sent.matched.is_extension:
+        return orjson.dumps({"script": sent.matched.name, "args": [parameters]})
+    return orjson.dumps(parameters)
 
 
 async def _relay(

@@ -14,8 +14,8 @@ from appium_mcp.doors.webdriver.policy.commands import (
     QUIT,
     RESULT,
     ROUTES,
+    Decision,
 )
-from appium_mcp.doors.webdriver.policy.decision import Decision
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.webdriver.driver import segment
 

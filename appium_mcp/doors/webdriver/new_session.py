@@ -54,102 +54,99 @@ class _LabOptions(BaseModel, extra="forbid", coerce_numbers_to_str=True):
     )
 
 
-class NewSessions:
-    def __init__(self, services: Services, keep_alive_seconds: float) -> None:
-        self._services = services
-        self._keep_alive_seconds = keep_alive_seconds
-
-    async def create(self, call: Call, body: dict[str, Any]) -> dict[str, Any]:
-        """Takes the first of `firstMatch` that some device could suit."""
-        self._services.admission.require_session_tool(call)
-        failures = []
-        for capabilities in _alternatives(body):
-            try:
-                return await self._create(call, capabilities)
-            except CallError as error:
-                if error.code == ErrorCode.DEVICE_BUSY and error.retryable and error.for_agents:
-                    error.message = f"{error.cause} {_WAIT_ADVICE}"
-                if error.code not in _TRY_THE_NEXT:
-                    raise
-                failures.append(error)
-        raise failures[0]
-
-    async def reply(
-        self, request: web.Request, creating: Coroutine[Any, Any, object]
-    ) -> web.StreamResponse:
-        """A long wait is answered 200 at once, and then with spaces, which JSON allows.
-
-        That outlasts the read timeouts of clients and proxies. An error then comes in the body.
-        """
-        task, response = asyncio.ensure_future(creating), None
+async def create(services: Services, call: Call, body: dict[str, Any]) -> dict[str, Any]:
+    """Takes the first of `firstMatch` that some device could suit."""
+    services.admission.require_session_tool(call)
+    failures = []
+    for capabilities in _alternatives(body):
         try:
-            while not (await asyncio.wait([task], timeout=self._keep_alive_seconds))[0]:
-                if response is None:
-                    headers = {**JSON_HEADERS, "X-Accel-Buffering": "no"}
-                    response = web.StreamResponse(headers=headers)
-                    await response.prepare(request)
-                await response.write(b" ")
-        finally:
-            task.cancel()
-        if response is None:
-            return value_response(task.result())
-        try:
-            body = orjson.dumps({"value": task.result()})
+            return await _create_with(services, call, capabilities)
         except CallError as error:
-            body = late_error_body(error)
-        await response.write(body)
-        return response
+            if error.code == ErrorCode.DEVICE_BUSY and error.retryable and error.for_agents:
+                error.message = f"{error.cause} {_WAIT_ADVICE}"
+            if error.code not in _TRY_THE_NEXT:
+                raise
+            failures.append(error)
+    raise failures[0]
 
-    async def capabilities_of(self, record: SessionRecord) -> dict[str, Any]:
-        known = _known_of(record)
-        with suppress(CallError):  # A cloud may not have the route.
-            driver = (await self._services.lab.peek(record)).wire
-            return known | answered_capabilities(await driver.capabilities())
-        return known | {"automationName": record.automation}
 
-    async def _create(self, call: Call, capabilities: dict[str, Any]) -> dict[str, Any]:
-        services, sent = self._services, dict(capabilities)
-        options = _parsed(_LabOptions, sent.pop(LAB_OPTIONS, None) or {}, LAB_OPTIONS)
-        allowance = services.lab.devices.webdriver_allowance(services.admission.owner(call))
-        asked = SuiteCapabilities.read(sent, allowance.capabilities)
-        requested = asked.requested
-        platform = requested.choices.get("platformName", "").lower()
-        if platform not in (Platform.ANDROID, Platform.IOS):
-            raise CallError(ErrorCode.INVALID_ARGUMENTS, "'platformName' must be Android or iOS.")
-        owner = services.admission.owner(call)
-        origin = Origin(
-            label=options.run, **options.model_dump(include={"commit", "branch", "ci_url"})
-        )
-        if not options.run and (options.team or origin != Origin()):
-            message = f"'{LAB_OPTIONS}': team, commit, branch and ciUrl describe a run. Add 'run'."
-            raise CallError(ErrorCode.INVALID_ARGUMENTS, message)
-        shelf = made_for(owner, options.team) if options.run else None
-        request = DeviceRequest(
-            requested,
-            Platform(platform),
-            options.device,
-            label=options.label or options.run,
-            wait_seconds=options.wait_seconds,
-            kept_for_retry=False,
-        )
-        call.arguments = {"action": "create", "capabilities": capabilities}
-        started: list[Session] = []
+async def reply(
+    request: web.Request, creating: Coroutine[Any, Any, object], keep_alive_seconds: float
+) -> web.StreamResponse:
+    """A long wait is answered 200 at once, and then with spaces, which JSON allows.
 
-        def keep(session: Session) -> str:
-            started.append(session)
-            return session.id
+    That outlasts the read timeouts of clients and proxies. An error then comes in the body.
+    """
+    task, response = asyncio.ensure_future(creating), None
+    try:
+        while not (await asyncio.wait([task], timeout=keep_alive_seconds))[0]:
+            if response is None:
+                headers = {**JSON_HEADERS, "X-Accel-Buffering": "no"}
+                response = web.StreamResponse(headers=headers)
+                await response.prepare(request)
+            await response.write(b" ")
+    finally:
+        task.cancel()
+    if response is None:
+        return value_response(task.result())
+    try:
+        body = orjson.dumps({"value": task.result()})
+    except CallError as error:
+        body = late_error_body(error)
+    await response.write(body)
+    return response
 
-        acquiring = await services.acquisition.begin(call, request, keep)
-        await services.acquisition.wait(call, acquiring, lambda _: None)
-        [session] = started
-        assert session.opened
-        answered = _known_of(session.record) | asked.reply(session.opened)
-        if shelf:
-            kind = " ".join(filter(None, (platform, requested.choices.get("platformVersion"))))
-            lane = options.device or requested.udid or kind
-            run = await results.join_run(services, owner, session, shelf, origin, lane)
-            answered["lab:runUrl"] = run.url(services.public_url())
-        return {"sessionId": session.id, "capabilities": answered}
+
+async def capabilities_of(services: Services, record: SessionRecord) -> dict[str, Any]:
+    known = _known_of(record)
+    with suppress(CallError):  # A cloud may not have the route.
+        driver = (await services.lab.peek(record)).wire
+        return known | answered_capabilities(await driver.capabilities())
+    return known | {"automationName": record.automation}
+
+
+async def _create_with(
+    services: Services, call: Call, capabilities: dict[str, Any]
+) -> dict[str, Any]:
+    owner, sent = services.admission.owner(call), dict(capabilities)
+    options = _parsed(_LabOptions, sent.pop(LAB_OPTIONS, None) or {}, LAB_OPTIONS)
+    allowance = services.lab.devices.webdriver_allowance(owner)
+    asked = SuiteCapabilities.read(sent, allowance.capabilities)
+    requested = asked.requested
+    platform = requested.choices.get("platformName", "").lower()
+    if platform not in (Platform.ANDROID, Platform.IOS):
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, "'platformName' must be Android or iOS.")
+    origin = Origin(label=options.run, **options.model_dump(include={"commit", "branch", "ci_url"}))
+    if not options.run and (options.team or origin != Origin()):
+        message = f"'{LAB_OPTIONS}': team, commit, branch and ciUrl describe a run. Add 'run'."
+        raise CallError(ErrorCode.INVALID_ARGUMENTS, message)
+    shelf = made_for(owner, options.team) if options.run else None
+    request = DeviceRequest(
+        requested,
+        Platform(platform),
+        options.device,
+        label=options.label or options.run,
+        wait_seconds=options.wait_seconds,
+        kept_for_retry=False,
+    )
+    call.arguments = {"action": "create", "capabilities": capabilities}
+    started: list[Session] = []
+
+    def keep(session: Session) -> str:
+        started.append(session)
+        return session.id
+
+    acquiring = await services.acquisition.begin(call, request, keep)
+    await services.acquisition.wait(call, acquiring, lambda _: None)
+    [session] = started
+    assert session.opened
+    answered = _known_of(session.record) | asked.reply(session.opened)
+    if shelf:
+        kind = " ".join(filter(None, (platform, requested.choices.get("platformVersion"))))
+        lane = options.device or requested.udid or kind
+        run = await results.join_run(services, owner, session, shelf, origin, lane)
+        answered["lab:runUrl"] = run.url(services.public_url())
+    return {"sessionId": session.id, "capabilities": answered}
 
 
 def _known_of(record: SessionRecord) -> dict[str, Any]:

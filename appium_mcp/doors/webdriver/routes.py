@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from urllib.parse import unquote
 
 from aiohttp import web
 
-from appium_mcp.doors.webdriver.commands import Commands
+from appium_mcp.doors.webdriver import new_session
+from appium_mcp.doors.webdriver.commands import handle_command
 from appium_mcp.doors.webdriver.errors import error_response, hides_a_401, value_response
-from appium_mcp.doors.webdriver.new_session import NewSessions
-from appium_mcp.doors.webdriver.policy.decision import READ, USE
+from appium_mcp.doors.webdriver.policy.commands import READ, USE
 from appium_mcp.doors.webdriver.visit import Visit, json_object
 from appium_mcp.rules.admission import Permission, identity_of
 from appium_mcp.rules.approvals.request import HeldCall, brings_an_app
@@ -51,8 +51,7 @@ class WebDriverEndpoint:
     keep_alive_seconds: float
 
     def __post_init__(self) -> None:
-        self._new_sessions = NewSessions(self.services, self.keep_alive_seconds)
-        self._commands = Commands(self.services, self._permission, self._new_sessions)
+        self._permission = cache(self._permission_of)
         self._bodies = HeldBodies()
         self._in_flight: set[asyncio.Future[None]] = set()
 
@@ -82,9 +81,9 @@ class WebDriverEndpoint:
                 credential = await credential_behind(self.services, token)
             address = self.edge.client_address(request)
             with self._bodies.of(request) as body:
-                return await self._route(
-                    Visit(request, credential, address, identifier, body), path
-                )
+                who = credential, address, identifier
+                visit = Visit(self.services, self._permission, request, *who, body)
+                return await self._route(visit, path)
         except ConnectionError:  # The client has left.
             return web.Response(status=499)
         except Exception as error:
@@ -104,7 +103,7 @@ class WebDriverEndpoint:
         session_id, _, command = rest.partition("/")
         if first == "session" and session_id:
             command = unquote(command.replace("%2F", "?").replace("%2f", "?"))
-            return await self._commands.handle(visit, unquote(session_id), command)
+            return await handle_command(visit, unquote(session_id), command)
         like, name, answer = {
             ("POST", "session"): (_CREATE, "new session", self._new_session),
             ("GET", "status"): (READ, "status", self._status),
@@ -116,7 +115,7 @@ class WebDriverEndpoint:
         work = partial(answer, visit, call)
         admitted = self.services.admission.admit(call, work, permission.switched_off)
         if like == _CREATE:
-            return await self._new_sessions.reply(visit.request, admitted)
+            return await new_session.reply(visit.request, admitted, self.keep_alive_seconds)
         return value_response(await admitted)
 
     async def _new_session(self, visit: Visit, call: Call) -> object:
@@ -128,7 +127,7 @@ class WebDriverEndpoint:
             held_for |= approvals.listed(self._permission(_INSTALL))
         if held_for:
             await approvals.require(call, HeldCall("POST session", body, None), held_for, ANY_ID)
-        return await self._new_sessions.create(call, body)
+        return await new_session.create(self.services, call, body)
 
     async def _status(self, visit: Visit, call: Call) -> object:
         message = "The lab takes new sessions, and queues them while no device is free."
@@ -142,7 +141,7 @@ class WebDriverEndpoint:
             {
                 "id": record.id,
                 "created": round(record.created_at * 1000),
-                "capabilities": await self._new_sessions.capabilities_of(record),
+                "capabilities": await new_session.capabilities_of(self.services, record),
             }
             for record in await self.services.lab.ownership.sessions_of(owner.id)
         ]
@@ -153,7 +152,7 @@ class WebDriverEndpoint:
             "The lab serves POST /session, GET /status and a session's commands.",
         )
 
-    def _permission(self, like: str) -> Permission:
+    def _permission_of(self, like: str) -> Permission:
         tool, _, action = like.partition(".")
         if like == READ:
             return Permission(tool, action, Access.READ)

@@ -7,7 +7,7 @@ read and checked. The file goes back in as the command leaves for the driver.
 
 import hashlib
 import string
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ from aiohttp import web
 
 from appium_mcp.doors.webdriver.matching import Matched
 from appium_mcp.rules.admission import Permission
+from appium_mcp.rules.services import Services
 from appium_mcp_base.bounded_json import UnreadableJson, load_json
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -126,6 +127,9 @@ def _is_operators_to_allow(matched: Matched) -> bool:
 
 @dataclass(slots=True)
 class Visit:
+    services: Services
+    permission: Callable[[str], Permission]
+    """Of the `tool` or `tool.action` that a command is like."""
     request: web.Request
     credential: str | None = field(repr=False)
     address: str

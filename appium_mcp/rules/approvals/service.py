@@ -19,6 +19,7 @@ from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_store import Store, key_part
+from appium_mcp_store.records import parse
 
 PENDING_SECONDS = 600
 DECIDED_SECONDS = 300
@@ -73,7 +74,7 @@ class Approvals:
         With nothing in `held_for` it needs none, unless a step of it was stopped the last time.
         """
         key = _key(call, held)
-        request = _read(stored := await self.store.get(key))
+        request = parse(ApprovalRequest, stored := await self.store.get(key))
         if request is None and not held_for:
             return {}
         if request and request.state == "denied":
@@ -91,7 +92,7 @@ class Approvals:
     ) -> Held:
         """The error that tells the caller how to go on. The same call always has one request."""
         key = _key(call, held)
-        while (request := _read(stored := await self.store.get(key))) is None:
+        while (request := parse(ApprovalRequest, stored := await self.store.get(key))) is None:
             request = await self._new_request(call, held, held_for)
             changes = {key: request.model_dump_json()}
             if await self.store.commit(changes, expect={key: stored}, ttl=PENDING_SECONDS):
@@ -156,7 +157,7 @@ class Approvals:
         return [
             (key, stored, request)
             for key, stored in (await self.store.scan(folder)).items()
-            if (request := _read(stored))
+            if (request := parse(ApprovalRequest, stored))
             and (request.lease_id is None or self.is_leased_under(request.lease_id))
         ]
 
@@ -207,11 +208,6 @@ class Approvals:
             asked_at=now,
             expires_at=now + PENDING_SECONDS,
         )
-
-
-def _read(stored: str | None) -> ApprovalRequest | None:
-    """The store drops a request when it expires."""
-    return ApprovalRequest.model_validate_json(stored) if stored else None
 
 
 def _folder(call: Call) -> str:

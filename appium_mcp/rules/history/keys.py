@@ -1,4 +1,4 @@
-"""Where history lies in the store's archive.
+"""Where history lies in the store's archive, and reading a page of it.
 
 An entry's id begins with its session's start, so keys that end in one are in order of time. The
 entry is also listed, by an empty key, in an index for each combination of its caller, device and
@@ -7,11 +7,16 @@ label. Any search therefore reads one run of neighbouring keys, however many ent
 
 import base64
 import hashlib
-from typing import Literal
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
 
 import orjson
+from pydantic import BaseModel
 
+from appium_mcp_base.paging import Page, cursor_page
 from appium_mcp_devices.session_record import SessionRecord
+from appium_mcp_store import Store
 from appium_mcp_store.interface import ARCHIVE
 
 ENTRIES = ARCHIVE + "entry/"
@@ -25,7 +30,44 @@ _TIME_DIGITS = 13
 ID_LENGTH = _TIME_DIGITS + 5
 ID_PATTERN = f"^[0-9a-f]{{{ID_LENGTH}}}$"
 
+DAY_SECONDS = 24 * 3600
+
 NameKind = Literal["caller", "device"]
+_Row = TypeVar("_Row", bound=BaseModel)
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    limit: int
+    cursor: str | None = None
+    since: float = 0
+    until: float | None = None
+
+
+@dataclass
+class Archive:
+    store: Store
+    days: float
+    clock: Callable[[], float]
+
+    def oldest_kept(self) -> float:
+        return self.clock() - self.days * DAY_SECONDS
+
+    async def newest(self, folders: Iterable[str], window: Window) -> Page[str]:
+        """The ids that these folders list."""
+        lowest = time_part(max(window.since, self.oldest_kept()))
+        until = AFTER_ALL if window.until is None else time_part(window.until)
+        below, most = min(until, window.cursor or until), window.limit + 1
+        found = {
+            key.removeprefix(folder)
+            for folder in folders
+            for key in await self.store.archive_keys(folder + lowest, folder + below, most)
+        }
+        return cursor_page(sorted(found, reverse=True), window.limit)
+
+    async def read(self, kind: type[_Row], folder: str, ids: Iterable[str]) -> list[_Row]:
+        texts = await self.store.archive_values([folder + each for each in ids])
+        return [kind.model_validate_json(text) for text in texts if text]
 
 
 def time_part(seconds: float) -> str:

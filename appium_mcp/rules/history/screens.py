@@ -16,7 +16,6 @@ from pydantic import BaseModel
 
 from appium_mcp.artifacts import Artifacts
 from appium_mcp.artifacts.ledger import ID_PREFIX
-from appium_mcp.artifacts.records import save_record
 from appium_mcp.rules.history import keys
 from appium_mcp.rules.record.drawings import masked_screen
 from appium_mcp.rules.record.hidden_text import HiddenText, SessionMask
@@ -143,7 +142,7 @@ class FailureScreens:
         going = [key for key in kept if key.startswith(folder)][MAX_SCREENS_OF_A_SESSION - 1 :]
         going += [key for key in kept if key not in going][self.per_caller - 1 :]
         content, space = screen.model_dump_json().encode(), _space(session)
-        file = await save_record(self.artifacts.files, space, _NAME, content, self.kept_seconds)
+        file = await self.artifacts.save_record(space, _NAME, content, self.kept_seconds)
         their_files = await self.store.archive_values(going) if going else []
         await self.store.commit({**dict.fromkeys(going), folder + screen_id: file.id})
         for artifact_id in filter(None, their_files):

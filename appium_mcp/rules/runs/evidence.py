@@ -11,10 +11,9 @@ from dataclasses import dataclass
 
 from appium_mcp.artifacts import Artifacts
 from appium_mcp.artifacts.ledger import Artifact
-from appium_mcp.artifacts.records import save_record
 from appium_mcp.evidence import Bundle, Failure, PlayedCommand, Trace, picture_name
+from appium_mcp.rules.history.keys import DAY_SECONDS
 from appium_mcp.rules.history.screens import FailureScreens
-from appium_mcp.rules.history.service import DAY_SECONDS
 from appium_mcp.rules.runs.rows import Attempt, Run
 from appium_mcp.rules.secrets import Secrets
 from appium_mcp_base.errors import CallError
@@ -68,8 +67,8 @@ class RunEvidence:
         trace = Trace(test=test, steps=(step,), failure=failure, **known)
         packed = Bundle(trace, {name: picture} if name else {}).pack()
         with suppress(CallError):  # A full disk must not cost the verdict.
-            files, seconds = self.artifacts.files, self._seconds(attempt)
-            kept = await save_record(files, _space(run), BUNDLE, packed, seconds)
+            seconds = self._seconds(attempt)
+            kept = await self.artifacts.save_record(_space(run), BUNDLE, packed, seconds)
             return attempt.model_copy(update={"evidence": kept.id})
         return attempt
 

@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 from appium_mcp.evidence import Drawing, PlayedCommand, Trace
+from appium_mcp.rules.history.keys import Window
 from appium_mcp.rules.runs import rows
 from appium_mcp.rules.runs.rows import Attempt, Case, Run
-from appium_mcp.rules.runs.search import RunSearch, Window
+from appium_mcp.rules.runs.search import RunSearch
 
 _EARLIER_RESULTS = 30
 

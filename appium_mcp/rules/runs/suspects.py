@@ -7,10 +7,10 @@ build and commit. So neither a broken build nor a broken test counts against any
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from urllib.parse import unquote
 
 from appium_mcp.rules.runs.rows import Attempt, Run, digest
 from appium_mcp_store import Store, key_part
+from appium_mcp_store.records import by_name
 
 LATEST, LEAST_FAILURES, LEAST_SHARE = 20, 3, 0.3
 _SUSPECTS = "suspects/"
@@ -23,8 +23,7 @@ class Suspects:
 
     async def all(self) -> Mapping[str, str]:
         """By a phone's name, what speaks against it."""
-        stored = await self.store.scan(_SUSPECTS, cached=True)
-        return {unquote(key.removeprefix(_SUSPECTS)): why for key, why in stored.items()}
+        return await by_name(self.store, _SUSPECTS, cached=True)
 
     async def note(self, run: Run, test: str, attempt: Attempt) -> None:
         if attempt.ending not in ("passed", "failed"):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, Literal
 
-from appium_mcp.artifacts.recordings import save_recording
+from appium_mcp.artifacts.service import save_recording
 from appium_mcp.rules.link_grants import LiveGrants, mint_webdriver_link
 from appium_mcp.rules.teams import made_for
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, on_session, standalone

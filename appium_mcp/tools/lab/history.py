@@ -13,13 +13,12 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from appium_mcp.artifacts.recordings import saved_recordings
+from appium_mcp.artifacts.service import saved_recordings
 from appium_mcp.rules.history import Entry, Query
 from appium_mcp.rules.history.entry import Outcome
-from appium_mcp.rules.history.keys import ID_PATTERN
+from appium_mcp.rules.history.keys import ID_PATTERN, Window
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record.trace import StepCounts
-from appium_mcp.rules.runs.search import Window
 from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, standalone
 from appium_mcp.toolkit.tool import invalid
 from appium_mcp.tools.lab import runs
@@ -148,7 +147,7 @@ async def _search(context: Context, args: HistoryArguments) -> Result:
     page = await history.search(query, args.cursor or None, min(args.limit or USUAL_ROWS, MAX_ROWS))
     now = context.services.clock()
     reply: dict[str, Any] = {
-        "sessions": [row_of(entry, now) for entry in page.entries],
+        "sessions": [row_of(entry, now) for entry in page.rows],
         "of": "you" if query.only_of else "every caller",
         "keptDays": history.days,
     }
@@ -204,10 +203,10 @@ async def export_csv(context: Context, query: Query, cursor: str | None) -> Resu
     writer.writerow(COLUMNS)
     for _ in range(MAX_PAGES):
         page = await context.services.history.search(query, cursor, ROWS_AT_ONCE)
-        for entry in page.entries:
+        for entry in page.rows:
             fields = every_field(entry, context.services.clock())
             writer.writerow(_cell(fields[name]) for name in COLUMNS)
-        rows += len(page.entries)
+        rows += len(page.rows)
         if (cursor := page.next_cursor) is None:
             break
         await asyncio.sleep(0)  # SQLite answers without letting callers in.

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from appium_mcp.rules.history.keys import Window
 from appium_mcp.rules.runs import facts, rows
 from appium_mcp.rules.runs.rows import Attempt, Case, Run, Test
-from appium_mcp.rules.runs.search import Page, Window
 from appium_mcp.rules.teams import made_for
 from appium_mcp.toolkit import Context
 from appium_mcp.toolkit.tool import invalid
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import TEAM
+from appium_mcp_base.paging import Page
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.session_record import StartedBuild
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from appium_mcp.artifacts.recordings import saved_recordings
+from appium_mcp.artifacts.service import saved_recordings
 from appium_mcp.rules.acquire.acquisition import MAX_WAIT_SECONDS, DeviceRequest
 from appium_mcp.rules.approvals.request import brings_an_app
 from appium_mcp.toolkit import Access, Arguments, Context, Result, Tool, standalone

@@ -3,6 +3,7 @@
 import math
 import secrets
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from appium_mcp_auth.authorizer import ADB_SCOPE, ADMIN_SCOPE, APPROVE_SCOPE, HO
 from appium_mcp_auth.config import AuthConfig, variable
 from appium_mcp_auth.fields import describe
 from appium_mcp_auth.key_record import NewKey, new_key
-from appium_mcp_auth.keys.saved import Key, Person
+from appium_mcp_auth.keys.states import Key, Person
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
@@ -43,21 +44,21 @@ def _meaningful_scopes(config: AuthConfig) -> set[str]:
     return {*config.default_scopes, *built_in, *_ruled_scopes(config)}
 
 
+@dataclass
 class AdminKeys:
     """Each key remembers who has seen its secret, and ends when one of them is blocked."""
 
-    def __init__(self, keys: KeyStore) -> None:
-        self._keys = keys
+    keys: KeyStore
 
     async def create(self, admin: Identity, **fields: Any) -> NewKey:
         key = _new_key(**fields)
         expires_at = key.record.expires_at
         makers = await self._makers(admin, expires_at.timestamp() if expires_at else None)
-        await self._keys.save(key.record, made_by=makers)
+        await self.keys.save(key.record, made_by=makers)
         return key
 
     async def rotate(self, admin: Identity, key_id: str, overlap: float) -> NewKey:
-        key = await self._keys.find(key_id)
+        key = await self.keys.find(key_id)
         if key and key.entry.person:
             raise CallError(
                 ErrorCode.NOT_ALLOWED,
@@ -65,11 +66,11 @@ class AdminKeys:
                 "Revoke it, and let its owner make another.",
             )
         makers = await self._makers(admin, key.identity.expires_at if key else 0)
-        return await self._keys.rotate(key_id, overlap, made_by=makers)
+        return await self.keys.rotate(key_id, overlap, made_by=makers)
 
     async def _makers(self, admin: Identity, expires_at: float | None) -> tuple[str, ...]:
         """The admin, and whoever could act as the admin by having made their key."""
-        own = await self._keys.find(admin.key_id) if admin.key_id else None
+        own = await self.keys.find(admin.key_id) if admin.key_id else None
         if own is None:
             return (admin.id,)
         if (limit := own.identity.expires_at) and (expires_at is None or expires_at > limit):
@@ -81,6 +82,7 @@ class AdminKeys:
         return tuple(dict.fromkeys((admin.id, *own.makers)))
 
 
+@dataclass
 class PersonalKeys:
     """A personal key is its maker: the same caller, with the same roles, and fewer scopes.
 
@@ -88,21 +90,18 @@ class PersonalKeys:
     quota. Only a sign-in makes one, so no key can prolong itself.
     """
 
-    def __init__(
-        self, store: Store, keys: KeyStore, config: AuthConfig, clock: Callable[[], float]
-    ) -> None:
-        self._store = store
-        self._keys = keys
-        self._config = config
-        self._clock = clock
+    store: Store
+    keys: KeyStore
+    config: AuthConfig
+    clock: Callable[[], float]
 
     def may_make(self, identity: Identity) -> bool:
         is_person = identity.method == "oauth" and identity.kind == "user"
-        return is_person and self._config.personal_key_days > 0
+        return is_person and self.config.personal_key_days > 0
 
     def offered_scopes(self, person: Identity) -> list[str]:
         """Those of the person's rights that mean something here, less the admin's."""
-        config = self._config
+        config = self.config
         ruled, meaningful = _ruled_scopes(config), _meaningful_scopes(config)
         held = set(meaningful if config.admin_role in person.roles else person.scopes)
         if held.issuperset(config.default_scopes) and READ_SCOPE not in ruled:
@@ -113,13 +112,13 @@ class PersonalKeys:
 
     def usual_scopes(self, person: Identity) -> list[str]:
         """For using phones, or else for looking. Any other has to be asked for."""
-        offered, use = self.offered_scopes(person), self._config.default_scopes
+        offered, use = self.offered_scopes(person), self.config.default_scopes
         usual = use if use and set(use).issubset(offered) else (READ_SCOPE,)
         return [scope for scope in offered if scope in usual and scope != APPROVE_SCOPE]
 
     async def of(self, person: Identity) -> list[Key]:
         self._require_person(person)
-        return [key for key in await self._keys.all() if key.identity.id == person.id]
+        return [key for key in await self.keys.all() if key.identity.id == person.id]
 
     async def create(
         self,
@@ -130,7 +129,7 @@ class PersonalKeys:
         kind: Literal["service", "user"],
     ) -> NewKey:
         self._require_person(person)
-        longest, offered = self._config.personal_key_days, self.offered_scopes(person)
+        longest, offered = self.config.personal_key_days, self.offered_scopes(person)
         if days and days > longest:
             message = f"A personal key lasts at most {longest} days here. Choose fewer."
             raise CallError(ErrorCode.NOT_ALLOWED, message)
@@ -141,7 +140,7 @@ class PersonalKeys:
                 "A personal key has some of your own scopes, and never an admin's. "
                 f"You can give it {', '.join(offered) or 'none'}.",
             )
-        expires_at = self._clock() + (days or min(USUAL_DAYS, longest)) * DAY_SECONDS
+        expires_at = self.clock() + (days or min(USUAL_DAYS, longest)) * DAY_SECONDS
         key = _new_key(
             id=f"p-{secrets.token_hex(6)}",
             subject=person.subject,
@@ -152,9 +151,9 @@ class PersonalKeys:
             expires_at=iso_time(expires_at),
         )
         owner = Person(issuer=person.issuer or "", subject=person.subject, name=person.name)
-        async with self._store.lock(f"personal-keys-{key_part(person.id)}"):
+        async with self.store.lock(f"personal-keys-{key_part(person.id)}"):
             await self._make_room(person)
-            await self._keys.save(key.record, made_by=(person.id,), person=owner)
+            await self.keys.save(key.record, made_by=(person.id,), person=owner)
         return key
 
     async def revoke(self, person: Identity, key_id: str) -> None:
@@ -162,19 +161,19 @@ class PersonalKeys:
             raise CallError(
                 ErrorCode.NOT_FOUND, "You have no key with that id.", for_agents="See `list`."
             )
-        await self._keys.revoke(key_id)
+        await self.keys.revoke(key_id)
 
     async def _make_room(self, person: Identity) -> None:
         """Forgets ended keys, so that making and revoking them cannot fill the store."""
-        now = self._clock()
-        personal = [key for key in await self._keys.all(cached=False) if key.entry.person]
+        now = self.clock()
+        personal = [key for key in await self.keys.all(cached=False) if key.entry.person]
         own = sorted((key for key in personal if key.identity.id == person.id), key=_end_of)
         surplus = own[: max(0, len(own) + 1 - MAX_KEYS_PER_PERSON)]
         if not all(key.has_ended(now) for key in surplus):
             message = f"You have {MAX_KEYS_PER_PERSON} keys, which is the limit. Revoke one."
             raise CallError(ErrorCode.TOO_LARGE, message)
         old = (key for key in personal if _end_of(key) < now - ENDED_KEYS_KEPT_SECONDS)
-        await self._keys.forget([key.record.id for key in (*surplus, *old)])
+        await self.keys.forget([key.record.id for key in (*surplus, *old)])
 
     def _is_at_dashboard(self, person: Identity) -> bool:
         return any(
@@ -182,11 +181,11 @@ class PersonalKeys:
             and (clients := entry.sign_in)
             and clients.client_id
             and clients.shell_client_id != clients.client_id == person.oauth_client
-            for entry in self._config.oauth
+            for entry in self.config.oauth
         )
 
     def _require_person(self, identity: Identity) -> None:
-        if not self._config.personal_key_days:
+        if not self.config.personal_key_days:
             raise CallError(
                 ErrorCode.NOT_ALLOWED,
                 "Personal keys are off. Ask an admin for a key, or the operator to set "

@@ -1,20 +1,24 @@
 """Every API key: those in the environment, and those saved in the store, which win."""
 
+import asyncio
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from hmac import compare_digest
 
 from appium_mcp_auth.blocks import Blocks
 from appium_mcp_auth.config import AuthConfig
 from appium_mcp_auth.key_record import KeyRecord, NewKey, is_key_id, new_key, sha256_hex, split_key
-from appium_mcp_auth.keys.activity import LatestSignIns, last_use_place
-from appium_mcp_auth.keys.saved import Key, Person, SavedEntry, unknown_key
+from appium_mcp_auth.keys.pausing import LatestSignIns, following
+from appium_mcp_auth.keys.states import Key, Person, SavedEntry, unknown_key
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
-from appium_mcp_store import Store
+from appium_mcp_store import Store, StoreUnavailable, key_part
+from appium_mcp_store.records import by_name
 
 MAX_SAVED_KEYS = 10_000
-_FOLDER = "auth/keys/"
+USE_PRECISION_SECONDS = 60
+_FOLDER, _LAST_USE = "auth/keys/", "auth/key-use/"
 
 
 class KeyChangeRefused(CallError):
@@ -50,7 +54,7 @@ class KeyStore:
     async def find(self, key_id: str) -> Key | None:
         key = self._resolve(key_id, await self._store.get(_place(key_id), cached=True))
         if key and key.entry.person:
-            return key.following(await self.sign_ins.find(key.identity.id), self._admin_role)
+            return following(key, await self.sign_ins.find(key.identity.id), self._admin_role)
         return key
 
     async def require_active(self, key_id: str) -> None:
@@ -63,7 +67,7 @@ class KeyStore:
     async def all(self, *, cached: bool = True) -> list[Key]:
         """In the order of their ids, revoked and expired ones included."""
         keys, sign_ins = await self._as_saved(cached=cached), await self.sign_ins.all()
-        return [key.following(sign_ins.get(key.identity.id), self._admin_role) for key in keys]
+        return [following(key, sign_ins.get(key.identity.id), self._admin_role) for key in keys]
 
     async def shut_out(self, holding_since: Mapping[str, float]) -> list[str]:
         """Those of these callers whom a revocation has left with no credential.
@@ -154,7 +158,7 @@ class KeyStore:
 
     async def forget(self, key_ids: Collection[str]) -> None:
         """Only for ended keys whose ids were random: a forgotten id is no longer revoked."""
-        if places := [*map(_place, key_ids), *map(last_use_place, key_ids)]:
+        if places := [*map(_place, key_ids), *map(_last_use_place, key_ids)]:
             await self._store.commit(dict.fromkeys(places))
         for key_id in key_ids:
             self._parsed.pop(key_id, None)
@@ -219,6 +223,46 @@ class KeyStore:
             raise KeyChangeRefused("You, or whoever made your key, have been blocked.")
         if not await self._store.commit({place: _text(entry)}, expect={place: old, **unblocked}):
             raise KeyChangeRefused(f"The key {key_id} was changed at the same moment. Try again.")
+
+
+class LastUse:
+    """When each key was last used. It is written to the store away from the call path."""
+
+    def __init__(self, store: Store, clock: Callable[[], float]) -> None:
+        self._store = store
+        self._clock = clock
+        self._noted: dict[str, float] = {}
+        self._unwritten: dict[str, str] = {}
+        self._writer: asyncio.Task[None] | None = None
+
+    def note(self, key_id: str) -> None:
+        now = self._clock()
+        if now - self._noted.get(key_id, 0) < USE_PRECISION_SECONDS:
+            return
+        self._noted[key_id] = now
+        self._unwritten[_last_use_place(key_id)] = str(now)
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write())
+
+    async def flush(self) -> None:
+        if self._writer:
+            await self._writer
+
+    async def _write(self) -> None:
+        while self._unwritten:
+            batch, self._unwritten = self._unwritten, {}
+            # The calls themselves report an outage, and the key's next minute of use mends this.
+            with suppress(StoreUnavailable):
+                await self._store.commit(batch)
+
+
+async def read_last_use(store: Store) -> dict[str, float]:
+    """By key id, to the minute."""
+    return {key_id: float(when) for key_id, when in (await by_name(store, _LAST_USE)).items()}
+
+
+def _last_use_place(key_id: str) -> str:
+    return _LAST_USE + key_part(key_id)
 
 
 def _text(entry: SavedEntry) -> str:

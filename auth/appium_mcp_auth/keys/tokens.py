@@ -82,10 +82,8 @@ class SessionTokens:
 
     async def issue_for_job(self, job: Identity, claims: dict[str, Any]) -> SessionToken:
         """`claims` are those of the verified JWT that gave `job`."""
-        block, until = (
-            await Blocks(self.store).find(job.id),
-            self.clock() + self.lifetime_for(job.issuer),
-        )
+        block = await Blocks(self.store).find(job.id)
+        until = self.clock() + self.lifetime_for(job.issuer)
         entry = _OfJob(caller=job.id, claims=claims, expires_at=until, blocks=block.count)
         advice = "End each with auth_logout when its job is done."
         return await self._issue(_OF_JOBS, entry, "These jobs have", advice)

@@ -3,8 +3,7 @@ of single sign-on, and WebDriver's paths, credentials and errors.
 """
 
 import base64
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
 from urllib.parse import unquote
 
 import orjson
@@ -33,15 +32,8 @@ NOT_RESENT = "timeout"
 """The error for a command that may have run. WebdriverIO sends an `unknown error` again."""
 
 
-class DenialMark(NamedTuple):
-    """Set on a JSON reply to one message, or to a batch in which every request was denied."""
-
-    code: str
-    retry_after_ms: int | None
-    sign_in_for: Sequence[str]
-
-
 def denial_header(denial: Denial) -> str:
+    """Set on a JSON reply to one message, or to a batch in which every request was denied."""
     return orjson.dumps([denial.code, denial.retry_after_ms, denial.sign_in_for]).decode()
 
 

@@ -39,6 +39,9 @@ class Link:
         # Channels are shared between a server's databases.
         self.channel = f"{NAMESPACE}changes:{pool.connection_kwargs.get('db', 0)}"
 
+    async def aclose(self) -> None:
+        await self.client.aclose()
+
     async def run(self, script: str, *arguments: str | int | bytes) -> Any:
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):

@@ -8,7 +8,7 @@ that every release refuses.
 import json
 import secrets
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, Literal
 
 from appium_mcp_store.interface import (
@@ -118,7 +118,7 @@ class RedisSnapshots:
 
     @asynccontextmanager
     async def take(self) -> AsyncIterator[Snapshot]:
-        async with self._linked() as link:
+        async with aclosing(Link(self._url)) as link:
             check_format(found := int(await link.run(scripts.FORMAT)), "Redis")
             _, _, *running = json.loads(await link.run(scripts.SCAN, HEARTBEATS))
             if running and found < FORMAT_VERSION:  # Its commits would note nothing.
@@ -134,12 +134,12 @@ class RedisSnapshots:
                     await link.run(_END, reader)
 
     async def require_empty(self) -> None:
-        async with self._linked() as link:
+        async with aclosing(Link(self._url)) as link:
             if not await link.run(_MAY_FILL):
                 raise StoreNotEmpty("Redis")
 
     async def fill(self, store_format: int, rows: Iterable[Row]) -> None:
-        async with self._linked() as link:
+        async with aclosing(Link(self._url)) as link:
             if not await link.run(_BEGIN_FILLING, filler := secrets.token_hex(8)):
                 raise StoreNotEmpty("Redis")
             try:
@@ -152,14 +152,6 @@ class RedisSnapshots:
                     await link.run(_END_FILLING, filler, FORMAT_VERSION)
                 raise
             await link.run(_END_FILLING, filler, store_format)
-
-    @asynccontextmanager
-    async def _linked(self) -> AsyncIterator[Link]:
-        link = Link(self._url)
-        try:
-            yield link
-        finally:
-            await link.client.aclose()
 
 
 async def _rows(link: Link, reader: str) -> AsyncIterator[Row]:

@@ -92,7 +92,7 @@ class RedisStore:
 
     async def close(self) -> None:
         await self._changes.stop()
-        await self._link.client.aclose()
+        await self._link.aclose()
 
     def _keep(self, key: str, value: object, revision: int, life_ms: int) -> None:
         """Not if the stream is ahead of the read: it may have passed a change to this key."""

@@ -7,8 +7,7 @@ import pytest
 
 import appium_mcp
 import appium_mcp_devices
-from appium_mcp.doors.webdriver.policy.commands import EXECUTE, MOBILE_COMMANDS, ROUTES
-from appium_mcp.doors.webdriver.policy.decision import READ
+from appium_mcp.doors.webdriver.policy.commands import EXECUTE, MOBILE_COMMANDS, READ, ROUTES
 from appium_mcp.tools import TOOLS
 from appium_mcp_base.call import Access
 from appium_mcp_devices.cleanup.noting_changes import ChangeWitness

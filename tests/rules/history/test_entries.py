@@ -2,7 +2,8 @@
 
 import pytest
 
-from appium_mcp.rules.history.service import DAY_SECONDS, FILING_SECONDS
+from appium_mcp.rules.history.keys import DAY_SECONDS
+from appium_mcp.rules.history.service import FILING_SECONDS
 from appium_mcp_devices.simulated.session import SimulatedSession
 from tests.doors.webdriver.client import Suite
 from tests.rules.history.reading import MISSING, archived, details, labels, past_session, rows

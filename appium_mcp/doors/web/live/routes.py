@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 
 from appium_mcp.doors.web.live.feeds import Frame, FrameFeed, FrameFeeds
 from appium_mcp.doors.web.live.inputs import Text, ToolCall, focused_text, parse_input
-from appium_mcp.doors.web.pages import UNCACHED, Pages
+from appium_mcp.doors.web.pages import UNCACHED, Pages, json_answer
 from appium_mcp.links import LinkRefused, refusal_page
 from appium_mcp.rules.link_grants import (
     EMBEDDED_PATH,
@@ -24,7 +24,6 @@ from appium_mcp.rules.link_grants import (
     Watched,
     token_within,
 )
-from appium_mcp.rules.services import Services
 from appium_mcp.rules.use import too_late
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
@@ -45,15 +44,6 @@ MAX_WRITE_SECONDS = 30
 MAX_TURN_SECONDS = 5
 
 _FAILURES = (CallError, StoreUnavailable)
-_STATUS: dict[str, int] = {
-    ErrorCode.INVALID_ARGUMENTS: 400,
-    ErrorCode.INSUFFICIENT_SCOPE: 403,
-    ErrorCode.NOT_ALLOWED: 403,
-    ErrorCode.TOO_LARGE: 413,
-    ErrorCode.RATE_LIMITED: 429,
-    ErrorCode.INTERNAL: 500,
-    ErrorCode.UNAVAILABLE: 503,
-}
 _ANY_ORIGIN = {"Access-Control-Allow-Origin": "*"}
 """Any page that has an embedded link may read its answers. No cookie is involved."""
 _STREAM = {**UNCACHED, "Content-Type": "application/octet-stream", "X-Accel-Buffering": "no"}
@@ -72,8 +62,8 @@ class _Visit:
 
 
 class LiveViews:
-    def __init__(self, services: Services, dispatcher: Dispatcher, pages: Pages) -> None:
-        self._services = services
+    def __init__(self, dispatcher: Dispatcher, pages: Pages) -> None:
+        self._services = services = dispatcher.services
         self._lab = services.lab
         self._dispatcher = dispatcher
         self._pages = pages
@@ -109,8 +99,9 @@ class LiveViews:
                 response = await handle(await self._visit(request))
             except LinkRefused:
                 response = refusal_page()
-            except _FAILURES as error:
-                response = _failure(as_call_error(error, request_id()))
+            except _FAILURES as failure:
+                error = as_call_error(failure, request_id())
+                response = json_answer({"error": error.to_page()}, error.http_status(409))
             response.headers.update(_sharing(request))
             return response
 
@@ -131,14 +122,13 @@ class LiveViews:
 
     async def _page(self, request: web.Request) -> web.Response:
         """One page whatever is wrong with the link. It asks for the frames, and tells a guest."""
-        response = self._pages.page("live.html")
         try:
             await self._visit(request)
         except LinkRefused:
-            response.set_status(404)
+            return self._pages.page("live.html", 404)
         except _FAILURES:
-            response.set_status(503)
-        return response
+            return self._pages.page("live.html", 503)
+        return self._pages.page("live.html")
 
     async def _frames(self, visit: _Visit) -> web.StreamResponse:
         """Lines of JSON. One that has `bytes` is followed by a picture of that length."""
@@ -192,10 +182,7 @@ class LiveViews:
     async def _elements(self, visit: _Visit) -> web.Response:
         await self._grants.session_of(visit.grant, visit.address, TO_INSPECT)
         with self._feeds.joined(visit.watched, "inspectors") as feed:
-            layout = await feed.layout()
-        return web.Response(
-            body=orjson.dumps(layout), content_type="application/json", headers=UNCACHED
-        )
+            return json_answer(await feed.layout())
 
     async def _input(self, visit: _Visit) -> web.Response:
         if not visit.grant.control:
@@ -231,7 +218,7 @@ class LiveViews:
         if call.on_keyboard:
             await hidden.remember_guests(visit.record, await focused_text(session))
         warning = {"warning": outcome.warning} if outcome.warning else {}
-        return web.json_response({"done": True, **warning}, headers=UNCACHED)
+        return json_answer({"done": True, **warning})
 
     async def _call(self, visit: _Visit, call: ToolCall, start_by: float) -> Result | CallError:
         request = f"live-{request_id()}"
@@ -270,8 +257,3 @@ async def _send(response: web.StreamResponse, line: dict[str, Any], picture: byt
     stamped = {**line, "at": round(time.time(), 3)}
     async with asyncio.timeout(MAX_WRITE_SECONDS):
         await response.write(orjson.dumps(stamped, option=orjson.OPT_APPEND_NEWLINE) + picture)
-
-
-def _failure(error: CallError) -> web.Response:
-    status = _STATUS.get(error.code, 409)
-    return web.json_response({"error": error.to_page()}, status=status, headers=UNCACHED)

@@ -2,18 +2,20 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from appium_mcp.doors.webdriver.policy.decision import Command
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.allowed import check_settings
 from appium_mcp_devices.commands import apps, installs, recording
+from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.drivers.android.phone import shell_link, shell_word
 from appium_mcp_devices.drivers.phone import NATIVE, checked_id
+from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.platforms import Platform
+from appium_mcp_devices.session import Session
 from appium_mcp_devices.system_apps import spare_agents
 
 UPLOAD_ADVICE = (
@@ -28,6 +30,16 @@ _WITHIN_QUOTES = re.compile(r"""(['"])(.*)\1""")
 _ESCAPED = re.compile(r"""\\([ !"#$'()*;<>?`{|}\\])""")
 _UPLOAD_OPTIONS = ("remotePath", "user", "pass", "method", "headers", "fileFieldName", "formFields")
 _NUMERIC_RECORDING_OPTIONS = ("timeLimit", "bitRate", "videoFps")
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    session: Session
+    parameters: dict[str, Any]
+    """A check may change them. They are what is sent."""
+    find_build: Callable[[str, Device], Awaitable[Build]]
+    builds: list[Build] = field(default_factory=list)
+    """Those that a check has found it to install."""
 
 
 def _not_allowed(problem: str) -> CallError:

@@ -7,10 +7,15 @@ What goes to the on-device agent as JSON is passed. What the Android driver puts
 the iOS driver into `simctl`, has its parameters checked.
 """
 
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
 from appium_mcp.doors.webdriver.policy import checks
-from appium_mcp.doors.webdriver.policy.decision import READ, USE, Decision, passed, refused
 from appium_mcp_devices.drivers.settings import MODES
 
+READ = "webdriver.read"
+USE = "webdriver.use"
+"""Scopes and the audit log know a command by these names when no tool does the same."""
 EXECUTE = ("POST execute/sync", "POST execute/async")
 """These are decided by the script that they carry."""
 CAPABILITIES = ("GET", "GET appium/capabilities")
@@ -25,6 +30,35 @@ DEVICE_SHELL = "it opens a shell on the device, whose effects no reset undoes"
 
 _APP = "appium_app_lifecycle"
 _CONTROL = "appium_mobile_device_control"
+
+Check = Callable[[checks.Command], Awaitable[None]]
+"""Raises CallError to refuse."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    like: str = USE
+    """The `tool` or `tool.action` that does the same, and whose scopes therefore apply."""
+    check: Check | None = None
+    refused_because: str | None = None
+    is_private: bool = False
+    """It may carry a password, which a driver's error would quote."""
+    is_slow: bool = False
+    installs: bool = False
+
+
+def passed(like: str, names: str, check: Check | None = None, **more: bool) -> dict[str, Decision]:
+    """`names` are separated by commas or line breaks."""
+    return dict.fromkeys(_split(names), Decision(like, check, None, **more))
+
+
+def refused(because: str, names: str) -> dict[str, Decision]:
+    return dict.fromkeys(_split(names), Decision(refused_because=because))
+
+
+def _split(names: str) -> list[str]:
+    return [name for each in names.replace("\n", ",").split(",") if (name := each.strip())]
+
 
 _ELEMENTS = {
     **passed(

@@ -1,4 +1,4 @@
-"""What the store holds under a key's id, and the key that results."""
+"""A key's state: active, paused, expired or revoked. It follows from what is saved under its id."""
 
 from dataclasses import dataclass, field, replace
 from hmac import compare_digest
@@ -6,12 +6,13 @@ from typing import Any, Literal, Self
 
 from appium_mcp_auth.fields import Record
 from appium_mcp_auth.key_record import KeyRecord, sha256_hex
-from appium_mcp_auth.keys.activity import TRUSTED_DAYS, TRUSTED_SECONDS, LatestSignIn
 from appium_mcp_base.errors import Denial, ErrorCode
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.times import iso_time
 
 KeyState = Literal["active", "paused", "expired", "revoked"]
+TRUSTED_DAYS = 14
+"""A provider tells nobody that a person has left. It only stops giving them tokens."""
 
 
 class Person(Record):
@@ -45,7 +46,7 @@ class Key:
     generation: str = field(repr=False)
     """Changes with every new secret, which ends the session tokens made under the old one."""
     pauses_at: float | None = None
-    """Of a personal key, unless its maker signs in before then."""
+    """Of a personal key, unless its maker signs in before then. `pausing` sets it."""
 
     @classmethod
     def of(cls, record: KeyRecord, entry: SavedEntry) -> Self:
@@ -69,19 +70,6 @@ class Key:
                 name=person.name,
             )
         return cls(record, entry, identity, generation)
-
-    def following(self, sign_in: LatestSignIn | None, admin_role: str) -> Self:
-        """A personal key as its maker's latest sign-in leaves it. Making it was one too."""
-        if self.entry.person is None:
-            return self
-        identity, seen_at = self.identity, self.entry.issued_at or 0
-        if sign_in:
-            # An admin may give a key scopes that no token of theirs names.
-            is_demoted = admin_role in identity.roles - sign_in.roles
-            scopes = identity.scopes & sign_in.scopes if is_demoted else identity.scopes
-            identity = replace(identity, roles=sign_in.roles, scopes=scopes)
-            seen_at = max(seen_at, sign_in.seen_at)
-        return replace(self, identity=identity, pauses_at=seen_at + TRUSTED_SECONDS)
 
     @property
     def source(self) -> Literal["saved", "environment"]:

@@ -9,14 +9,11 @@ import math
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from appium_mcp_base.errors import Denial, ErrorCode
 
 MAX_WINDOWS = 20_000
-
-if TYPE_CHECKING:
-    from appium_mcp_auth.rates.redis_windows import RedisWindows
 
 
 class Rate(NamedTuple):
@@ -70,11 +67,11 @@ class RateLimiter:
     ) -> None:
         self._rate = rate
         self._local = Windows(rate, clock)
-        self._shared: RedisWindows | None = None
+        self._shared = None
         if redis_url:
-            from appium_mcp_auth.rates import redis_windows
+            from appium_mcp_auth.redis_rates import RedisWindows
 
-            self._shared = redis_windows.RedisWindows(*rate, redis_url)
+            self._shared = RedisWindows(*rate, redis_url)
 
     async def count(self, name: str) -> None:
         """Raises Denial when `name` has had its share, and StoreUnavailable without Redis."""

@@ -1,9 +1,11 @@
-"""One host's link, from its credential and first report to its end, and its drain."""
+"""Joined hosts: each one's link from its first report to its end, its streams, and its drain."""
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 
 import structlog
@@ -11,18 +13,22 @@ from aiohttp import WSMsgType, web
 from pydantic import ValidationError
 
 from appium_mcp.rules.admission import Admission, identity_of
-from appium_mcp.rules.hosts.streams import HostStreams
 from appium_mcp.version import VERSION
 from appium_mcp_auth.authorizer import HOST_SCOPE
 from appium_mcp_base.bounded_json import UnreadableJson, load_json
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
-from appium_mcp_base.http.host_link import PROTOCOL, until_one_ends
+from appium_mcp_base.http.host_link import PROTOCOL, WebSocket, carry, until_one_ends
 from appium_mcp_base.identity import Identity
 from appium_mcp_devices.inventory.entries import device_key, joined_host
 from appium_mcp_devices.joined_hosts import JoinedHosts, Report
 from appium_mcp_devices.lab.lab import Lab
-from appium_mcp_store import StoreUnavailable
+from appium_mcp_store import Store, StoreUnavailable
+
+DIAL_SECONDS = 10
+
+_TICKETS = "host-tickets/"
+
 
 MAX_HOSTS_PER_CALLER = 1000
 MAX_REPORT_VALUES = 40_000
@@ -34,33 +40,119 @@ REST_SECONDS = 0.5
 log = structlog.get_logger()
 
 
+@dataclass(frozen=True, slots=True)
+class _Wanted:
+    ending: asyncio.Event
+    protocol: asyncio.Protocol
+    connected: asyncio.Future[None]
+
+
+class HostStreams:
+    """Any replica may want a stream, whichever holds the host's link. A ticket goes through the
+    store to that replica, and down the link. It is good for one stream within a few seconds."""
+
+    def __init__(self, store: Store, hosts: JoinedHosts, own_url: Callable[[], str]) -> None:
+        self.send_ticket: dict[str, Callable[[dict[str, str]], None]] = {}
+        """For each link that this replica holds."""
+        self._store, self._hosts, self._own_url = store, hosts, own_url
+        self._wanted: dict[str, _Wanted] = {}
+        self._cut: dict[str, dict[str, asyncio.Event]] = defaultdict(dict)
+        """By host and link. Its streams end with it, so nothing waits on one that is silent."""
+        hosts.on_change.append(self._host_changed)
+
+    async def start(self) -> None:
+        await self._store.watch(_TICKETS, self._ticket_stored)
+
+    def ending_of(self, name: str, link: str) -> asyncio.Event:
+        ending = self._cut[name].setdefault(link, asyncio.Event())
+        self._host_changed(name)
+        return ending
+
+    async def dial(self, name: str, protocol: asyncio.Protocol, adb_of: str = "") -> None:
+        """For HTTP, or for adb's packets to the host's phone of that name."""
+        host = self._hosts.by_name.get(name)
+        if host is None or host.link is None:
+            raise ConnectionRefusedError(f"The host {name} has no link.")
+        ticket, connected = secrets.token_hex(24), asyncio.get_running_loop().create_future()
+        ending = self.ending_of(name, host.link)
+        self._wanted[ticket] = _Wanted(ending, protocol, connected)
+        try:
+            async with asyncio.timeout(DIAL_SECONDS):
+                # The stream may reach any replica, which looks here for where to pass it on.
+                stored = f"{host.link} {self._own_url()} {adb_of}"
+                await self._store.commit({_TICKETS + ticket: stored}, ttl=DIAL_SECONDS)
+                await until_one_ends(connected, ending.wait())
+        except (TimeoutError, StoreUnavailable):
+            connected.cancel()
+        finally:
+            self._wanted.pop(ticket, None)
+        if connected.cancelled():
+            raise ConnectionRefusedError(f"The host {name} opened no stream.")
+
+    def is_wanted_here(self, ticket: str) -> bool:
+        return ticket in self._wanted
+
+    async def replica_that_wants(self, ticket: str) -> str | None:
+        """Its URL, unless it is this one, which has given up."""
+        stored = await self._store.get(_TICKETS + ticket) if ticket.isalnum() else None
+        url = stored and stored.split(" ")[1]
+        return url if url != self._own_url() else None
+
+    async def carry(self, ticket: str, socket: WebSocket) -> None:
+        wanted = self._wanted.pop(ticket, None)
+        if wanted is None or wanted.connected.done():
+            return
+        carrying = asyncio.ensure_future(carry(socket, wanted.protocol))
+        # Scheduled after the task's first step, which connects the protocol.
+        asyncio.get_running_loop().call_soon(_settle, wanted)
+        await until_one_ends(carrying, wanted.ending.wait())
+
+    def _ticket_stored(self, key: str, value: str | None) -> None:
+        link, _, rest = (value or "").partition(" ")
+        _, _, adb_of = rest.partition(" ")
+        if send := self.send_ticket.get(link):
+            send({"ticket": key.removeprefix(_TICKETS)} | ({"adb": adb_of} if adb_of else {}))
+
+    def _host_changed(self, name: str) -> None:
+        host, links = self._hosts.by_name.get(name), self._cut.get(name, {})
+        for link in list(links):
+            if host is None or host.link != link:
+                links.pop(link).set()
+
+
+def _settle(wanted: _Wanted) -> None:
+    if not wanted.connected.done():
+        wanted.connected.set_result(None)
+    elif transport := getattr(wanted.protocol, "transport", None):
+        transport.close()
+
+
+@dataclass
 class HostDrains:
     """A drained host is a drain on each of its phones. Those carry the host's reason, which tells
     them from one that an admin put on a single phone."""
 
-    def __init__(self, lab: Lab, hosts: JoinedHosts) -> None:
-        self._lab, self._hosts = lab, hosts
+    lab: Lab
+    hosts: JoinedHosts
 
     async def change(self, name: str, reason: str | None) -> None:
         """None ends it."""
-        before = self._hosts.by_name[name].drained
-        drains = await self._lab.devices.drains_on(joined_host(name))
+        before = self.hosts.by_name[name].drained
+        drains = await self.lab.devices.drains_on(joined_host(name))
         keys = {key for key, why in drains.items() if why == before}
-        await self._hosts.set_drained(name, reason)
-        if reason and (host := self._hosts.by_name.get(name)):
+        await self.hosts.set_drained(name, reason)
+        if reason and (host := self.hosts.by_name.get(name)):
             keys |= _keys_of(host.report) - drains.keys()
-        await self._lab.devices.set_drains(keys, reason)
+        await self.lab.devices.set_drains(keys, reason)
 
     async def forget(self, name: str) -> None:
         """Whoever takes the name next starts with none."""
-        await self._lab.devices.set_drains(
-            await self._lab.devices.drains_on(joined_host(name)), None
-        )
+        await self.lab.devices.set_drains(await self.lab.devices.drains_on(joined_host(name)), None)
 
     @asynccontextmanager
     async def following(self, report: Report, owner: str) -> AsyncIterator[None]:
         """Around the storing of a report, so that a new phone is never free for a moment."""
-        known = self._hosts.by_name.get(report.name)
+        known = self.hosts.by_name.get(report.name)
         if known is None or known.owner != owner or known.report.devices == report.devices:
             yield
             return
@@ -72,13 +164,13 @@ class HostDrains:
             await self._bring_up_to_date(report.name, new, only_listed=True)
 
     async def _bring_up_to_date(self, name: str, new: set[str], only_listed: bool = False) -> None:
-        if (host := self._hosts.by_name.get(name)) is None or not host.drained:
+        if (host := self.hosts.by_name.get(name)) is None or not host.drained:
             return
-        drains = await self._lab.devices.drains_on(joined_host(name))
+        drains = await self.lab.devices.drains_on(joined_host(name))
         wanted = _keys_of(host.report) | (set() if only_listed else new)
-        await self._lab.devices.set_drains((new & wanted) - drains.keys(), host.drained)
+        await self.lab.devices.set_drains((new & wanted) - drains.keys(), host.drained)
         gone = {key for key, why in drains.items() if why == host.drained} - wanted
-        await self._lab.devices.set_drains(gone, None)
+        await self.lab.devices.set_drains(gone, None)
 
 
 def _keys_by_name(report: Report) -> dict[str, str]:

@@ -1,1 +1,0 @@
-"""Joined hosts: admitting one, holding its link, and having it open streams."""

@@ -1,1 +1,0 @@
-"""How often a subject or an address may call, and fail."""
