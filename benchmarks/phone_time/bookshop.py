@@ -5,9 +5,9 @@ import itertools
 import time
 from dataclasses import dataclass, replace
 
-from appium_mcp_devices.simulated import SimulatedPhone
 from appium_mcp_devices.simulated.app import App
 from appium_mcp_devices.simulated.views import FIELDS, Frame, Rect, Scrolling, View
+from tests.standins.simulated import StandInPhone
 
 BOOKSHOP = "com.example.books"
 BOOKS = [f"Book {number}" for number in range(1, 41)]
@@ -149,7 +149,7 @@ def _moved(view, points):
     return replace(view, rect=view.rect._replace(x=view.rect.x + points), children=children)
 
 
-class BookshopPhone(SimulatedPhone):
+class BookshopPhone(StandInPhone):
     """`scale` multiplies the app's delays. `pressed` is what the app has reacted to."""
 
     def __init__(self, platform, udid, scale):

@@ -15,7 +15,7 @@ import yaml
 
 from appium_mcp_devices.drivers import touches
 from appium_mcp_devices.screen.geometry import Point
-from appium_mcp_devices.simulated import Received
+from appium_mcp_devices.simulated.server import Received
 from benchmarks.phone_time.bookshop import BOOKSHOP
 from benchmarks.phone_time.model import ModelledAppium
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from appium_mcp_devices.simulated import SimulatedAppium
 from benchmarks.phone_time.bookshop import BOOKSHOP, BookshopPhone
+from tests.standins.simulated import StandInAppium
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ _ROUTES = {"activate_app": "activateApp", "terminate_app": "terminateApp", "app_
 _TOUCHES = ("click", "tap", "actions", "value")
 
 
-class ModelledAppium(SimulatedAppium):
+class ModelledAppium(StandInAppium):
     """One phone, which does one thing at a time. `scale` multiplies every delay."""
 
     def __init__(self, platform, scale):

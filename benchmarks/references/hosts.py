@@ -13,13 +13,13 @@ from appium_mcp.cli.join.link import LabAddress
 from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.simulated import SimulatedAppium
+from tests.standins.simulated import StandInAppium
 
 PHONES_PER_HOST = 5
 
 
 async def serve(origin: str, token: str, count: str, port: str) -> None:
-    url = URL(await SimulatedAppium([]).start(int(port)))
+    url = URL(await StandInAppium([]).start(int(port)))
     server = AppiumServer("appium", url, simulated=True)
     phones = [Device(f"p{n}", server, Platform.ANDROID, f"p{n}") for n in range(PHONES_PER_HOST)]
     source, lab = (

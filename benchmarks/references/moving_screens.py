@@ -12,9 +12,9 @@ import uvloop
 from aiohttp import web
 from PIL import Image, ImageDraw
 
-from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
 from benchmarks.references.phones import SCREEN, photograph
 from benchmarks.rig import phone_names
+from tests.standins.simulated import StandInAppium, StandInPhone
 
 
 def a_list(top: int) -> Image.Image:
@@ -33,7 +33,7 @@ def reply_with(image: Image.Image) -> bytes:
 async def serve(port: int, count: int, kind: str) -> None:
     replies = [reply_with(a_list(top) if kind == "list" else photograph()) for top in (0, 50)]
     by_session = defaultdict(lambda: itertools.cycle(replies))
-    appium = SimulatedAppium(SimulatedPhone("android", udid) for udid in phone_names(count))
+    appium = StandInAppium(StandInPhone("android", udid) for udid in phone_names(count))
 
     async def intercept(received):
         if received.path.endswith("/screenshot"):

@@ -16,8 +16,8 @@ import uvloop
 from aiohttp import web
 from PIL import Image
 
-from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
 from benchmarks.references.long_lists import android_list
+from tests.standins.simulated import StandInAppium, StandInPhone
 
 SCREEN = 1206, 2622
 LARGE_SOURCE_NODES = 2_700
@@ -42,7 +42,7 @@ def large_source() -> bytes:
 
 async def serve(port: int, count: int, large_screens: int = 0) -> None:
     udids = ["hung", "huge", *(f"phone-{number}" for number in range(count))]
-    appium = SimulatedAppium(SimulatedPhone("android", udid) for udid in udids)
+    appium = StandInAppium(StandInPhone("android", udid) for udid in udids)
 
     def phone_of(received):
         session = appium.sessions.get(received.path.split("/")[2])

@@ -5,10 +5,10 @@ import re
 import shlex
 import time
 
-from appium_mcp_devices.simulated import actions
 from appium_mcp_devices.simulated.demo import APP_ID
-from appium_mcp_devices.simulated.phone import PERMISSIONS, VIDEO
+from appium_mcp_devices.simulated.phone import PERMISSIONS
 from tests.standins.programs import Fails, stays_running
+from tests.standins.simulated import VIDEO
 
 SERVER = "io.appium.uiautomator2.server"
 APPIUMS_OWN = ("io.appium.settings", SERVER, f"{SERVER}.test")
@@ -93,7 +93,7 @@ def press(phone, key):
     if key == POWER_KEY:
         phone.locked = True
     elif key.isdigit():
-        actions.press_key_code(phone, int(key))
+        phone.press_key(int(key))
 
 
 def input_text(phone, text):
@@ -103,9 +103,9 @@ def input_text(phone, text):
         return f"+{run[1].replace(',', '/')}-".encode().decode("utf-7") if run[1] else "&"
 
     if phone.input_method.endswith("AppiumIME"):
-        actions.perform_editor_action(phone, text.strip("/"))
+        phone.perform_editor_action(text.strip("/"))
     elif phone.input_method.endswith("UnicodeIME"):
-        actions.commit_text(phone, re.sub("&([^-]*)-", decoded, text))
+        phone.commit_text(re.sub("&([^-]*)-", decoded, text).replace("%s", " "))
     else:
         phone.type(text.replace("%s", " "))
 

@@ -8,11 +8,10 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-from appium_mcp_devices.simulated import SimulatedPhone
-from appium_mcp_devices.simulated.phone import VIDEO
 from tests.standins.adb import StandInAdb
 from tests.standins.agents import WebDriverAgent
 from tests.standins.programs import Listeners, stays_running
+from tests.standins.simulated import VIDEO, StandInPhone
 from tests.standins.usbmuxd import IOS_VERSION, StandInUsbmuxd
 from tests.support import programs
 from tests.support.background import BackgroundLoop
@@ -25,8 +24,8 @@ class RealAppium:
     """In the inventory, each device has its udid as its name."""
 
     def __init__(self, folder):
-        android = [SimulatedPhone("android", udid) for udid in ANDROID_UDIDS]
-        ios = [SimulatedPhone("ios", udid) for udid in IOS_UDIDS]
+        android = [StandInPhone("android", udid) for udid in ANDROID_UDIDS]
+        ios = [StandInPhone("ios", udid) for udid in IOS_UDIDS]
         self.phones = {phone.udid: phone for phone in android + ios}
         self.port = programs.free_port()
         self.url = f"http://127.0.0.1:{self.port}"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from appium_mcp_devices.simulated import SimulatedPhone
 from tests.standins.adb import StandInAdb
 from tests.standins.appium import running_appium
+from tests.standins.simulated import StandInPhone
 from tests.support.background import BackgroundLoop
 
 
@@ -25,7 +25,7 @@ def real_appium(booted_appium):
 @pytest.fixture
 def stand_in_adb(tmp_path):
     """An Android SDK of its own, with two phones and no Appium."""
-    adb = StandInAdb(tmp_path, [SimulatedPhone("android", f"android-{n}") for n in range(2)])
+    adb = StandInAdb(tmp_path, [StandInPhone("android", f"android-{n}") for n in range(2)])
     with BackgroundLoop() as loop:
         loop.run(adb.start())
         yield adb

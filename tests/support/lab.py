@@ -13,7 +13,7 @@ from appium_mcp.server.server import Server
 from appium_mcp.server.sockets import listen, serving
 from appium_mcp.settings import Settings
 from appium_mcp_auth import AppiumAuthPlugin, AuthConfig
-from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
+from tests.standins.simulated import StandInAppium, StandInPhone
 from tests.support.callers import Caller
 
 KEYS = [
@@ -60,7 +60,7 @@ class RunningLab:
     server: Server
     http: aiohttp.ClientSession
     clock: Clock
-    appium: SimulatedAppium | None
+    appium: StandInAppium | None
     audit_lines: list = field(default_factory=list)
 
     @property
@@ -114,7 +114,7 @@ class RunningLab:
 @asynccontextmanager
 async def simulated_appium(phones=PHONES):
     """With its `url`."""
-    appium = SimulatedAppium(SimulatedPhone(platform, udid) for udid, platform in phones.items())
+    appium = StandInAppium(StandInPhone(platform, udid) for udid, platform in phones.items())
     appium.url = await appium.start()
     try:
         yield appium

@@ -18,8 +18,7 @@ from appium_mcp_devices.inventory.sources import (
     InventorySource,
 )
 from appium_mcp_devices.platforms import Platform
-from appium_mcp_devices.simulated import SimulatedAppium
-from appium_mcp_devices.simulated.phone import FilmedPhone
+from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
 
 SIMULATED_UDIDS = ("simulated-android", "simulated-ios")
 
@@ -89,9 +88,8 @@ def _why_none(attached: DiscoveredInventory, environment: Mapping[str, str]) -> 
 @asynccontextmanager
 async def _simulated() -> AsyncIterator[InventorySource]:
     android, ios = SIMULATED_UDIDS
-    phones = [FilmedPhone("android", android), FilmedPhone("ios", ios)]
+    phones = [SimulatedPhone("android", android), SimulatedPhone("ios", ios)]
     appium = SimulatedAppium(phones)
-    appium.keeps_demo_app = True
     url = URL(await appium.start())
     # Each run has phones of its own, which no lease of an earlier run holds.
     server = AppiumServer("simulated", url, simulated=True, host_name=f"simulated-{url.port}")

@@ -1,6 +1,6 @@
 """A simulated phone behind a WebDriver server, for trying the product with no phone attached."""
 
 from appium_mcp_devices.simulated.phone import SimulatedPhone
-from appium_mcp_devices.simulated.server import Received, SimulatedAppium
+from appium_mcp_devices.simulated.server import SimulatedAppium
 
-__all__ = ["Received", "SimulatedAppium", "SimulatedPhone"]
+__all__ = ["SimulatedAppium", "SimulatedPhone"]

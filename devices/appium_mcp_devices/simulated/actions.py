@@ -1,7 +1,6 @@
-"""What fingers and keys do to a simulated phone: W3C actions, key codes and committed text."""
+"""W3C actions on a simulated phone: the strokes of fingers, and keys."""
 
 import math
-import re
 import string
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,24 +12,6 @@ from appium_mcp_devices.simulated.refusal import Refusal
 
 _LONG_PRESS_MS = 500
 _SLOP_POINTS = 8
-_HOME, _BACK, _ESCAPE = 3, 4, 111
-_ANDROID_KEYS = {
-    **dict(enumerate(string.digits, 7)),
-    **dict(enumerate(string.ascii_lowercase, 29)),
-    55: ",",
-    56: ".",
-    **dict(enumerate("`-=[]\\;'/", 68)),
-    61: "\t",
-    62: " ",
-    66: "\n",
-    67: "\b",
-    160: "\n",
-}
-_WITH_SHIFT = str.maketrans(
-    string.ascii_lowercase + "1234567890`-=[]\\;',./",
-    string.ascii_uppercase + '!@#$%^&*()~_+{}|:"<>?',
-)
-_META_SHIFT_ON = 1
 # What the key character map of Android's virtual keyboard has a key for.
 _ON_ANDROID_KEYS = frozenset(string.ascii_letters + string.digits + string.punctuation + " \t\nçÇß")
 # W3CKeyCode.java and FBW3CActionsHelpers.m. Their other keys type nothing at the end of a text.
@@ -115,31 +96,3 @@ def press_key_actions(phone: SimulatedPhone, keys: list[str]) -> None:
             "KeyCharacterMap.getEvents is unable to synthesize KeyEvent sequence out of "
             f"'{ord(unknown[0])}' key code.",
         )
-
-
-def press_key_code(phone: SimulatedPhone, code: int, metastate: int = 0) -> None:
-    """PressKeyCode.java succeeds whether or not anything takes the key."""
-    if code == _HOME:
-        phone.go_home()
-    elif code == _BACK:
-        phone.back()
-    elif code == _ESCAPE:
-        phone.hide_keyboard()
-    elif code in _ANDROID_KEYS:
-        key = _ANDROID_KEYS[code]
-        phone.take_keys(key.translate(_WITH_SHIFT) if metastate & _META_SHIFT_ON else key)
-
-
-def commit_text(phone: SimulatedPhone, text: str) -> None:
-    """`mobile: type` goes through `adb shell input text`, which reads %s as a space.
-
-    Appium's input method then commits it, so a line feed is text and no key.
-    """
-    text = text.replace("%s", " ")
-    if phone.obeys("type", phone.focus, text):
-        phone.insert(phone.keyboard_fault(text))
-
-
-def perform_editor_action(phone: SimulatedPhone, action: str) -> None:
-    if phone.obeys("editor_action", phone.focus, action):
-        phone.take_keys("\t" if re.fullmatch("(?i)next|5", action) else "\n")

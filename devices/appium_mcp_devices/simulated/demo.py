@@ -21,6 +21,7 @@ class DemoApp(App):
     error: str = ""
     signed_in: bool = False
     switch_on: bool = False
+    row_count: int = 40
 
     @property
     def shown_page(self) -> str:
@@ -39,7 +40,7 @@ class DemoApp(App):
                 *([line("label", "error", 230, self.error)] if self.error else []),
                 line("button", "help", frame.window.height - 70, "Need help?"),
             )
-        titles = [f"Item {number}" for number in range(1, frame.row_count + 1)]
+        titles = [f"Item {number}" for number in range(1, self.row_count + 1)]
         return (
             line("label", "greeting", 50, f"Welcome, {self.username}"),
             replace(line("switch", "notifications", 95, "Notifications"), checked=self.switch_on),

@@ -128,48 +128,31 @@ class AndroidElements(Elements):
         return node.get(known)
 
     def type(self, element_id: str, text: str, *, replace: bool = False) -> None:
-        """SendKeysToElement.java. It sets text: no key is pressed, and the focus stays put."""
-        view, phone = self.view(element_id), self._phone
+        view = self.view(element_id)
         if view.kind == "slider":
-            return self._set_progress(view, text)
-        if view.kind not in FIELDS:
+            self._set_progress(view, text)
+        elif view.kind in FIELDS:
+            self._phone.set_text(view, text, replace=replace)
+        else:
             raise Refusal(
                 "invalid element state",
                 f"Cannot set the element to '{text}'. Did you interact with the correct element?",
             )
-        if not phone.obeys("type", view.name, text):
-            return None
-        # To append it reads the field, which gives a password's bullets, and clears it. If there
-        # is text still, as there is in any field with a hint, what it read is dropped.
-        kept = "" if replace else self.text(element_id)
-        if kept:
-            self._set_text(view, "")
-            kept = "" if self.text(element_id) else kept
-        self._set_text(view, (kept + phone.keyboard_fault(text))[: view.max_length])
-        # A backslash and an n, not a line feed. The pattern that should remove them misses.
-        if text.endswith("\\n"):
-            phone.take_keys("\n")
-        return None
 
     def clear(self, element_id: str) -> None:
         """Clear.java succeeds whether or not the element took the empty text."""
-        view = self.view(element_id)
-        if self._phone.obeys("clear", view.name) and view.kind in FIELDS:
-            self._set_text(view, "")
+        if self._phone.takes_text(view := self.view(element_id)):
+            self._phone.clear(view.name)
 
     def back(self) -> None:
         self._phone.back()
-
-    def _set_text(self, view: View, text: str) -> None:
-        if not view.needs_focus or self._phone.focus == view.name:
-            self._phone.front.write(view.name, text)
 
     def _set_progress(self, view: View, text: str) -> None:
         try:
             value = float(text)
         except ValueError:
             raise Refusal("invalid argument", f"Cannot convert '{text}' to float") from None
-        self._phone.adjust(view.name, value)
+        self._phone.front.adjust(view.name, value)
 
     def _stale(self, element_id: str) -> Node:
         """ElementsCache.java, restore: an element that was found singly is looked for again."""
@@ -210,13 +193,13 @@ class IosElements(Elements):
         view = self.view(element_id)
         if view.kind == "wheel":
             # The handler has no way to fail: a value that the wheel lacks changes nothing.
-            self._phone.adjust(view.name, text)
+            self._phone.front.adjust(view.name, text)
         elif view.kind == "slider":
             # NSString's floatValue is 0 for what is no number.
             number = float(found[0]) if (found := _LEADING_NUMBER.match(text)) else 0.0
             if not 0 <= number <= 1:
                 raise Refusal("invalid argument", "Value of slider should be in 0..1 range")
-            self._phone.adjust(view.name, number * 100)
+            self._phone.front.adjust(view.name, number * 100)
         else:
             self._prepare_for_text(element_id)
             self._phone.type(text.translate(_AS_KEYS))
@@ -227,8 +210,8 @@ class IosElements(Elements):
         if view.kind == "label" or not self.node(element_id).get("value"):
             return
         self._prepare_for_text(element_id)
-        if phone.obeys("clear", phone.focus) and phone.focus:
-            phone.front.write(phone.focus, "")
+        if phone.focus:
+            phone.clear(phone.focus)
 
     def back(self) -> None:
         """The driver's nativeBack: the bar's Back, or else its first button. It never fails."""

@@ -5,7 +5,6 @@ import datetime
 import shlex
 from typing import Any
 
-from appium_mcp_devices.simulated.actions import commit_text, perform_editor_action, press_key_code
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.elements import AndroidElements, IosElements
 from appium_mcp_devices.simulated.phone import PERMISSIONS, SimulatedPhone
@@ -54,10 +53,11 @@ def _gesture(session: SimulatedSession, name: str, arguments: dict[str, Any]) ->
             order, offset = arguments["order"].lower(), arguments.get("offset", 0.2)
             elements.step_wheel(arguments["elementId"], order, offset)
         case "android", "type":
-            commit_text(phone, str(arguments["text"]))
+            # It goes through `adb shell input text`, which reads %s as a space.
+            phone.commit_text(str(arguments["text"]).replace("%s", " "))
             return True
         case "android", "performEditorAction":
-            perform_editor_action(phone, str(arguments["action"]))
+            phone.perform_editor_action(str(arguments["action"]))
         case "ios", "keys":
             phone.type("".join(arguments["keys"]))
         case "ios", "source":
@@ -77,22 +77,11 @@ def _gesture(session: SimulatedSession, name: str, arguments: dict[str, Any]) ->
             phone.hide_keyboard()
             return was_shown
         case "ios", "hideKeyboard":
-            _dismiss_keyboard(phone, [*arguments.get("keys", ()), "done"])
+            if phone.screen.scene.keyboard:
+                phone.dismiss_keyboard([*arguments.get("keys", ()), "done"])
         case _:
             return _apps(phone, name, arguments)
     return None
-
-
-def _dismiss_keyboard(phone: SimulatedPhone, key_names: list[str]) -> None:
-    """XCUIApplication+FBHelpers.m can only tap a key, with all that the key does in the app."""
-    if not phone.screen.scene.keyboard or not phone.obeys("hide_keyboard"):
-        return
-    for name in key_names:
-        if key := phone.screen.view(f"key-{name}"):
-            phone.touch("tap", *key.rect.centre)
-    if phone.focus:
-        raise Refusal("invalid element state", "Did not know how to dismiss the keyboard.")
-    phone.front.keyboard = False
 
 
 def _point(session: SimulatedSession, arguments: dict[str, Any]) -> tuple[float, float]:
@@ -177,8 +166,7 @@ def _system(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
         case _, "getDeviceTime":
             return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         case _, "lock" | "unlock":
-            if phone.obeys(name, detail=arguments.get("seconds")):
-                phone.locked = name == "lock" and not arguments.get("seconds")
+            phone.change("locked", name == "lock" and not arguments.get("seconds"))
         case _, "isLocked":
             return phone.locked
         case ("android", "openNotifications") | (
@@ -188,23 +176,15 @@ def _system(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
             phone.note(name, detail=arguments.get("service"))
         case ("android", "pressKey") | ("ios", "pressButton"):
             key = arguments["keycode" if name == "pressKey" else "name"]
-            if not phone.obeys("long_key" if arguments.get("isLongPress") else "key", detail=key):
-                return None
-            if key == "home":
-                phone.go_home()
-            elif name == "pressKey":
-                press_key_code(phone, key, arguments.get("metastate") or 0)
+            is_long = bool(arguments.get("isLongPress"))
+            phone.press_key(key, arguments.get("metastate") or 0, is_long=is_long)
         case _, "getClipboard":
             return base64.b64encode(phone.clipboard.encode()).decode()
-        case _, "setClipboard" | "setGeolocation" | "setSimulatedLocation" | "pushFile" if (
-            name in phone.ignored
-        ):
-            pass
         case _, "setClipboard":
-            phone.clipboard = base64.b64decode(arguments["content"]).decode()
+            phone.change("clipboard", base64.b64decode(arguments["content"]).decode())
         case ("android", "setGeolocation") | ("ios", "setSimulatedLocation"):
             altitude = arguments.get("altitude", 0.0)
-            phone.location = arguments["latitude"], arguments["longitude"], altitude
+            phone.change("location", (arguments["latitude"], arguments["longitude"], altitude))
         case "android", "getGeolocation":
             place = phone.location or (0.0, 0.0, 0.0)
             return dict(zip(("latitude", "longitude", "altitude"), place, strict=True))
@@ -258,12 +238,12 @@ def _modes(phone: SimulatedPhone, name: str, arguments: dict[str, Any]) -> Any:
         case "android", "bluetooth" if arguments["action"] != "unpairAll":
             phone.radios["bluetooth"] = arguments["action"] == "enable"
         case ("android", "setUiMode") | ("ios", "setAppearance"):
-            if phone.obeys("dark_mode"):
-                phone.dark_mode = (arguments.get("value") or arguments["style"]) in ("yes", "dark")
+            style = arguments.get("value") or arguments["style"]
+            phone.change("dark_mode", style in ("yes", "dark"))
         case "android", "setConnectivity":
             phone.radios |= {each: arguments[each] for each in arguments.keys() & {"wifi", "data"}}
-            if "airplaneMode" in arguments and phone.obeys("airplane_mode"):
-                phone.airplane_mode = arguments["airplaneMode"]
+            if "airplaneMode" in arguments:
+                phone.change("airplane_mode", arguments["airplaneMode"])
         case _:
             return _permissions(phone, name, arguments)
     return None

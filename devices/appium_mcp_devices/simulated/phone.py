@@ -1,9 +1,11 @@
 """A simulated phone, and what a finger or a key does to it."""
 
 import re
+import string
 from typing import TYPE_CHECKING
 
-from appium_mcp_devices.simulated.phone_state import NOTES_ID, Event, PhoneState
+from appium_mcp_devices.simulated.demo import APP_ID
+from appium_mcp_devices.simulated.phone_state import PhoneState
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.screen import Scene
 from appium_mcp_devices.simulated.views import FIELDS, View
@@ -11,30 +13,54 @@ from appium_mcp_devices.simulated.views import FIELDS, View
 if TYPE_CHECKING:
     from appium_mcp_devices.simulated.film import Film
 
-__all__ = ["NOTES_ID", "PERMISSIONS", "VIDEO", "Event", "FilmedPhone", "SimulatedPhone"]
-
 PERMISSIONS = ("android.permission.CAMERA", "android.permission.RECORD_AUDIO")
-VIDEO = b"A simulated phone has no video to record.\n"
-"""Drawing every screen takes time, so only a `FilmedPhone` gives one that plays."""
 _KEYS = {"space": " ", "delete": "\b", "done": "\n", "search": "\n"}
 _EDGE_POINTS = 20
+_HOME, _BACK, _ESCAPE = 3, 4, 111
+_ANDROID_KEYS = {
+    **dict(enumerate(string.digits, 7)),
+    **dict(enumerate(string.ascii_lowercase, 29)),
+    55: ",",
+    56: ".",
+    **dict(enumerate("`-=[]\\;'/", 68)),
+    61: "\t",
+    62: " ",
+    66: "\n",
+    67: "\b",
+    160: "\n",
+}
+_WITH_SHIFT = str.maketrans(
+    string.ascii_lowercase + "1234567890`-=[]\\;',./",
+    string.ascii_uppercase + '!@#$%^&*()~_+{}|:"<>?',
+)
+_META_SHIFT_ON = 1
 
 
 class SimulatedPhone(PhoneState):
     """Coordinates are WebDriver's: pixels on Android and points on iOS."""
 
-    drags_hide_keyboard = True
-    """As in an iOS form whose keyboardDismissMode is onDrag."""
+    _film: "Film"
+    _filmed: Scene | None
 
     def start_recording(self) -> None:
-        self.recording = True
+        from appium_mcp_devices.simulated.film import Film  # Pillow is slow to import.
+
+        self.recording, self._film, self._filmed = True, Film(), None
+        self.after_command()
 
     def stop_recording(self) -> bytes:
-        video, self.recording = VIDEO if self.recording else b"", False
+        video, self.recording = self._film.finished(self.clock()) if self.recording else b"", False
         return video
 
+    def before_session(self) -> None:
+        """Whoever tries the lab finds the demo app, even after a build of it was removed."""
+        if APP_ID not in self.installed:
+            self.install(APP_ID)
+
     def after_command(self) -> None:
-        """Its screen may have changed."""
+        if self.recording and (screen := self.screen).scene != self._filmed:
+            self._filmed = screen.scene
+            self._film.add(screen.png, self.clock())
 
     def view_at(self, x: float, y: float) -> View | None:
         screen = self.screen
@@ -43,8 +69,7 @@ class SimulatedPhone(PhoneState):
     def touch(self, kind: str, x: float, y: float) -> None:
         """A "tap", "double_tap" or "long_press". The app reacts to the first alone."""
         view, page, app = self.view_at(x, y), self.page, self.front
-        obeyed = self.obeys(kind, view.name if view else None, (round(x), round(y)))
-        if view is None or kind != "tap" or not obeyed:
+        if view is None or kind != "tap":
             return
         if view.kind == "secret" and self.platform == "ios" and self.focus != view.name:
             self._untouched_secret = view.name
@@ -61,16 +86,14 @@ class SimulatedPhone(PhoneState):
 
     def drag(self, start: tuple[float, float], end: tuple[float, float]) -> None:
         """It moves the innermost thing under the finger that moves that way."""
-        touched, screen = self.view_at(*start), self.screen
-        if not self.obeys("drag", touched.name if touched else None, (start, end)):
-            return
+        screen = self.screen
         x, y, end_x, end_y = (side / screen.scene.unit for side in (*start, *end))
         axis = "x" if abs(end_x - x) > abs(end_y - y) else "y"
         if self.platform == "ios" and axis == "x" and x < _EDGE_POINTS < end_x:
             self.epoch += not screen.scene.alert and self.front.go_back()
             return
-        if self.platform == "ios" and self.front.keyboard and self.drags_hide_keyboard:
-            self.hide_keyboard()
+        if self.platform == "ios" and self.front.keyboard:
+            self.hide_keyboard()  # As in a form whose keyboardDismissMode is onDrag.
         for view in screen.under(x, y):
             if (view.kind, axis) in {("slider", "x"), ("wheel", "y")}:
                 self.front.slide(view, end_x, end_y - y)
@@ -91,13 +114,34 @@ class SimulatedPhone(PhoneState):
         if page := next(lists, None):
             self.scroll(page, points)
 
-    def adjust(self, name: str, value: str | float) -> None:
-        if self.obeys("adjust", name, value):
-            self.front.adjust(name, value)
-
     def type(self, text: str) -> None:
-        if self.obeys("type", self.focus, text):
-            self.take_keys(self.keyboard_fault(text))
+        self.take_keys(text)
+
+    def commit_text(self, text: str) -> None:
+        """As an input method does, so a line feed is text and no key."""
+        self._insert(text)
+
+    def perform_editor_action(self, action: str) -> None:
+        self.take_keys("\t" if action.lower() in ("next", "5") else "\n")
+
+    def set_text(self, field: View, text: str, *, replace: bool) -> None:
+        """SendKeysToElement.java. No key is pressed, and the focus stays put."""
+        if self.takes_text(field):
+            # To append it reads the field, which gives a password's bullets, and clears it. If
+            # there is text still, as there is in any field with a hint, what it read is dropped.
+            if kept := "" if replace else self.screen.nodes[field.name].get("text", ""):
+                self.front.write(field.name, "")
+                kept = "" if self.screen.nodes[field.name].get("text") else kept
+            self.front.write(field.name, (kept + text)[: field.max_length])
+        # A backslash and an n, not a line feed. The pattern that should remove them misses.
+        if text.endswith("\\n"):
+            self.take_keys("\n")
+
+    def takes_text(self, view: View) -> bool:
+        return view.kind in FIELDS and (not view.needs_focus or self.focus == view.name)
+
+    def clear(self, name: str) -> None:
+        self.front.write(name, "")
 
     def take_keys(self, keys: str) -> None:
         """Keys go to the field that has the focus, and are lost if none has."""
@@ -118,23 +162,44 @@ class SimulatedPhone(PhoneState):
                 if run == "\b":
                     app.delete_letter(focus)
                 else:
-                    self.insert(run)
+                    self._insert(run)
 
-    def insert(self, text: str) -> None:
+    def _insert(self, text: str) -> None:
         app = self.front
         for letter in text:
             if focus := self.focus:
                 app.write(focus, app.read(focus) + letter)
 
     def hide_keyboard(self) -> None:
-        if self.obeys("hide_keyboard"):
-            self.front.keyboard = False
+        self.front.keyboard = False
+
+    def dismiss_keyboard(self, key_names: list[str]) -> None:
+        """XCUIApplication+FBHelpers.m can only tap a key, with all that the key does in the app."""
+        for name in key_names:
+            if key := self.screen.view(f"key-{name}"):
+                self.touch("tap", *key.rect.centre)
+        if self.focus:
+            raise Refusal("invalid element state", "Did not know how to dismiss the keyboard.")
+        self.front.keyboard = False
+
+    def press_key(self, key: int | str, metastate: int = 0, *, is_long: bool = False) -> None:
+        """An Android key code, or an iPhone's button. It succeeds though nothing takes the key."""
+        if key in ("home", _HOME):
+            self.go_home()
+        elif key == _BACK:
+            self.back()
+        elif key == _ESCAPE:
+            self.hide_keyboard()
+        elif isinstance(key, int) and (letter := _ANDROID_KEYS.get(key)):
+            self.take_keys(letter.translate(_WITH_SHIFT) if metastate & _META_SHIFT_ON else letter)
+
+    def change(self, setting: str, value: object) -> None:
+        """A command sets this attribute."""
+        setattr(self, setting, value)
 
     def back(self) -> None:
         """Android's Back key."""
         app = self.front
-        if not self.obeys("back"):
-            return
         if app.alert or app.prompt or app.keyboard:
             app.alert = app.prompt = app.keyboard = False
         elif app.go_back():
@@ -151,33 +216,12 @@ class SimulatedPhone(PhoneState):
             buttons = [button for button in buttons if button.text == label]
         if not buttons:
             raise Refusal("invalid element state", f"The alert has no button '{label}'")
-        button = buttons[-1 if accept else 0]
-        if self.obeys("alert", button.text):
-            self.front.press(button.name)
+        self.press_in_alert(buttons[-1 if accept else 0])
+
+    def press_in_alert(self, button: View) -> None:
+        self.front.press(button.name)
 
     def alert(self) -> View:
         if not self.screen.scene.alert:
             raise Refusal("no such alert", "No alert is open")
         return self.screen.windows[-1]
-
-
-class FilmedPhone(SimulatedPhone):
-    """Its recordings show its screen. These are the phones that a person gets to try."""
-
-    _film: "Film"
-    _filmed: Scene | None
-
-    def start_recording(self) -> None:
-        from appium_mcp_devices.simulated.film import Film  # Pillow is slow to import.
-
-        self.recording, self._film, self._filmed = True, Film(), None
-        self.after_command()
-
-    def stop_recording(self) -> bytes:
-        video, self.recording = self._film.finished(self.clock()) if self.recording else b"", False
-        return video
-
-    def after_command(self) -> None:
-        if self.recording and (screen := self.screen).scene != self._filmed:
-            self._filmed = screen.scene
-            self._film.add(screen.png, self.clock())

@@ -1,4 +1,4 @@
-"""What a simulated phone holds and shows, and its record of what was done to it."""
+"""What a simulated phone holds and shows, and its apps' lives."""
 
 import copy
 import re
@@ -6,10 +6,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 from appium_mcp_devices.simulated.app import App, PlainApp
-from appium_mcp_devices.simulated.controls import CONTROLS_ID, ControlsApp
 from appium_mcp_devices.simulated.demo import APP_ID, DemoApp
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.screen import HOME_IDS, Scene, Screen, screen_of
@@ -18,7 +17,7 @@ from appium_mcp_devices.simulated.views import Platform
 
 NOTES_ID = "com.example.notes"
 INPUT_METHODS = ("com.android.inputmethod.latin/.LatinIME", "io.appium.settings/.UnicodeIME")
-KEPT_EVENTS = 1000
+KEPT_LOG_LINES = 1000
 TOAST_SECONDS = 3.5
 """How long UiAutomator2's NotificationListener.java keeps a toast."""
 _SYSLOG_LEVELS = {
@@ -29,15 +28,6 @@ _SYSLOG_LEVELS = {
     "E": "Error",
     "F": "Fault",
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Event:
-    """Something done to a phone, such as Event("tap", "sign-in", (540, 615))."""
-
-    kind: str
-    target: str | None = None
-    detail: Any = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,25 +64,19 @@ def syslog_line(line: LogLine) -> str:
 
 
 class PhoneState:
-    def __init__(self, platform: Platform, udid: str, *, row_count: int = 40) -> None:
+    first_apps: ClassVar[dict[str, str]] = {APP_ID: "Demo", NOTES_ID: "Notes"}
+
+    def __init__(self, platform: Platform, udid: str) -> None:
         self.platform = platform
         self.udid = udid
-        self._first_row_count = row_count
-        self.events: deque[Event] = deque(maxlen=KEPT_EVENTS)
-        self.log: deque[LogLine] = deque(maxlen=KEPT_EVENTS)
-        self.epoch = 0
+        self.log: deque[LogLine] = deque(maxlen=KEPT_LOG_LINES)
+        self.epoch = 1
         """Counts changes of page. An element found in another epoch is stale."""
         self.os_version = "14" if self.platform == "android" else "17.2"
-        self.battery_percent, self.is_full = 80, False
-        self.wipe()
-
-    def wipe(self) -> None:
-        """Back to how it was made."""
+        self.battery_percent = 80
         self.app = DemoApp()
-        self.controls = ControlsApp()
         self.settings = SettingsApp()
-        self.row_count = self._first_row_count
-        self.installed = {APP_ID: "Demo", NOTES_ID: "Notes", CONTROLS_ID: "Controls"}
+        self.installed = dict(self.first_apps)
         if self.platform in SETTINGS_IDS:
             self.installed[SETTINGS_IDS[self.platform]] = "Settings"
         self._icons = {title: app_id for app_id, title in self.installed.items()}
@@ -107,23 +91,14 @@ class PhoneState:
         self.messages: list[str] = []
         self.builds: dict[str, Build] = {}
         """Of the apps that were installed from a file."""
-        self.app_data: dict[str, set[str]] = {}
-        """What each app has written to its storage without showing it again."""
         self.location: tuple[float, float, float] | None = None
         self.files = {"/system/etc/hosts": b"127.0.0.1 localhost\n"}
         self.permissions: dict[tuple[str, str], str] = {}
         self.recording = False
         self.input_method = INPUT_METHODS[0]
-        self.keyboard_fault: Callable[[str], str] = str
-        """Turns the text that was typed into the text that arrives."""
-        self.ignored: set[str] = set()
-        """Kinds of event that the phone accepts and then does nothing about."""
         self.clock: Callable[[], float] = time.monotonic
         self._toast, self._toast_ends = "", 0.0
         self._untouched_secret: str | None = None
-        self.events.clear()
-        self.log.clear()
-        self.epoch += 1
 
     @property
     def front(self) -> App:
@@ -153,21 +128,13 @@ class PhoneState:
         toast = self._toast if self._toast and self.clock() < self._toast_ends else ""
         app_id = app_id or self.foreground or HOME_IDS[self.platform]
         landscape = self.orientation == "LANDSCAPE"
-        scene = Scene(
-            self.platform, landscape, app_id, app, self.row_count, toast, dark=self.dark_mode
-        )
-        return screen_of(scene)
+        return screen_of(Scene(self.platform, landscape, app_id, app, toast, dark=self.dark_mode))
 
     def show_toast(self, text: str) -> None:
         self._toast, self._toast_ends = text, self.clock() + TOAST_SECONDS
 
-    def obeys(self, kind: str, target: str | None = None, detail: Any = None) -> bool:
-        """Notes what it was asked to do, and says whether it does it."""
-        self.note(kind, target, detail)
-        return kind not in self.ignored
-
-    def note(self, kind: str, target: str | None = None, detail: Any = None) -> None:
-        self.events.append(Event(kind, target, detail))
+    def note(self, kind: str, target: str | None = None, detail: object = None) -> None:
+        """It was asked for something that changes nothing here, such as a pinch or a shake."""
 
     def write_log(self, level: str, tag: str, message: str) -> None:
         self.log.append(LogLine(time.time(), level, tag, message))
@@ -182,8 +149,6 @@ class PhoneState:
     def activate(self, app_id: str) -> None:
         if app_id not in self.installed:
             raise Refusal("unknown error", f"The app '{app_id}' is not installed")
-        if not self.obeys("activate", app_id):
-            return
         self.running.add(app_id)
         if self.foreground != app_id:
             self.foreground = app_id
@@ -191,30 +156,20 @@ class PhoneState:
 
     def terminate(self, app_id: str) -> bool:
         was_running = app_id in self.running
-        if not self.obeys("terminate", app_id):
-            return was_running
         self._app_of(app_id).stop()
         self.running.discard(app_id)
         if app_id == APP_ID:
-            if self.app.signed_in:
-                self.store_in(APP_ID, f"last user: {self.app.username}")
             self.app = DemoApp()
         if self.foreground == app_id:
             self.go_home()
         return was_running
 
-    def store_in(self, app_id: str, text: str) -> None:
-        self.app_data.setdefault(app_id, set()).add(text)
-
     def open_link(self, app_id: str, url: str) -> None:
-        self.note("deep_link", detail=url)
         self.activate(app_id)
-        self.store_in(app_id, url)
 
     def clear_data(self, app_id: str) -> None:
         self.terminate(app_id)
-        if self.obeys("clear_app", app_id):
-            self._erase_data(app_id)
+        self._erase_data(app_id)
 
     def build_of(self, app_id: str) -> Build:
         return self.builds.get(app_id, Build())
@@ -225,15 +180,11 @@ class PhoneState:
         is_older = app_id in self.installed and build.version < self.build_of(app_id).version
         if is_older and self.platform == "android":
             raise Refusal("unknown error", "Failure [INSTALL_FAILED_VERSION_DOWNGRADE]")
-        if self.is_full:
-            raise Refusal("unknown error", "Failure [INSTALL_FAILED_INSUFFICIENT_STORAGE]")
-        self.note("install", app_id)
         self.installed.setdefault(app_id, app_id.rpartition(".")[2].title())
         self.builds[app_id] = build
 
     def uninstall(self, app_id: str, *, keep_data: bool = False) -> bool:
         self.terminate(app_id)
-        self.note("uninstall", app_id)
         if not keep_data:
             self._erase_data(app_id)
         self.builds.pop(app_id, None)
@@ -241,13 +192,10 @@ class PhoneState:
 
     def _erase_data(self, app_id: str) -> None:
         """As `pm clear` does, with its files and the permissions that it was granted."""
-        self.app_data.pop(app_id, None)
         for path in [each for each in self.files if re.match(rf"@{app_id}[:/]", each)]:
             del self.files[path]
         for granted in [each for each in self.permissions if each[0] == app_id]:
             del self.permissions[granted]
-        if app_id == CONTROLS_ID:
-            self.controls = ControlsApp()
 
     def app_state(self, app_id: str) -> int:
         """Appium's numbers: not installed 0, not running 1, in the background 3, in front 4."""
@@ -256,7 +204,5 @@ class PhoneState:
         return 4 if app_id == self.foreground else 3
 
     def _app_of(self, app_id: str) -> App:
-        if app_id == APP_ID:
-            return self.app
-        apps = {CONTROLS_ID: self.controls, SETTINGS_IDS.get(self.platform): self.settings}
+        apps = {APP_ID: self.app, SETTINGS_IDS.get(self.platform): self.settings}
         return apps.get(app_id) or PlainApp("other-app", title=app_id)

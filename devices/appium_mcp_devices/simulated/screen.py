@@ -31,7 +31,6 @@ class Scene:
     app_id: str
     app: App
     """A copy, which nothing changes."""
-    row_count: int = 0
     toast: str = ""
     all_windows: bool = False
     """Android's setting enableMultiWindows."""
@@ -61,7 +60,7 @@ class Scene:
 class Screen:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
-        app, frame = scene.app, Frame(scene.platform, scene.window, scene.row_count)
+        app, frame = scene.app, Frame(scene.platform, scene.window)
         self.windows = _windows(app, frame)
         """The app's window, then whatever lies over it and takes touches."""
         self.toast = views.toast(frame, scene.toast) if scene.toast else None

@@ -2,8 +2,7 @@
 
 import re
 import uuid
-from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
@@ -12,14 +11,12 @@ import aiohttp
 import orjson
 from aiohttp import web
 
-from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.mobile import run_mobile
 from appium_mcp_devices.simulated.phone import SimulatedPhone
 from appium_mcp_devices.simulated.phone_state import Build
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.session import SimulatedSession
 
-KEPT_REQUESTS = 10_000
 MAX_REQUEST_BYTES = 128 * 1024 * 1024
 _APP_ID = re.compile(rb"com\.example\.\w+")
 _BOTH = {
@@ -81,13 +78,6 @@ class SimulatedAppium:
     def __init__(self, phones: Iterable[SimulatedPhone]) -> None:
         self.phones = {phone.udid: phone for phone in phones}
         self.sessions: dict[str, SimulatedSession] = {}
-        self.requests: deque[Received] = deque(maxlen=KEPT_REQUESTS)
-        self.intercept: Callable[[Received], Awaitable[web.StreamResponse | None]] | None = None
-        """Awaited before each command. A response stands in for the command; None lets it run."""
-        self.keeps_demo_app = False
-        """Removing a build of it then brings the first one back, by the next session."""
-        self.mjpeg_port: int | None = None
-        """What sessions report. The port that they were asked for would be somebody else's."""
         self._holders: dict[str, str] = {}
         self._runner: web.ServerRunner | None = None
 
@@ -110,17 +100,15 @@ class SimulatedAppium:
             body = None
             if request.body_exists:
                 body = orjson.loads(await request.clone(client_max_size=MAX_REQUEST_BYTES).read())
-            received = Received(request.method, request.rel_url.raw_path, body)
-            self.requests.append(received)
-            if self.intercept and (response := await self.intercept(received)) is not None:
-                return response
-            status, value = 200, await self._answer(received)
+            return await self._respond(Received(request.method, request.rel_url.raw_path, body))
         except Refusal as refusal:
-            status, value = refusal.status, refusal.to_json()
+            return _response(refusal.to_json(), refusal.status)
         except (KeyError, TypeError, ValueError) as error:
-            status, value = 400, Refusal("invalid argument", f"Bad parameters: {error!r}").to_json()
-        reply = orjson.dumps({"value": value})
-        return web.Response(status=status, body=reply, content_type="application/json")
+            refused = Refusal("invalid argument", f"Bad parameters: {error!r}")
+            return _response(refused.to_json(), refused.status)
+
+    async def _respond(self, received: Received) -> web.StreamResponse:
+        return _response(await self._answer(received))
 
     async def _answer(self, received: Received) -> Any:
         method, body = received.method, received.body or {}
@@ -148,8 +136,7 @@ class SimulatedAppium:
         capabilities = {name.removeprefix("appium:"): value for name, value in merged.items()}
         capabilities |= capabilities.pop("options", {})
         phone = self._pick(str(capabilities.get("platformName")).lower(), capabilities.get("udid"))
-        if self.keeps_demo_app and APP_ID not in phone.installed:
-            phone.install(APP_ID)
+        phone.before_session()
         session_id = str(uuid.uuid4())
         capabilities["udid"] = phone.udid
         app_id = capabilities.get("appPackage") or capabilities.get("bundleId")
@@ -172,7 +159,8 @@ class SimulatedAppium:
         self.sessions.pop(self._holders.get(phone.udid, ""), None)
         self._holders[phone.udid] = session_id
         self.sessions[session_id] = SimulatedSession(phone, capabilities)
-        answered = {**capabilities, "mjpegServerPort": self.mjpeg_port}
+        # It has no stream, and the port that was asked for would be somebody else's.
+        answered = {**capabilities, "mjpegServerPort": None}
         # UiAutomator2 always asks the phone, and XCUITest only when it is given no version.
         if phone.platform == "android" or not capabilities.get("platformVersion"):
             answered["platformVersion"] = phone.os_version
@@ -187,6 +175,11 @@ class SimulatedAppium:
             if phone.platform == platform and self._holders.get(phone.udid) not in self.sessions:
                 return phone
         raise Refusal("session not created", f"No {platform} device is free")
+
+
+def _response(value: Any, status: int = 200) -> web.Response:
+    reply = orjson.dumps({"value": value})
+    return web.Response(status=status, body=reply, content_type="application/json")
 
 
 async def _run(session: SimulatedSession, method: str, route: list[str], body: Any) -> Any:

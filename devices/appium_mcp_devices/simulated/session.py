@@ -100,8 +100,7 @@ class SimulatedSession:
             case "GET", "orientation":
                 return phone.orientation
             case "POST", "orientation":
-                if phone.obeys("rotate", detail=body["orientation"]):
-                    phone.orientation = body["orientation"]
+                phone.change("orientation", body["orientation"])
             case "GET", "ime", "active_engine" if phone.platform == "android":
                 return phone.input_method
             case "POST", "ime", "activate" if phone.platform == "android":

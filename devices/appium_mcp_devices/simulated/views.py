@@ -67,7 +67,6 @@ class Frame(NamedTuple):
 
     platform: Platform
     window: Rect
-    row_count: int
 
     def line(self, top: int, height: int = 40) -> Rect:
         return Rect(20, top, self.window.width - 40, height)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from appium_mcp_devices.simulated.phone import SimulatedPhone
 from tests.cli.adb.desk import AUTH, Adb, adb_server, pixel_at, tunnel_to
 from tests.cli.join.hosts import Wire, joined_host
 from tests.cli.shell import finish
 from tests.gateway.front import running_front
 from tests.standins.adbd import StandInAdbd
 from tests.standins.apps import app_file
+from tests.standins.simulated import StandInPhone
 from tests.support.lab import RunningLab, running_lab, simulated_appium
 from tests.support.programs import free_port
 
@@ -43,7 +43,7 @@ class Desk:
 @pytest.fixture
 async def attached():
     """The host's adb has a neighbouring phone too, which no tunnel may reach."""
-    adbd, neighbour = (StandInAdbd(SimulatedPhone("android", name)) for name in ("ours", "other"))
+    adbd, neighbour = (StandInAdbd(StandInPhone("android", name)) for name in ("ours", "other"))
     async with adbd.serving() as serial, neighbour.serving() as other:
         with adb_server("host") as host, adb_server("laptop") as adb:
             await host.connect(other)

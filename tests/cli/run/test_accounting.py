@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from lxml import etree, html
 
-from appium_mcp_devices.simulated.phone import NOTES_ID
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.cli import shell
 from tests.cli.run.verdicts import ENDLESS, QUICK, REPORTS, agreed, history, in_the_lab
 from tests.flows.conftest import SIGN_IN, run, signed_in, write

@@ -10,12 +10,12 @@ import pytest
 from lxml import etree, html
 
 from appium_mcp.evidence import MAX_TRACE_BYTES, Bundle
-from appium_mcp_devices.simulated.phone import VIDEO
 from tests.cli.run.verdicts import QUICK, REPORTS
 from tests.doors.web.phones import live_link
 from tests.flows.conftest import SIGN_IN, run, write
 from tests.rules.history.reading import rows
 from tests.rules.secrets.test_typing import store
+from tests.standins.simulated import VIDEO
 from tests.support.faults import answer_with, ends_with, w3c_error
 from tests.support.lab import until
 

@@ -7,10 +7,9 @@ from functools import partial
 import pytest
 
 from appium_mcp.cli.doctor.lab_state import check_kept_phones
-from appium_mcp_devices.simulated import SimulatedPhone
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.demo import APP_ID
-from appium_mcp_devices.simulated.phone import NOTES_ID, PERMISSIONS
+from appium_mcp_devices.simulated.phone import PERMISSIONS
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.cli.join.hosts import AUTH, joined_host
 from tests.devices.cleanup.steps import (
     APPS,
@@ -27,6 +26,8 @@ from tests.devices.cleanup.steps import (
 from tests.devices.lab.steps import create_error, queued, states
 from tests.doors.webdriver.client import Suite
 from tests.standins.apps import unreadable_apk
+from tests.standins.controls import CONTROLS_ID
+from tests.standins.simulated import StandInPhone
 from tests.support.faults import answer_with, is_create, w3c_error
 from tests.support.lab import inventory_for, running_lab, simulated_appium
 from tests.tools.device.conftest import answers, hold, upload, upload_app
@@ -411,7 +412,7 @@ async def test_data_that_an_uninstall_spared_is_neither_handed_on_nor_erased(per
 async def test_a_picture_in_a_simulators_photos_keeps_it(tmp_path):
     udid = "0a1b2c3d-0000-4000-8000-0123456789ab"
     async with simulated_appium() as appium:
-        appium.phones = {udid: SimulatedPhone(udid=udid, platform="ios")}
+        appium.phones = {udid: StandInPhone(udid=udid, platform="ios")}
         source = phones_of(appium, **{udid.replace("-", "_"): {"allow_install": True}})
         async with running_lab(tmp_path, appium=appium, source=source) as lab:
             session_id = await lab.caller().create("ios")
@@ -421,7 +422,7 @@ async def test_a_picture_in_a_simulators_photos_keeps_it(tmp_path):
 
 
 async def test_a_suite_cannot_cut_off_a_phone_that_adb_reaches_over_the_network(tmp_path):
-    phone = SimulatedPhone(udid="192.0.2.7:5555", platform="android")
+    phone = StandInPhone(udid="192.0.2.7:5555", platform="android")
     async with simulated_appium() as appium:
         appium.phones = {phone.udid: phone}
         async with running_lab(tmp_path, appium=appium, source=phones_of(appium)) as lab:

@@ -15,13 +15,14 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from appium_mcp_devices.simulated.controls import CONTROLS_ID, ControlsApp
 from appium_mcp_devices.simulated.demo import APP_ID
-from appium_mcp_devices.simulated.phone import NOTES_ID, PERMISSIONS
+from appium_mcp_devices.simulated.phone import PERMISSIONS
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from appium_mcp_store import StoreUnavailable, open_store
 from tests.devices.cleanup.steps import APPS, DEVICES, FILES, clean, keeping, phones_of
 from tests.doors.web.watching import send
 from tests.doors.webdriver.client import Suite
+from tests.standins.controls import CONTROLS_ID, ControlsApp
 from tests.support.lab import Clock, running_lab, simulated_appium, until
 from tests.tools.device.conftest import upload_app
 

@@ -7,8 +7,9 @@ from appium_mcp_devices.inventory.entries import AppiumServer, Device, Inventory
 from appium_mcp_devices.inventory.sources import FixedInventory
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.simulated.demo import APP_ID
-from appium_mcp_devices.simulated.phone import NOTES_ID, VIDEO
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.devices.lab.steps import SESSIONS, states
+from tests.standins.simulated import VIDEO
 from tests.support.faults import answer_with, is_create, is_delete, w3c_error
 from tests.support.lab import running_lab
 from tests.tools.device.conftest import REAL, answers, download, hold

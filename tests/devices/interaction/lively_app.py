@@ -8,9 +8,9 @@ import itertools
 import time
 from dataclasses import dataclass, field, replace
 
-from appium_mcp_devices.simulated import SimulatedPhone
 from appium_mcp_devices.simulated.app import App, PlainApp
 from appium_mcp_devices.simulated.views import Rect, View
+from tests.standins.simulated import StandInPhone
 
 SHOP = "com.example.shop"
 SHEET = ("Rename", "Archive", "Delete")
@@ -56,7 +56,7 @@ class Shop:
     """When each slide began, and how long it takes."""
 
 
-class LivelyPhone(SimulatedPhone):
+class LivelyPhone(StandInPhone):
     def begin(self, draw, traits):
         self.wipe()
         self.installed[SHOP] = "Shop"

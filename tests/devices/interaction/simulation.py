@@ -16,8 +16,8 @@ from pathlib import Path
 
 import structlog
 
-from appium_mcp_devices.simulated import SimulatedAppium
 from tests.devices.interaction.lively_app import SHEET, SHOP, LivelyPhone, Traits
+from tests.standins.simulated import StandInAppium
 from tests.support.faults import ends_with
 from tests.support.lab import running_lab
 from tests.support.virtual_time import run_in_virtual_time
@@ -100,7 +100,7 @@ async def lively_lab(folder, platform, seed):
     """A session on a phone that takes its time over each command, before and after it acts."""
     phone, draw = LivelyPhone(platform, "phone"), random.Random(seed)
     phone.begin(draw, Traits())
-    appium = SimulatedAppium([phone])
+    appium = StandInAppium([phone])
     answer = appium._answer
 
     async def slowly(received):

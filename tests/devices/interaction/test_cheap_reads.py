@@ -9,8 +9,8 @@ import pytest
 from appium_mcp.cli.certify.cheap_reads import compare
 from appium_mcp_devices.screen.cheap_reads import as_if_read_cheaply
 from appium_mcp_devices.screen.reading import read_screen
-from appium_mcp_devices.simulated import SimulatedPhone
-from appium_mcp_devices.simulated.controls import CONTROLS_ID, PAGES
+from tests.standins.controls import CONTROLS_ID, PAGES
+from tests.standins.simulated import StandInPhone
 
 FOLDER = os.environ.get("APPIUM_MCP_SAMPLE_SCREENS")
 
@@ -32,7 +32,7 @@ def test_on_real_screens():
 
 @pytest.mark.parametrize("over_it", ["", "keyboard", "alert"])
 def test_on_every_page_of_the_simulated_phone(over_it):
-    phone, counts = SimulatedPhone("ios", "phone"), Counter()
+    phone, counts = StandInPhone("ios", "phone"), Counter()
     phone.activate(CONTROLS_ID)
     for page in PAGES:
         phone.controls.open(page)

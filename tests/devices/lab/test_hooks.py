@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from appium_mcp_devices.simulated.phone import VIDEO
 from tests.devices.lab.steps import states, task_ending
+from tests.standins.simulated import VIDEO
 from tests.support.faults import answer_with, ends_with, w3c_error
 from tests.support.lab import running_lab, until
 from tests.tools.device.conftest import download

@@ -7,12 +7,12 @@ import pytest
 from structlog.testing import capture_logs
 
 from appium_mcp_devices.lab.sessions.warming import RENEW_SECONDS
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.phone import PERMISSIONS
 from tests.devices.cleanup.steps import DEVICES
 from tests.doors.webdriver.client import Suite
 from tests.standins.apps import apk_with_manifest, app_file
+from tests.standins.controls import CONTROLS_ID
 from tests.support.lab import inventory_for, running_lab, simulated_appium, until
 from tests.tools.device.conftest import upload
 

@@ -2,13 +2,13 @@ import pytest
 from appium import webdriver
 from appium.options.common import AppiumOptions
 
-from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
+from tests.standins.simulated import StandInAppium, StandInPhone
 from tests.support.background import BackgroundLoop
 
 
 @pytest.fixture
 def served():
-    appium = SimulatedAppium([SimulatedPhone("android", "android"), SimulatedPhone("ios", "ios")])
+    appium = StandInAppium([StandInPhone("android", "android"), StandInPhone("ios", "ios")])
     with BackgroundLoop() as loop:
         yield appium, loop.run(appium.start())
         loop.run(appium.stop())

@@ -9,8 +9,8 @@ from aiohttp import web
 from PIL import Image
 from selenium.common import exceptions
 
-from appium_mcp_devices.simulated import SimulatedAppium
 from tests.devices.simulated.conftest import connect
+from tests.standins.simulated import StandInAppium
 
 ID = "accessibility id"
 
@@ -118,7 +118,7 @@ def test_a_session_needs_a_known_or_a_free_phone(served, driver, phone):
 
 
 async def test_faults_can_be_injected_and_the_server_restarted_on_its_port():
-    appium = SimulatedAppium([])
+    appium = StandInAppium([])
     url = await appium.start()
     await appium.stop()
     assert await appium.start(int(url.rpartition(":")[2])) == url

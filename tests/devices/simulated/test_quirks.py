@@ -8,8 +8,8 @@ from PIL import Image
 from selenium.common import exceptions
 from selenium.webdriver import ActionChains
 
-from appium_mcp_devices.simulated.controls import CONTROLS_ID, PAGES
 from tests.devices.simulated.conftest import connect
+from tests.standins.controls import CONTROLS_ID, PAGES
 from tests.standins.faulty_keyboards import FAULTY_KEYBOARDS
 
 REAL = pytest.param("real", marks=[pytest.mark.real, pytest.mark.xdist_group("appium")])

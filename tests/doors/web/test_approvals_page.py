@@ -2,7 +2,7 @@
 
 import pytest
 
-from appium_mcp_devices.simulated.phone import NOTES_ID
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.doors.web.accessibility import check_accessibility
 from tests.rules.guard_rails.conftest import APPS, RULES, UNINSTALL, decide, held, waiting
 from tests.support.lab import running_lab, token

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from tests.doors.web.phones import centre_of, live_link
 from tests.doors.web.watching import send, tap_at
+from tests.standins.controls import CONTROLS_ID
 from tests.support.faults import Gate, ends_with
 from tests.support.lab import Clock, running_lab, simulated_appium, until
 

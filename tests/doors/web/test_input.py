@@ -1,9 +1,9 @@
 import pytest
 
 from appium_mcp.doors.web.live.inputs import MAX_TYPED_CHARACTERS
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from tests.doors.web.phones import centre_of, live_link
 from tests.doors.web.watching import send, tap_at, watching
+from tests.standins.controls import CONTROLS_ID
 from tests.support.faults import answer_with, ends_with, w3c_error
 from tests.support.lab import running_lab
 from tests.support.programs import free_port

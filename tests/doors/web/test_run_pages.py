@@ -7,13 +7,13 @@ import pytest
 from lxml import etree
 
 from appium_mcp_devices.simulated.demo import APP_ID
-from appium_mcp_devices.simulated.phone import VIDEO
 from tests.doors.web.accessibility import check_accessibility
 from tests.doors.web.test_report import CHOSEN, MARKED, click_frame
 from tests.flows.conftest import HEADER, SIGN_IN, run, write
 from tests.rules.runs.test_suites import joined, mark
 from tests.rules.teams.conftest import BANK, SHOP, set_team
 from tests.standins.apps import apk_with_manifest
+from tests.standins.simulated import VIDEO
 from tests.support.faults import ends_with
 from tests.support.lab import token
 

@@ -6,7 +6,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from appium_mcp_devices.simulated.demo import APP_ID, demo_builds
-from appium_mcp_devices.simulated.phone import NOTES_ID, FilmedPhone
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.doors.web.accessibility import check_accessibility
 from tests.doors.web.phones import centre_of, live_link
 from tests.support.lab import token, until
@@ -37,7 +37,8 @@ return green > 128 ? "light" : "dark";
 @pytest.fixture
 async def phone(browser, lab, tmp_path):
     """Taken on the dashboard, with its page open."""
-    phone = lab.appium.phones["android-0"] = FilmedPhone("android", "android-0")
+    phone = lab.phones["android-0"]
+    phone.films = True
     downloads = {"behavior": "allow", "downloadPath": str(tmp_path / "saved")}
     await browser.devtools("Browser.setDownloadBehavior", **downloads)
     await browser.sign_in(lab.origin, token("first"))

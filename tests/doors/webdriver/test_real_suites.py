@@ -11,10 +11,10 @@ from appium import webdriver
 from appium.options.ios import XCUITestOptions
 from appium.webdriver.client_config import AppiumClientConfig
 
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.demo import APP_ID
 from tests.doors.webdriver.runners import SETUP_FILES, run_suite
 from tests.gateway.front import running_front
+from tests.standins.controls import CONTROLS_ID
 from tests.support.lab import running_lab, token
 from tests.tools.screen.flows import by_text, events
 from tests.tools.screen.test_real_drivers import run_exported

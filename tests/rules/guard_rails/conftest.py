@@ -1,6 +1,6 @@
 import pytest
 
-from appium_mcp_devices.simulated.phone import NOTES_ID
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.support.lab import KEYS, running_lab
 
 APPROVER = {

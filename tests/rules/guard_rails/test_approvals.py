@@ -12,7 +12,7 @@ from appium_mcp.rules.approvals.service import (
     PENDING_SECONDS,
 )
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_devices.simulated.phone import NOTES_ID
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.auth.issuer import running_issuer
 from tests.doors.web.watching import send, tap_at
 from tests.doors.webdriver.client import Suite

@@ -4,7 +4,7 @@ import pytest
 from mcp import Client
 from mcp_types import ElicitResult
 
-from appium_mcp_devices.simulated.phone import NOTES_ID
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.gateway.front import running_front
 from tests.rules.guard_rails.conftest import APPS, RULES, UNINSTALL, held
 from tests.support.callers import Reply

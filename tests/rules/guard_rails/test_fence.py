@@ -8,7 +8,7 @@ from appium_mcp_auth import load_config
 from appium_mcp_auth.config_checks import find_warnings
 from appium_mcp_base.errors import ConfigError
 from appium_mcp_devices.drivers.sent_commands import SentCommand
-from appium_mcp_devices.simulated.phone import NOTES_ID
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.doors.web.phones import live_link
 from tests.doors.web.watching import mjpeg_server, send, tap_at, watching
 from tests.doors.webdriver.client import Suite

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from appium_mcp.rules.history import entry, screens
-from appium_mcp_devices.simulated.phone import NOTES_ID
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.doors.web.phones import centre_of, live_link
 from tests.doors.web.watching import send, tap_at
 from tests.doors.webdriver.client import Suite

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from appium_mcp_devices.simulated.phone import VIDEO, SimulatedPhone
 from tests.standins.apps import app_file
+from tests.standins.simulated import VIDEO, StandInPhone
 from tests.support.lab import running_lab, simulated_appium
 from tests.tools.device.conftest import answers, download, hold, upload, upload_app
 
@@ -13,7 +13,7 @@ SIMULATOR = "0A1B2C3D-0000-4000-8000-0123456789AB"
 
 
 def as_new(phone):
-    return SimulatedPhone(phone.platform, phone.udid)
+    return StandInPhone(phone.platform, phone.udid)
 
 
 async def test_an_apps_life(held):

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from appium_mcp_devices.simulated.demo import APP_ID
-from appium_mcp_devices.simulated.phone import NOTES_ID
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.devices.cleanup.test_reset import real_only
 from tests.devices.lab.steps import states
 from tests.support.faults import w3c_error

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from appium_mcp_auth.keys.issuing import DAY_SECONDS, MAX_KEYS_PER_PERSON
-from appium_mcp_devices.simulated.phone import NOTES_ID
+from appium_mcp_devices.simulated.phone_state import NOTES_ID
 from tests.cli.shell import run
 from tests.support.lab import running_lab
 

@@ -1,6 +1,6 @@
 import pytest
 
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
+from tests.standins.controls import CONTROLS_ID
 from tests.tools.screen.flows import by_text
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from appium_mcp_devices.simulated import page_source
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.views import Rect, View
+from tests.standins.controls import CONTROLS_ID
 from tests.standins.faulty_keyboards import FAULTY_KEYBOARDS
 from tests.tools.screen.flows import by_text, events, refs, tapped
 from tests.whole.properties.test_no_false_success import GeneratedApp

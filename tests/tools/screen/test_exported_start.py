@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
+from tests.standins.controls import CONTROLS_ID
 from tests.tools.screen.flows import by_text
 from tests.tools.screen.test_real_drivers import run_exported
 

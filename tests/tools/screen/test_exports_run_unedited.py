@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from appium_mcp.tools.device.apps import may_be_a_credential
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.demo import APP_ID
 from tests.flows.conftest import run
+from tests.standins.controls import CONTROLS_ID
 from tests.support.lab import running_lab, token
 from tests.tools.device.conftest import upload_app
 from tests.tools.screen.flows import by_text, sign_in_steps

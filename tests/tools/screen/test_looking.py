@@ -29,7 +29,7 @@ on_android = pytest.mark.parametrize("platform", ["android"])
 @pytest.mark.parametrize("platform", ["ios"])
 async def test_a_list_of_2000_rows_is_a_bounded_reply(driving):
     signed_in(driving.phone)
-    driving.phone.row_count = 2000
+    driving.phone.app.row_count = 2000
     caller = driving.caller
     brief = (await caller.call("appium_snapshot")).text
     assert len(brief) < 600

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from tests.conftest import Driving
+from tests.standins.controls import CONTROLS_ID
 from tests.support.lab import running_lab
 from tests.support.programs import NODE_PARTS, node_for_webdriverio
 from tests.tools.screen import awkward_flow

@@ -7,7 +7,7 @@ import asyncio
 import sys
 from pathlib import Path
 
-from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
+from tests.standins.simulated import StandInAppium, StandInPhone
 
 UDIDS = ("android-0", "android-1", "emulator-5554")
 
@@ -19,7 +19,7 @@ async def main(port, held):
                 print(received.method, received.path, file=file)
             await asyncio.Future()
 
-    appium = SimulatedAppium(SimulatedPhone("android", udid) for udid in UDIDS)
+    appium = StandInAppium(StandInPhone("android", udid) for udid in UDIDS)
     appium.intercept = hold
     await appium.start(port)
     await asyncio.Future()

@@ -8,8 +8,8 @@ import pytest
 
 from appium_mcp_devices import verdicts
 from appium_mcp_devices.simulated.app import App
-from appium_mcp_devices.simulated.controls import CONTROLS_ID
 from appium_mcp_devices.simulated.views import Rect, View
+from tests.standins.controls import CONTROLS_ID
 from tests.standins.faulty_keyboards import FAULTY_KEYBOARDS
 from tests.tools.screen.flows import by_text
 

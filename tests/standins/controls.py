@@ -1,4 +1,4 @@
-"""The simulated phone's app of awkward controls, built as each platform's toolkits build them."""
+"""An app of awkward controls, built as each platform's toolkits build them."""
 
 import re
 from dataclasses import dataclass, replace
