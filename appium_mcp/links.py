@@ -75,23 +75,20 @@ class Links:
 
     async def open(self, purpose: str, token: str) -> dict[str, Any]:
         """The claims that were sealed for this purpose. Raises LinkRefused."""
-        from jwcrypto.common import JWException
-        from jwcrypto.jwe import JWE
-        from jwcrypto.jwk import JWK
+        from jwcrypto.common import JWException, base64url_decode
 
         if len(token) > MAX_TOKEN_LENGTH or token.count(".") != 4 or "{" in token:
             raise LinkRefused
-        now, sealed = self.clock(), JWE(algs=list(_ALGORITHMS.values()))
+        now = self.clock()
         try:
-            sealed.deserialize(token)
-            period = int(sealed.jose_header["kid"])
+            period = int(orjson.loads(base64url_decode(token.partition(".")[0]))["kid"])
             recent = abs(now - period * KEY_SECONDS) <= KEY_SECONDS + MAX_LINK_SECONDS
             if not recent or (key := await self.store.get(_key_name(period))) is None:
                 raise LinkRefused
-            sealed.decrypt(JWK(kty="oct", k=key))
+            contents = decrypt(token, key)
         except (JWException, ArithmeticError, LookupError, RuntimeError, TypeError, ValueError):
             raise LinkRefused from None
-        sealed_for, expires_at, claims = orjson.loads(sealed.payload)
+        sealed_for, expires_at, claims = orjson.loads(contents)
         if sealed_for != purpose or expires_at <= now:
             raise LinkRefused
         if "owner" in claims:
@@ -153,6 +150,6 @@ def decrypt(stored: str, key: str) -> str:
     from jwcrypto.jwe import JWE
     from jwcrypto.jwk import JWK
 
-    encrypted = JWE()
+    encrypted = JWE(algs=list(_ALGORITHMS.values()))
     encrypted.deserialize(stored, JWK(kty="oct", k=key))
     return bytes(encrypted.payload).decode()

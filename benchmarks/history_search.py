@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from appium_mcp.rules.history import Entry
+from appium_mcp.rules.history.entry import Entry
 from appium_mcp.rules.record.trace import StepCounts
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.lab.sessions.ownership import DELETED

@@ -25,6 +25,7 @@ from appium_mcp_devices.commands.installs import Build
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.owner import Owner
 from appium_mcp_store import key_part
+from appium_mcp_store.records import load_all, parse
 
 BUILD_PREFIX = "build:"
 TAGGED_SECONDS = 30 * 24 * 3600
@@ -104,8 +105,8 @@ class Builds:
 
     async def on(self, shelves: Iterable[str]) -> list[Listed]:
         """Newest first."""
-        texts = [t for each in shelves for t in (await self._store.scan(_folder(each))).values()]
-        return sorted(map(Listed.model_validate_json, texts), key=lambda each: -each.uploaded_at)
+        found = [b for each in shelves for b in await load_all(self._store, _folder(each), Listed)]
+        return sorted(found, key=lambda each: -each.uploaded_at)
 
     async def find(self, owner: Owner, name: str, platform: str | None = None) -> Artifact:
         """By an artifact's id, or as `build:<app id>@<tag>`. With no tag it is the newest."""
@@ -161,7 +162,8 @@ class Builds:
         """The builds that no tag names go first, and then those unused for longest. None goes for
         a file that would not fit even then."""
         limits, builds = self.artifacts.limits, await self.on([shelf])
-        lacking, going = size - await self._ledger.room_of(shelf), []
+        used, _ = await self._ledger.totals_of(shelf)
+        lacking, going = used + size - limits.quota_bytes, []
         newest = _newest_of_tags(builds)
         for build in sorted(builds, key=lambda each: (each in newest, each.used_at)):
             if lacking > 0 and (artifact := await self._ledger.stored(shelf, build.artifact_id)):
@@ -205,7 +207,7 @@ class Builds:
 
     async def _note_use(self, artifact: Artifact) -> None:
         now, stored = self._ledger.clock(), _folder(artifact.owner_id) + artifact.file_name
-        build = (text := await self._store.get(stored)) and Listed.model_validate_json(text)
+        build = parse(Listed, await self._store.get(stored))
         if build and now - build.used_at > _RENEW_AFTER_SECONDS:
             is_newest = build in _newest_of_tags(await self.on([build.shelf]))
             await self._keep(build.model_copy(update={"used_at": now}), is_newest=is_newest)

@@ -97,10 +97,6 @@ class Ledger:
                 return await self.find(owner_id, artifact_id)
         return None
 
-    async def room_of(self, owner_id: str) -> int:
-        used, _ = await self.totals_of(owner_id)
-        return self.limits.quota_bytes - used
-
     async def totals_of(self, owner_id: str) -> tuple[int, int]:
         """The bytes and the number of its files."""
         used, count = orjson.loads(await self.store.get(_totals_key(owner_id)) or "[0,0]")
@@ -190,10 +186,9 @@ def _index_entries(artifact: Artifact | None) -> dict[str, str]:
     if artifact is None or artifact.sha256 is None:
         return {}
     oldest_first = f"{artifact.expires_at:020.6f}-{artifact.file_name}"
-    return {
-        folder_of(artifact.owner_id, group) + oldest_first: artifact.id
-        for group in groups_of(artifact.name, artifact.sha256)
-    }
+    traces = [SAVED_TRACES] if SAVED_TRACE_NAME.fullmatch(artifact.name) else []
+    groups = by_name(artifact.name), by_content(artifact.sha256), *traces
+    return {folder_of(artifact.owner_id, group) + oldest_first: artifact.id for group in groups}
 
 
 def _text(artifact: Artifact | None) -> str | None:
@@ -217,11 +212,6 @@ def by_name(name: str) -> str:
 
 def by_content(sha256: str) -> str:
     return f"sha256/{key_part(sha256)}"
-
-
-def groups_of(name: str, sha256: str) -> list[str]:
-    traces = [SAVED_TRACES] if SAVED_TRACE_NAME.fullmatch(name) else []
-    return [by_name(name), by_content(sha256), *traces]
 
 
 def folder_of(owner_id: str, group: str) -> str:

@@ -3,21 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from appium_mcp.artifacts import ArtifactLimits, Artifacts
 from appium_mcp.artifacts.builds import Builds
 from appium_mcp.artifacts.files import ArtifactFiles, publish_artifact_place
-from appium_mcp.artifacts.service import save_recording
+from appium_mcp.artifacts.ledger import ArtifactLimits
+from appium_mcp.artifacts.service import Artifacts, save_recording
 from appium_mcp.links import Links
 from appium_mcp.rules.acquire.acquisition import Acquisition
 from appium_mcp.rules.adb import AdbTunnels
 from appium_mcp.rules.admission import Admission
-from appium_mcp.rules.alerts.ledger import Ledger
-from appium_mcp.rules.alerts.troubles import Alerts
+from appium_mcp.rules.alerts import Alerts
 from appium_mcp.rules.approvals.service import Approvals
 from appium_mcp.rules.eviction import Eviction
-from appium_mcp.rules.history import History
-from appium_mcp.rules.history.keys import DAY_SECONDS
 from appium_mcp.rules.history.screens import FailureScreens
+from appium_mcp.rules.history.service import History
 from appium_mcp.rules.hosts import HostLinks, HostStreams
 from appium_mcp.rules.record.recorder import Traces
 from appium_mcp.rules.runs.evidence import RunEvidence
@@ -85,7 +83,7 @@ class Services:
             typed_secrets=self.secrets.typed_in,
         )
         self.checkups = Checkups(self.lab, environment)
-        self.tasks = Tasks(store, self.lab, clock)
+        self.tasks = Tasks(self.lab)
         self.image_workers = ImageWorkers()
         self.teams = Teams(store)
         self.links = Links(
@@ -111,39 +109,22 @@ class Services:
         self.lab.on_end.append(self.traces.session_ended)
         self.history = History(store, settings.history_days, clock, self.lab, self.traces)
         self.failure_screens = FailureScreens(
-            self.artifacts,
-            self.lab,
-            self.image_workers,
-            self.traces.hidden_text,
-            settings.history_screens,
-            settings.history_days * DAY_SECONDS,
-            clock,
+            self.artifacts, self.lab, self.image_workers, self.traces.hidden_text, settings
         )
         self.run_search = RunSearch(store, settings.history_days, clock)
         self.suspects = Suspects(store)
-        self.run_reporting = RunReporting(store, self.lab, self.run_search, self.suspects, clock)
+        self.run_reporting = RunReporting(self.lab, self.run_search, self.suspects)
         self.run_evidence = RunEvidence(
             self.artifacts, self.failure_screens, self.secrets, settings.history_days
         )
         self.lab.before_reset.append(partial(save_recording, self.artifacts))
         self.admission = admission = Admission(auth, plugins, settings, self.teams, clock)
-        self.approvals = Approvals(
-            store, admission, auth.config, clock, self.public_url, self.lab.devices.is_leased_under
-        )
-        self.acquisition = Acquisition(store, admission, self.lab, self.tasks, self.builds, clock)
+        self.approvals = Approvals(admission, self.lab, self.public_url)
+        self.acquisition = Acquisition(admission, self.lab, self.tasks, self.builds)
         self.eviction = Eviction(auth, self.lab, self.teams)
         self.hosts = HostLinks(admission, self.lab, joined, streams)
         self.adb = AdbTunnels(admission, self.lab, self.secrets, streams, environment)
-        self.alerts = Alerts(
-            Ledger(store, self.teams, settings.notify, clock),
-            self.lab,
-            joined,
-            self.approvals,
-            self.suspects,
-            auth,
-            settings.home,
-            self.public_url,
-        )
+        self.alerts = Alerts(admission, self.lab, joined, self.approvals, self.suspects)
         self.run_reporting.on_end.append(self.alerts.run_ended)
         self.session_use = SessionUse(admission, self.lab, self.traces, self.failure_screens)
 

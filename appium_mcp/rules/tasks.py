@@ -17,7 +17,7 @@ from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.result import Facts, Result
 from appium_mcp_base.waiting import poll
 from appium_mcp_devices.lab.lab import Lab
-from appium_mcp_store import Store, StoreUnavailable, key_part
+from appium_mcp_store import StoreUnavailable, key_part
 from appium_mcp_store.records import parse
 from appium_mcp_store.signals import Signals
 
@@ -100,22 +100,6 @@ class Task(BaseModel, frozen=True):
         error.cause, error.for_agents = self.error_cause or error.cause, self.error_for_agents
         raise error
 
-    def shown(self, queue_position: int | None, *, idempotent_hit: bool = False) -> Result:
-        view: dict[str, Any] = {
-            "taskId": self.id,
-            "status": "queued" if queue_position and not self.terminal else self.status,
-            "terminal": self.terminal,
-            "idempotentHit": idempotent_hit,
-        }
-        if self.error:
-            view["result"] = {"error": self.error}
-        elif self.terminal:
-            view["result"] = {"text": self.text, **(self.data or {})}
-        elif queue_position:
-            view["queuePosition"] = queue_position
-        facts = Facts(for_people=self.error_for_people) if self.error_for_people else Facts()
-        return replace(Result.of(view), facts=facts)
-
 
 def task_key(owner_id: str, task_id: str) -> str:
     return f"task/{key_part(owner_id)}/{key_part(task_id)}"
@@ -147,12 +131,9 @@ class _Local:
 
 
 class Tasks:
-    def __init__(self, store: Store, lab: Lab, clock: Callable[[], float]) -> None:
-        self._store = store
-        self._replica = lab.replica
-        self._lab = lab
-        self._clock = clock
-        self._cancellations = Signals(store, "cancel-task")
+    def __init__(self, lab: Lab) -> None:
+        self._lab, self._store, self._replica = lab, lab.store, lab.replica
+        self._cancellations = Signals(lab.store, "cancel-task")
         self._local: dict[str, _Local] = {}
         self._running_by_owner: Counter[str] = Counter()
 
@@ -172,7 +153,6 @@ class Tasks:
             raise CallError(
                 ErrorCode.RATE_LIMITED,
                 f"You have {MAX_RUNNING_PER_OWNER} tasks running. Let some finish.",
-                retryable=True,
                 retry_after_ms=5000,
             )
         task = Task(
@@ -208,7 +188,21 @@ class Tasks:
         )
 
     def show(self, task: Task, *, idempotent_hit: bool = False) -> Result:
-        return task.shown(self._lab.queue.position(task.id), idempotent_hit=idempotent_hit)
+        queue_position = self._lab.queue.position(task.id)
+        view: dict[str, Any] = {
+            "taskId": task.id,
+            "status": "queued" if queue_position and not task.terminal else task.status,
+            "terminal": task.terminal,
+            "idempotentHit": idempotent_hit,
+        }
+        if task.error:
+            view["result"] = {"error": task.error}
+        elif task.terminal:
+            view["result"] = {"text": task.text, **(task.data or {})}
+        elif queue_position:
+            view["queuePosition"] = queue_position
+        facts = Facts(for_people=task.error_for_people) if task.error_for_people else Facts()
+        return replace(Result.of(view), facts=facts)
 
     async def first_report(self, task: Task) -> None:
         """Wait a moment for a task of this replica to report progress, or to end."""
@@ -260,7 +254,7 @@ class Tasks:
             if task is None or not is_orphan(task.replica, task.id):
                 continue
             if not task.terminal:
-                await self._save(task.ending_in(_interrupted(), self._clock()))
+                await self._save(task.ending_in(_interrupted(), self._lab.clock()))
             elif task.error:
                 await self._lab.abandon(task.id)
                 await self._store.commit({marker: None})
@@ -276,7 +270,7 @@ class Tasks:
                 outcome = await local.work
             except (Exception, asyncio.CancelledError) as error:
                 outcome = as_call_error(error, task.id)
-            task = task.ending_in(outcome, self._clock())
+            task = task.ending_in(outcome, self._lab.clock())
             if on_end:
                 await on_end(task.id, outcome if isinstance(outcome, CallError) else None)
             try:
@@ -326,7 +320,6 @@ def _interrupted() -> CallError:
     return CallError(
         ErrorCode.UNAVAILABLE,
         "The server that ran this stopped before it finished. Check, then try again.",
-        retryable=True,
         retry_after_ms=1000,
     )
 

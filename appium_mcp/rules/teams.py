@@ -12,6 +12,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import TEAM, check_caller_label, check_team_name
 from appium_mcp_devices.owner import Owner
 from appium_mcp_store import Store
+from appium_mcp_store.records import load_all
 
 MAX_TEAMS, MAX_MEMBERS = 500, 2000
 MAX_RECEIVERS = 10
@@ -79,7 +80,7 @@ class Teams:
         return bool(await self._store.get(key, cached=True) or await self._store.get(key))
 
     async def all(self) -> list[Team]:
-        return [Team.model_validate_json(t) for t in (await self._store.scan(_FOLDER)).values()]
+        return await load_all(self._store, _FOLDER, Team)
 
     async def receivers(self) -> dict[str, list[str]]:
         """Of alerts, by team. They are credentials, so they are kept apart and shown to nobody."""

@@ -29,7 +29,7 @@ async def serve_stdio(server: Server) -> AsyncIterator[asyncio.Future[None]]:
             server.reconfigure(host=LOOPBACK, port=listener.getsockname()[1])
         await stack.enter_async_context(server.started())
         if listener:
-            links = create_links_app(server.services, server.methods)
+            links = create_links_app(server.methods)
             await stack.enter_async_context(serving(links, listener, tls_context(server.settings)))
         transport = StdioTransport(server.methods, server.environment.get("APPIUM_MCP_TOKEN"))
         reading = asyncio.create_task(transport.serve())

@@ -30,16 +30,12 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def create_app(
-    services: Services,
-    methods: Methods,
-    started: Callable[[], AbstractAsyncContextManager[None]],
-    keep_alive: float,
+    methods: Methods, started: Callable[[], AbstractAsyncContextManager[None]], keep_alive: float
 ) -> web.Application:
-    settings = services.settings
+    services, settings = methods.services, methods.services.settings
     edge = Edge(settings.host, settings.public_url, settings.allow_origin, settings.trust_proxy)
     transport = HttpTransport(methods, edge, keep_alive)
-    pages = Pages(edge, services.auth.config.argument)
-    webdriver = WebDriverEndpoint(services, methods.dispatcher.permission, edge, keep_alive)
+    app, pages, webdriver = _app_with_links(methods, edge, keep_alive)
 
     async def lifetime(_: web.Application) -> AsyncIterator[None]:
         async with started():
@@ -66,7 +62,6 @@ def create_app(
         error = {"code": "not_found", "message": f"MCP is served at {settings.endpoint}."}
         return web.json_response({"error": error}, status=404)
 
-    app = _app_with_links(services, methods, pages, webdriver)
     app[BEFORE_CLOSING] = finish_on_joined_hosts
     app.cleanup_ctx.append(lifetime)
     app.on_shutdown.append(shut_down)
@@ -85,22 +80,21 @@ def create_app(
     return app
 
 
-def create_links_app(services: Services, methods: Methods) -> web.Application:
+def create_links_app(methods: Methods) -> web.Application:
     """What links lead to, and no MCP: for a server whose calls come over stdio."""
-    edge = Edge(services.settings.host)
-    pages = Pages(edge, services.auth.config.argument)
-    webdriver = WebDriverEndpoint(services, methods.dispatcher.permission, edge, KEEP_ALIVE_SECONDS)
-    return _app_with_links(services, methods, pages, webdriver)
+    return _app_with_links(methods, Edge(methods.services.settings.host), KEEP_ALIVE_SECONDS)[0]
 
 
 def _app_with_links(
-    services: Services, methods: Methods, pages: Pages, webdriver: WebDriverEndpoint
-) -> web.Application:
+    methods: Methods, edge: Edge, keep_alive: float
+) -> tuple[web.Application, Pages, WebDriverEndpoint]:
+    services, pages = methods.services, Pages(edge, methods.services.auth.config.argument)
+    webdriver = WebDriverEndpoint(services, methods.dispatcher.permission, edge, keep_alive)
     app, live_views = web.Application(), LiveViews(methods.dispatcher, pages)
     app.on_shutdown.append(live_views.close)
     app.add_routes(link_routes(services.links, services.builds, pages.with_dead_link_page))
     app.add_routes([*live_views.routes(), webdriver.link_route(), pages.static_route()])
-    return app
+    return app, pages, webdriver
 
 
 async def _ready(services: Services, probing: asyncio.Lock, _: web.Request) -> web.Response:

@@ -98,7 +98,7 @@ class Server:
     @cached_property
     def app(self) -> web.Application:
         """To run it yourself, pass `handler_cancellation=True`: a disconnect cancels a call."""
-        app = create_app(self.services, self.methods, self.started, self._keep_alive)
+        app = create_app(self.methods, self.started, self._keep_alive)
         return share_with(app, self.settings.allow_origin)
 
     @asynccontextmanager

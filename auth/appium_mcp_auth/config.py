@@ -25,6 +25,7 @@ from appium_mcp_auth.fields import (
     Scopes,
     describe,
     listed,
+    matching,
     split_words,
 )
 from appium_mcp_auth.key_record import KeyRecord
@@ -72,23 +73,11 @@ def _repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 
-def _check_word(name: str) -> str:
-    if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
-        raise ValueError("expected one name of letters, digits, dots, hyphens and underscores")
-    return name
-
-
-def _check_app_pattern(pattern: str) -> str:
-    if not re.fullmatch(r"[\w.*-]+", pattern, re.ASCII):
-        raise ValueError("expected an app id, in which * stands for anything: com.example.*")
-    return pattern
-
-
-_Word = Annotated[Name, AfterValidator(_check_word)]
+_WORD = matching(r"[\w.-]+", "expected one name of letters, digits, dots, hyphens and underscores")
+_APP = matching(r"[\w.*-]+", "expected an app id, in which * stands for anything: com.example.*")
+_Word = Annotated[Name, _WORD]
 _Caller = Annotated[Name, AfterValidator(check_caller_label), AfterValidator(_check_one_caller)]
-_AppPatterns = Annotated[
-    tuple[Annotated[Name, AfterValidator(_check_app_pattern)], ...], BeforeValidator(split_words)
-]
+_AppPatterns = Annotated[tuple[Annotated[Name, _APP], ...], BeforeValidator(split_words)]
 
 
 class AuthConfig(Record):

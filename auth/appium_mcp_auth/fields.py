@@ -19,7 +19,6 @@ from pydantic.alias_generators import to_camel
 from appium_mcp_base.times import iso_time
 
 MAX_NAME_LENGTH = 512
-_SCOPE_TOKEN = re.compile(r"[!#-\[\]-~]+")  # RFC 6749, section 3.3
 
 
 class Record(BaseModel):
@@ -34,6 +33,17 @@ class Record(BaseModel):
         serialize_by_alias=True,
         validate_by_name=True,
     )
+
+
+def matching(pattern: str, expected: str) -> AfterValidator:
+    """pydantic's own `pattern` would tell an operator only the expression."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(expected)
+        return text
+
+    return AfterValidator(check)
 
 
 def describe(error: ValidationError) -> list[tuple[tuple[int | str, ...], str]]:
@@ -66,12 +76,6 @@ def split_words(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
-def _check_scope(scope: str) -> str:
-    if not _SCOPE_TOKEN.fullmatch(scope):
-        raise ValueError("a scope is printable ASCII without spaces, quotes or backslashes")
-    return scope
-
-
 def _fold(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -86,9 +90,11 @@ Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH)
 ]
 Names = Annotated[tuple[Name, ...], BeforeValidator(split_words)]
-Scopes = Annotated[
-    tuple[Annotated[Name, AfterValidator(_check_scope)], ...], BeforeValidator(split_words)
-]
+# RFC 6749, section 3.3
+_SCOPE = matching(
+    r"[!#-\[\]-~]+", "a scope is printable ASCII without spaces, quotes or backslashes"
+)
+Scopes = Annotated[tuple[Annotated[Name, _SCOPE], ...], BeforeValidator(split_words)]
 Moment = Annotated[
     datetime,
     BeforeValidator(_parse_time),

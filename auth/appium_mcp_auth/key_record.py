@@ -6,9 +6,9 @@ import secrets
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 
-from appium_mcp_auth.fields import AnyCase, Moment, Name, Names, Record, Scopes
+from appium_mcp_auth.fields import AnyCase, Moment, Name, Names, Record, Scopes, matching
 
 KEY_PREFIX = "ak_"
 MIN_SECRET_LENGTH = 16
@@ -16,6 +16,8 @@ MAX_SECRET_LENGTH = 1024
 MAX_ID_LENGTH = 128
 
 _ID = rf"[!-9;-^`-~]{{1,{MAX_ID_LENGTH}}}"  # Printable ASCII but for the two separators.
+_ID_RULE = f"an id is 1 to {MAX_ID_LENGTH} ASCII characters without underscore, colon or space"
+_HASH = matching("[0-9a-f]{64}", "expected the 64 hex digits of the secret's SHA-256")
 _TOKEN = re.compile(rf"{KEY_PREFIX}({_ID})[_:](.+)")
 
 
@@ -34,25 +36,11 @@ def is_key_id(text: str) -> bool:
     return re.fullmatch(_ID, text) is not None
 
 
-def _check_id(key_id: str) -> str:
-    if not is_key_id(key_id):
-        raise ValueError(
-            f"an id is 1 to {MAX_ID_LENGTH} ASCII characters without underscore, colon or space"
-        )
-    return key_id
-
-
-def _check_hash(digest: str) -> str:
-    if not re.fullmatch("[0-9a-f]{64}", digest):
-        raise ValueError("expected the 64 hex digits of the secret's SHA-256")
-    return digest
-
-
 class KeyRecord(Record):
     """Give `hash`, or `secret`, which is hashed and not kept."""
 
-    id: Annotated[Name, AfterValidator(_check_id)]
-    hash: Annotated[str, AnyCase, AfterValidator(_check_hash)] = Field(repr=False)
+    id: Annotated[Name, matching(_ID, _ID_RULE)]
+    hash: Annotated[str, AnyCase, _HASH] = Field(repr=False)
     subject: Name
     kind: Annotated[Literal["service", "user"], AnyCase] = "service"
     scopes: Scopes

@@ -6,7 +6,8 @@ import base64
 import hashlib
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from hmac import compare_digest
 from typing import Any
@@ -143,10 +144,8 @@ class Provider:
 
     @classmethod
     async def discover(cls, client: Registration) -> "Provider":
-        try:
+        with _told():
             return cls(client, await fetch_metadata(client.issuer))
-        except IssuerFault as fault:
-            raise _failure(fault) from None
 
     @property
     def offers_device_codes(self) -> bool:
@@ -216,18 +215,14 @@ class Provider:
             else:
                 headers = client_login(client.client_id, client.client_secret)
         url = self._endpoint(endpoint)
-        try:
+        with _told():
             return await ask_issuer(url, form=form, headers=headers, ignore_answer=ignore_answer)
-        except IssuerFault as fault:
-            raise _failure(fault) from None
 
     def _endpoint(self, name: str) -> str:
         if name not in self.metadata:
             raise SignInFailed(f"The identity provider has no {name}.")
-        try:
+        with _told():
             return published_url(self.metadata, name)
-        except IssuerFault as fault:
-            raise _failure(fault) from None
 
 
 def whole_number(value: object) -> int | None:
@@ -235,14 +230,16 @@ def whole_number(value: object) -> int | None:
     return int(str(value)) if re.fullmatch(r"[0-9]{1,9}", str(value)) else None
 
 
-def _failure(fault: IssuerFault) -> SignInFailed:
+@contextmanager
+def _told() -> Iterator[None]:
     try:
-        answer = orjson.loads(fault.body)
-    except ValueError:
-        answer = None
-    if isinstance(answer, dict) and answer.get("error") and (fault.status or 500) < 500:
-        return SignInFailed.refused(answer, outage=fault.status == 429)
-    return SignInFailed(f"The identity provider cannot be used: {fault}.", outage=True)
+        yield
+    except IssuerFault as fault:
+        with suppress(ValueError):
+            answer = orjson.loads(fault.body)
+            if isinstance(answer, dict) and answer.get("error") and (fault.status or 500) < 500:
+                raise SignInFailed.refused(answer, outage=fault.status == 429) from None
+        raise SignInFailed(f"The identity provider cannot be used: {fault}.", outage=True) from None
 
 
 @dataclass(frozen=True, slots=True)

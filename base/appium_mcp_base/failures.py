@@ -19,7 +19,6 @@ def as_call_error(error: BaseException, request_id: str) -> CallError:
                 ErrorCode.UNAVAILABLE,
                 "The server's store does not answer.",
                 next_step="Try again shortly.",
-                retryable=True,
                 retry_after_ms=2000,
             )
         case asyncio.CancelledError():

@@ -6,9 +6,10 @@ import pytest
 from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
-from appium_mcp.artifacts import ArtifactLimits, Artifacts
 from appium_mcp.artifacts.builds import Builds
 from appium_mcp.artifacts.files import ArtifactFiles
+from appium_mcp.artifacts.ledger import ArtifactLimits
+from appium_mcp.artifacts.service import Artifacts
 from appium_mcp.doors.artifact_links import link_routes
 from appium_mcp.links import Links
 from appium_mcp_auth import AuthConfig

@@ -5,11 +5,10 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from appium_mcp.artifacts import Artifacts
 from appium_mcp.artifacts.builds import Builds
 from appium_mcp.artifacts.files import MAX_UPLOAD_SECONDS, ArtifactFiles
 from appium_mcp.artifacts.ledger import MAX_ARTIFACTS
-from appium_mcp.artifacts.service import LINK_SECONDS
+from appium_mcp.artifacts.service import LINK_SECONDS, Artifacts
 from appium_mcp_base.errors import CallError
 from appium_mcp_devices.lab.replica import Replica
 from appium_mcp_devices.owner import Owner

@@ -11,7 +11,7 @@ import pytest
 from aiohttp import web
 
 from appium_mcp.receivers import Receivers, inert
-from appium_mcp.rules.alerts.ledger import CALM_SECONDS
+from appium_mcp.rules.alerts import CALM_SECONDS
 from appium_mcp.server.sockets import listen, serving
 from appium_mcp.settings import read_settings
 from appium_mcp_base.times import iso_time

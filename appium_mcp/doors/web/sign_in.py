@@ -1,9 +1,7 @@
 """The routes of single sign-on. Only these read a cookie: every call still brings its token."""
 
 import re
-from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING
 
 import orjson
 from aiohttp import web
@@ -12,17 +10,14 @@ from yarl import URL
 
 from appium_mcp.doors.web.pages import UNCACHED, Pages, json_answer
 from appium_mcp.rules.services import Services
-from appium_mcp_auth.sign_in import SignInFailed, offers_in
+from appium_mcp.rules.sign_in import ATTEMPT_SECONDS, SingleSignOn
+from appium_mcp_auth.sign_in import SignInFailed
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.http.conventions import COOKIE_PREFIX, HOST_ONLY, SIGN_IN_PATH
 from appium_mcp_base.http.edge import request_id
 from appium_mcp_store import StoreUnavailable
 
-if TYPE_CHECKING:
-    from appium_mcp.rules.sign_in import SingleSignOn
-
-ATTEMPT_COOKIE_SECONDS = 15 * 60
 MAX_OPEN_ATTEMPTS = 4
 MAX_BODY_BYTES = 80 * 1024
 
@@ -32,7 +27,7 @@ _FAILURES = (CallError, StoreUnavailable)
 class SignInRoutes:
     def __init__(self, services: Services, pages: Pages) -> None:
         self._services, self._pages = services, pages
-        self._offers = offers_in(services.auth.config)
+        self._sign_on = SingleSignOn(services)
 
     def routes(self) -> list[web.RouteDef]:
         guarded = self._pages.guarded
@@ -44,13 +39,6 @@ class SignInRoutes:
             web.post(SIGN_IN_PATH + "end", guarded(_from_own_page(self._end))),
             web.post(SIGN_IN_PATH + "name", guarded(_from_own_page(self._name))),
         ]
-
-    @cached_property
-    def _sign_on(self) -> "SingleSignOn":
-        """Imported on first use, because its libraries add much to start-up."""
-        from appium_mcp.rules.sign_in import SingleSignOn
-
-        return SingleSignOn(self._services)
 
     async def _providers(self, _: web.Request) -> web.Response:
         """A sign-in starts at the public origin, where its cookie will be needed."""
@@ -68,12 +56,12 @@ class SignInRoutes:
                     "redirectUri": offer.shell_redirect_uri,
                 },
             }
-            for index, offer in enumerate(self._offers)
+            for index, offer in enumerate(self._sign_on.offers)
         ]
         return json_answer({"providers": providers})
 
     async def _start(self, request: web.Request) -> web.Response:
-        clients = {str(index): offer.dashboard for index, offer in enumerate(self._offers)}
+        clients = {str(index): offer.dashboard for index, offer in enumerate(self._sign_on.offers)}
         try:
             if (client := clients.get(request.query.get("provider", "0"))) is None:
                 raise SignInFailed("This lab offers no such identity provider.")
@@ -85,16 +73,14 @@ class SignInRoutes:
         others = [name for name in request.cookies if name.startswith(self._attempt_cookie(""))]
         for name in others[: 1 - MAX_OPEN_ATTEMPTS]:
             self._set_cookie(response, name, "", 0)
-        self._set_cookie(
-            response, self._attempt_cookie(attempt.state), sealed, ATTEMPT_COOKIE_SECONDS
-        )
+        self._set_cookie(response, self._attempt_cookie(attempt.state), sealed, ATTEMPT_SECONDS)
         return response
 
     async def _callback(self, request: web.Request) -> web.Response:
         name = self._attempt_cookie(request.query.get("state", ""))
         address = self._pages.edge.client_address(request)
         try:
-            if not self._offers:
+            if not self._sign_on.offers:
                 raise SignInFailed("This lab has no single sign-on.")
             sealed = request.cookies.get(name, "")
             secret = await self._sign_on.finish(sealed, request.query, address)
@@ -144,7 +130,7 @@ class SignInRoutes:
 
     def _secret_in(self, request: web.Request) -> str:
         secret = request.cookies.get(self._cookie("sign-in"), "")
-        return secret if self._offers and secret.isascii() else ""
+        return secret if self._sign_on.offers and secret.isascii() else ""
 
     def _attempt_cookie(self, state: str) -> str:
         return self._cookie("attempt-" + re.sub(r"[^\w-]", "", state[:12], flags=re.ASCII))

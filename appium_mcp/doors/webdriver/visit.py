@@ -151,9 +151,7 @@ class Visit:
             if bad.status == 413:
                 raise too_large() from None
             if bad.status == 429:
-                raise CallError(
-                    ErrorCode.RATE_LIMITED, bad.message, retryable=True, retry_after_ms=1000
-                ) from None
+                raise CallError(ErrorCode.RATE_LIMITED, bad.message, retry_after_ms=1000) from None
             raise CallError(ErrorCode.INVALID_ARGUMENTS, bad.message) from None
         if (size := sum(map(len, chunks))) <= MAX_COMMAND_BYTES:
             return b"".join(chunks), CarriedFiles()

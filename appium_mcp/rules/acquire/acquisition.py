@@ -83,23 +83,17 @@ class Acquiring:
     kept_for_retry: bool = True
 
 
+@dataclass
 class Acquisition:
-    def __init__(
-        self,
-        store: Store,
-        admission: Admission,
-        lab: Lab,
-        tasks: Tasks,
-        builds: Builds,
-        clock: Callable[[], float],
-    ) -> None:
-        self._admission = admission
-        self._lab = lab
-        self._tasks = tasks
-        self.selections = Selections(store)
-        self.unclaimed = Unclaimed(store, lab, tasks, clock)
-        self.renewals = Renewals(store, lab, tasks, clock)
-        self._builds = builds
+    admission: Admission
+    lab: Lab
+    tasks: Tasks
+    builds: Builds
+
+    def __post_init__(self) -> None:
+        self.selections = Selections(self.lab.store)
+        self.unclaimed = Unclaimed(self.lab, self.tasks)
+        self.renewals = Renewals(self.lab, self.tasks)
 
     async def begin(
         self,
@@ -113,32 +107,32 @@ class Acquisition:
         With `lapse_seconds`, the place and the session last only while they are renewed.
         """
         order = await self._order_for(identity_of(call), request)
-        owner, key, tasks = order.owner, request.idempotency_key, self._tasks
+        owner, key, tasks = order.owner, request.idempotency_key, self.tasks
         ending = replace(call)
 
         async def create(ticket: str, progress: Progress) -> Result:
             if lapse_seconds:
                 await self.renewals.begin(owner.id, ticket, lapse_seconds)
             # Nothing may be awaited once the session exists: a failure then would leak it.
-            sessions = await self._lab.create(order, ticket, progress)
+            sessions = await self.lab.create(order, ticket, progress)
             record, chosen = sessions[0].record, order.wanted[0].device
             if chosen and not (request.device or request.together):
                 used = partial(self.selections.forget, owner, record.platform, chosen)
-                self._lab.replica.spawn_retrying(used)
+                self.lab.replica.spawn_retrying(used)
             ending.session_id, ending.device = record.id, record.device
             facts = [_facts_of(each.record, with_app=bool(request.app)) for each in sessions]
             data = facts[0] | ({"sessions": facts} if request.together else {})
             return Result("\n\n".join(map(describe, sessions)), data, verified=True)
 
         asked = fingerprint(call.tool, call.arguments)
-        on_end = partial(self._admission.audit_task_end, ending) if request.detached else None
+        on_end = partial(self.admission.audit_task_end, ending) if request.detached else None
         run = partial(tasks.run, owner.id, asked, key, create, on_end)
         may_join = request.kept_for_retry and not key
         task = await self.unclaimed.take_over(owner.id, asked) if may_join else None
         joined = task is not None
         if task is None:
             task, joined = await run()
-            if task.session_id and not await self._lab.ownership.find(task.session_id):
+            if task.session_id and not await self.lab.ownership.find(task.session_id):
                 # The session that this key made has ended, so its id would be a false success.
                 await tasks.free_key(task)
                 task, joined = await run()
@@ -157,14 +151,14 @@ class Acquisition:
                 await self.unclaimed.claim(task)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(CLAIM_SECONDS / 3):
-                        task = await self._tasks.finished(task, progress)
+                        task = await self.tasks.finished(task, progress)
             if acquiring.joined:
                 await self.unclaimed.claim(task)
             else:
-                task = await self._tasks.finished(task, progress)
+                task = await self.tasks.finished(task, progress)
         except (asyncio.CancelledError, StoreUnavailable):
             leave = self.unclaimed.leave if acquiring.kept_for_retry else self.unclaimed.give_up
-            self._lab.replica.spawn_retrying(partial(leave, task))
+            self.lab.replica.spawn_retrying(partial(leave, task))
             raise
         result = task.outcome()
         if result.data:
@@ -176,17 +170,17 @@ class Acquisition:
     ) -> SessionRecord:
         """Adopts a session that was started elsewhere."""
         name = self._server_called(server)
-        if not any(each.attach and name in (None, each.name) for each in self._lab.devices.servers):
+        if not any(each.attach and name in (None, each.name) for each in self.lab.devices.servers):
             raise CallError(
                 ErrorCode.NOT_ALLOWED,
                 "Attaching is off. Ask the operator to set attach = true for the Appium server.",
             )
-        record = await self._lab.attach(self._admission.owner(call), session_id, name, label)
+        record = await self.lab.attach(self.admission.owner(call), session_id, name, label)
         call.session_id, call.device = record.id, record.device
         return record
 
     async def _order_for(self, identity: Identity, request: DeviceRequest) -> Order:
-        owner, requested = self._admission.owner_of(identity), request.requested
+        owner, requested = self.admission.owner_of(identity), request.requested
         named = requested.choices.get("platformName", "").lower()
         platform = request.platform or (Platform(named) if named in list(Platform) else None)
         device = request.device
@@ -215,7 +209,7 @@ class Acquisition:
             )
             for kind, name in wishes or [(platform, device)]
         ]
-        if apps := self._admission.fence_of(identity):
+        if apps := self.admission.fence_of(identity):
             for each in wanted:
                 apps.check_create(each.platform, requested)
         order = Order(
@@ -224,7 +218,7 @@ class Acquisition:
             requested,
             label=request.label,
             wait_seconds=request.wait_seconds,
-            confirm=partial(self._admission.require_still_valid, identity, owner.teams),
+            confirm=partial(self.admission.require_still_valid, identity, owner.teams),
             holds_connection=not request.detached,
         )
         app = request.app or requested.choices.get("app")
@@ -236,7 +230,7 @@ class Acquisition:
             return None
         url = parse_http_url(url_or_name.strip())
         address = AppiumServer("", url).plain_address if url else ""
-        if server := self._lab.devices.server_called(url_or_name, address):
+        if server := self.lab.devices.server_called(url_or_name, address):
             return server.name
         raise CallError(
             ErrorCode.NOT_ALLOWED,
@@ -245,14 +239,14 @@ class Acquisition:
 
     async def _with_app(self, order: Order, app: str) -> Order:
         for platform in {each.platform for each in order.wanted}:
-            await self._builds.check(order.owner, app, platform)
+            await self.builds.check(order.owner, app, platform)
         wanted = list(map(self._on_slots, order.wanted)) if is_cloud_app(app) else order.wanted
-        build = partial(self._builds.for_device, order.owner, app)
+        build = partial(self.builds.for_device, order.owner, app)
         return replace(order, wanted=wanted, build=build)
 
     def _on_slots(self, wanted: DeviceFilter) -> DeviceFilter:
         """Only the cloud that stores an app can install it."""
-        suitable = self._lab.devices.matching(wanted)
+        suitable = self.lab.devices.matching(wanted)
         clouds = sorted({device.server.name for device in suitable if device.is_slot})
         if len(clouds) != 1:
             advice = (

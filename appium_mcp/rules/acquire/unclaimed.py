@@ -7,7 +7,6 @@ A program that is killed can give nothing back. If it asked for a create that ha
 place in the queue and its session lapse within seconds, and not at the idle limit.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,7 +17,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.lab.replica import numbered
 from appium_mcp_devices.session_record import SessionRecord
-from appium_mcp_store import Store, key_part
+from appium_mcp_store import key_part
 
 CLAIM_SECONDS = 60
 
@@ -43,43 +42,41 @@ class _Renewal(_LastSeen, frozen=True):
 
 @dataclass
 class Unclaimed:
-    store: Store
     lab: Lab
     tasks: Tasks
-    clock: Callable[[], float]
 
     async def leave(self, task: Task) -> None:
         """A place in the queue is kept only for a caller that gave an idempotency key."""
         if task.idempotency_key is None and self.lab.queue.position(task.id):
             await self.tasks.cancel(task)
         else:
-            left = _LastSeen(owner=task.owner, task_id=task.id, at=self.clock())
-            await self.store.commit({_unclaimed_key(task): left.model_dump_json()})
+            left = _LastSeen(owner=task.owner, task_id=task.id, at=self.lab.clock())
+            await self.lab.store.commit({_unclaimed_key(task): left.model_dump_json()})
 
     async def claim(self, task: Task) -> None:
-        await self.store.commit({_unclaimed_key(task): None})
+        await self.lab.store.commit({_unclaimed_key(task): None})
 
     async def take_over(self, owner_id: str, fingerprint: str) -> Task | None:
-        for key, stored in (await self.store.scan(_folder(owner_id, fingerprint))).items():
+        for key, stored in (await self.lab.store.scan(_folder(owner_id, fingerprint))).items():
             task = await self.tasks.find(owner_id, _LastSeen.model_validate_json(stored).task_id)
             if (
                 task
                 and task.idempotency_key is None
                 and (not task.terminal or await self._unused_sessions(task))
-                and await self.store.commit({key: None}, expect={key: stored})
+                and await self.lab.store.commit({key: None}, expect={key: stored})
             ):
                 return task
         return None
 
     async def expire(self) -> None:
-        for key, stored in (await self.store.scan(_UNCLAIMED)).items():
+        for key, stored in (await self.lab.store.scan(_UNCLAIMED)).items():
             left = _LastSeen.model_validate_json(stored)
             task = await self.tasks.find(left.owner, left.task_id)
             if task and not task.terminal and not self.lab.queue.position(task.id):
                 continue  # Still starting.
-            if self.clock() - max(left.at, (task and task.finished_at) or 0) < CLAIM_SECONDS:
+            if self.lab.clock() - max(left.at, (task and task.finished_at) or 0) < CLAIM_SECONDS:
                 continue
-            if await self.store.commit({key: None}, expect={key: stored}) and task:
+            if await self.lab.store.commit({key: None}, expect={key: stored}) and task:
                 self.lab.replica.spawn_retrying(partial(self.give_up, task))
 
     async def give_up(self, task: Task) -> None:
@@ -97,39 +94,37 @@ class Unclaimed:
 
 @dataclass
 class Renewals:
-    store: Store
     lab: Lab
     tasks: Tasks
-    clock: Callable[[], float]
     _outages_seen = -1
     _reachable_since = 0.0
 
     async def begin(self, owner_id: str, task_id: str, seconds: float) -> None:
-        renewal = _Renewal(owner=owner_id, task_id=task_id, seconds=seconds, at=self.clock())
-        await self.store.commit({_renewal_key(owner_id, task_id): renewal.model_dump_json()})
+        renewal = _Renewal(owner=owner_id, task_id=task_id, seconds=seconds, at=self.lab.clock())
+        await self.lab.store.commit({_renewal_key(owner_id, task_id): renewal.model_dump_json()})
 
     async def renew(self, owner_id: str, task_id: str) -> None:
         key = _renewal_key(owner_id, task_id)
-        if (stored := await self.store.get(key)) is None:
+        if (stored := await self.lab.store.get(key)) is None:
             raise CallError(
                 ErrorCode.TASK_NOT_FOUND,
                 "You have no such create with lapseSeconds, or it has lapsed. Create again.",
             )
         renewal = _Renewal.model_validate_json(stored)
         session_id = renewal.session_with(await self.tasks.find(owner_id, task_id))
-        renewed = renewal.model_copy(update={"at": self.clock(), "session_id": session_id})
-        await self.store.commit({key: renewed.model_dump_json()}, expect={key: stored})
+        renewed = renewal.model_copy(update={"at": self.lab.clock(), "session_id": session_id})
+        await self.lab.store.commit({key: renewed.model_dump_json()}, expect={key: stored})
 
     async def end_lapsed(self) -> None:
         """Time in which this server or its store was away does not count against a caller."""
         replica = self.lab.replica
-        stored = await replica.read_while_alive(lambda: self.store.scan(_RENEWALS))
+        stored = await replica.read_while_alive(lambda: self.lab.store.scan(_RENEWALS))
         if replica.lapses != self._outages_seen:
-            self._outages_seen, self._reachable_since = replica.lapses, self.clock()
+            self._outages_seen, self._reachable_since = replica.lapses, self.lab.clock()
         lapsed = [
             (each, await self.tasks.find(each.owner, each.task_id))
             for each in map(_Renewal.model_validate_json, stored.values())
-            if self.clock() - max(each.at, self._reachable_since) > each.seconds
+            if self.lab.clock() - max(each.at, self._reachable_since) > each.seconds
         ]
         # The places go first, or one of them would be given the device that has come free.
         for _, task in lapsed:
@@ -146,7 +141,7 @@ class Renewals:
         is_held = lease and lease.offer and lease.offer.is_hold
         if record and lease and lease.is_of(renewal.task_id) and not is_held:
             await self.lab.end(record, f"its holder did not renew it for {renewal.seconds:g} s")
-        await self.store.commit({_renewal_key(renewal.owner, renewal.task_id): None})
+        await self.lab.store.commit({_renewal_key(renewal.owner, renewal.task_id): None})
 
 
 def _folder(owner_id: str, fingerprint: str) -> str:

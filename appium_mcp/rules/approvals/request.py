@@ -8,7 +8,8 @@ from typing import Any, Literal, Self
 
 import orjson
 import yaml
-from pydantic import BaseModel, ValidationInfo, model_validator
+from pydantic import AliasGenerator, BaseModel, ValidationInfo, model_validator
+from pydantic.alias_generators import to_camel
 
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
@@ -52,7 +53,7 @@ class HeldCall:
         return shown
 
 
-class ApprovalRequest(BaseModel):
+class ApprovalRequest(BaseModel, alias_generator=AliasGenerator(serialization_alias=to_camel)):
     id: str
     caller: str
     caller_name: str
@@ -78,22 +79,13 @@ class ApprovalRequest(BaseModel):
         return self
 
     def to_json(self) -> dict[str, Any]:
-        facts = {
+        facts = self.model_dump(by_alias=True, exclude={"id", "credential", "lease_id"}) | {
             CONFIRMATION_ID: self.id,
-            "state": self.state,
-            "caller": self.caller,
-            "callerName": self.caller_name,
-            "call": self.call,
-            "arguments": self.arguments,
             "affects": self.affects or None,
             "heldFor": list(self.held_for),
             "destructive": any(self.held_for.values()),
-            "device": self.device,
-            "label": self.label,
             "askedAt": iso_time(self.asked_at),
             "expiresAt": iso_time(self.expires_at),
-            "decidedBy": self.decided_by,
-            "reason": self.reason,
         }
         return {name: value for name, value in facts.items() if value is not None}
 

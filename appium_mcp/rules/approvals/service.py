@@ -14,11 +14,11 @@ from appium_mcp.rules.approvals.request import (
     credential_of,
 )
 from appium_mcp_auth.authorizer import current_name
-from appium_mcp_auth.config import AuthConfig
 from appium_mcp_base.call import Call
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.identity import Identity
-from appium_mcp_store import Store, key_part
+from appium_mcp_devices.lab.lab import Lab
+from appium_mcp_store import key_part
 from appium_mcp_store.records import parse
 
 PENDING_SECONDS = 600
@@ -45,14 +45,12 @@ def operation_name(tool: str, action: str | None) -> str:
 
 @dataclass
 class Approvals:
-    store: Store
     admission: Admission
-    config: AuthConfig
-    clock: Callable[[], float]
+    lab: Lab
     public_url: Callable[[], str]
-    is_leased_under: Callable[[str], bool]
 
     def __post_init__(self) -> None:
+        self.store, self.config = self.lab.store, self.admission.auth.config
         self._listed = frozenset(map(current_name, self.config.confirm))
         self.are_used = bool(self._listed)
 
@@ -158,7 +156,7 @@ class Approvals:
             (key, stored, request)
             for key, stored in (await self.store.scan(folder)).items()
             if (request := parse(ApprovalRequest, stored))
-            and (request.lease_id is None or self.is_leased_under(request.lease_id))
+            and (request.lease_id is None or self.lab.devices.is_leased_under(request.lease_id))
         ]
 
     async def _pending(self, request_id: str) -> tuple[str, str, ApprovalRequest]:
@@ -177,7 +175,7 @@ class Approvals:
     ) -> ApprovalRequest:
         request = ApprovalRequest.model_validate_json(stored)
         request.state, request.decided_by, request.reason = decision, decided_by, reason
-        request.expires_at = self.clock() + DECIDED_SECONDS
+        request.expires_at = self.lab.clock() + DECIDED_SECONDS
         changes = {key: request.model_dump_json()}
         if not await self.store.commit(changes, expect={key: stored}, ttl=DECIDED_SECONDS):
             raise _already_decided("Someone else has just decided it.")
@@ -186,7 +184,7 @@ class Approvals:
     async def _new_request(
         self, call: Call, held: HeldCall, held_for: Mapping[str, bool]
     ) -> ApprovalRequest:
-        caller, now = identity_of(call), self.clock()
+        caller, now = identity_of(call), self.lab.clock()
         if len(await self.store.scan(_folder(call))) >= MAX_REQUESTS_PER_CALLER:
             raise CallError(
                 ErrorCode.NOT_ALLOWED,

@@ -7,18 +7,18 @@ take none of a caller's, and a full one does not stop them.
 
 import asyncio
 import base64
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
 from pydantic import BaseModel
 
-from appium_mcp.artifacts import Artifacts
 from appium_mcp.artifacts.ledger import ID_PREFIX
+from appium_mcp.artifacts.service import Artifacts
 from appium_mcp.rules.history import keys
 from appium_mcp.rules.record.drawings import masked_screen
 from appium_mcp.rules.record.hidden_text import HiddenText, SessionMask
+from appium_mcp.settings import Settings
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.commands.pictures import ImageWorkers
 from appium_mcp_devices.interaction.capture import capture, compute
@@ -68,19 +68,17 @@ class FailureScreens:
     lab: Lab
     images: ImageWorkers
     hidden_text: HiddenText
-    per_caller: int
-    kept_seconds: float
-    clock: Callable[[], float]
+    settings: Settings
 
     def __post_init__(self) -> None:
-        self.store = self.artifacts.store
+        self.store, self.per_caller = self.lab.store, self.settings.history_screens
 
     def take(self, session: Session, failure: CallError) -> str | None:
         """The id that the screen will have if it is got. None if it could tell nothing."""
         has_hung = isinstance(failure, OutcomeUnknown)
         if not self.per_caller or has_hung or failure.code not in _SHOWN_ON_SCREEN:
             return None
-        screen_id = keys.time_part(self.clock())
+        screen_id = keys.time_part(self.lab.clock())
         self.lab.linger(session, self._take(session, screen_id))
         return screen_id
 
@@ -142,7 +140,8 @@ class FailureScreens:
         going = [key for key in kept if key.startswith(folder)][MAX_SCREENS_OF_A_SESSION - 1 :]
         going += [key for key in kept if key not in going][self.per_caller - 1 :]
         content, space = screen.model_dump_json().encode(), _space(session)
-        file = await self.artifacts.save_record(space, _NAME, content, self.kept_seconds)
+        seconds = self.settings.history_days * keys.DAY_SECONDS
+        file = await self.artifacts.save_record(space, _NAME, content, seconds)
         their_files = await self.store.archive_values(going) if going else []
         await self.store.commit({**dict.fromkeys(going), folder + screen_id: file.id})
         for artifact_id in filter(None, their_files):

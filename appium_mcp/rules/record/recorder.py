@@ -14,8 +14,8 @@ from operator import attrgetter
 
 import structlog
 
-from appium_mcp.artifacts import Artifact, Artifacts
-from appium_mcp.artifacts.ledger import SAVED_TRACE_NAME, SAVED_TRACES, by_name
+from appium_mcp.artifacts.ledger import SAVED_TRACE_NAME, SAVED_TRACES, Artifact, by_name
+from appium_mcp.artifacts.service import Artifacts
 from appium_mcp.rules.record.hidden_text import HiddenText, TypedSecrets
 from appium_mcp.rules.record.step_log import Batch, StepLog
 from appium_mcp.rules.record.trace import (

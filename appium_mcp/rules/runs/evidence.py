@@ -9,8 +9,8 @@ import base64
 from contextlib import suppress
 from dataclasses import dataclass
 
-from appium_mcp.artifacts import Artifacts
 from appium_mcp.artifacts.ledger import Artifact
+from appium_mcp.artifacts.service import Artifacts
 from appium_mcp.evidence import Bundle, Failure, PlayedCommand, Trace, picture_name
 from appium_mcp.rules.history.keys import DAY_SECONDS
 from appium_mcp.rules.history.screens import FailureScreens

@@ -19,7 +19,7 @@ from appium_mcp_base.run_limits import ALIVE_EVERY_SECONDS
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.session_record import SessionRecord
-from appium_mcp_store import Store, key_part
+from appium_mcp_store import key_part
 from appium_mcp_store.interface import Changes
 
 SILENCE_SECONDS = 3 * ALIVE_EVERY_SECONDS
@@ -54,11 +54,9 @@ def attempt_in(session: SessionRecord, **facts: object) -> Attempt:
 
 @dataclass
 class RunReporting:
-    store: Store
     lab: Lab
     search: RunSearch
     suspects: Suspects
-    clock: Callable[[], float]
     on_end: list[Callable[[Run], Awaitable[None]]] = field(default_factory=list)
 
     async def start(
@@ -67,7 +65,7 @@ class RunReporting:
         """With a key and an origin that its maker has used lately, it is the same run."""
         named = rows.JOINED + rows.digest(maker.id, shelf, key, origin.text)
         while True:
-            (joined,), now = await self.store.archive_values([named]), self.clock()
+            (joined,), now = await self.lab.store.archive_values([named]), self.lab.clock()
             run = await self.search.stored_run(joined) if joined else None
             if run and (run.state == "running" or now - run.updated_at < JOIN_SECONDS):
                 return run
@@ -83,7 +81,7 @@ class RunReporting:
                 joined_by=named,
             )
             changes = run.stored() | {named: run.id} | self._at_work(run, None)
-            if await self.store.commit(changes, expect={named: joined}):
+            if await self.lab.store.commit(changes, expect={named: joined}):
                 return run
 
     async def own(self, maker: Owner, run_id: str) -> Run:
@@ -105,15 +103,15 @@ class RunReporting:
         keys = [rows.RUNS + run.id, *{rows.CASES + each for each in case_ids}]
         keys += {rows.key_of_test(run.shelf, r.test) for r in reports if r.is_a_result}
         while True:
-            texts = dict(zip(keys, await self.store.archive_values(keys), strict=True))
+            texts = dict(zip(keys, await self.lab.store.archive_values(keys), strict=True))
             change = _Change(texts, run.id)
             for each in reports:
                 change.take(each)
-            change.touch(self.clock(), has_ended=has_ended)
+            change.touch(self.lab.clock(), has_ended=has_ended)
             at_work = dict.fromkeys([_at_work_key(run, None)]) if has_ended else None
             changes = {**change.differences(), **(at_work or self._at_work(run, session_id))}
             expect = {key: text for key, text in texts.items() if not key.startswith(rows.CASES)}
-            if await self.store.commit(changes, expect=expect):
+            if await self.lab.store.commit(changes, expect=expect):
                 self.lab.replica.spawn(self._follow_up(change.run, change.attempts))
                 return [change.cases[each] for each in case_ids]
 
@@ -126,7 +124,7 @@ class RunReporting:
     async def end_silent(self) -> None:
         """Whatever is reported after all opens the run again."""
         marks: dict[str, dict[str, str]] = defaultdict(dict)
-        for key, until in (await self.store.scan(_AT_WORK)).items():
+        for key, until in (await self.lab.store.scan(_AT_WORK)).items():
             marks[key.split("/")[1]][key] = until
         for run_id, its_own in marks.items():
             over = {key: until for key, until in its_own.items() if await self._is_over(key, until)}
@@ -138,24 +136,24 @@ class RunReporting:
                 ended = run.model_copy(update={"state": "ended" if run.is_suite else "abandoned"})
                 changes |= _differences(run.stored(), ended.stored())
                 expect[rows.RUNS + run_id], run = run.text, ended
-            if await self.store.commit(changes, expect=expect) and run:
+            if await self.lab.store.commit(changes, expect=expect) and run:
                 await self._follow_up(run)
 
     async def remove_old(self) -> None:
         """A run's own row goes last, so that what a kill leaves is found again."""
         cutoff = rows.RUNS + time_part(self.search.oldest_kept())
-        while old := await self.store.archive_keys(rows.RUNS, cutoff, 1):
+        while old := await self.lab.store.archive_keys(rows.RUNS, cutoff, 1):
             if run := await self.search.stored_run(old[0].removeprefix(rows.RUNS)):
                 await asyncio.sleep(0)  # SQLite answers without letting callers in.
                 if await self._remove_cases_of(run):
                     continue
-                await self.store.commit({run.joined_by: None}, expect={run.joined_by: run.id})
-                await self.store.commit(dict.fromkeys(run.stored()))
+                await self.lab.store.commit({run.joined_by: None}, expect={run.joined_by: run.id})
+                await self.lab.store.commit(dict.fromkeys(run.stored()))
 
     async def _remove_cases_of(self, run: Run) -> bool:
         """Some of them. False once there are none."""
         folder = rows.CASES + run.id
-        keys = await self.store.archive_keys(folder, folder + AFTER_ALL, _REMOVED_AT_ONCE)
+        keys = await self.lab.store.archive_keys(folder, folder + AFTER_ALL, _REMOVED_AT_ONCE)
         cases = await self.search.cases([key.removeprefix(rows.CASES) for key in keys])
         going, expect = [key for case in cases for key in case.stored(run.shelf)], {}
         for test in await self.search.tests_named(run.shelf, {case.test for case in cases}):
@@ -163,16 +161,16 @@ class RunReporting:
                 going += test.stored()
                 expect[rows.key_of_test(test.shelf, test.name)] = test.text
         if going:
-            await self.store.commit(dict.fromkeys(going), expect=expect)
+            await self.lab.store.commit(dict.fromkeys(going), expect=expect)
         return bool(going)
 
     def _at_work(self, run: Run, session_id: str | None) -> dict[str, str]:
         seconds = BETWEEN_SESSIONS_SECONDS if run.is_suite else SILENCE_SECONDS
-        return {_at_work_key(run, session_id): str(self.clock() + seconds)}
+        return {_at_work_key(run, session_id): str(self.lab.clock() + seconds)}
 
     async def _is_over(self, key: str, until: str) -> bool:
         session_id = key.split("/")[2]
-        return float(until) < self.clock() and not (
+        return float(until) < self.lab.clock() and not (
             session_id != "-" and await self.lab.ownership.find(unquote(session_id))
         )
 

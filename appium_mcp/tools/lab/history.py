@@ -14,9 +14,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field
 
 from appium_mcp.artifacts.service import saved_recordings
-from appium_mcp.rules.history import Entry, Query
-from appium_mcp.rules.history.entry import Outcome
+from appium_mcp.rules.history.entry import Entry, Outcome
 from appium_mcp.rules.history.keys import ID_PATTERN, Window
+from appium_mcp.rules.history.service import Query
 from appium_mcp.rules.record import Step
 from appium_mcp.rules.record.trace import StepCounts
 from appium_mcp.toolkit import Access, Arguments, Context, Image, Result, Tool, standalone

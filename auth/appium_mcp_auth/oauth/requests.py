@@ -33,7 +33,6 @@ def issuer_unavailable() -> CallError:
     return CallError(
         ErrorCode.UNAVAILABLE,
         "The token's issuer cannot be reached to verify it. Try again shortly with the same token.",
-        retryable=True,
         retry_after_ms=RETRY_SECONDS * 1000,
     )
 

@@ -33,8 +33,8 @@ class BareReplica:
         source = FixedInventory(parse_inventory(listed, folder / "inventory.toml", {}))
         self.store = FailingStore(await open_store(folder, store_url))
         self.lab = Lab(self.store, source, {}, TIMEOUTS, clock, dial=None, device_list="shared")
-        self.tasks = Tasks(self.store, self.lab, clock)
-        self.unclaimed = Unclaimed(self.store, self.lab, self.tasks, clock)
+        self.tasks = Tasks(self.lab)
+        self.unclaimed = Unclaimed(self.lab, self.tasks)
         await self.lab.start()
         await self.tasks.start()
         return self

@@ -18,8 +18,7 @@ from yarl import URL
 from appium_mcp.doors.web.live.inspector import layout_of
 from appium_mcp.rules.link_grants import Watched
 from appium_mcp.rules.services import Services
-from appium_mcp.toolkit import CallError
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.http.edge import request_id
 from appium_mcp_devices.fence import AllowedApps, fenced
@@ -286,6 +285,5 @@ def _full(what: str) -> CallError:
     return CallError(
         ErrorCode.RATE_LIMITED,
         f"{what}, which is the limit. Close another live view.",
-        retryable=True,
         retry_after_ms=5000,
     )

@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from selenium.webdriver.common.keys import Keys
 
 from appium_mcp.doors.web.live.inspector import layout_of, window_of
-from appium_mcp.toolkit import CallError
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.geometry import Rect
 from appium_mcp_devices.screen.sources.nodes import Role

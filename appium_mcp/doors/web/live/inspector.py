@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from appium_mcp.toolkit import CallError
-from appium_mcp_base.errors import ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.drivers.web.page import WebPage
 from appium_mcp_devices.interaction.capture import capture, compute
 from appium_mcp_devices.platforms import Platform
