@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from appium_mcp_devices.simulated.app import App
 from appium_mcp_devices.simulated.views import (
-    BAR_BOTTOM,
     Frame,
     Rect,
     Scrolling,
@@ -16,6 +15,7 @@ from appium_mcp_devices.simulated.views import (
 )
 
 CONTROLS_ID = "com.example.controls"
+BAR_BOTTOM = 91
 CODE_LENGTH = 6
 PAGES = ("Fields", "Verification", "Choices", "Basket", "Gallery", "Messages")
 MONTHS = (
@@ -61,6 +61,8 @@ class ControlsApp(App):
     continued: int = 0
     uploading: bool = True
     camera: str = "unset"
+    toast: str = ""
+    """What it has just asked the phone to show."""
 
     @property
     def code(self) -> str:
@@ -75,7 +77,7 @@ class ControlsApp(App):
         back = back_button(frame, "Controls", identified=self.back_button_identified)
         return bar(frame, self.page, back), *pages[PAGES.index(self.page)](self, frame)
 
-    def tap(self, view: View, x: float, y: float) -> str | None:
+    def tap(self, view: View, x: float, y: float) -> None:
         if view.kind == "slider":
             self.slide(view, x, 0)
         elif view.kind == "wheel":
@@ -84,11 +86,10 @@ class ControlsApp(App):
             self.opened = view.text
         elif view.kind == "row" and self.page == "root":
             self.open(PAGES[int(view.name.removeprefix("row-")) - 1])
-        else:
-            return App.tap(self, view, x, y)
-        return None
+        elif view.knob is None or view.knob.holds(x, y):
+            App.tap(self, view, x, y)
 
-    def press(self, name: str) -> str | None:
+    def press(self, name: str) -> None:
         match name:
             case "BackButton":
                 self.go_back()
@@ -107,12 +108,11 @@ class ControlsApp(App):
                 self.continued += 1
             case "save-draft":
                 self.drafts += 1
-                return "Draft saved"
+                self.toast = "Draft saved"
             case "use-camera":
                 self.prompt = self.camera == "unset"
             case "permission_allow_button" | "permission_deny_button":
                 self.prompt, self.camera = False, "allowed" if "allow" in name else "denied"
-        return None
 
     def slide(self, view: View, x: float, moved_down: float) -> None:
         if view.kind == "slider":

@@ -1,5 +1,6 @@
 """The simulated phone and its Appium, with what tests add: a record, faults and another app."""
 
+import time
 from collections import deque
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -10,6 +11,8 @@ from appium_mcp_devices.simulated.refusal import Refusal
 from tests.standins.controls import CONTROLS_ID, ControlsApp
 
 VIDEO = b"A simulated phone has no video to record.\n"
+TOAST_SECONDS = 3.5
+"""How long UiAutomator2's NotificationListener.java keeps a toast."""
 _KINDS_OF_CHANGE = {
     "orientation": "rotate",
     "clipboard": "setClipboard",
@@ -43,6 +46,8 @@ class StandInPhone(SimulatedPhone):
         """Turns the text that was typed into the text that arrives."""
         self.ignored = set()
         """Kinds of event that the phone accepts and then does nothing about."""
+        self.clock = time.monotonic
+        self._toast, self._toast_ends = "", 0
 
     def wipe(self):
         """Back to how it was made. What was found before is stale."""
@@ -57,6 +62,10 @@ class StandInPhone(SimulatedPhone):
         """Notes what it was asked to do, and says whether it does it."""
         self.note(kind, target, detail)
         return kind not in self.ignored
+
+    def screen_with(self, app, app_id=None):
+        is_shown = self._toast and self.clock() < self._toast_ends
+        return super().screen_with(app, app_id, self._toast if is_shown else "")
 
     def before_session(self):
         """A demo app that was removed stays away."""
@@ -82,6 +91,9 @@ class StandInPhone(SimulatedPhone):
         view = self.view_at(x, y)
         if self.obeys(kind, view and view.name, (round(x), round(y))):
             super().touch(kind, x, y)
+        if self.controls.toast:
+            self._toast, self.controls.toast = self.controls.toast, ""
+            self._toast_ends = self.clock() + TOAST_SECONDS
 
     def drag(self, start, end):
         view, had_keyboard = self.view_at(*start), self.front.keyboard

@@ -29,16 +29,14 @@ class App:
         """A window that takes no focus, such as a field's suggestions."""
         return None
 
-    def tap(self, view: View, x: float, y: float) -> str | None:
-        """Returns the text of a toast, if the tap shows one."""
+    def tap(self, view: View, x: float, y: float) -> None:
         if view.kind in FIELDS:
             self.give_focus(view.name)
-        elif view.knob is None or view.knob.holds(x, y):
-            return self.press(view.name)
-        return None
+        else:
+            self.press(view.name)
 
-    def press(self, name: str) -> str | None:
-        return None
+    def press(self, name: str) -> None:
+        """The view of this name was tapped."""
 
     def slide(self, view: View, x: float, moved_down: float) -> None:
         """A finger that went down on a slider or a wheel was lifted at `x`."""

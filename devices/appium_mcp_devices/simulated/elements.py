@@ -85,18 +85,6 @@ class Elements:
         """A touch at the centre, whatever covers it (AxNodeInfoHelper.java, click)."""
         self._phone.touch("tap", *self.rect(element_id).centre)
 
-    def attribute(self, element_id: str, name: str) -> str | None:
-        raise NotImplementedError
-
-    def type(self, element_id: str, text: str) -> None:
-        raise NotImplementedError
-
-    def clear(self, element_id: str) -> None:
-        raise NotImplementedError
-
-    def back(self) -> None:
-        raise NotImplementedError
-
     def _stale(self, element_id: str) -> Node:
         raise Refusal("stale element reference", f"The element '{element_id}' is gone")
 

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field
 
 from lxml import etree
 
-from appium_mcp_devices.simulated.views import FIELDS, PIXELS_PER_POINT, TAPPABLE, Rect, View
+from appium_mcp_devices.simulated.views import (
+    FIELDS,
+    PIXELS_PER_POINT,
+    TAPPABLE,
+    Rect,
+    View,
+    name_of,
+)
 
 Node = etree._Element
 
@@ -70,9 +77,6 @@ class _Source:
             del self.views[node]
             if (parent := node.getparent()) is not None:
                 parent.remove(node)
-
-    def write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
-        raise NotImplementedError
 
     def _add(self, parent: Node, tag: str, attributes: dict[str, object], view: View) -> Node:
         texts = {name: _text(value) for name, value in attributes.items() if value is not None}
@@ -180,7 +184,7 @@ class IosSource(_Source):
 
     def write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
         self.root = etree.Element("AppiumAUT")
-        name, tag = self.app_id.rpartition(".")[2].title(), "XCUIElementTypeApplication"
+        name, tag = name_of(self.app_id), "XCUIElementTypeApplication"
         attributes = {"type": tag, "name": name, "label": name, "enabled": True, "visible": True}
         attributes |= {"accessible": False, **screen._asdict(), "index": 0, "traits": ""}
         attributes |= {"processId": 4242, "bundleId": self.app_id}

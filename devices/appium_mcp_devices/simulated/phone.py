@@ -2,6 +2,7 @@
 
 import re
 import string
+import time
 from typing import TYPE_CHECKING
 
 from appium_mcp_devices.simulated.demo import APP_ID
@@ -49,8 +50,8 @@ class SimulatedPhone(PhoneState):
         self.after_command()
 
     def stop_recording(self) -> bytes:
-        video, self.recording = self._film.finished(self.clock()) if self.recording else b"", False
-        return video
+        was_recording, self.recording = self.recording, False
+        return self._film.finished(time.monotonic()) if was_recording else b""
 
     def before_session(self) -> None:
         """Whoever tries the lab finds the demo app, even after a build of it was removed."""
@@ -60,7 +61,7 @@ class SimulatedPhone(PhoneState):
     def after_command(self) -> None:
         if self.recording and (screen := self.screen).scene != self._filmed:
             self._filmed = screen.scene
-            self._film.add(screen.png, self.clock())
+            self._film.add(screen.png, time.monotonic())
 
     def view_at(self, x: float, y: float) -> View | None:
         screen = self.screen
@@ -78,8 +79,8 @@ class SimulatedPhone(PhoneState):
             self.take_keys(_KEYS.get(view.text, view.text))
         elif page == "home" and view.kind == "button":
             self.activate(self._icons[view.name])
-        elif toast := app.tap(view, x / unit, y / unit):
-            self.show_toast(toast)
+        else:
+            app.tap(view, x / unit, y / unit)
         if self.page != page:
             self.epoch += 1
             self.write_log("I", "Demo", f"Showing {self.page}")

@@ -4,7 +4,6 @@ import copy
 import re
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -13,13 +12,11 @@ from appium_mcp_devices.simulated.demo import APP_ID, DemoApp
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.screen import HOME_IDS, Scene, Screen, screen_of
 from appium_mcp_devices.simulated.settings_app import SETTINGS_IDS, SettingsApp
-from appium_mcp_devices.simulated.views import Platform
+from appium_mcp_devices.simulated.views import Platform, name_of
 
 NOTES_ID = "com.example.notes"
 INPUT_METHODS = ("com.android.inputmethod.latin/.LatinIME", "io.appium.settings/.UnicodeIME")
 KEPT_LOG_LINES = 1000
-TOAST_SECONDS = 3.5
-"""How long UiAutomator2's NotificationListener.java keeps a toast."""
 _SYSLOG_LEVELS = {
     "V": "Debug",
     "D": "Debug",
@@ -96,8 +93,6 @@ class PhoneState:
         self.permissions: dict[tuple[str, str], str] = {}
         self.recording = False
         self.input_method = INPUT_METHODS[0]
-        self.clock: Callable[[], float] = time.monotonic
-        self._toast, self._toast_ends = "", 0.0
         self._untouched_secret: str | None = None
 
     @property
@@ -124,14 +119,10 @@ class PhoneState:
     def screen(self) -> Screen:
         return self.screen_with(copy.copy(self.front))
 
-    def screen_with(self, app: App, app_id: str | None = None) -> Screen:
-        toast = self._toast if self._toast and self.clock() < self._toast_ends else ""
+    def screen_with(self, app: App, app_id: str | None = None, toast: str = "") -> Screen:
         app_id = app_id or self.foreground or HOME_IDS[self.platform]
         landscape = self.orientation == "LANDSCAPE"
         return screen_of(Scene(self.platform, landscape, app_id, app, toast, dark=self.dark_mode))
-
-    def show_toast(self, text: str) -> None:
-        self._toast, self._toast_ends = text, self.clock() + TOAST_SECONDS
 
     def note(self, kind: str, target: str | None = None, detail: object = None) -> None:
         """It was asked for something that changes nothing here, such as a pinch or a shake."""
@@ -180,7 +171,7 @@ class PhoneState:
         is_older = app_id in self.installed and build.version < self.build_of(app_id).version
         if is_older and self.platform == "android":
             raise Refusal("unknown error", "Failure [INSTALL_FAILED_VERSION_DOWNGRADE]")
-        self.installed.setdefault(app_id, app_id.rpartition(".")[2].title())
+        self.installed.setdefault(app_id, name_of(app_id))
         self.builds[app_id] = build
 
     def uninstall(self, app_id: str, *, keep_data: bool = False) -> bool:

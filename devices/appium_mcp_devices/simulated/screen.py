@@ -61,13 +61,15 @@ class Screen:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         app, frame = scene.app, Frame(scene.platform, scene.window)
-        self.windows = _windows(app, frame)
+        self.windows = _windows(app, scene.app_id, frame)
         """The app's window, then whatever lies over it and takes touches."""
         self.toast = views.toast(frame, scene.toast) if scene.toast else None
         self.app_id = PROMPT_IDS[scene.platform] if app.prompt else scene.app_id
         """Whose views the source has."""
         reported = self.windows[-1:] if app.prompt else self.windows
-        writer = AndroidSource if scene.platform == "android" else IosSource
+        writer: type[AndroidSource | IosSource] = (
+            AndroidSource if scene.platform == "android" else IosSource
+        )
         source = writer(self.app_id, app.focus, scene.all_windows)
         source.write(scene.window, reported, self.toast)
         source.cut_at(scene.max_depth)
@@ -117,7 +119,7 @@ def screen_of(scene: Scene) -> Screen:
     return Screen(scene)
 
 
-def _windows(app: App, frame: Frame) -> tuple[View, ...]:
+def _windows(app: App, app_id: str, frame: Frame) -> tuple[View, ...]:
     window = View("window", "window", frame.window, children=app.layout(frame))
     # Android leaves out what has scrolled away and cuts the rest; iOS lists it all.
     shown = [(window.cut_to(frame.window) or window) if frame.platform == "android" else window]
@@ -128,5 +130,5 @@ def _windows(app: App, frame: Frame) -> tuple[View, ...]:
     if app.alert:
         shown.append(views.alert(frame.window))
     if app.prompt:
-        shown.append(views.permission_prompt(frame))
+        shown.append(views.permission_prompt(frame, views.name_of(app_id)))
     return tuple(shown)

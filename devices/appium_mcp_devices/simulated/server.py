@@ -185,9 +185,9 @@ def _response(value: Any, status: int = 200) -> web.Response:
 async def _run(session: SimulatedSession, method: str, route: list[str], body: Any) -> Any:
     if route == ["execute", "sync"]:
         return await _execute(session, body["script"], (body["args"] or [{}])[0])
-    command = f"{method} {'/'.join(route)}"
-    if mobile := as_mobile_method(session.phone.platform, command, body):
-        return await _execute(session, *mobile)
+    if name := _METHODS[session.phone.platform].get(f"{method} {'/'.join(route)}"):
+        renamed = {_ALSO_CALLED[key]: body[key] for key in body.keys() & _ALSO_CALLED}
+        return await _execute(session, name, {**renamed, **body, **body.get("location", {})})
     return session.run(method, route, body)
 
 
@@ -231,13 +231,3 @@ async def _download(url: str) -> tuple[str, Build]:
     except aiohttp.ClientError as error:
         raise Refusal("unknown error", f"Cannot download the app from {url}: {error}") from error
     return found[0].decode() if found else "com.example.installed", Build.of(start)
-
-
-def as_mobile_method(
-    platform: str, route: str, body: dict[str, Any]
-) -> tuple[str, dict[str, Any]] | None:
-    """Its name and arguments. `route` is like `POST appium/device/lock`."""
-    if not (name := _METHODS[platform].get(route)):
-        return None
-    renamed = {_ALSO_CALLED[key]: body[key] for key in body.keys() & _ALSO_CALLED}
-    return name, {**renamed, **body, **body.get("location", {})}

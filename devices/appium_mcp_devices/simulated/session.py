@@ -22,7 +22,7 @@ class SimulatedSession:
         self.phone = phone
         self.capabilities = capabilities
         agent = AndroidElements if phone.platform == "android" else IosElements
-        self.elements = agent(phone, self.screen)
+        self.elements: AndroidElements | IosElements = agent(phone, self.screen)
         self.settings: dict[str, Any] = {"snapshotMaxDepth": _DEPTHS.get(phone.platform, 0)}
         self.settings |= capabilities.get("settings", {})
         for name, value in capabilities.items():

@@ -30,12 +30,9 @@ PIXELS_PER_POINT = 3
 FIELDS = frozenset({"field", "secret"})
 TAPPABLE = FIELDS | {"button", "checkbox", "key", "row", "slider", "switch", "wheel"}
 ROW_HEIGHT = 56
-BAR_BOTTOM = 91
-ALERT_TITLE = "Delete draft?"
-ALERT_MESSAGE = "This cannot be undone."
-PROMPT_TITLES = {
-    "android": "Allow Controls to take pictures and record video?",
-    "ios": "“Controls” Would Like to Access the Camera",
+_PROMPT_TITLES = {
+    "android": "Allow {} to take pictures and record video?",
+    "ios": "“{}” Would Like to Access the Camera",
 }
 
 
@@ -178,16 +175,16 @@ def keyboard(window: Rect, return_key: str) -> View:
 
 
 def alert(window: Rect) -> View:
-    texts = {"alertTitle": ALERT_TITLE, "message": ALERT_MESSAGE}
+    texts = {"alertTitle": "Delete draft?", "message": "This cannot be undone."}
     return _dialog(window, "parentPanel", texts, {"button2": "Cancel", "button1": "OK"})
 
 
-def permission_prompt(frame: Frame) -> View:
+def permission_prompt(frame: Frame, app_name: str) -> View:
     """The system's own dialog. Android lists Allow first, and iOS last."""
     buttons = [("permission_allow_button", "Allow"), ("permission_deny_button", "Don't allow")]
     if frame.platform == "ios":
         buttons = [("permission_deny_button", "Don't Allow"), buttons[0]]
-    texts = {"permission_message": PROMPT_TITLES[frame.platform]}
+    texts = {"permission_message": _PROMPT_TITLES[frame.platform].format(app_name)}
     return _dialog(frame.window, "grant_dialog", texts, dict(buttons))
 
 
@@ -207,3 +204,7 @@ def toast(frame: Frame, text: str) -> View:
     """iOS has no toasts, so there it is a banner that the app draws for a moment."""
     top = frame.window.height - 140 if frame.platform == "android" else 47
     return View("toast", "toast", Rect(frame.window.width // 2 - 80, top, 160, 44), text)
+
+
+def name_of(app_id: str) -> str:
+    return app_id.rpartition(".")[2].title()
