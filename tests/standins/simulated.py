@@ -91,7 +91,7 @@ class StandInPhone(SimulatedPhone):
         view = self.view_at(x, y)
         if self.obeys(kind, view and view.name, (round(x), round(y))):
             super().touch(kind, x, y)
-        if self.controls.toast:
+        if isinstance(self.controls, ControlsApp) and self.controls.toast:
             self._toast, self.controls.toast = self.controls.toast, ""
             self._toast_ends = self.clock() + TOAST_SECONDS
 

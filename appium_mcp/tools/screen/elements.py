@@ -16,7 +16,7 @@ from appium_mcp.tools.screen.targeting import (
     traced,
 )
 from appium_mcp_devices.drivers import Driver
-from appium_mcp_devices.interaction.driver_ids import ask_if_wide_switch
+from appium_mcp_devices.interaction.driver_ids import note_if_wide_switch
 from appium_mcp_devices.interaction.finding import Matching, find
 from appium_mcp_devices.interaction.targets import Found, Query
 from appium_mcp_devices.interaction.values.request import holds_password
@@ -44,7 +44,7 @@ class Attribute(Targeted):
 async def find_element(context: Context, session: Session, args: Find) -> Result:
     query = Query(args.strategy, args.selector, args.timeout_ms / 1000)
     found = await find(session, query, Matching(first=True))
-    await ask_if_wide_switch(session, found)
+    await note_if_wide_switch(session, found)
     context.step.typed = typed.Find(target=traced(found))
     which = f"the first of {found.matches} matches" if found.matches > 1 else line_of(found)
     return about(found, f"Successfully found {which}.")

@@ -70,25 +70,11 @@ async def capture(
     Android has to be asked whether its keyboard is up. That is saved when the screen is `enough`
     for the caller even if it is.
     """
-    screen = await _screen(session, enough, in_full)
+    tree = await retry(partial(_tree, session, in_full), FailedCapture, pause=[_RETRY_SECONDS])
+    screen = await _with_unlisted_keyboard(session, tree, enough)
+    screen = screen or await compute(tree, lambda: screen_of(tree))
     session.on_screen(screen, ())
     return screen
-
-
-async def _screen(
-    session: Session, enough: Callable[[Screen], Awaitable[bool]] | None, in_full: bool
-) -> Screen:
-    tree = await retry(partial(_tree, session, in_full), FailedCapture, pause=[_RETRY_SECONDS])
-    if (
-        tree.window
-        and _may_have_unlisted_keyboard(tree)
-        and (enough is not None or await _is_keyboard_shown(session, tree))
-    ):
-        with_keys = replace(tree, keyboard_area=_likely_keyboard_area(tree, tree.window))
-        screen = await compute(tree, lambda: screen_of(with_keys))
-        if enough is None or await enough(screen) or await _is_keyboard_shown(session, tree):
-            return screen
-    return await compute(tree, lambda: screen_of(tree))
 
 
 async def capture_if_possible(session: Session) -> Screen | None:
@@ -172,14 +158,21 @@ def _likely_keyboard_area(tree: Tree, window: Rect) -> Rect:
     return window._replace(top=window.bottom - round(window.height * _KEYBOARD_SHARE))
 
 
-def _may_have_unlisted_keyboard(tree: Tree) -> bool:
-    if tree.dialect != "android" or tree.keyboard is not None or tree.lists_keyboard:
-        return False
-    return any(node.role is Role.FIELD and State.FOCUSED in node.states for node in tree.nodes)
-
-
-async def _is_keyboard_shown(session: Session, tree: Tree) -> bool:
-    return bool(await unless_refused(session.driver_showing(tree).is_keyboard_shown()))
+async def _with_unlisted_keyboard(
+    session: Session, tree: Tree, enough: Callable[[Screen], Awaitable[bool]] | None
+) -> Screen | None:
+    """None where the source lists the keyboard, or none is up."""
+    if tree.dialect != "android" or tree.keyboard or tree.lists_keyboard or not tree.window:
+        return None
+    if not any(node.role is Role.FIELD and State.FOCUSED in node.states for node in tree.nodes):
+        return None
+    is_shown = session.driver_showing(tree).is_keyboard_shown
+    if enough is None and not await unless_refused(is_shown()):
+        return None
+    with_keys = replace(tree, keyboard_area=_likely_keyboard_area(tree, tree.window))
+    screen = await compute(tree, lambda: screen_of(with_keys))
+    will_do = enough is None or await enough(screen) or await unless_refused(is_shown())
+    return screen if will_do else None
 
 
 async def read_live_page(driver: Driver) -> str | None:

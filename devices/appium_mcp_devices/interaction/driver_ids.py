@@ -4,7 +4,6 @@ No selector reaches into a live page's shadow roots or frames, so the page's scr
 element by its number.
 """
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -28,7 +27,13 @@ from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.sources.live_page import cover_in_words, frames_around, number_of
 from appium_mcp_devices.screen.sources.nodes import Role
 from appium_mcp_devices.session import Session
-from appium_mcp_devices.webdriver import Coordinate, Refused, element_id, parse_answer
+from appium_mcp_devices.webdriver import (
+    Coordinate,
+    Refused,
+    element_id,
+    parse_answer,
+    unless_refused,
+)
 from appium_mcp_devices.webdriver.driver import element_reference, framed_id, split_framed_id
 
 _SETTLE_SECONDS = 1.5
@@ -203,18 +208,14 @@ async def is_wide_switch(session: Session, element: str) -> bool:
 
 
 async def note_if_wide_switch(session: Session, found: Found) -> None:
-    """For an element that was seen on the screen."""
-    is_switch = found.element is not None and found.element.role is Role.SWITCH
-    if is_switch and found.id and session.driver.has_wide_switches:
-        await session.notes.add(_SWITCHES_NOTE, found.id, _MOST_SWITCHES)
-
-
-async def ask_if_wide_switch(session: Session, found: Found) -> None:
-    """For any element whose id is about to be given to the caller."""
+    """For an id that the caller is about to get. Of one that no screen showed, the driver tells."""
     driver = session.driver
-    if found.element or found.id is None or not driver.has_wide_switches:
-        return await note_if_wide_switch(session, found)
-    with suppress(Refused):
-        if str(await driver.attribute(found.id, "type")).endswith(("Switch", "Toggle")):
-            await session.notes.add(_SWITCHES_NOTE, found.id, _MOST_SWITCHES)
-    return None
+    if not (found.id and driver.has_wide_switches):
+        return
+    if found.element:
+        is_switch = found.element.role is Role.SWITCH
+    else:
+        kind = await unless_refused(driver.attribute(found.id, "type"))
+        is_switch = str(kind).endswith(("Switch", "Toggle"))
+    if is_switch:
+        await session.notes.add(_SWITCHES_NOTE, found.id, _MOST_SWITCHES)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -28,7 +29,7 @@ from appium_mcp_devices.interaction.driver_ids import (
     identify,
     unique_locator,
 )
-from appium_mcp_devices.interaction.settling import let_settle, settled
+from appium_mcp_devices.interaction.settling import Targets, let_settle, settled
 from appium_mcp_devices.interaction.targets import (
     MAX_CANDIDATES,
     TEXT,
@@ -136,8 +137,8 @@ async def look_for(session: Session, target: Target, matching: Matching) -> Foun
 
     def matches_on(screen: Screen) -> list[Element]:
         if isinstance(target, Query):
-            prefer, partial = matching.prefer, matching.partial
-            return match_text(screen.elements, target.selector, prefer=prefer, partial=partial)
+            prefer, in_part = matching.prefer, matching.partial
+            return match_text(screen.elements, target.selector, prefer=prefer, partial=in_part)
         if isinstance(target, Point):
             return list(filter(None, [element_at(screen, target)]))
         return list(filter(None, [Refs(table.model_copy(deep=True), screen).find(target.name)]))
@@ -145,10 +146,9 @@ async def look_for(session: Session, target: Target, matching: Matching) -> Foun
     async def matched(screen: Screen) -> list[Element]:
         return await compute(screen.tree, lambda: matches_on(screen))
 
-    async def enough(screen: Screen) -> bool:
-        return _clear_of_keys(screen, await matched(screen))
-
-    screen, found = await settled(session, matching.need, matched, enough)
+    screen, found = await settled(
+        session, matching.need, matched, partial(_is_clear_of_keys, matched)
+    )
     matches = list(found)
     if len(matches) == 1 or isinstance(target, Point):
         point = target if isinstance(target, Point) else None
@@ -173,9 +173,7 @@ async def look_for_flow(
         is_wanted = found.element and (found.element.place is Place.ON_SCREEN or not only_in_view)
         return [found.element] if found.element and is_wanted else []
 
-    async def enough(screen: Screen) -> bool:
-        return _clear_of_keys(screen, await matched(screen))
-
+    enough = partial(_is_clear_of_keys, matched)
     screen, _ = await settled(session, need, matched, enough, in_full=False)
     if not screen.tree.is_cheap:
         return found
@@ -205,8 +203,9 @@ async def _confirmed(session: Session, query: Query, screen: Screen, found: Foun
     return None
 
 
-def _clear_of_keys(screen: Screen, matches: list[Element]) -> bool:
+async def _is_clear_of_keys(targets_on: Targets, screen: Screen) -> bool:
     """A text may lead on to the input below it, which the keyboard may cover."""
+    matches = await targets_on(screen)
     keys, element = screen.tree.keyboard_area, matches[0] if len(matches) == 1 else None
     if keys is None or element is None or element.bounds is None or not element.is_control:
         return False

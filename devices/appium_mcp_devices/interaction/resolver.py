@@ -39,7 +39,7 @@ from appium_mcp_devices.screen.touch_points import (
     Reachable,
     reach,
     scroll_areas,
-    way_out_from_under_keys,
+    way_to,
 )
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.sight import Stir, TappedField
@@ -199,7 +199,8 @@ class TargetResolver:
                 return await self._arrive_on_page(found, element)
             way = await compute(screen.tree, lambda: reach(screen, element))  # noqa: B023
             if way == Covered(KEYBOARD) and self._is_searching:
-                way = way_out_from_under_keys(screen, element) or way
+                way_out = way_to(screen, element.node)
+                way = way_out if way_out.scroll_area else way  # A list may bring it up.
             if screen.tree.dialect == "web" and not isinstance(way, Covered):
                 return await self._arrive(found, None)
             if not isinstance(way, OffScreen):
@@ -269,7 +270,8 @@ class TargetResolver:
             )
         if self._needs_id(found):
             found = await identify(self.session, found)
-            await note_if_wide_switch(self.session, found)
+            if element:
+                await note_if_wide_switch(self.session, found)
         elif found.screen and element and not found.locator:
             tree, node = found.screen.tree, element.node
             found = replace(found, locator=await compute(tree, lambda: Locators(tree).best(node)))

@@ -30,12 +30,8 @@ class Allowance:
     capabilities: frozenset[str] = frozenset()
 
 
-_NOTHING = Allowance()
-
-
 def allowance_for(labels: frozenset[str], allowances: Iterable[AllowanceTable]) -> Allowance:
-    if not (theirs := [each for each in allowances if not labels.isdisjoint(each.allow)]):
-        return _NOTHING
+    theirs = [each for each in allowances if not labels.isdisjoint(each.allow)]
     return Allowance(
         frozenset().union(*(each.commands for each in theirs)),
         frozenset().union(*(each.capabilities for each in theirs)),

@@ -111,16 +111,13 @@ class DiscoveredInventory:
     async def current(self) -> Inventory:
         if due := [watch for watch in self._watches if watch.due_at <= self._clock()]:
             await asyncio.gather(*(watch.refresh() for watch in due))
-            self._take(frozenset(phone for watch in self._watches for phone in watch.phones))
+            phones = frozenset(phone for watch in self._watches for phone in watch.phones)
+            if phones != self._phones:
+                server, devices = self._server, as_devices(list(phones), self._server)
+                self._phones = phones
+                self._inventory = Inventory((server,), devices, None if devices else server)
+                log.info("phones discovered", devices=[device.name for device in devices])
         return self._inventory
-
-    def _take(self, phones: frozenset[Phone]) -> None:
-        if phones == self._phones:
-            return
-        server, devices = self._server, as_devices(list(phones), self._server)
-        self._phones = phones
-        self._inventory = Inventory((server,), devices, open_server=None if devices else server)
-        log.info("phones discovered", devices=[device.name for device in devices])
 
 
 class InventoryFile:

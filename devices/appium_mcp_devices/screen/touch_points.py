@@ -113,12 +113,6 @@ def reach(screen: Screen, element: Element) -> Reachable | OffScreen | Covered:
     return Reachable(point, area, at_centre)
 
 
-def way_out_from_under_keys(screen: Screen, element: Element) -> OffScreen | None:
-    """None where it is in no list that could bring it up."""
-    way = way_to(screen, element.node)
-    return way if way.scroll_area else None
-
-
 def knob_of(screen: Screen, element: Element) -> Rect | None:
     """SwiftUI reports a whole row as the switch, and only the knob at its end works it."""
     box = element.bounds

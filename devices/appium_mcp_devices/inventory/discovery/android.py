@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from appium_mcp_devices.inventory.discovery.phones import Phone
 from appium_mcp_devices.inventory.discovery.programs import ProgramFailed, output_of
@@ -67,16 +66,12 @@ def _adb_in(folders: str | Path) -> Path | None:
     return Path(found) if found else None
 
 
-def _lines_of(output: str) -> list[re.Match[str]]:
+def parse_adb_devices(output: str) -> list[Phone]:
     _, header, listing = output.partition(_HEADER)
     if not header:
         raise ProgramFailed("`adb devices -l` printed no list of devices")
-    lines = (_LINE.match(each) or _OTHER_STATE.match(each) for each in listing.splitlines())
-    return [line for line in lines if line and not line["serial"].startswith(("*", "adb server"))]
-
-
-def parse_adb_devices(output: str) -> list[Phone]:
-    lines = _lines_of(output)
+    read = (_LINE.match(each) or _OTHER_STATE.match(each) for each in listing.splitlines())
+    lines = [line for line in read if line and not line["serial"].startswith(("*", "adb server"))]
     serials = Counter(line["serial"] for line in lines)
     phones = {}
     for line in lines:
@@ -92,22 +87,15 @@ def parse_adb_devices(output: str) -> list[Phone]:
             "emulator" if serial.startswith("emulator-") else "physical",
             model[1] if model else "",
             problem=problem or None,
+            link="".join(_TRANSPORT.findall(line["details"])),
         )
     return list(phones.values())
-
-
-class _Facts(NamedTuple):
-    model: str
-    hardware_serial: str
-    version: str = ""
-    link: str | None = None
-    """The connection over which the phone was asked. On a new one it may be another phone."""
 
 
 class Adb:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
-        self._facts: dict[str, _Facts] = {}
+        self._known: dict[str, Phone] = {}
         self._in_use: set[str] = set()
 
     async def phones(self) -> list[Phone]:
@@ -115,22 +103,26 @@ class Adb:
         if adb is None:
             return []
         output = await output_of(adb, "devices", "-l", environment=self._environment)
-        listed = parse_adb_devices(output)
-        links = {line["serial"]: _TRANSPORT.search(line["details"]) for line in _lines_of(output)}
-        facts = await asyncio.gather(
-            *(self._facts_of(adb, p, found[0] if (found := links[p.udid]) else "") for p in listed)
-        )
-        self._facts = {phone.udid: known for phone, known in zip(listed, facts, strict=True)}
-        phones = _one_for_each_phone(list(map(_described, listed, facts)), self._in_use)
+        listed = await asyncio.gather(*(self._asked(adb, p) for p in parse_adb_devices(output)))
+        self._known = {phone.udid: phone for phone in listed}
+        phones = _one_for_each_phone(listed, self._in_use)
         self._in_use = {phone.udid for phone in phones}
         return phones
 
-    async def _facts_of(self, adb: Path, phone: Phone, link: str) -> _Facts:
-        """Asked once for each connection, and kept so that an offline phone keeps its name."""
-        known = self._facts.get(phone.udid, _Facts(phone.model, _serial_in_name(phone.udid)))
-        if phone.problem or known.link == link:
-            return known
+    async def _asked(self, adb: Path, phone: Phone) -> Phone:
+        """Once for each connection. Its answers are kept, so an offline phone keeps its name."""
+        unasked = replace(phone, hardware_serial=_serial_in_name(phone.udid), link=None)
+        known = replace(self._known.get(phone.udid, unasked), problem=phone.problem)
+        if not phone.problem and known.link != phone.link:
+            try:
+                known = await self._identified(adb, phone)
+            except ProgramFailed:
+                known = replace(known, link=None)
+        # Until it has answered, an address may be a phone that is lent out under another name.
+        is_unidentified = known.link is None and is_over_network(phone.udid)
+        return replace(known, problem=phone.problem or _UNIDENTIFIED) if is_unidentified else known
 
+    async def _identified(self, adb: Path, phone: Phone) -> Phone:
         async def ask(*words: str) -> str:
             command = ("-s", phone.udid, "shell", *words)
             value = await output_of(
@@ -139,29 +131,15 @@ class Adb:
             # Before Android 7 the shell's warnings come first, and are the same on many phones.
             return value.rstrip().rpartition("\n")[2].strip()[:100]
 
-        try:
-            version = await ask("getprop", "ro.build.version.release")
-            serial = "" if phone.kind == "emulator" else await ask("getprop", "ro.serialno")
-            if serial and not _own_serial(serial) and not serial.startswith("EMULATOR"):
-                # The id that Android drew at its first start tells such phones apart.
-                drawn = await ask("settings", "get", "secure", "android_id")
-                serial = drawn if re.fullmatch(r"[0-9a-f]{8,16}", drawn) else ""
-        except ProgramFailed:
-            return known._replace(link=None)
+        version = await ask("getprop", "ro.build.version.release")
+        serial = "" if phone.kind == "emulator" else await ask("getprop", "ro.serialno")
+        if serial and not _own_serial(serial) and not serial.startswith("EMULATOR"):
+            # The id that Android drew at its first start tells such phones apart.
+            drawn = await ask("settings", "get", "secure", "android_id")
+            serial = drawn if re.fullmatch(r"[0-9a-f]{8,16}", drawn) else ""
         serial = _own_serial(serial) or _serial_in_name(phone.udid)
-        return _Facts(phone.model, serial, version, link if version else None)
-
-
-def _described(phone: Phone, facts: _Facts) -> Phone:
-    # Until it has answered, an address may be a phone that is lent out under another name.
-    unidentified = facts.link is None and is_over_network(phone.udid)
-    return replace(
-        phone,
-        model=facts.model,
-        version=facts.version,
-        hardware_serial=facts.hardware_serial,
-        problem=phone.problem or (_UNIDENTIFIED if unidentified else None),
-    )
+        link = phone.link if version else None
+        return replace(phone, version=version, hardware_serial=serial, link=link)
 
 
 def is_over_network(udid: str) -> bool:

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from appium_mcp_devices.inventory.entries import AppiumServer, Device
@@ -21,6 +21,8 @@ class Phone:
     problem: str | None = None
     hardware_serial: str = ""
     other_udids: frozenset[str] = frozenset()
+    link: str | None = field(default=None, compare=False)
+    """The connection over which adb asked it. On a new one it may be another phone."""
 
     @property
     def identity(self) -> str:
