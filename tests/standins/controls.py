@@ -26,6 +26,13 @@ WHEEL_ROW = 48
 UPLOADING = "正在上传照片请稍候"
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WideSwitch(View):
+    """SwiftUI reports the whole row as the switch, though only the knob works it."""
+
+    knob: Rect
+
+
 @dataclass(slots=True, unsafe_hash=True)
 class ControlsApp(App):
     editing: bool = False
@@ -86,7 +93,7 @@ class ControlsApp(App):
             self.opened = view.text
         elif view.kind == "row" and self.page == "root":
             self.open(PAGES[int(view.name.removeprefix("row-")) - 1])
-        elif view.knob is None or view.knob.holds(x, y):
+        elif not isinstance(view, WideSwitch) or view.knob.holds(x, y):
             App.tap(self, view, x, y)
 
     def press(self, name: str) -> None:
@@ -243,9 +250,11 @@ def _choices(app: ControlsApp, frame: Frame) -> list[View]:
     bluetooth = View("switch", "bluetooth", Rect(0, 150, width, 44), "Bluetooth")
     wheel = View("wheel", "month", frame.line(280, 3 * WHEEL_ROW), app.month)
     if frame.platform == "ios":
-        # SwiftUI reports the whole row as the switch, though only the knob works it.
-        wifi = replace(wifi, kind="switch", text="Wi-Fi", checked=app.wifi, knob=knob.rect)
-        bluetooth = replace(bluetooth, knob=knob.rect._replace(y=156))
+        wifi = WideSwitch(
+            "switch", "wifi", wifi.rect, "Wi-Fi", checked=app.wifi, children=parts, knob=knob.rect
+        )
+        lower = knob.rect._replace(y=156)
+        bluetooth = WideSwitch("switch", "bluetooth", bluetooth.rect, "Bluetooth", knob=lower)
         wheel = View("group", "picker", wheel.rect, native_class="Picker", children=(wheel,))
     else:
         month, rows = MONTHS.index(app.month), [frame.line(280 + 48 * n, 48) for n in range(3)]

@@ -103,8 +103,6 @@ class View:
     """The Return key of a field's keyboard. A number pad has none."""
     needs_focus: bool = False
     """Text that is set without keys is dropped, unless the field has the focus."""
-    knob: Rect | None = None
-    """The only part that a tap works."""
     scrolling: Scrolling | None = None
     reported_invisible: bool = False
     progress: int = 0
