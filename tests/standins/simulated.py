@@ -13,11 +13,8 @@ from tests.standins.controls import CONTROLS_ID, ControlsApp
 VIDEO = b"A simulated phone has no video to record.\n"
 TOAST_SECONDS = 3.5
 """How long UiAutomator2's NotificationListener.java keeps a toast."""
-_KINDS_OF_CHANGE = {
-    "orientation": "rotate",
-    "clipboard": "setClipboard",
-    "location": "setGeolocation",
-}
+_UNRECORDED = {"clipboard": "setClipboard", "location": "setGeolocation"}
+"""Tests look at what the phone then holds. Reading an iPhone's empty clipboard writes a probe."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,8 +140,11 @@ class StandInPhone(SimulatedPhone):
             super().press_in_alert(button)
 
     def change(self, setting, value):
-        kinds = {**_KINDS_OF_CHANGE, "locked": "lock" if value else "unlock"}
-        if self.obeys(kinds.get(setting, setting), detail=value):
+        kinds = {"orientation": "rotate", "locked": "lock" if value else "unlock", **_UNRECORDED}
+        kind = kinds.get(setting, setting)
+        if setting not in _UNRECORDED:
+            self.note(kind, detail=value)
+        if kind not in self.ignored:
             super().change(setting, value)
 
     # Apps
