@@ -15,7 +15,6 @@ from appium_mcp_auth.config_checks import find_warnings
 from appium_mcp_auth.keys.store import KeyStore
 from appium_mcp_auth.oauth.issuer import IssuerConfig
 from appium_mcp_auth.oauth.requests import IssuerFault
-from appium_mcp_auth.oauth.validator import fetch_keys
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.times import iso_time
 from appium_mcp_devices.inventory.entries import Device
@@ -68,10 +67,10 @@ async def _check_secrets(stored: StoredSecrets) -> list[Finding]:
 
 
 async def check_issuer(issuer: IssuerConfig) -> Finding:
+    from appium_mcp_auth.oauth.validator import Introspector, fetch_keys  # Slow to import.
+
     check = f"issuer {issuer.issuer}"
     if issuer.introspection:
-        from appium_mcp_auth.oauth.validator import Introspector  # Slow to import.
-
         # A token that nobody issued: an issuer that knows this client calls it inactive.
         introspector = Introspector(issuer.issuer, issuer.introspection, time.time)
         try:

@@ -97,14 +97,14 @@ class Reserving:
         for_maker = suitable(booking.wanted.model_copy(update={"passed_over": frozenset()}))
         if not for_maker:
             raise refusals.nothing_suits(self.lab.device_list, maker.labels)
-        advice = "Ask for fewer."
+        problem = f"You asked for {booking.count}, and the lab has {found} that suit"
+        advice = ". Ask for fewer."
         if for_maker > found:
-            advice = f"Reserve for yourself, or have {booking.holder} added to a phone's `allow`."
-        raise CallError(
-            ErrorCode.NO_MATCHING_DEVICE,
-            f"Of the phones that suit, {found} may be used by {booking.holder}, and you asked for "
-            f"{booking.count}. {advice}",
-        )
+            advice = (
+                " and that every member may use. Reserve for yourself, or have "
+                f"{booking.holder} added to a phone's `allow`."
+            )
+        raise CallError(ErrorCode.NO_MATCHING_DEVICE, problem + advice)
 
     def _at_hand(self, choices: Choices) -> list[str]:
         """Whoever holds a phone now would get too little warning, and a waiter was here first."""

@@ -96,7 +96,7 @@ async def test_others_see_the_time_and_neither_who_nor_a_hidden_phone(lab):
     ("wish", "said"),
     [
         ({"device": "ios-0", "from": "90m", "until": "3h"}, "The others are reserved"),
-        ({"platform": "android", "count": 3}, "2 may be used by key:first, and you asked for 3"),
+        ({"platform": "android", "count": 3}, "asked for 3, and the lab has 2 that suit"),
         ({"device": "android-0", "from": "5m"}, "so that holders can be warned"),
         ({"device": "nokia"}, "No device matches"),
         ({"platform": "android", "until": "14h"}, "at most 12 hours"),

@@ -17,7 +17,7 @@ async def test_a_person_reserves_phones_and_gives_them_up(browser, lab):
     await browser.sign_in(f"{lab.origin}/#/calendar", token("first"))
     await browser.sees("Somebody else")
     await browser.click("Reserve")
-    for count, then in (("3", "2 can be had"), ("2", "Release <b>4")):
+    for count, then in (("3", "has 2 that suit"), ("2", "Release <b>4")):
         await browser.control("Book")
         await browser.run(FILL, {"count": count, "reason": "Release <b>4"})
         await browser.click("Book")
