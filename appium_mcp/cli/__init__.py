@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from appium_mcp.cli.serve import serve
+from appium_mcp.client.errors import UsageError
+from appium_mcp.client.terminal import note
 from appium_mcp.version import VERSION
-from appium_mcp_base.errors import ConfigError
+from appium_mcp_base.errors import CallError, ConfigError
 
 USAGE_STATUS = 2
 INTERRUPTED_STATUS = 130
@@ -61,23 +63,18 @@ def build_app(arguments: Sequence[str] = ()) -> App:
     return app
 
 
-def main() -> None:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)  # Or Python would walk every object again before it exits.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A phone shows any script.
+def run_command(arguments: Sequence[str]) -> None:
+    """A command that fails raises, and its error becomes a message and a status here."""
     try:
-        try:
-            build_app(sys.argv[1:])(exit_on_error=False)
-        finally:
-            sys.stdout.flush()
+        build_app(arguments)(arguments, exit_on_error=False)
     except CycloptsError:
         sys.exit(USAGE_STATUS)
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED_STATUS)
-    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(BROKEN_PIPE_STATUS)
+    except UsageError as error:
+        note(str(error))
+        sys.exit(USAGE_STATUS)
+    except CallError as failed:
+        note(f"{failed.code}: {failed.message}")
+        sys.exit(1)
     except ConfigError as error:
         listed = "".join(f"  - {problem}\n" for problem in error.problems)
         print(f"appium-mcp-auth cannot start:\n{listed}", end="", file=sys.stderr)
@@ -88,3 +85,20 @@ def main() -> None:
         if isinstance(error, StoreUnusable | StoreUnavailable):
             sys.exit(f"The store cannot be used. {error}")
         raise
+
+
+def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # Or Python would walk every object again before it exits.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A phone shows any script.
+    try:
+        try:
+            run_command(sys.argv[1:])
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED_STATUS)
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(BROKEN_PIPE_STATUS)

@@ -9,13 +9,12 @@ from typing import Annotated
 import aiohttp
 from cyclopts import Parameter, validators
 
-from appium_mcp.cli.calls import reporting_errors
 from appium_mcp.cli.flags import LabUrl
 from appium_mcp.cli.join.link import LabAddress
 from appium_mcp.cli.run.lab_client import OUTAGE_SECONDS, LabClient
 from appium_mcp.client.connection import McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
-from appium_mcp.client.terminal import inert, note
+from appium_mcp.client.terminal import note
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.http.host_link import ADB_PATH, NO_SESSION, carry, until_one_ends
@@ -58,10 +57,9 @@ def adb(
         session: A session of yours to use, in place of taking a phone. It stays open afterwards.
         port: Where to listen on 127.0.0.1. By default, any free port.
     """
-    with reporting_errors(as_json=False):
-        if device and session:
-            raise UsageError("Give a DEVICE to take or a --session to use, not both.")
-        asyncio.run(_serve(LabClient(read_environment(), url), device, session, port))
+    if device and session:
+        raise UsageError("Give a DEVICE to take or a --session to use, not both.")
+    asyncio.run(_serve(LabClient(read_environment(), url), device, session, port))
 
 
 async def _serve(lab: LabClient, device: str | None, session_id: str | None, port: int) -> None:
@@ -111,7 +109,7 @@ class _Tunnels:
         async def back(packet: Packet) -> bool:
             """An older adb would open any port of this machine that the far end named."""
             if packet.command is Command.TELL:
-                note(inert(packet.text))
+                note(packet.text)
             elif packet.command is Command.OPEN and packet.text not in reversed_to:
                 raise Malformed("a request for a port that you did not reverse")
             return packet.command is not Command.TELL
@@ -121,7 +119,7 @@ class _Tunnels:
                 async with self.opened() as (_, lab):
                     await relay(developer, lab, outwards, back)
             except (CallError, Malformed) as error:
-                note(inert(str(error)))
+                note(str(error))
 
     async def watch(self) -> None:
         """An idle tunnel ends with the session, and opening the next one tells why."""

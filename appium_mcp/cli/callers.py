@@ -1,6 +1,7 @@
 """`callers`. It works on the store directly, so no server need be running."""
 
 import json
+import sys
 import time
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ from cyclopts import App, Parameter
 
 from appium_mcp.cli.flags import AsJson
 from appium_mcp.cli.keys import with_keys
-from appium_mcp.cli.store_access import fail
+from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import inert, note, print_table
 from appium_mcp_auth.blocks import Blocks, caller_id
 from appium_mcp_auth.callers import CallerDirectory
@@ -58,7 +59,7 @@ def block(caller: Caller, /, *, reason: str | None = None, as_json: AsJson = Fal
     """
     caller = _checked(caller)
     if reason and (len(reason) > MAX_REASON_LENGTH or not reason.isprintable()):
-        fail(f"--reason: expected one line of up to {MAX_REASON_LENGTH} characters.", 2)
+        raise UsageError(f"--reason: expected one line of up to {MAX_REASON_LENGTH} characters.")
 
     async def change(keys: KeyStore, store: Store) -> dict[str, Any]:
         devices = devices_by_holder(await stored_leases(store)).get(caller, [])
@@ -92,7 +93,7 @@ def unblock(caller: Caller, /, *, as_json: AsJson = False) -> None:
     """
     caller = _checked(caller)
     if not with_keys(lambda _, store: Blocks(store).end(caller)):
-        fail("That caller is not blocked. `callers list` shows who is.", 1)
+        sys.exit("That caller is not blocked. `callers list` shows who is.")
     outcome = {"caller": caller, "blocked": False}
     print(json.dumps(outcome) if as_json else inert(f"{caller} is no longer blocked."))
 
@@ -101,7 +102,7 @@ def _checked(caller: str) -> str:
     try:
         return caller_id(caller)
     except CallError as error:
-        fail(error.message, 2)
+        raise UsageError(error.message) from None
 
 
 def _cells(row: dict[str, Any]) -> list[str]:

@@ -53,7 +53,7 @@ def call(
             `ps`.
         from_file: name=PATH takes a value from a file, or with name=- from stdin.
     """
-    with reporting_errors(as_json):
+    with _printing_errors(as_json):
         environment = read_environment()
         # Settings are stripped of spaces; a password must not be.
         exact = {**environment, **os.environ}
@@ -80,7 +80,7 @@ def tools(tool: str | None = None, /, *, as_json: AsJson = False, url: LabUrl = 
         tool: The tool to describe.
         as_json: Print the schemas.
     """
-    with reporting_errors(as_json):
+    with _printing_errors(as_json):
         offered = blocking(McpClient(read_environment(), url).tools())
         listed = [each for each in offered if tool in (None, each["name"])]
         if tool and not listed:
@@ -132,24 +132,20 @@ def upload(
     """
     from appium_mcp.client.uploads import upload_file
 
-    with reporting_errors(as_json):
+    with _printing_errors(as_json):
         client = McpClient(read_environment(), url)
         stored = blocking(upload_file(client, file, name or file.name, tags=tag or (), team=team))
         print(json.dumps(stored, indent=2) if as_json else inert(stored["artifactId"]))
 
 
 @contextmanager
-def reporting_errors(as_json: bool) -> Iterator[None]:
+def _printing_errors(as_json: bool) -> Iterator[None]:
     try:
         yield
-    except UsageError as error:
-        note(str(error))
-        raise SystemExit(2) from None
     except CallError as failed:
         if as_json:
             print(json.dumps({"error": failed.to_json()}, indent=2))
-        note(f"{failed.code}: {failed.message}")
-        raise SystemExit(1) from None
+        raise
 
 
 def _show(reply: Reply, image: Path | None, *, as_json: bool, field: str | None) -> None:

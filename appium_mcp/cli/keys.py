@@ -11,7 +11,8 @@ from cyclopts import App, Parameter
 from pydantic import ValidationError
 
 from appium_mcp.cli.flags import AsJson, Flag
-from appium_mcp.cli.store_access import fail, with_store
+from appium_mcp.cli.store_access import with_store
+from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import inert, note, print_table
 from appium_mcp.settings import Settings
 from appium_mcp_auth.config import read_config, variable
@@ -64,7 +65,9 @@ def keygen(
     """
     lifetime = None if expires_in is None else _seconds("--expires-in", expires_in)
     if lifetime == 0:
-        fail("--expires-in: the key would be expired already. Leave it out for no expiry.", 2)
+        raise UsageError(
+            "--expires-in: the key would be expired already. Leave it out for no expiry."
+        )
     try:
         key = new_key(
             id=key_id,
@@ -78,13 +81,13 @@ def keygen(
         )
     except ValidationError as error:
         faults = (f"--{where[0] if where else 'secret'}: {what}" for where, what in describe(error))
-        fail("\n".join(faults), 2)
+        raise UsageError("\n".join(faults)) from None
     if key.record.has_short_secret:
         note(f"Warning: a secret of fewer than {MIN_SECRET_LENGTH} characters can be guessed.")
     try:
         refuse_misspelt(key.record.scopes, read_config(read_environment())[0])
     except CallError as error:
-        fail(f"--scopes: {error.message}", 2)
+        raise UsageError(f"--scopes: {error.message}") from None
     if save:
         with_keys(lambda known, _: known.save(key.record))
     _show(key, as_json, saved=save)
@@ -175,7 +178,9 @@ def _seconds(flag: str, text: str) -> float:
     match = re.fullmatch(r"(\d{1,10}(?:\.\d+)?)\s*(ms|[smhdwy])", text.strip().lower())
     seconds = float(match[1]) * _SECONDS[match[2]] if match else None
     if seconds is None or seconds > 100 * _SECONDS["y"]:
-        fail(f"{flag}: expected a duration of up to 100y, such as 90s, 15m, 12h, 30d or 2w.", 2)
+        raise UsageError(
+            f"{flag}: expected a duration of up to 100y, such as 90s, 15m, 12h, 30d or 2w."
+        )
     return seconds
 
 

@@ -14,10 +14,9 @@ from typing import Annotated
 
 from aiohttp import web
 from cyclopts import Parameter
-from pydantic import AfterValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, ConfigDict
 from yarl import URL
 
-from appium_mcp.cli.calls import reporting_errors
 from appium_mcp.cli.flags import Flag
 from appium_mcp.client.connection import McpClient
 from appium_mcp.client.errors import CallFailed, UsageError
@@ -54,7 +53,7 @@ class _ShellClient(Record):
     redirect_uri: Annotated[str, AfterValidator(check_loopback_redirect)]
 
 
-def login(
+async def login(
     url: str | None = None,
     *,
     device_code: Flag = False,
@@ -73,16 +72,17 @@ def login(
         browser: Open this machine's browser, or with --no-browser only print the address for it.
         provider: Its name, where the lab has several.
     """
-    environment = dict(read_environment())
+    environment = read_environment()
     given_token = environment.pop("APPIUM_MCP_TOKEN", None)
-    with reporting_errors(as_json=False):
-        if device_code and browser:
-            raise UsageError("Give --device-code or --browser, not both.")
-        lab = McpClient(environment, url)
-        try:
-            who, tokens = asyncio.run(_log_in(lab, environment, provider, device_code, browser))
-        except SignInFailed as failed:
-            raise CallFailed(failed.code, f"You are not signed in. {failed}") from None
+    if device_code and browser:
+        raise UsageError("Give --device-code or --browser, not both.")
+    lab = McpClient(environment, url)
+    client = await _client_of(lab, provider)
+    try:
+        tokens = await _sign_in(client, device_code, browser)
+    except SignInFailed as failed:
+        raise CallFailed(failed.code, f"You are not signed in. {failed}") from None
+    who = await _keep(lab, environment, client, tokens)
     print(inert(f"Signed in to {lab.origin} as {who}."))
     if not tokens.refresh:
         note(f"The provider gave no refresh token, so this ends in {tokens.seconds / 60:.0f} min.")
@@ -98,11 +98,10 @@ def logout(url: str | None = None) -> None:
     Args:
         url: The lab's URL. By default APPIUM_MCP_URL, or else the lab of the last sign-in.
     """
-    environment = dict(read_environment())
+    environment = read_environment()
     environment.pop("APPIUM_MCP_TOKEN", None)
-    with reporting_errors(as_json=False):
-        origin = McpClient(environment, url).origin
-        ended = SavedLogins(environment).remove(origin)
+    origin = McpClient(environment, url).origin
+    ended = SavedLogins(environment).remove(origin)
     print(f"Signed out of {origin}." if ended else f"You were not signed in to {origin}.")
     if ended and (refresh_token := ended.refresh_token):
         try:
@@ -111,16 +110,10 @@ def logout(url: str | None = None) -> None:
             note(f"The token is deleted here, but was not revoked. {failed}")
 
 
-async def _log_in(
-    lab: McpClient,
-    environment: dict[str, str],
-    provider: str | None,
-    device_code: bool,
-    browser: bool | None,
-) -> tuple[str, Tokens]:
-    """With the name that the lab knows the person by."""
-    client = await _client_of(lab, provider)
-    tokens = await _sign_in(client, device_code, browser)
+async def _keep(
+    lab: McpClient, environment: dict[str, str], client: _ShellClient, tokens: Tokens
+) -> str:
+    """Gives the name that the lab knows the person by."""
     if tokens.id_token:
         proof = {"accessToken": tokens.access, "idToken": tokens.id_token}
         with suppress(CallFailed):  # The lab then shows the subject in place of a name.
@@ -130,7 +123,7 @@ async def _log_in(
     who = (await signed_in.call("auth_whoami", {})).data
     kept = Login(lab.url, client.issuer, client.client_id, client.parameters).holding(tokens)
     SavedLogins(environment).save(lab.origin, kept)
-    return str(who.get("name", who["subject"])), tokens
+    return str(who.get("name", who["subject"]))
 
 
 async def _client_of(lab: McpClient, wanted: str | None) -> _ShellClient:
@@ -145,7 +138,7 @@ async def _client_of(lab: McpClient, wanted: str | None) -> _ShellClient:
         if failed.code != "not_found":
             raise
         clients = {}
-    except (ValueError, LookupError, TypeError, ValidationError):
+    except (ValueError, LookupError, TypeError):
         raise CallFailed("unavailable", f"{lab.origin} did not answer as a lab does.") from None
     if not clients:
         raise CallFailed(

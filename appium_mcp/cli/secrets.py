@@ -11,7 +11,8 @@ from cyclopts import App, Parameter
 from pydantic import ValidationError
 
 from appium_mcp.cli.flags import AsJson, Flag
-from appium_mcp.cli.store_access import fail, with_store
+from appium_mcp.cli.store_access import with_store
+from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import print_table
 from appium_mcp.rules.secrets import LONGEST, Secret, StoredSecrets
 from appium_mcp.settings import Settings
@@ -50,7 +51,7 @@ def set_secret(
         command: A program and its arguments, which the server runs to get the value. Give it last.
     """
     if allow and everyone:
-        fail("Give --allow or --everyone, not both.", 2)
+        raise UsageError("Give --allow or --everyone, not both.")
     try:
         words = shlex.split(command[0]) if command and len(command) == 1 else command or []
         value = None if words else _read_value()
@@ -61,17 +62,19 @@ def set_secret(
         first = error.errors()[0]
         what = {"allow": "--allow", "value": "The value"}.get(str(first["loc"][0]))
         problem = first["msg"].removeprefix("Value error, ")
-        fail(f"{what} {problem}." if what else _BAD_NAME, 2)
+        raise UsageError(f"{what} {problem}." if what else _BAD_NAME) from None
     except UnicodeDecodeError:
-        fail("The value is not UTF-8. Save it as UTF-8.", 2)
+        raise UsageError("The value is not UTF-8. Save it as UTF-8.") from None
     except ValueError as error:
-        fail(f"--command cannot be split into words: {error}.", 2)
+        raise UsageError(f"--command cannot be split into words: {error}.") from None
     if allow or everyone:
         _with_secrets(lambda stored: stored.save(secret))
     elif renewed := _with_secrets(lambda stored: stored.renew(secret)):
         secret = renewed
     else:
-        fail(f"{secret.name} is new, so say who may use it: --allow role:NAME, or --everyone.", 2)
+        raise UsageError(
+            f"{secret.name} is new, so say who may use it: --allow role:NAME, or --everyone."
+        )
     facts = _facts(secret)
     print(f"Saved {secret.name}, for {_callers(secret)} to type into {facts['fields']}.")
 
@@ -101,7 +104,7 @@ def delete(name: Name, /) -> None:
         name: The secret's name.
     """
     if not _with_secrets(lambda stored: stored.delete(name)):
-        fail(f"There is no secret {name}. `appium-mcp-auth secrets list` names them.", 1)
+        sys.exit(f"There is no secret {name}. `appium-mcp-auth secrets list` names them.")
     print(f"Deleted {name.upper()}.")
 
 

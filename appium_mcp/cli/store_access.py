@@ -2,9 +2,9 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
-from typing import NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from appium_mcp.settings import VARIABLES, Settings, read_settings
 from appium_mcp_base.environment import read_environment
@@ -31,22 +31,14 @@ async def opened_store(settings: Settings) -> AsyncIterator[Store]:
         await store.close()
 
 
-def with_settings(work: Callable[[Settings], Awaitable[T]], *more_settings: str) -> T:
-    async def run() -> T:
+def with_settings(work: Callable[[Settings], Coroutine[Any, Any, T]], *more_settings: str) -> T:
+    try:
         env = read_environment()
         # Only a fault in a setting that is needed may stand in the way of revoking a key.
         needed = (VARIABLES[name] for name in ("home", "store", *more_settings))
         settings, problems = read_settings({name: env[name] for name in needed if name in env})
         if problems:
             raise ConfigError(problems)
-        return await work(settings)
-
-    try:
-        return asyncio.run(run())
+        return asyncio.run(work(settings))
     except (CallError, ConfigError, StoreUnavailable, StoreUnusable) as error:
-        fail(str(error), 1)
-
-
-def fail(message: str, status: int) -> NoReturn:
-    print(message, file=sys.stderr)
-    raise SystemExit(status)
+        sys.exit(str(error))

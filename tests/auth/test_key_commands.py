@@ -3,12 +3,13 @@
 import asyncio
 import json
 import re
+import sys
 import time
 from datetime import datetime
 
 import pytest
 
-from appium_mcp.cli import build_app
+from appium_mcp.cli import run_command
 from appium_mcp_auth import load_config, sha256_hex
 from tests.auth.guarded import variables
 from tests.support.lab import KEYS, token
@@ -22,8 +23,11 @@ def run(capsys):
 
     def in_thread(arguments):
         try:
-            build_app()(arguments)
+            run_command(arguments)
         except SystemExit as ended:
+            if isinstance(ended.code, str):  # As Python does.
+                print(ended.code, file=sys.stderr)
+                return 1
             return ended.code or 0
         return 0
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from appium_mcp.cli.calls import reporting_errors
 from appium_mcp.cli.certify import cheap_reads, device_steps, screen_steps, timing
 from appium_mcp.cli.certify.device_steps import SESSIONS, why_not_tried
 from appium_mcp.cli.certify.phone import (
@@ -204,18 +203,17 @@ def certify(
     """
     # A CI job that is stopped gets the same tidying as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with reporting_errors(as_json=False):
-        if record and (record.is_dir() or not record.parent.is_dir()):
-            raise UsageError(f"--record: {record} is not a file in a folder that exists.")
-        connection = McpClient(read_environment(), url, *([EXCHANGES_KEY] if record else []))
-        certification = Certification(connection, note, cold=cold)
-        try:
-            certification.run(device, platform)
-        finally:
-            if certification.findings:
-                _print(certification)
-                if record:
-                    _write_record(record, certification)
+    if record and (record.is_dir() or not record.parent.is_dir()):
+        raise UsageError(f"--record: {record} is not a file in a folder that exists.")
+    connection = McpClient(read_environment(), url, *([EXCHANGES_KEY] if record else []))
+    certification = Certification(connection, note, cold=cold)
+    try:
+        certification.run(device, platform)
+    finally:
+        if certification.findings:
+            _print(certification)
+            if record:
+                _write_record(record, certification)
     if any(finding.verdict is Verdict.FAILS for finding in certification.findings):
         raise SystemExit(1)
 

@@ -20,7 +20,6 @@ from appium_mcp.cli.join.reporter import Reporter
 from appium_mcp.cli.join.service import HostService
 from appium_mcp.cli.join.xcode import Xcode
 from appium_mcp.cli.quickstart.phones import chosen_phones
-from appium_mcp.cli.store_access import fail
 from appium_mcp.client.errors import CallFailed, UsageError
 from appium_mcp.server.process import run_until_stopped
 from appium_mcp.settings import Settings, load_settings
@@ -59,8 +58,6 @@ def join(
     settings = load_settings(inventory=inventory)
     try:
         run_until_stopped(lending(url, name, settings, simulated=simulated), settings.log_level)
-    except UsageError as error:
-        fail(str(error), 2)
     except CallFailed as failed:
         sys.exit(failed.message)
 

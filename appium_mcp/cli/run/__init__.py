@@ -8,7 +8,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from appium_mcp.cli.calls import reporting_errors
 from appium_mcp.cli.run.attempts import OWN_VARIABLES
 from appium_mcp.cli.run.builds import IN_THE_LAB, builds_by_platform
 from appium_mcp.cli.run.journal import Journal
@@ -46,30 +45,29 @@ def run(*flows: Annotated[Path, Parameter(name="FLOW")], options: RunOptions | N
         flows: Files in Maestro's YAML, or folders of them.
     """
     options = options or RunOptions()
-    with reporting_errors(as_json=False):
-        workspace = _read(flows, options)
-        for remark in workspace.remarks:
-            note(remark)
-        if options.check:
-            print(f"{len(workspace.flows)} of {len(workspace.flows)} flows can be run.")
-            return
-        _playable(workspace, options)
-        context, results = _prepared(workspace, options), RunResults()
-        try:
-            if options.watch:
-                watch = Watch(context, flows, lambda: _playable(_read(flows, options), options))
-                asyncio.run(watch.until_stopped())
-            else:
-                asyncio.run(_run_lanes(context, workspace.sequences, results))
-        except asyncio.CancelledError:
-            raise KeyboardInterrupt from None
-        finally:
-            _report(results, options)
-            asyncio.run(context.lab.connection.sign_out())
-        if options.rerun_failed and not results.cases:
-            print("That run passed, so there is nothing to run again.")
-        elif not results.is_green:
-            raise SystemExit(1)
+    workspace = _read(flows, options)
+    for remark in workspace.remarks:
+        note(remark)
+    if options.check:
+        print(f"{len(workspace.flows)} of {len(workspace.flows)} flows can be run.")
+        return
+    _playable(workspace, options)
+    context, results = _prepared(workspace, options), RunResults()
+    try:
+        if options.watch:
+            watch = Watch(context, flows, lambda: _playable(_read(flows, options), options))
+            asyncio.run(watch.until_stopped())
+        else:
+            asyncio.run(_run_lanes(context, workspace.sequences, results))
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
+    finally:
+        _report(results, options)
+        asyncio.run(context.lab.connection.sign_out())
+    if options.rerun_failed and not results.cases:
+        print("That run passed, so there is nothing to run again.")
+    elif not results.is_green:
+        raise SystemExit(1)
 
 
 def _prepared(workspace: Workspace, options: RunOptions) -> RunContext:
