@@ -49,8 +49,7 @@ class FlowContext:
     phone: FlowPhone
     variables: Variables
     files: FlowFiles | None = None
-    pictures: list[tuple[str, Image]] = field(default_factory=list)
-    """Those that the flow took, by name."""
+    last_picture: Image | None = None
     passwords: set[str] = field(default_factory=set, repr=False)
     """What it typed into a password field, or into what may have been one."""
     step: ParsedCommand = field(init=False, repr=False)
@@ -73,8 +72,3 @@ class Command:
     may_also_call: Callable[[Written], Iterable[str]] = lambda _: ()
     """Those that depend on its options."""
     needs_files: bool = False
-    repeats: Mapping[type, Callable[[Any], object]] = field(default_factory=dict)
-    """By a typed step's class, the options with which an exported flow repeats it, if it does.
-
-    The exporter itself writes the commands that need a selector, a variable or the flow's app.
-    """

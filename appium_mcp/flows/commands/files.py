@@ -80,8 +80,7 @@ async def _picture(context: FlowContext, options: TakeScreenshot) -> "Image.Imag
     if options.crop_on and files:
         box = await bounds_of(phone, options.crop_on, phone.deadline(optional=options.optional))
     reply = await phone.read("appium_screenshot", fullSize=bool(files))
-    if reply.image:
-        context.pictures.append((options.path, reply.image))
+    context.last_picture = reply.image or context.last_picture
     if not files:
         return None
     link = reply.facts.get("screenshot_url")

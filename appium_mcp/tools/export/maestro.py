@@ -11,7 +11,6 @@ from typing import Any
 import yaml
 from selenium.webdriver.common.keys import Keys
 
-from appium_mcp.flows.commands import COMMANDS
 from appium_mcp.flows.phone import FIND_SECONDS
 from appium_mcp.flows.values import KEYS
 from appium_mcp.flows.variables import as_text
@@ -196,9 +195,13 @@ class MaestroExport(Export[Command]):
                 return {"pressKey": name} if name else None
             case typed.MobileCommand(method="hideKeyboard"):
                 return "hideKeyboard"
-        for name, command in COMMANDS.items():
-            if (write := command.repeats.get(type(did))) and (given := write(did)):
-                return {name: given}
+            case typed.SetLocation():
+                return {"setLocation": {"latitude": did.latitude, "longitude": did.longitude}}
+            case typed.Rotate():
+                is_wide = did.orientation == "LANDSCAPE"
+                return {"setOrientation": "LANDSCAPE_LEFT" if is_wide else "PORTRAIT"}
+            case typed.SetMode(mode="airplane" | "dark"):
+                return {f"set{did.mode.title()}Mode": "enabled" if did.on else "disabled"}
         return None
 
 

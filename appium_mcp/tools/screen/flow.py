@@ -58,7 +58,7 @@ async def play_flow(context: Context, session: Session, args: PlayFlow) -> Resul
     warned = [each for each in result.steps if each.status == "warned"][:_MOST_REMARKS]
     remarks = (f"Line {each.step.line} ({each.step.command}): {each.message}" for each in warned)
     text = "\n".join([f"The flow passed: {_done(result)} step(s) done.", *remarks])
-    return Result(text, image=played.pictures[-1][1] if played.pictures else None)
+    return Result(text, image=played.last_picture)
 
 
 def _checked(text: str, app_id: str | None, given: set[str]) -> Flow:
