@@ -13,6 +13,7 @@ from appium_mcp.client.blocking import blocking
 from appium_mcp.client.connection import McpClient, Reply
 from appium_mcp.client.errors import CallFailed
 from appium_mcp_base.environment import read_environment
+from appium_mcp_base.errors import ErrorCode, ignoring
 
 if TYPE_CHECKING:
     from appium.webdriver import Remote
@@ -22,7 +23,6 @@ Target = str | tuple[str, str]
 Direction = Literal["up", "down", "left", "right"]
 State = Literal["visible", "gone", "enabled", "disabled", "checked", "unchecked", "selected"]
 
-_ENDED = ("session_ended", "not_session_owner")
 _NOT_A_PATH = re.compile(r"[A-Za-z][\w+.-]+:")
 
 
@@ -212,11 +212,8 @@ class Phone:
         """It is no failure if the session has ended, as after `driver.quit()`."""
         if self.is_on_hold:
             return
-        try:
+        with ignoring(ErrorCode.SESSION_ENDED, ErrorCode.NOT_SESSION_OWNER):
             self.call("appium_session_management", action="delete")
-        except CallFailed as failed:
-            if failed.code not in _ENDED:
-                raise
 
 
 def _query(target: Target) -> dict[str, str]:

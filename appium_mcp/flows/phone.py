@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from appium_mcp.flows.flow import NOT_CHECKED, check_failed
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode, ignoring
 from appium_mcp_base.result import Result
 from appium_mcp_base.waiting import poll, retry
 from appium_mcp_devices.screen.flow_selectors import STRATEGY, FlowSelector
@@ -69,11 +69,8 @@ class FlowPhone:
 
     async def forget_crashes(self) -> None:
         """So that no crash from before the flow is laid at its door."""
-        try:
+        with ignoring(ErrorCode.APP_CRASHED):
             await self.read("appium_wait", state="alive", timeoutMs=0)
-        except CallError as error:
-            if error.code != ErrorCode.APP_CRASHED:
-                raise
 
     async def require_no_crash(self) -> None:
         """Before the app is stopped or the flow ends, after which nothing would show one."""
@@ -130,14 +127,11 @@ class FlowPhone:
 
     async def settle(self, timeout_ms: int | None) -> bool:
         """Whether the screen came to rest."""
-        try:
+        with ignoring(ErrorCode.TIMEOUT):
             if timeout_ms:
                 await self.read("appium_wait", timeoutMs=min(timeout_ms, 300_000))
-        except CallError as error:
-            if error.code != ErrorCode.TIMEOUT:
-                raise
-            return False
-        return True
+            return True
+        return False
 
 
 def is_absence(error: CallError) -> bool:

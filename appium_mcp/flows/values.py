@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 _POINT = re.compile(r"\s*(\d{1,6}(?:\.\d+)?)\s*+(%?)\s*,\s*(\d{1,6}(?:\.\d+)?)\s*+(%?)\s*")
-_GROUPED_DIGITS = re.compile(r"\d+(_\d+)+")
 
 KEYS: dict[str, str | int] = {
     "enter": "ENTER",
@@ -108,11 +107,6 @@ def _place(value: Any) -> object:
     return value.split(",") if isinstance(value, str) else value
 
 
-def _ungrouped(value: Any) -> object:
-    grouped = isinstance(value, str) and _GROUPED_DIGITS.fullmatch(value)
-    return value.replace("_", "") if grouped else value
-
-
 def _listed(value: Any) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -130,7 +124,7 @@ def split_tags(value: Any) -> object:
 
 Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
-Count = Annotated[int, Field(ge=0, le=10**9), BeforeValidator(_ungrouped)]
+Count = Annotated[int, Field(ge=0, le=10**9)]
 Percentage = Annotated[float, Field(ge=0, le=100)]
 Point = Annotated[FlowPoint, PlainValidator(_point)]
 Key = Annotated[str, PlainValidator(_key)]

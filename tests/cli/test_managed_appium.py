@@ -143,6 +143,6 @@ async def test_the_simulator_addon_is_compiled_once_where_none_comes_built(
         esac""",
     )
     for _ in range(2):
-        await Installation(tmp_path).ensure([Platform.IOS], {"PATH": f"{tmp_path}/bin:/bin"})
+        await Installation(tmp_path, {"PATH": f"{tmp_path}/bin:/bin"}).ensure([Platform.IOS])
     expected = ["install --ignore-scripts", *["rebuild @appium/coresim"] * compiles]
     assert (tmp_path / "calls").read_text().splitlines() == expected

@@ -56,16 +56,10 @@ def has_step(tool: str, action: str | None) -> bool:
 
 class Certification:
     def __init__(
-        self,
-        connection: McpClient,
-        progress: Callable[[str], None],
-        patience: float = PATIENCE_SECONDS,
-        *,
-        cold: bool = False,
+        self, connection: McpClient, patience: float = PATIENCE_SECONDS, *, cold: bool = False
     ) -> None:
         self.findings: list[Finding] = []
         self.phone = Phone(connection, patience)
-        self._progress = progress
         self._cold = cold
         self._lost = False
 
@@ -78,7 +72,7 @@ class Certification:
                 raise UsageError(f"{self.phone.device} is no phone. Name an Android or iOS device.")
             self._add(_CREATE, Verdict.WORKS)
             while waiting and not self._lost:
-                self._progress(f"Trying {waiting[0].name}")
+                note(f"Trying {waiting[0].name}")
                 self._try(waiting[0])
                 del waiting[0]
         finally:
@@ -99,7 +93,7 @@ class Certification:
                 platform = next((each["platform"] for each in free or phones), "android")
             wanted: Json = {"device": device, "platform": platform, "label": "certify"}
             wanted["capabilities"] = _COLD if self._cold else None
-            self._progress("Taking a device. A first start on an iPhone can take minutes.")
+            note("Taking a device. A first start on an iPhone can take minutes.")
             with phone.timed("new session", "Cold" if self._cold else "Warm, if one waited"):
                 created = phone.data(SESSIONS, "create", **{k: v for k, v in wanted.items() if v})
         except StepEnded as ended:
@@ -108,7 +102,7 @@ class Certification:
             raise CallFailed("unavailable", f"The create named no session: {created!s:.300}")
         phone.session_id, phone.device = created["sessionId"], created["device"]
         phone.platform = created["platform"]
-        self._progress(f"Holding {phone.device}. Keep it unlocked, and do not touch it.")
+        note(f"Holding {phone.device}. Keep it unlocked, and do not touch it.")
 
     def _try(self, step: Step) -> None:
         verdict, detail = self._outcome(step.run, step.operations)
@@ -206,7 +200,7 @@ def certify(
     if record and (record.is_dir() or not record.parent.is_dir()):
         raise UsageError(f"--record: {record} is not a file in a folder that exists.")
     connection = McpClient(read_environment(), url, *([EXCHANGES_KEY] if record else []))
-    certification = Certification(connection, note, cold=cold)
+    certification = Certification(connection, cold=cold)
     try:
         certification.run(device, platform)
     finally:

@@ -81,9 +81,8 @@ class Phone:
     def facts(self, tool: str, action: str | None = None, /, **arguments: Any) -> Facts:
         return self.result(tool, action, **arguments).facts
 
-    def do(self, tool: str, action: str | None = None, /, **arguments: Any) -> str:
+    def do(self, tool: str, action: str | None = None, /, **arguments: Any) -> None:
         self.last_change = self.text(tool, action, **arguments)
-        return self.last_change
 
     def send(self, method: str, route: str, parameters: Json | None = None) -> Any:
         """One WebDriver command, with none of what a tool does around it."""

@@ -37,12 +37,14 @@ INSTALL_SECONDS = 20 * 60
 STOP_SECONDS = 10
 LINES_QUOTED = 8
 _GET_NODE = "Install Node.js 20.19+, 22.12+ or 24+, with npm, from nodejs.org."
+_NODE_TARGET = "process.platform + '-' + process.arch"
+"""What Node's native addons must be built for, such as darwin-arm64."""
 ChromedriverSource = Literal["download"] | Path | None
 
 
 class Installation:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
+        self.folder, self._environment = folder, environment
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         # Written last, so that an install that was cut short is done again.
         self._receipt = folder / "installed.json"
@@ -52,21 +54,21 @@ class Installation:
         installed = self._installed()
         return frozenset(each for each, driver in DRIVERS.items() if driver in installed)
 
-    async def ensure(self, platforms: Collection[Platform], environment: Mapping[str, str]) -> None:
+    async def ensure(self, platforms: Collection[Platform]) -> None:
         """A driver that is there stays, though its phone may be unplugged today."""
         names = ["appium", *(DRIVERS[each] for each in sorted({*platforms, *self.platforms}))]
         wanted = {name: VERSIONS[name] for name in names}
         if wanted != self._installed():
-            await self._install(wanted, environment)
-        if await self._lacks_simulator_addon(environment):
+            await self._install(wanted)
+        if await self._lacks_simulator_addon():
             self._console.print(
                 f"Compiling {SIMULATOR_ADDON}, which comes built for Apple silicon only."
             )
             remedy = "Check that Xcode is installed and selected (`xcode-select -p`)"
             rebuild = ("rebuild", SIMULATOR_ADDON, "--ignore-scripts=false")
-            await self._run_npm(rebuild, remedy, environment)
+            await self._run_npm(rebuild, remedy)
 
-    async def _lacks_simulator_addon(self, environment: Mapping[str, str]) -> bool:
+    async def _lacks_simulator_addon(self) -> bool:
         """Only its install script builds it for an Intel Mac, and the install runs no scripts."""
         modules = self.folder / "node_modules"
         homes = (modules, modules / DRIVERS[Platform.IOS] / "node_modules")
@@ -74,11 +76,11 @@ class Installation:
         if addon is None or any(addon.glob("build/Release/*.node")):
             return False
         # Node's own architecture counts: under Rosetta it differs from the Mac's.
-        target = await node_target(environment)
+        target = await _ask_node(self._environment, "--print", _NODE_TARGET)
         return target.startswith("darwin-") and not (addon / "prebuilds" / target).is_dir()
 
-    async def _install(self, wanted: dict[str, str], environment: Mapping[str, str]) -> None:
-        _on_path("npm", environment)
+    async def _install(self, wanted: dict[str, str]) -> None:
+        _on_path("npm", self._environment)
         self._receipt.unlink(missing_ok=True)
         manifest = {"private": True, "dependencies": wanted}
         (self.folder / "package.json").write_text(json.dumps(manifest, indent=2))
@@ -88,7 +90,7 @@ class Installation:
         # npm gets the user's registry and proxy settings, and so runs no package's scripts.
         install = ("install", "--ignore-scripts", "--no-audit", "--no-fund")
         remedy = "Check the network and npm's registry and proxy settings"
-        await self._run_npm(install, remedy, environment)
+        await self._run_npm(install, remedy)
         self._receipt.write_text(json.dumps(wanted))
         self._console.print(f"Installed in {time.monotonic() - started:.0f} s.")
 
@@ -100,18 +102,12 @@ class Installation:
         modules = self.folder / "node_modules"
         return {name: version for name, version in receipt.items() if (modules / name).is_dir()}
 
-    async def _run_npm(
-        self, arguments: Sequence[str], remedy: str, environment: Mapping[str, str]
-    ) -> None:
+    async def _run_npm(self, arguments: Sequence[str], remedy: str) -> None:
         log = self.folder / "npm.log"
         log.write_bytes(b"")
-        command = [
-            str(_on_path("npm", environment)),
-            *arguments,
-            "--loglevel=http",
-            "--color=false",
-        ]
-        passed_on = {k: v for k, v in environment.items() if not k.startswith("APPIUM_")}
+        npm = _on_path("npm", self._environment)
+        command = [str(npm), *arguments, "--loglevel=http", "--color=false"]
+        passed_on = {k: v for k, v in self._environment.items() if not k.startswith("APPIUM_")}
         async with child_process(command, self.folder, passed_on, log) as process:
             with suppress(TimeoutError):
                 await asyncio.wait_for(_show_progress(process, log, self._console), INSTALL_SECONDS)
@@ -184,11 +180,6 @@ async def require_node(environment: Mapping[str, str]) -> Path:
     if not runs_appium(version):
         raise ConfigError([f"Appium does not run on Node.js {version[:20]} ({node}). {_GET_NODE}"])
     return node
-
-
-async def node_target(environment: Mapping[str, str]) -> str:
-    """What Node's native addons must be built for, such as darwin-arm64."""
-    return await _ask_node(environment, "--print", "process.platform + '-' + process.arch")
 
 
 async def _ask_node(environment: Mapping[str, str], *arguments: str) -> str:

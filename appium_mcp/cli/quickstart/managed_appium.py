@@ -47,7 +47,7 @@ async def appium_at(
     """An Appium answers at `server` within the block. None means that somebody else runs it."""
     folder = home / "appium"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    appium = ManagedAppium(server, Installation(folder), environment)
+    appium = ManagedAppium(server, folder, environment)
     with _sole_use_of(folder) as ours:
         if ours:
             await appium.outlast_predecessor()
@@ -73,14 +73,12 @@ def _sole_use_of(folder: Path) -> Iterator[bool]:
 
 
 class ManagedAppium:
-    def __init__(
-        self, server: AppiumServer, installation: Installation, environment: Mapping[str, str]
-    ) -> None:
-        self.installation = installation
-        self.log = installation.folder / "appium.log"
+    def __init__(self, server: AppiumServer, folder: Path, environment: Mapping[str, str]) -> None:
+        self.installation = Installation(folder, environment)
+        self.log = folder / "appium.log"
         self._server = server
         self._environment = environment
-        self._running_mark = installation.folder / "running"
+        self._running_mark = folder / "running"
 
     async def outlast_predecessor(self) -> None:
         """The Appium of an `up` that was killed is ending itself, and must not be adopted."""
@@ -100,7 +98,7 @@ class ManagedAppium:
             environment["ANDROID_HOME"] = str(require_android_sdk(self._environment))
         command = self._command(await require_node(self._environment))
         command += chromedriver_flags(chromedriver)
-        await self.installation.ensure(platforms, self._environment)
+        await self.installation.ensure(platforms)
         async with AsyncExitStack() as stack:
             self._running_mark.touch()
             stack.callback(self._running_mark.unlink, missing_ok=True)

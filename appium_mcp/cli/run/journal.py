@@ -21,7 +21,7 @@ from appium_mcp.client.ci import ci_facts
 from appium_mcp.client.connection import Json
 from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import note
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode, ignoring
 from appium_mcp_base.run_limits import (
     ALIVE_EVERY_SECONDS,
     BUNDLE,
@@ -179,13 +179,10 @@ class Journal:
 
     async def _put(self, link: str, chunks: Callable[[], Iterable[bytes]], size: int) -> None:
         """A file that arrived, though its answer was lost, is refused when it is sent again."""
-        try:
+        with ignoring(ErrorCode.ALREADY_UPLOADED):
             await self._lab.connection.send(
                 lambda to: to.put(link, chunks(), size), repeatable=True
             )
-        except CallError as error:
-            if error.code != ErrorCode.ALREADY_UPLOADED:
-                raise
 
     def _attempts(self, case: Case) -> Iterator[_Entry]:
         for attempt in (each for each in case.attempts if not each.is_told):

@@ -19,7 +19,7 @@ from appium_mcp.client.connection import Json, McpClient, Reply
 from appium_mcp.client.errors import UsageError
 from appium_mcp.client.terminal import note
 from appium_mcp.client.uploads import upload_file
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode, ignoring
 from appium_mcp_base.result import SCREENS_KEY
 from appium_mcp_base.waiting import in_seconds, poll, retry
 
@@ -173,13 +173,11 @@ class LabClient:
     async def _wait_for_approval(self, request_id: str, held: CallError) -> None:
         """Asking after the request is no refusal, and keeps the phone from idling out."""
         note(f"Waiting at request {request_id}. {held.cause}")
-        try:
+        with ignoring(ErrorCode.TASK_NOT_FOUND):
             ask = partial(self.ask, _TASKS, action="get", taskId=request_id)
             await poll(ask, itemgetter("terminal"), pause=_APPROVAL_POLL_SECONDS)
-        except CallError as error:
-            if error.code != ErrorCode.TASK_NOT_FOUND:
-                raise
-            raise CallError(held.code, f"{held.cause} Nobody did in time.") from None
+            return
+        raise CallError(held.code, f"{held.cause} Nobody did in time.") from None
 
     async def devices(self, filters: Json) -> list[Json]:
         listed = list((await self.ask("appium_devices", action="list", **filters))["devices"])

@@ -41,7 +41,6 @@ class LaneRun:
             self._jobs.append(_Job(cases, each.continue_on_failure))
         self.cases = [case for job in self._jobs for case in job.cases]
         self._every_job = list(self._jobs)
-        self._unfinished = len(self._jobs)
         self._queueing: set[asyncio.Task[None]] = set()
         self._no_phone = ""
         self._missing = {each: str(each.missing) for each in lane.left_out}
@@ -136,14 +135,11 @@ class LaneRun:
                 self._journal.attempted(case)
                 await self._journal.catch_up()
             if attempt.ending == "lost":
-                has_phone = False
                 if case.count("lost") < MAX_LOSSES:
                     self._journal.attempted(case)
-                    if attempt.met_an_outage and await self._lab.still_holds(held):
-                        has_phone = True
-                        continue
-                    self._jobs.appendleft(job)
-                    return False
+                    has_phone = attempt.met_an_outage and await self._lab.still_holds(held)
+                    continue
+                has_phone = False
                 case.why_not_run = f"The phone dropped out on each of {MAX_LOSSES} attempts."
             elif attempt.ending == "failed" and case.count("failed") <= case.retries:
                 self._journal.attempted(case)
@@ -159,8 +155,7 @@ class LaneRun:
         if job.cases:
             self._jobs.appendleft(job)
             return False
-        self._unfinished -= 1
-        if not self._unfinished:
+        if not any(each.cases for each in self._every_job):
             for waiter in self._queueing:
                 waiter.cancel()
         return has_phone

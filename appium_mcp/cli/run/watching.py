@@ -63,7 +63,7 @@ class Watch:
         return True
 
     async def _next_saved(self, held: HeldPhone | None) -> list[Flow]:
-        """None if the phone is lost meanwhile."""
+        """No flows if the phone is lost meanwhile."""
         kept_at = time.monotonic()
         while True:
             await asyncio.sleep(_LOOK_SECONDS)

@@ -8,16 +8,10 @@ from pydantic import StrictBool, StrictFloat, StrictInt
 from appium_mcp.flows import values
 from appium_mcp.flows.commands.command import Command, FlowContext, Options, Written
 from appium_mcp.flows.commands.screen import TAP
-from appium_mcp.flows.flow import (
-    PHONE_LOST,
-    REFUSALS,
-    Unconfirmed,
-    not_done,
-    together,
-)
+from appium_mcp.flows.flow import PHONE_LOST, REFUSALS, Unconfirmed, not_done, together
 from appium_mcp.flows.phone import FlowPhone
 from appium_mcp.flows.values import ANDROID_PERMISSIONS
-from appium_mcp_base.errors import CallError, ErrorCode
+from appium_mcp_base.errors import CallError, ErrorCode, ignoring
 from appium_mcp_devices.screen.flow_selectors import FlowSelector
 
 _APPS, _PERMISSIONS = "appium_app_lifecycle", "appium_mobile_permissions"
@@ -149,12 +143,9 @@ async def open_link(context: FlowContext, options: OpenLink) -> None:
     elif verifies and context.step.app_id and not _is_page(context.step.app_id):
         # Naming the app spares the question of which to open, where Maestro answers it.
         own = await context.variables.text(context.step.app_id)
-        try:
+        with ignoring(ErrorCode.DEVICE_ERROR):  # That is, the app does not take this link.
             await phone.do(_APPS, action="deep_link", url=options.link, id=own)
             return
-        except CallError as error:
-            if error.code != ErrorCode.DEVICE_ERROR:  # That is, the app does not take this link.
-                raise
     await phone.do(_APPS, action="deep_link", url=options.link, id=app_id)
     for button in _CHROMES_WELCOME if verifies else ():
         try:

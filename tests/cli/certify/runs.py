@@ -15,7 +15,7 @@ async def certify(lab, device=None, platform=None, *, only=None, patience=PATIEN
     connection = McpClient({"APPIUM_MCP_TOKEN": token("first")}, lab.url)
 
     def run():
-        certification = Certification(connection, print, patience)
+        certification = Certification(connection, patience)
         certification.run(device, platform, steps)
         return {finding.name: finding for finding in certification.findings}
 

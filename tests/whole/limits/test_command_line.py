@@ -30,7 +30,7 @@ def appium_with(folder, url, *, npm="true", node=HANGS):
     write_script(folder / "bin" / "node", f'[ "$1" = --version ] && echo v24.0.0 && exit\n{node}')
     environment = {"PATH": f"{folder / 'bin'}:{os.defpath}", "HOME": str(folder)}
     server = AppiumServer("local", URL(url))
-    return managed_appium.ManagedAppium(server, installation.Installation(folder), environment)
+    return managed_appium.ManagedAppium(server, folder, environment)
 
 
 @pytest.mark.parametrize(
