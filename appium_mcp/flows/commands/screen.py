@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from appium_mcp.flows.commands.command import Command, FlowContext, OnElement, Options
+from appium_mcp.flows.commands.command import Command, FlowContext, OnElement, Options, Written
 from appium_mcp.flows.flow import check_failed
 from appium_mcp.flows.phone import FlowPhone, is_absence
 from appium_mcp.flows.values import Count, Direction, FlowPoint, Percentage, Point
@@ -47,6 +47,10 @@ class Touch(Spot):
 
 class RepeatedTouch(Touch):
     repeat: Annotated[int, Field(le=1000)] = 1
+
+
+def _slow_double_tap_calls(options: Written) -> list[str]:
+    return [TAP] if "delay" in options else []
 
 
 async def tap(context: FlowContext, options: Touch) -> None:
@@ -266,7 +270,7 @@ async def wait_for_animation(context: FlowContext, options: WaitForAnimation) ->
 
 COMMANDS = {
     "tapOn": Command(RepeatedTouch, tap, [TAP]),
-    "doubleTapOn": Command(Touch, tap, [f"{_GESTURE}.double_tap"]),
+    "doubleTapOn": Command(Touch, tap, [f"{_GESTURE}.double_tap"], _slow_double_tap_calls),
     "longPressOn": Command(RepeatedTouch, tap, [f"{_GESTURE}.long_press"]),
     "swipe": Command(Swipe, swipe, [f"{_GESTURE}.swipe"]),
     "scroll": Command(Options, scroll, [f"{_GESTURE}.scroll"]),

@@ -198,6 +198,7 @@ async def test_the_changes_that_a_flow_makes_are_foreseen(tmp_path):
 @pytest.mark.parametrize(
     ("step", "call"),
     [
+        ("doubleTapOn: {text: Like, delay: 300}", "appium_gesture.tap"),
         ("pressKey: Back", "appium_gesture.back"),
         ("pressKey: Lock", "appium_mobile_device_control.lock"),
         ("launchApp: {url: 'https://example.com'}", f"{APPS}.deep_link"),
