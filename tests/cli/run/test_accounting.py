@@ -182,7 +182,11 @@ async def test_a_run_that_types_leaves_a_listed_phone_free_and_clean_for_others(
     write("w/b.yaml", "- launchApp", f"appId: {NOTES_ID}\n---\n")
     assert (await run(lab, "w", "--device=android-0")).status == 0
     assert "clearApp" not in str(lab.commands()) and "appPackage" not in str(lab.commands()[0])
-    assert (await lab.caller().device("android-0"))["state"] == "free"
+
+    async def is_free():  # A run does not wait for the reset.
+        return (await lab.caller().device("android-0"))["state"] == "free"
+
+    await until(is_free)
     await lab.caller().create(device="android-0")
     await lab.caller().call("appium_app_lifecycle", action="activate", id=DEMO)
     assert "ci-bot" not in (await lab.caller().call("appium_snapshot")).text
