@@ -1,5 +1,7 @@
 """Taking devices, places and reservations from callers who are blocked or have no credential."""
 
+from dataclasses import dataclass
+
 from appium_mcp.rules.teams import Teams
 from appium_mcp_auth.plugin import AppiumAuthPlugin
 from appium_mcp_base.identity import TEAM
@@ -10,49 +12,49 @@ _BLOCKED = "an admin blocked you"
 _REVOKED = "your last key was revoked"
 
 
+@dataclass
 class Eviction:
-    def __init__(self, auth: AppiumAuthPlugin, lab: Lab, teams: Teams) -> None:
-        self._auth = auth
-        self._teams = teams
-        self._lab = lab
+    auth: AppiumAuthPlugin
+    lab: Lab
+    teams: Teams
 
     async def evict_blocked(self) -> None:
         """Once a second: a command can block with only the store, and a session may be starting."""
-        if blocked := await self._auth.authenticator.callers.blocks.current():
-            present = {each.owner for each in self._lab.queue.waiters}
-            present.update(each.owner for each in self._lab.devices.leases)
+        if blocked := await self.auth.authenticator.callers.blocks.current():
+            present = {each.owner for each in self.lab.queue.waiters}
+            present.update(each.owner for each in self.lab.devices.leases)
             for caller in present.intersection(blocked):
                 await self.evict(caller)
-            for each in [each for each in self._lab.reserving.all if each.made_by in blocked]:
-                await self._lab.reserving.cancel(each)
+            for each in [each for each in self.lab.reserving.all if each.made_by in blocked]:
+                await self.lab.reserving.cancel(each)
 
     async def evict_revoked(self) -> None:
         """Once a second too. Nobody could give back the devices of a caller with no credential."""
-        if holders := holding_since(self._lab.devices.leases):
-            for caller in await self._auth.authenticator.keys.shut_out(holders):
+        if holders := holding_since(self.lab.devices.leases):
+            for caller in await self.auth.authenticator.keys.shut_out(holders):
                 await self.evict(caller, _REVOKED)
         await self._cancel_reservations_of_revoked()
-        for each in [each for each in self._lab.reserving.all if each.holder.startswith(TEAM)]:
-            if not await self._teams.exists(each.holder):
-                await self._lab.reserving.cancel(each)
+        for each in [each for each in self.lab.reserving.all if each.holder.startswith(TEAM)]:
+            if not await self.teams.exists(each.holder):
+                await self.lab.reserving.cancel(each)
 
     async def _cancel_reservations_of_revoked(self) -> None:
         """One that was made for a team stays, since its members can still use it."""
-        personal = [each for each in self._lab.reserving.all if each.holder == each.made_by]
+        personal = [each for each in self.lab.reserving.all if each.holder == each.made_by]
         personal.sort(key=lambda each: -each.made_at)
         if since := {each.holder: each.made_at for each in personal}:
-            shut_out = await self._auth.authenticator.keys.shut_out(since)
+            shut_out = await self.auth.authenticator.keys.shut_out(since)
             for each in personal:
                 if each.holder in shut_out:
-                    await self._lab.reserving.cancel(each)
+                    await self.lab.reserving.cancel(each)
 
     def holdings(self, caller: str) -> tuple[list[str], int]:
         """Its devices, and how many places."""
-        devices = devices_by_holder(self._lab.devices.leases_of(caller)).get(caller, [])
-        return devices, sum(each.owner == caller for each in self._lab.queue.waiters)
+        devices = devices_by_holder(self.lab.devices.leases_of(caller)).get(caller, [])
+        return devices, sum(each.owner == caller for each in self.lab.queue.waiters)
 
     async def evict(self, caller: str, why: str = _BLOCKED) -> None:
         # The places go first, or one of them would be given the device that has come free.
-        await self._lab.queue.drop(why, caller)
-        for record in await self._lab.ownership.sessions_of(caller):
-            await self._lab.end(record, why)
+        await self.lab.queue.drop(why, caller)
+        for record in await self.lab.ownership.sessions_of(caller):
+            await self.lab.end(record, why)

@@ -62,20 +62,18 @@ class Watched:
     """That of the link's maker."""
 
 
+@dataclass
 class LiveGrants:
     """A live link allows one session, for a while, with the rights of whoever asked for it."""
 
-    def __init__(
-        self, services: Services, permission: Callable[[str, str | None], Permission]
-    ) -> None:
-        """A link is no way round a scope, a toolset or --read-only, which `permission` tells of."""
-        self._services = services
-        self._permission = permission
+    services: Services
+    permission: Callable[[str, str | None], Permission]
+    """It tells of scopes, toolsets and --read-only, which a link is no way round."""
 
     async def mint(self, call: Call, record: SessionRecord, *, control: bool) -> tuple[str, float]:
         """The link, and when it expires."""
-        services, rights = self._services, TO_WATCH + TO_CONTROL if control else TO_WATCH
-        services.admission.require(identity_of(call), starmap(self._permission, rights))
+        services, rights = self.services, TO_WATCH + TO_CONTROL if control else TO_WATCH
+        services.admission.require(identity_of(call), starmap(self.permission, rights))
         claims = {"session": record.id, "lease": record.lease_id}
         token, expires_at = await _seal(
             services, call, _LIVE, LINK_SECONDS, control=control, **claims
@@ -84,7 +82,7 @@ class LiveGrants:
 
     async def open(self, token: str) -> Grant:
         """Raises LinkRefused."""
-        credential, claims = await _open(self._services, _LIVE, token)
+        credential, claims = await _open(self.services, _LIVE, token)
         return Grant(
             claims["session"], claims["lease"], claims["control"], claims["until"], credential
         )
@@ -93,12 +91,12 @@ class LiveGrants:
         self, grant: Grant, address: str, rights: tuple[Right, ...] = TO_WATCH
     ) -> Watched:
         """Asked again for every frame. Raises CallError once the grant is void."""
-        services = self._services
+        services = self.services
         if services.clock() >= grant.expires_at:
             raise CallError(
                 ErrorCode.LINK_EXPIRED, "This link has expired.", for_agents="Ask for a new one."
             )
-        permissions = starmap(self._permission, rights)
+        permissions = starmap(self.permission, rights)
         try:
             identity = await services.admission.recheck(grant.credential, address, permissions)
         except CallError as error:

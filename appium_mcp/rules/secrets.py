@@ -12,6 +12,7 @@ import subprocess
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -207,15 +208,13 @@ class Vault:
         )
 
 
+@dataclass
 class Secrets:
-    def __init__(
-        self, stored: StoredSecrets, vault: Vault, is_leased: Callable[[str], bool]
-    ) -> None:
-        self._vault = vault
-        self.stored = stored
-        self._is_leased = is_leased
-        self._typed: dict[str, dict[str, str]] = {}
-        """By lease, and then by the sealed secret that the note has."""
+    stored: StoredSecrets
+    vault: Vault
+    is_leased: Callable[[str], bool]
+    _typed: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
+    """By lease, and then by the sealed secret that the note has."""
 
     async def names_for(self, owner: Owner) -> list[str]:
         return [each.name for each in await self.stored.all() if each.admits(owner.labels)]
@@ -287,12 +286,12 @@ class Secrets:
 
     async def forget_old(self) -> None:
         for lease_id in list(self._typed):
-            if not self._is_leased(lease_id):
+            if not self.is_leased(lease_id):
                 del self._typed[lease_id]
-        self._vault.forget_old()
+        self.vault.forget_old()
 
     async def _text_of(self, secret: Secret) -> str:
-        return secret.value or await self._vault.fetch(secret)
+        return secret.value or await self.vault.fetch(secret)
 
 
 def _apart() -> CallError:

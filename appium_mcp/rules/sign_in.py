@@ -97,10 +97,7 @@ class SingleSignOn:
         if sign_in is None or self._clock() < sign_in.renew_at:
             return sign_in
         # A page that leaves must not lose the new refresh token, since the old one is spent.
-        outcome = await asyncio.shield(self._services.lab.replica.spawn(self._renew(secret)))
-        if isinstance(outcome, SignInFailed):
-            raise outcome
-        return outcome
+        return await asyncio.shield(self._services.lab.replica.spawn(self._renew(secret)))
 
     async def forget(self, secret: str) -> SignIn | None:
         """Without telling the provider, where a newer sign-in may stand on the same grant."""
@@ -169,7 +166,7 @@ class SingleSignOn:
         failures.forgive(call.client_address)
         return tokens
 
-    async def _renew(self, secret: str) -> SignIn | SignInFailed | None:
+    async def _renew(self, secret: str) -> SignIn | None:
         async with self._lock(secret):
             old = await self._find(secret)
             if old is None or self._clock() < old.renew_at:
@@ -181,7 +178,9 @@ class SingleSignOn:
                 tokens = await provider.refresh(old.refresh_token)
             except SignInFailed as failed:
                 if failed.retryable:
-                    return old if self._clock() < old.expires_at else failed
+                    if self._clock() < old.expires_at:
+                        return old
+                    raise
                 cause = failed.answer or failed.message
                 log.info("a sign-in has ended", caller=old.caller, cause=cause)
                 await self._kept.remove(secret)

@@ -42,7 +42,7 @@ class Route:
 
     @cached_property
     def permission(self) -> Permission:
-        access, destructive = self.operation.access, self.tool.is_destructive(self.action)
+        access, destructive = self.operation.access, self.operation.destructive
         return Permission(self.tool.name, self.action, access, self.switched_off, destructive)
 
 
@@ -153,7 +153,7 @@ def _described(
     if credential_argument:
         schema["properties"][credential_argument] = {"type": "string"}
     reads = all(tool.operations[action].access in _CHANGES_NOTHING for action in actions)
-    destroys = any(map(tool.is_destructive, actions))
+    destroys = any(tool.operations[action].destructive for action in actions)
     annotations = (
         mcp_types.ToolAnnotations(read_only_hint=True)
         if reads and not tool.writes

@@ -10,6 +10,7 @@ from appium_mcp.rules.services import Services
 from appium_mcp_base.call import Call
 from appium_mcp_base.identity import Identity
 from appium_mcp_base.result import Result
+from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_devices.owner import Owner
 from appium_mcp_devices.session import Session
 
@@ -72,6 +73,10 @@ class Context:
     """The session that this call holds."""
     step: Step = field(default_factory=Step.begun)
     """This call in the session's trace. The handler sets its `typed`."""
+
+    @property
+    def lab(self) -> Lab:
+        return self.services.lab
 
     @property
     def identity(self) -> Identity:

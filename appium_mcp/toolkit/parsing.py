@@ -3,11 +3,12 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from itertools import islice
+from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
-from appium_mcp.toolkit.schema import SESSION_ID, Schema, input_schema, shared_arguments
+from appium_mcp.toolkit.schema import SESSION_ID, Schema, Shared, input_schema, shared_arguments
 from appium_mcp.toolkit.tool import EMPTY_IS_A_VALUE, Arguments, Tool
 from appium_mcp_base.bounded_json import UnreadableJson, load_json
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -36,16 +37,6 @@ _POINTS = {
 _COORDINATES = frozenset(name for point in _POINTS for name in point)
 _SELECTORS = ("selector", "sourceSelector", "targetSelector")
 _EMPTY: tuple[object, ...] = ("", [], {})
-
-
-class Shared(Arguments):
-    observe: bool = False
-    detached: Annotated[bool, Field(alias="async")] = False
-    idempotency_key: Annotated[str | None, Field(min_length=1, max_length=200)] = None
-
-    @property
-    def as_task(self) -> bool:
-        return self.detached or self.idempotency_key is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,9 +110,7 @@ class Parser:
         return f"'{name[:60]}' is not an argument{nearest(name, self._allowed)}"
 
     def _refusal(self, problems: Iterable[str]) -> CallError:
-        listed = "; ".join(
-            each for each, _ in zip(problems, range(MAX_PROBLEMS_SHOWN), strict=False)
-        )
+        listed = "; ".join(islice(problems, MAX_PROBLEMS_SHOWN))
         return CallError(
             ErrorCode.INVALID_ARGUMENTS,
             f"{self._where}: {listed}.",

@@ -4,34 +4,38 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
-from appium_mcp.toolkit.tool import Arguments, Operation, Tool
+from pydantic import Field
+
+from appium_mcp.toolkit.tool import Arguments, Name, Operation, Tool
 
 Schema = dict[str, Any]
 
 SESSION_ID = "sessionId"
-OBSERVE = "observe"
-ASYNC = "async"
-IDEMPOTENCY_KEY = "idempotencyKey"
-
-_SHARED: dict[str, Schema] = {
-    SESSION_ID: {"type": "string"},
-    OBSERVE: {"type": "boolean", "description": "Also return what changed on screen"},
-    ASYNC: {"type": "boolean", "description": "Return a task at once"},
-    IDEMPOTENCY_KEY: {
-        "type": "string",
-        "description": "A retry with this key joins the first call",
-    },
-}
 # Limits that only guard the server are checked, but would cost every agent tokens to read.
 _NOISE = frozenset({"title", "$defs", "maxLength", "minLength", "pattern", "maxProperties"})
 
 
-def shared_arguments(operation: Operation) -> list[str]:
+class Shared(Arguments):
     """The arguments that the dispatcher handles, so that the handler need not."""
+
+    session_id: str | None = None
+    """For the schema alone: the dispatcher has found the session before it parses."""
+    observe: bool = Field(False, description="Also return what changed on screen")
+    detached: bool = Field(False, alias="async", description="Return a task at once")
+    idempotency_key: Name | None = Field(
+        None, description="A retry with this key joins the first call"
+    )
+
+    @property
+    def as_task(self) -> bool:
+        return self.detached or self.idempotency_key is not None
+
+
+def shared_arguments(operation: Operation) -> list[str]:
     return [
         *([SESSION_ID] if operation.on_session else []),
-        *([OBSERVE] if operation.observable else []),
-        *([ASYNC, IDEMPOTENCY_KEY] if operation.as_task else []),
+        *(["observe"] if operation.observable else []),
+        *(["async", "idempotencyKey"] if operation.as_task else []),
     ]
 
 
@@ -42,9 +46,8 @@ def input_schema(tool: Tool, actions: Collection[str | None] | None = None) -> S
         for action, operation in tool.operations.items()
         if actions is None or action in actions
     }
-    full = _full_schema(tool.arguments)
-    own = _plain(full, full.get("$defs", {}))
-    properties: Schema = own.get("properties", {})
+    own = _plain_schema(tool.arguments)
+    properties = dict(own.get("properties", {}))
     required: list[str] = own.get("required", [])
     if None not in operations:
         used = {name for each in operations.values() for name in (*each.needs, *each.takes)}
@@ -55,14 +58,15 @@ def input_schema(tool: Tool, actions: Collection[str | None] | None = None) -> S
         required = ["action", *required]
     for operation in operations.values():
         for name in shared_arguments(operation):
-            properties.setdefault(name, _SHARED[name])
+            properties.setdefault(name, _plain_schema(Shared)["properties"][name])
     schema = {"type": "object", "properties": properties, "additionalProperties": False}
     return {**schema, "required": required} if required else schema
 
 
 @lru_cache(maxsize=256)
-def _full_schema(model: type[Arguments]) -> Schema:
-    return model.model_json_schema()
+def _plain_schema(model: type[Arguments]) -> Schema:
+    full = model.model_json_schema()
+    return _plain(full, full.get("$defs", {}))
 
 
 def _plain(node: Schema, definitions: Schema) -> Schema:

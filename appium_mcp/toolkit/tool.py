@@ -131,23 +131,17 @@ class Tool:
     does: Operation | Mapping[str, Operation]
     """One operation, or one for each value of the argument `action`."""
     toolsets: Sequence[str] = ("plugins",)
-    destructive: bool = False
-    """Marks every one of its operations so."""
     writes: bool = False
     """It is not read-only although read access admits it, as when it calls other tools."""
-    listed_if: Callable[[Services], bool] | None = None
-    """It can be called all the same, and then says why it cannot work."""
     listed_to: Callable[[Services, Identity | None], bool] | None = None
-    """Some clients take only 40 tools. None stands for a listing asked for with no credential."""
+    """Some clients take only 40 tools. None stands for a listing asked for with no credential.
+    A tool that is not listed can be called all the same, and says so if it cannot work."""
 
     @cached_property
     def operations(self) -> Mapping[str | None, Operation]:
         if isinstance(self.does, Operation):
             return {None: self.does}
         return dict(self.does.items())
-
-    def is_destructive(self, action: str | None) -> bool:
-        return self.destructive or self.operations[action].destructive
 
 
 class Plugin(Hooks):

@@ -181,7 +181,7 @@ class _Zipping:
 
     async def fill(self) -> None:
         context, session = self.context, self.session
-        now = await context.services.lab.ownership.find(session.id)
+        now = await context.lab.ownership.find(session.id)
         if now and now.owner == context.owner.id:
             await self.add_call("log.txt", "appium_logs", maxLines=_MOST_LOG_LINES)
             await self.add_call("screen.txt", "appium_snapshot")

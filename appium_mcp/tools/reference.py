@@ -37,7 +37,7 @@ def _section(tool: Tool) -> Iterator[str]:
             schema = input_schema(tool, [action])
             required = (*schema["required"], *operation.needs)
             names = (_name(each, required) for each in schema["properties"] if each != "action")
-            mark = ", destructive" if tool.is_destructive(action) else ""
+            mark = ", destructive" if operation.destructive else ""
             yield f"| `{action}` | {operation.access}{mark} | {', '.join(names)} |"
     schema = input_schema(tool)
     arguments = {name: each for name, each in schema["properties"].items() if name != "action"}

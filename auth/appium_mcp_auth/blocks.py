@@ -50,14 +50,14 @@ class Blocks:
         blocks = {caller: _parsed(text) for caller, text in stored.items()}
         return {caller: block for caller, block in blocks.items() if block.since is not None}
 
-    async def begin(self, caller: str, now: float, by: str | None, reason: str | None) -> bool:
-        """False if the caller was blocked already."""
+    async def begin(self, caller: str, now: float, by: str | None, reason: str | None) -> None:
+        """A block that is in force stays as it is."""
 
         def begun(old: Block | None) -> Block:
             new = Block(count=(old or _NEVER).count + 1, since=now, by=by, reason=reason)
             return old if old and old.since is not None else new
 
-        return await update(self._store, _place(caller), Block, begun)
+        await update(self._store, _place(caller), Block, begun)
 
     async def end(self, caller: str) -> bool:
         """False if the caller was not blocked."""

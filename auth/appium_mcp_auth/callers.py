@@ -21,7 +21,6 @@ _FOLDER = "auth/names/"
 
 @dataclass(frozen=True, slots=True)
 class Blocked:
-    already: bool
     known: bool
     """False where no key, sign-in or earlier block has that id, as after a typing mistake."""
     revoked_keys: list[str]
@@ -39,8 +38,8 @@ class CallerDirectory:
             key.identity.id == caller for key in await self._keys.all()
         )
         # The block comes first: from then on the caller can save no key that the search misses.
-        begun = await self.blocks.begin(caller, self._clock(), by, reason)
-        return Blocked(not begun, known, await self._keys.revoke_made_by(caller))
+        await self.blocks.begin(caller, self._clock(), by, reason)
+        return Blocked(known, await self._keys.revoke_made_by(caller))
 
     async def listing(self, devices: dict[str, list[str]]) -> list[dict[str, Any]]:
         """The blocked first, and then by name. `devices` are those held, by caller."""

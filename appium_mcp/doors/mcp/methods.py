@@ -247,9 +247,7 @@ class Methods:
             each.access is Access.ADMIN for each in tool.operations.values()
         ):
             return False
-        if tool.listed_to and not tool.listed_to(self.services, identity):
-            return False
-        return tool.listed_if is None or tool.listed_if(self.services)
+        return tool.listed_to is None or tool.listed_to(self.services, identity)
 
     async def _call_tool(
         self, message: Message, peer: Peer, modern: bool

@@ -136,8 +136,7 @@ async def _create_with(
         started.append(session)
         return session.id
 
-    acquiring = await services.acquisition.begin(call, request, keep)
-    await services.acquisition.wait(call, acquiring, lambda _: None)
+    await services.acquisition.create(call, request, keep)
     [session] = started
     assert session.opened
     answered = _known_of(session.record) | asked.reply(session.opened)

@@ -31,24 +31,24 @@ REMEMBER_SECONDS = 24 * 3600
 MAX_WAIT_SECONDS = 3600
 
 
+@dataclass
 class Selections:
     """Jobs that share a key must not steer each other, so theirs are not kept."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    store: Store
 
     async def remember(self, owner: Owner, platform: Platform, device: str) -> None:
         if not owner.must_name_session:
-            await self._store.commit({_key(owner, platform): device}, ttl=REMEMBER_SECONDS)
+            await self.store.commit({_key(owner, platform): device}, ttl=REMEMBER_SECONDS)
 
     async def recall(self, owner: Owner, platform: Platform | None) -> str | None:
         if platform is None or owner.must_name_session:
             return None
-        return await self._store.get(_key(owner, platform))
+        return await self.store.get(_key(owner, platform))
 
     async def forget(self, owner: Owner, platform: Platform, device: str) -> None:
         key = _key(owner, platform)
-        await self._store.commit({key: None}, expect={key: device})
+        await self.store.commit({key: None}, expect={key: device})
 
 
 def _key(owner: Owner, platform: Platform) -> str:
@@ -71,16 +71,10 @@ class DeviceRequest:
     idempotency_key: str | None = None
     detached: bool = False
     """The caller does not wait on its connection, and asks after the task instead."""
+    lapse_seconds: float | None = None
+    """With it, the place and the session last only while they are renewed."""
     kept_for_retry: bool = True
     """If its caller leaves, an identical request may take it over. Parallel workers' are alike."""
-
-
-@dataclass(frozen=True, slots=True)
-class Acquiring:
-    task: Task
-    joined: bool
-    """It is an earlier, identical request's."""
-    kept_for_retry: bool = True
 
 
 @dataclass
@@ -95,69 +89,27 @@ class Acquisition:
         self.unclaimed = Unclaimed(self.lab, self.tasks)
         self.renewals = Renewals(self.lab, self.tasks)
 
-    async def begin(
+    async def create(
         self,
         call: Call,
         request: DeviceRequest,
         describe: Callable[[Session], str],
-        lapse_seconds: float | None = None,
-    ) -> Acquiring:
-        """Joins the queue. `describe` words the task's result for the door that asked.
-
-        With `lapse_seconds`, the place and the session last only while they are renewed.
+        progress: Progress = lambda _: None,
+    ) -> Result:
+        """`describe` words each session for the door that asked. A detached request is answered
+        with its task. If this is cancelled, the attempt is kept a while for a retry to take over.
         """
-        order = await self._order_for(identity_of(call), request)
-        owner, key, tasks = order.owner, request.idempotency_key, self.tasks
-        ending = replace(call)
-
-        async def create(ticket: str, progress: Progress) -> Result:
-            if lapse_seconds:
-                await self.renewals.begin(owner.id, ticket, lapse_seconds)
-            # Nothing may be awaited once the session exists: a failure then would leak it.
-            sessions = await self.lab.create(order, ticket, progress)
-            record, chosen = sessions[0].record, order.wanted[0].device
-            if chosen and not (request.device or request.together):
-                used = partial(self.selections.forget, owner, record.platform, chosen)
-                self.lab.replica.spawn_retrying(used)
-            ending.session_id, ending.device = record.id, record.device
-            facts = [_facts_of(each.record, with_app=bool(request.app)) for each in sessions]
-            data = facts[0] | ({"sessions": facts} if request.together else {})
-            return Result("\n\n".join(map(describe, sessions)), data, verified=True)
-
-        asked = fingerprint(call.tool, call.arguments)
-        on_end = partial(self.admission.audit_task_end, ending) if request.detached else None
-        run = partial(tasks.run, owner.id, asked, key, create, on_end)
-        may_join = request.kept_for_retry and not key
-        task = await self.unclaimed.take_over(owner.id, asked) if may_join else None
-        joined = task is not None
-        if task is None:
-            task, joined = await run()
-            if task.session_id and not await self.lab.ownership.find(task.session_id):
-                # The session that this key made has ended, so its id would be a false success.
-                await tasks.free_key(task)
-                task, joined = await run()
+        task, joined = await self._begin(call, request, describe)
         if request.detached:
             if joined:
                 await self.unclaimed.claim(task)
-            await tasks.first_report(task)  # By then it is either queued or starting.
-        return Acquiring(task, joined, request.kept_for_retry)
-
-    async def wait(self, call: Call, acquiring: Acquiring, progress: Progress) -> Result:
-        """If this is cancelled, the attempt is kept a while for the same request to take over."""
-        task = acquiring.task
+            await self.tasks.first_report(task)  # By then it is either queued or starting.
+            return self.tasks.show(task, idempotent_hit=joined)
         try:
-            # The first caller's leaving may be noticed only after this one has joined.
-            while acquiring.joined and not task.terminal:
-                await self.unclaimed.claim(task)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(CLAIM_SECONDS / 3):
-                        task = await self.tasks.finished(task, progress)
-            if acquiring.joined:
-                await self.unclaimed.claim(task)
-            else:
-                task = await self.tasks.finished(task, progress)
+            finished = self._finished_joined if joined else self.tasks.finished
+            task = await finished(task, progress)
         except (asyncio.CancelledError, StoreUnavailable):
-            leave = self.unclaimed.leave if acquiring.kept_for_retry else self.unclaimed.give_up
+            leave = self.unclaimed.leave if request.kept_for_retry else self.unclaimed.give_up
             self.lab.replica.spawn_retrying(partial(leave, task))
             raise
         result = task.outcome()
@@ -178,6 +130,51 @@ class Acquisition:
         record = await self.lab.attach(self.admission.owner(call), session_id, name, label)
         call.session_id, call.device = record.id, record.device
         return record
+
+    async def _begin(
+        self, call: Call, request: DeviceRequest, describe: Callable[[Session], str]
+    ) -> tuple[Task, bool]:
+        """The task, and whether it is an earlier, identical request's."""
+        order = await self._order_for(identity_of(call), request)
+        owner, key, tasks = order.owner, request.idempotency_key, self.tasks
+        ending = replace(call)
+
+        async def create(ticket: str, progress: Progress) -> Result:
+            if request.lapse_seconds:
+                await self.renewals.begin(owner.id, ticket, request.lapse_seconds)
+            # Nothing may be awaited once the session exists: a failure then would leak it.
+            sessions = await self.lab.create(order, ticket, progress)
+            record, chosen = sessions[0].record, order.wanted[0].device
+            if chosen and not (request.device or request.together):
+                used = partial(self.selections.forget, owner, record.platform, chosen)
+                self.lab.replica.spawn_retrying(used)
+            ending.session_id, ending.device = record.id, record.device
+            facts = [_facts_of(each.record, with_app=bool(request.app)) for each in sessions]
+            data = facts[0] | ({"sessions": facts} if request.together else {})
+            return Result("\n\n".join(map(describe, sessions)), data, verified=True)
+
+        asked = fingerprint(call.tool, call.arguments)
+        on_end = partial(self.admission.audit_task_end, ending) if request.detached else None
+        run = partial(tasks.run, owner.id, asked, key, create, on_end)
+        may_join = request.kept_for_retry and not key
+        if may_join and (earlier := await self.unclaimed.take_over(owner.id, asked)):
+            return earlier, True
+        task, joined = await run()
+        if task.session_id and not await self.lab.ownership.find(task.session_id):
+            # The session that this key made has ended, so its id would be a false success.
+            await tasks.free_key(task)
+            return await run()
+        return task, joined
+
+    async def _finished_joined(self, task: Task, progress: Progress) -> Task:
+        """The first caller's leaving may be noticed only after this one has joined."""
+        while not task.terminal:
+            await self.unclaimed.claim(task)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CLAIM_SECONDS / 3):
+                    task = await self.tasks.finished(task, progress)
+        await self.unclaimed.claim(task)
+        return task
 
     async def _order_for(self, identity: Identity, request: DeviceRequest) -> Order:
         owner, requested = self.admission.owner_of(identity), request.requested

@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from itertools import islice
+from typing import Any, Literal
 
 import orjson
 import yaml
-from pydantic import AliasGenerator, BaseModel, ValidationInfo, model_validator
+from pydantic import AliasGenerator, BaseModel
 from pydantic.alias_generators import to_camel
 
 from appium_mcp_base.errors import CallError, ErrorCode
@@ -42,7 +43,7 @@ class HeldCall:
         asked = [self.name, self.arguments, self.session and self.session.lease_id, self.affects]
         return hashlib.sha256(orjson.dumps(asked, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
-    def shown_arguments(self) -> dict[str, Any]:
+    def shown_arguments(self, held_for: Collection[str]) -> dict[str, Any]:
         shown = {name: _shown(value) for name, value in self.arguments.items()}
         if len(orjson.dumps(shown)) > MAX_SHOWN_BYTES:
             raise CallError(
@@ -50,7 +51,9 @@ class HeldCall:
                 f"This call needs an approval, and its arguments are over {MAX_SHOWN_BYTES:,} "
                 "bytes, which is more than a person can check. Send less at a time.",
             )
-        return shown
+        # Where the operator holds typing itself, the text is what the approver has to judge.
+        is_judged = any(name in held_for for name in (_TYPES, _BATCH, _FLOW))
+        return shown if is_judged else _hide_in(self.name, shown)
 
 
 class ApprovalRequest(BaseModel, alias_generator=AliasGenerator(serialization_alias=to_camel)):
@@ -71,12 +74,6 @@ class ApprovalRequest(BaseModel, alias_generator=AliasGenerator(serialization_al
     state: Literal["pending", "approved", "denied"] = "pending"
     decided_by: str | None = None
     reason: str | None = None
-
-    @model_validator(mode="after")
-    def _hide_typed_text(self, info: ValidationInfo) -> Self:
-        if info.mode == "python":  # One that is read from the store has been through this.
-            self.arguments = without_typed_text(self.call, self.arguments, self.held_for)
-        return self
 
     def to_json(self) -> dict[str, Any]:
         facts = self.model_dump(by_alias=True, exclude={"id", "credential", "lease_id"}) | {
@@ -133,14 +130,6 @@ def _shown(value: Any) -> Any:
     return value
 
 
-def without_typed_text(
-    tool: str, arguments: dict[str, Any], held_for: Collection[str]
-) -> dict[str, Any]:
-    """Where the operator holds typing itself, the text is what the approver has to judge."""
-    is_judged = any(name in held_for for name in (_TYPES, _BATCH, _FLOW))
-    return arguments if is_judged else _hide_in(tool, arguments)
-
-
 def _hide_in(tool: object, arguments: dict[str, Any]) -> dict[str, Any]:
     shown = dict(arguments)
     if tool == _TYPES and shown.get("text"):
@@ -175,8 +164,7 @@ def _typed_in(flow: str) -> Iterator[tuple[int, int]]:
     """By tokens, so that only a value is hidden. One with an anchor or a script does more than
     get typed, and stays."""
     key, is_value, options_depth, depth = "", False, None, 0
-    tokens = zip(range(_MOST_TOKENS), yaml.scan(flow, _LOADER), strict=False)
-    for _, token in tokens:
+    for token in islice(yaml.scan(flow, _LOADER), _MOST_TOKENS):
         if token.__class__.__name__.endswith(("MappingStartToken", "SequenceStartToken")):
             depth += 1
             if is_value and key == "inputText":

@@ -59,10 +59,9 @@ class Approvals:
         if not self.are_used:
             return {}
         name = operation_name(permission.tool, permission.action)
-        destructive = permission.destructive
-        by_kind = destructive and "destructive" in self._listed and name not in _URGENT
+        by_kind = permission.destructive and "destructive" in self._listed and name not in _URGENT
         is_listed = by_kind or name in self._listed or permission.tool in self._listed
-        return {name: destructive} if is_listed else {}
+        return {name: permission.destructive} if is_listed else {}
 
     async def require(
         self, call: Call, held: HeldCall, held_for: Mapping[str, bool], given_id: str | None
@@ -197,7 +196,7 @@ class Approvals:
             caller_name=caller.name,
             credential=credential_of(caller),
             call=held.name,
-            arguments=held.shown_arguments(),
+            arguments=held.shown_arguments(held_for),
             affects=held.affects,
             held_for=dict(held_for),
             lease_id=held.session and held.session.lease_id,

@@ -54,12 +54,6 @@ class Spread:
         return bool(self.passed) and self.passed.keys().isdisjoint(self.failed)
 
 
-@dataclass(frozen=True, slots=True)
-class Difference:
-    gone: list[str]
-    new: list[str]
-
-
 def os_of(attempt: Attempt) -> str:
     return " ".join(filter(None, (attempt.platform, attempt.os_version)))
 
@@ -97,14 +91,14 @@ async def spread_of(search: RunSearch, run: Run, lanes: list[Case], failed: Atte
     )
 
 
-def difference(failed: Trace, passed: Trace) -> Difference | None:
-    """Between the screens of the failing step and of the same step when it passed."""
+def difference(failed: Trace, passed: Trace) -> dict[str, list[str]] | None:
+    """The lines that are `gone` from the failing step's screen since it passed, and those `new`."""
     if (step := failed.failed_step) is None or (same := _same_step(step, failed, passed)) is None:
         return None
     now, then = failed.screen_of(step), passed.screen_of(same)
     if now is None or then is None:
         return None
-    return Difference(list(_lines(then) - _lines(now)), list(_lines(now) - _lines(then)))
+    return {"gone": list(_lines(then) - _lines(now)), "new": list(_lines(now) - _lines(then))}
 
 
 def _same_step(step: PlayedCommand, failed: Trace, passed: Trace) -> PlayedCommand | None:

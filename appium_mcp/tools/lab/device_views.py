@@ -87,7 +87,7 @@ async def list_devices(context: Context, args: DeviceArguments) -> Result:
     else:
         places, others = page(range(wanted.states().total()), args.offset, args.limit)
         shown = list(islice(wanted, places[0], places[-1] + 1)) if places else []
-    statuses = [context.services.lab.devices.status(each) for each, _ in shown]
+    statuses = [context.lab.devices.status(each) for each, _ in shown]
     reply: dict[str, Any] = {"devices": [await describe(context, each) for each in statuses]}
     if args.limit or args.offset:
         reply |= others
@@ -123,7 +123,7 @@ def _conditions(context: Context, args: DeviceArguments) -> Iterator[Condition]:
         yield lambda row: row[0].key in held
     if args.device:
         may_see = visibility(context)
-        devices, name = context.services.lab.devices, args.device.strip()
+        devices, name = context.lab.devices, args.device.strip()
         found = list(filter(may_see, (*devices.named(name), *devices.tagged(name))))
         exact = [each for each in found if each.name.casefold() == name.casefold()]
         keys = {each.key for each in exact or found}
@@ -138,7 +138,7 @@ def _holders(context: Context) -> dict[str, str]:
     """By device key. Only an admin may find a device by who holds it."""
     if not context.is_admin:
         return {}
-    leases = context.services.lab.devices.leases
+    leases = context.lab.devices.leases
     return {each.device_key: each.owner for each in leases if each.state == "active"}
 
 
@@ -157,7 +157,7 @@ class _Listing:
     def __init__(self, context: Context, *conditions: Condition) -> None:
         may_see = visibility(context)
         self._conditions = (*conditions, lambda row: may_see(row[0]))
-        self._devices = context.services.lab.devices
+        self._devices = context.lab.devices
         self._apart = self._devices.apart(held_keys(context))
 
     def __iter__(self) -> Iterator[Row]:
@@ -192,7 +192,7 @@ class _Listing:
 def named(context: Context, name: str | None) -> Device:
     """A device that the caller may not use gets the answer for one that does not exist."""
     wanted = (name or "").strip().casefold()
-    seen = list(filter(visibility(context), context.services.lab.devices.named(wanted)))
+    seen = list(filter(visibility(context), context.lab.devices.named(wanted)))
     found = [each for each in seen if each.name.casefold() == wanted] or seen
     if len({each.key for each in found}) != 1:
         raise CallError(
@@ -213,11 +213,10 @@ def visibility(context: Context) -> Callable[[Device], bool]:
 
 def held_keys(context: Context) -> set[str]:
     """Of the devices that the caller holds."""
-    devices = context.services.lab.devices
-    leases = devices.leases_of(context.owner.id)
+    devices = context.lab.devices
     return {
         key
-        for lease in leases
+        for lease in devices.leases_of(context.owner.id)
         if lease.state in ("starting", "active")
         for key in devices.keys_held_by(lease)
     }
@@ -242,14 +241,14 @@ async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
         "simulated": device.server.simulated,
         "draining": status.draining and status.state != "drained",
         "outOfReach": status.state == "busy"
-        and context.services.lab.view.servers.answers(device.server) is False,
+        and context.lab.view.servers.answers(device.server) is False,
         "restricted": not device.admits(context.owner.labels),
     }
-    mine = _held_by(status, context.owner.id)
+    mine = status.state == "busy" and lease is not None and lease.owner == context.owner.id
     is_teammates = bool(lease and set(lease.teams) & set(context.owner.teams))
-    is_on_offer = lease in context.services.lab.offers_to(context.owner)
+    is_on_offer = lease in context.lab.offers_to(context.owner)
     if lease and status.state == "busy" and (mine or admin or is_teammates or is_on_offer):
-        record = lease.session_id and await context.services.lab.ownership.find(lease.session_id)
+        record = lease.session_id and await context.lab.ownership.find(lease.session_id)
         view |= {
             "mine": mine,
             "holder": lease.owner,
@@ -261,19 +260,19 @@ async def describe(context: Context, status: DeviceStatus) -> dict[str, Any]:
             "since": iso_time(lease.since, "seconds"),
         }
     if status.state == "kept":
-        view["keptForYou"] = context.services.lab.devices.is_kept_for(device, context.owner.id)
+        view["keptForYou"] = context.lab.devices.is_kept_for(device, context.owner.id)
     if status.state != "busy" and (admin or view.get("keptForYou")):
         view |= await _leftovers(context, device)
     view |= _reserved(context, status, is_mine=mine)
     view["suspect"] = (await context.services.suspects.all()).get(device.name)
-    reading = context.services.lab.view.health.get(device.key)
+    reading = context.lab.view.health.get(device.key)
     return {name: value for name, value in view.items() if value} | (
         reading.health.shown if reading else {}
     )
 
 
 def _reserved(context: Context, status: DeviceStatus, *, is_mine: bool) -> dict[str, Any]:
-    table = context.services.lab.view.reservations
+    table = context.lab.view.reservations
     if not (in_force := table.on(status.device.key)):
         return {}
     return {
@@ -285,7 +284,7 @@ def _reserved(context: Context, status: DeviceStatus, *, is_mine: bool) -> dict[
 
 async def _leftovers(context: Context, device: Device) -> dict[str, Any]:
     """What keeps it comes first. The rest is erased before a different caller gets it."""
-    found = context.services.lab.devices.leftovers_on(device)
+    found = context.lab.devices.leftovers_on(device)
     rows = [
         {"item": item, "kind": left.kind_of(item), "keeps": item in plan.keeping}
         | ({"problem": left.stuck[item]} if item in left.stuck else {})
@@ -313,7 +312,7 @@ def abilities(status: DeviceStatus, is_set_aside: bool) -> dict[str, bool]:
 
 
 async def queue(context: Context) -> dict[str, Any]:
-    lab_queue, admin = context.services.lab.queue, context.is_admin
+    lab_queue, admin = context.lab.queue, context.is_admin
     shown = [each for each in lab_queue.waiters if admin or each.owner == context.owner.id]
     entries = [
         {
@@ -331,7 +330,3 @@ async def queue(context: Context) -> dict[str, Any]:
         "length": len(lab_queue.waiters),
         "waiting": [{name: value for name, value in each.items() if value} for each in entries],
     }
-
-
-def _held_by(status: DeviceStatus, owner_id: str) -> bool:
-    return status.state == "busy" and status.lease is not None and status.lease.owner == owner_id

@@ -51,14 +51,12 @@ async def webdriver_link(context: Context, args: DeviceArguments) -> Result:
 
 async def set_proxy(context: Context, session: Session, args: DeviceArguments) -> Result:
     host, _, port = args.proxy.partition(":")
-    outcome = await power_and_proxy.set_proxy(context.services.lab, session, host, int(port))
+    outcome = await power_and_proxy.set_proxy(context.lab, session, host, int(port))
     return _done(f"The proxy is set to {args.proxy}", outcome)
 
 
 async def clear_proxy(context: Context, session: Session, args: DeviceArguments) -> Result:
-    return _done(
-        "The proxy is cleared", await power_and_proxy.clear_proxy(context.services.lab, session)
-    )
+    return _done("The proxy is cleared", await power_and_proxy.clear_proxy(context.lab, session))
 
 
 async def power(context: Context, session: Session, args: DeviceArguments) -> Result:
@@ -70,7 +68,7 @@ async def power(context: Context, session: Session, args: DeviceArguments) -> Re
         and await is_under_way(session.notes)
     )
     video = await save_recording(context.services.artifacts, session) if cuts_recording else None
-    outcome = await power_and_proxy.power(context.services.lab, session, change)
+    outcome = await power_and_proxy.power(context.lab, session, change)
     now = "shut down" if change == "shutdown" else "up, under the same sessionId"
     result = _done(f"The device is {now}", outcome)
     if cuts_recording:
@@ -80,26 +78,26 @@ async def power(context: Context, session: Session, args: DeviceArguments) -> Re
 
 async def release(context: Context, args: DeviceArguments) -> Result:
     device = views.named(context, args.device)
-    if lease := await context.services.lab.devices.release(device, args.reason):
+    if lease := await context.lab.devices.release(device, args.reason):
         context.call.session_id = lease.session_id
         context.call.notes["releasedFrom"] = lease.owner
     return Result.of(await _view(context, device))
 
 
 async def holder(context: Context, args: DeviceArguments) -> dict[str, str]:
-    lease = context.services.lab.devices.status(views.named(context, args.device)).lease
+    lease = context.lab.devices.status(views.named(context, args.device)).lease
     return {"holder": lease.owner, "since": iso_time(lease.since)} if lease else {}
 
 
 async def drain(context: Context, args: DeviceArguments) -> Result:
     device = views.named(context, args.device)
-    await context.services.lab.devices.drain(device, args.reason)
+    await context.lab.devices.drain(device, args.reason)
     return Result.of(await _view(context, device))
 
 
 async def enable(context: Context, args: DeviceArguments) -> Result:
     device = views.named(context, args.device)
-    await context.services.lab.devices.enable(device, skip_check=args.force)
+    await context.lab.devices.enable(device, skip_check=args.force)
     view = await _view(context, device)
     if view["state"] == "quarantined":
         view["note"] = "It is being checked, and returns if it passes."
@@ -110,9 +108,7 @@ async def clean(context: Context, args: DeviceArguments) -> Result:
     device = views.named(context, args.device)
     scope: Scope = "everywhere" if args.everywhere else "always" if args.always else "once"
     context.call.notes["choice"] = f"{'share' if args.share else 'erase'} {scope}"
-    await (cleaning.share if args.share else cleaning.erase_all)(
-        context.services.lab, device, scope
-    )
+    await (cleaning.share if args.share else cleaning.erase_all)(context.lab, device, scope)
     view = await _view(context, device)
     remaining = [item["item"] for item in view.get("leftovers", ()) if item["keeps"]]
     if remaining:
@@ -124,19 +120,19 @@ async def clean(context: Context, args: DeviceArguments) -> Result:
 
 
 async def last_holder(context: Context, args: DeviceArguments) -> dict[str, str]:
-    found = context.services.lab.devices.leftovers_on(views.named(context, args.device))
+    found = context.lab.devices.leftovers_on(views.named(context, args.device))
     return {"leftBy": ", ".join(left.owner for left, _ in found)} if found else {}
 
 
 async def forget_choices(context: Context, args: DeviceArguments) -> Result:
     device = views.named(context, args.device)
-    await cleaning.forget_choices(context.services.lab, device, everywhere=args.everywhere)
+    await cleaning.forget_choices(context.lab, device, everywhere=args.everywhere)
     return Result.of(await _view(context, device))
 
 
 async def drop_waiters(context: Context, args: DeviceArguments) -> Result:
     why = f" ({args.reason})" if args.reason else ""
-    dropped = await context.services.lab.queue.drop(f"an admin removed you{why}", args.caller)
+    dropped = await context.lab.queue.drop(f"an admin removed you{why}", args.caller)
     context.call.notes["droppedFrom"] = args.caller or "every caller"
     return Result.of({"dropped": dropped, "queue": await views.queue(context)})
 
@@ -150,7 +146,7 @@ async def usage(context: Context, args: DeviceArguments) -> Result:
             "heldSeconds": round(each.held_seconds),
             "waitedSeconds": round(each.waited_seconds),
         }
-        for each in await context.services.lab.usage.by_owner()
+        for each in await context.lab.usage.by_owner()
     ]
     return Result.of({"days": DAYS_KEPT, "callers": callers})
 
@@ -170,7 +166,7 @@ async def reserve(context: Context, args: DeviceArguments) -> Result:
         until=parse_time("until", args.until, now, is_ahead=True) or now,
         reason=args.reason,
     )
-    made = await context.services.lab.reserving.book(owner, booking)
+    made = await context.lab.reserving.book(owner, booking)
     context.call.notes |= {"reservation": made.id, "reservedFor": made.holder}
     return Result.of(await _reservation_view(context, made))
 
@@ -178,25 +174,24 @@ async def reserve(context: Context, args: DeviceArguments) -> Result:
 def _open_to_every_member(context: Context, wanted: DeviceFilter, shelf: str) -> DeviceFilter:
     team = context.services.teams.by_name[shelf.removeprefix(TEAM)]
     members = [frozenset((shelf, each)) for each in team.members]
-    suitable = [d for d in context.services.lab.view.candidates(wanted) if d.allow or d.host_allow]
+    suitable = [d for d in context.lab.view.candidates(wanted) if d.allow or d.host_allow]
     closed = (each.key for each in suitable if not all(map(each.admits, members)))
     return wanted.model_copy(update={"passed_over": frozenset(closed)})
 
 
 async def list_reservations(context: Context, _: DeviceArguments) -> Result:
-    found = sorted(context.services.lab.reserving.all, key=lambda each: (each.start, each.id))
+    found = sorted(context.lab.reserving.all, key=lambda each: (each.start, each.id))
     rows = [await _reservation_view(context, each) for each in found]
     return Result.of({"reservations": [r for r in rows if r["devices"] or "reservationId" in r]})
 
 
 async def cancel_reservation(context: Context, args: DeviceArguments) -> Result:
     """Somebody else's gets the same answer as one that does not exist."""
-    lab = context.services.lab
-    found = lab.view.reservations.by_id.get((args.reservation_id or "").strip())
+    found = context.lab.view.reservations.by_id.get((args.reservation_id or "").strip())
     if not found or not _is_theirs(context, found):
         message = "You have no reservation with that id. It may have ended or lapsed."
         raise CallError(ErrorCode.NOT_FOUND, message, for_agents="`reservations` lists yours.")
-    await lab.reserving.cancel(found)
+    await context.lab.reserving.cancel(found)
     context.call.notes |= {"reservation": found.id, "reservedFor": found.holder}
     return Result("The reservation is cancelled.")
 
@@ -208,7 +203,7 @@ def _is_theirs(context: Context, reservation: Reservation) -> bool:
 
 async def _reservation_view(context: Context, reservation: Reservation) -> dict[str, Any]:
     """Others learn when a phone that they may use is taken, and not by whom."""
-    index, may_see = context.services.lab.view.index, views.visibility(context)
+    index, may_see = context.lab.view.index, views.visibility(context)
 
     def names(keys: Iterable[str]) -> list[str]:
         phones = (next(filter(may_see, index.with_key(key)), None) for key in keys)
@@ -223,18 +218,18 @@ async def _reservation_view(context: Context, reservation: Reservation) -> dict[
         shown |= {"reservationId": reservation.id, "for": reservation.holder}
         shown |= {"madeBy": await context.name_of(reservation.made_by) or reservation.made_by}
         shown |= {"reason": reservation.reason} if reservation.reason else {}
-        if unwell := names(context.services.lab.reserving.out_of_service(reservation)):
+        if unwell := names(context.lab.reserving.out_of_service(reservation)):
             shown["outOfServiceNow"] = unwell
     return shown
 
 
 async def _view(context: Context, device: Device) -> dict[str, Any]:
-    status = context.services.lab.devices.status(device)
+    status = context.lab.devices.status(device)
     view = await views.describe(context, status)
-    choices = context.services.lab.devices.choices_for(device)
+    choices = context.lab.devices.choices_for(device)
     if choices and context.is_admin:
         view["choices"] = choices
-    if view.get("mine") and context.services.lab.devices.is_awaited(device):
+    if view.get("mine") and context.lab.devices.is_awaited(device):
         view["awaited"] = True
     is_set_aside = "keptForYou" in view or (status.state == "reserved" and "reservedForYou" in view)
     return {**view, "capabilities": views.abilities(status, is_set_aside)}
@@ -296,7 +291,7 @@ class Selection(Arguments):
 
 
 async def select_device(context: Context, args: Selection) -> Result:
-    lab, platform = context.services.lab, Platform(args.platform)
+    lab, platform = context.lab, Platform(args.platform)
     wanted = DeviceFilter(labels=context.owner.labels, platform=platform, device=args.device_udid)
     kind = args.ios_device_type if platform is Platform.IOS else None
     by_key = {

@@ -204,8 +204,8 @@ async def export_csv(context: Context, query: Query, cursor: str | None) -> Resu
     for _ in range(MAX_PAGES):
         page = await context.services.history.search(query, cursor, ROWS_AT_ONCE)
         for entry in page.rows:
-            fields = every_field(entry, context.services.clock())
-            writer.writerow(_cell(fields[name]) for name in COLUMNS)
+            row = row_of(entry, context.services.clock())
+            writer.writerow(_cell(row.get(name)) for name in COLUMNS)
         rows += len(page.rows)
         if (cursor := page.next_cursor) is None:
             break
@@ -295,9 +295,9 @@ async def _files(context: Context, entry: Entry, steps: list[Step]) -> list[dict
     return files
 
 
-def every_field(entry: Entry, now: float) -> dict[str, Any]:
+def row_of(entry: Entry, now: float) -> dict[str, Any]:
     session, counts = entry.session, entry.counts or StepCounts()
-    return {
+    row = {
         "id": entry.id,
         "sessionId": session.id,
         "label": session.label,
@@ -318,10 +318,7 @@ def every_field(entry: Entry, now: float) -> dict[str, Any]:
         "failures": counts.failures,
         "refused": counts.refused,
     }
-
-
-def row_of(entry: Entry, now: float) -> dict[str, Any]:
-    return {name: value for name, value in every_field(entry, now).items() if value is not None}
+    return {name: value for name, value in row.items() if value is not None}
 
 
 HISTORY = Tool(

@@ -26,14 +26,12 @@ async def list_hosts(context: Context, args: HostArguments) -> Result:
 
 
 async def forget(context: Context, args: HostArguments) -> Result:
-    name, services = _named(context, args), context.services
-    if any(
-        lease.host == joined_host(name) and lease.state == "active"
-        for lease in services.lab.devices.leases
-    ):
+    name, hosts = _named(context, args), context.services.hosts
+    active = (lease for lease in context.lab.devices.leases if lease.state == "active")
+    if any(lease.host == joined_host(name) for lease in active):
         raise CallError(ErrorCode.DEVICE_BUSY, "It has sessions. Drain it, or release them first.")
-    await services.hosts.drains.forget(name)
-    await services.hosts.joined.forget(name)
+    await hosts.drains.forget(name)
+    await hosts.joined.forget(name)
     return Result.of({"forgotten": name}, verified=True)
 
 

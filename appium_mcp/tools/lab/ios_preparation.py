@@ -105,7 +105,7 @@ def _on_a_mac(context: Context, name: str, *, simulator: bool) -> Device:
     if device.platform is not Platform.IOS or device.is_ios_simulator != simulator:
         kind = "an iOS simulator" if simulator else "a real iPhone or iPad"
         raise CallError(ErrorCode.INVALID_ARGUMENTS, f"'{device.name}' is not {kind}. Name one.")
-    state = context.services.lab.devices.status(device).state
+    state = context.lab.devices.status(device).state
     if state in ("busy", "resetting", "drained"):
         message = f"'{device.name}' is {state}. Try again when it is free."
         raise CallError(ErrorCode.DEVICE_BUSY, message, retryable=True)
@@ -114,7 +114,7 @@ def _on_a_mac(context: Context, name: str, *, simulator: bool) -> Device:
 
 async def _ask_host(context: Context, device: Device, what: str, **more: str) -> Any:
     asked = {"device": device.capabilities[DEVICE_CAPABILITY], **more}
-    connection = context.services.lab.servers.connection(device.server)
+    connection = context.lab.servers.connection(device.server)
     return await connection.send("POST", f"/{what}", asked, timeout=2 * BOOT_SECONDS, read=False)
 
 
@@ -122,9 +122,8 @@ async def _start_agent(context: Context, device: Device, *, anew: bool) -> Stage
     services, call = context.services, context.call
     requested = Requested({"useNewWDA": True} if anew else {})
     request = DeviceRequest(requested, device=device.name, label=call.tool, kept_for_retry=False)
-    acquiring = await services.acquisition.begin(call, request, lambda session: session.id)
     try:
-        await services.acquisition.wait(call, acquiring, context.progress)
+        await services.acquisition.create(call, request, lambda made: made.id, context.progress)
     except CallError as error:
         if error.code != ErrorCode.DEVICE_ERROR:
             raise
@@ -157,7 +156,7 @@ PREPARE_SIMULATOR = Tool(
     Simulator,
     standalone(prepare_simulator, Access.USE),
     toolsets=("lab",),
-    listed_if=has_a_mac,
+    listed_to=lambda services, _: has_a_mac(services),
 )
 PREPARE_REAL_DEVICE = Tool(
     "appium_prepare_ios_real_device",
@@ -166,5 +165,5 @@ PREPARE_REAL_DEVICE = Tool(
     RealDevice,
     standalone(prepare_real_device, Access.ADMIN),
     toolsets=("lab",),
-    listed_if=has_a_mac,
+    listed_to=lambda services, _: has_a_mac(services),
 )

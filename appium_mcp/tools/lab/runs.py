@@ -155,8 +155,7 @@ async def _facts(
     # A flaky test's own pass is the nearest one.
     passed = case.last if case.verdict == "flaky" else turn and turn.last_passed.last
     then = await evidence.trace_of(run, passed) if passed else None
-    if passed and then and (differs := facts.difference(trace, then)):
-        lines = {"gone": differs.gone, "new": differs.new}
+    if passed and then and (lines := facts.difference(trace, then)):
         more = sum(len(each[_LINES:]) for each in lines.values())
         found["screen"] = {name: list(map(_short, each[:_LINES])) for name, each in lines.items()}
         found["screen"] |= {"passedOn": passed.device} | _given(more=more or None)
@@ -170,7 +169,7 @@ def _on_hold(context: Context) -> dict[str, Json]:
             "device": lease.device,
             "until": iso_time(lease.offer.until, "seconds"),
         }
-        for lease in context.services.lab.offers_to(context.owner)
+        for lease in context.lab.offers_to(context.owner)
         if lease.session_id and lease.offer and lease.offer.is_hold
     }
 

@@ -84,22 +84,20 @@ async def create(context: Context, args: SessionArguments) -> Result:
         wait_seconds=args.wait_seconds,
         idempotency_key=args.idempotency_key,
         detached=args.detached,
+        lapse_seconds=args.lapse_seconds,
     )
     describe = partial(_describe, context, requested.note)
-    acquiring = await services.acquisition.begin(
-        context.call, request, describe, args.lapse_seconds
-    )
+    context.channel.cancel_on_disconnect = not args.detached
+    result = await services.acquisition.create(context.call, request, describe, context.progress)
     if args.detached:
-        return services.tasks.show(acquiring.task, idempotent_hit=acquiring.joined)
-    context.channel.cancel_on_disconnect = True
-    result = await services.acquisition.wait(context.call, acquiring, context.progress)
+        return result
     # Some clients show nothing but `structuredContent`, so it has the text too.
     return Result(result.text, {"text": result.text, **(result.data or {})}, verified=True)
 
 
 def _describe(context: Context, note: str | None, session: Session) -> str:
     record = session.record
-    leases = context.services.lab.devices.leases_of(record.owner)
+    leases = context.lab.devices.leases_of(record.owner)
     lines = (
         f"{record.platform.upper()} session created successfully with ID: {record.id}",
         f"Platform: {_PLATFORM_NAMES[record.platform]}",
@@ -173,13 +171,13 @@ async def with_recording(
 
 async def select(context: Context, args: SessionArguments) -> Result:
     record = await _meant(context, args)
-    await context.services.lab.ownership.choose(context.owner.id, record.id)
+    await context.lab.ownership.choose(context.owner.id, record.id)
     note = " Your key must still pass sessionId." if context.owner.must_name_session else ""
     return Result(f"Session {record.id} is now active.{note}")
 
 
 async def list_sessions(context: Context, args: SessionArguments) -> Result:
-    ownership = context.services.lab.ownership
+    ownership = context.lab.ownership
     records = await ownership.sessions_of(context.owner.id)
     offers = await _offer_lines(context)
     if not records:
@@ -203,7 +201,7 @@ async def list_sessions(context: Context, args: SessionArguments) -> Result:
 
 
 async def hand_over(context: Context, args: SessionArguments) -> Result:
-    lab, record = context.services.lab, await _meant(context, args)
+    lab, record = context.lab, await _meant(context, args)
     to, hold_seconds = args.to, args.hold_seconds
     if not to:
         if hold_seconds:
@@ -228,7 +226,7 @@ async def hand_over(context: Context, args: SessionArguments) -> Result:
 async def take_over(context: Context, args: SessionArguments) -> Result:
     context.services.admission.require_session_tool(context.call)
     session_id, prepare = (args.session_id or "").strip(), partial(_prepare_for_taker, context)
-    record = await context.services.lab.take_over(context.owner, session_id, prepare)
+    record = await context.lab.take_over(context.owner, session_id, prepare)
     context.call.session_id, context.call.device = record.id, record.device
     told = f"Session {record.id} on {record.device} is now yours, as it stands."
     facts = {"sessionId": record.id, "device": record.device, "platform": record.platform}
@@ -254,7 +252,7 @@ async def _offer_lines(context: Context) -> list[str]:
         f"On offer to you until {iso_time(lease.offer.until, 'seconds')}: "
         f"sessionId={lease.session_id}, deviceName={lease.device}, "
         f"from={await context.name_of(lease.owner) or lease.owner}"
-        for lease in context.services.lab.offers_to(context.owner)
+        for lease in context.lab.offers_to(context.owner)
         if lease.offer
     ]
 

@@ -27,11 +27,10 @@ async def get(context: Context, args: TaskArguments) -> Result:
 
 async def _approval(context: Context, request_id: str) -> Result:
     """A caller who is waiting for a person has not left its session idle."""
-    lab = context.services.lab
     request = await context.services.approvals.own_request(context.call, request_id)
-    for lease in lab.devices.leases_of(context.owner.id):
+    for lease in context.lab.devices.leases_of(context.owner.id):
         if lease.ticket == request.lease_id and lease.session_id:
-            lab.activity.note_use(lease.session_id)
+            context.lab.activity.note_use(lease.session_id)
     state = {"status": request.state, "terminal": request.state != "pending"}
     return Result.of({"taskId": request.id, **state})
 
@@ -98,6 +97,5 @@ APPROVALS = Tool(
         ),
     },
     toolsets=("core", "lab", "auth"),
-    listed_if=lambda services: services.approvals.are_used,
-    listed_to=lambda _, caller: caller is not None,
+    listed_to=lambda services, caller: caller is not None and services.approvals.are_used,
 )

@@ -79,7 +79,7 @@ class VisionModel(BaseModel, frozen=True, hide_input_in_errors=True):
         question = _QUESTION.format(
             width=size[0], height=size[1], instruction=json.dumps(instruction), units=units
         )
-        answer = (await self._ask(question, jpeg)).rpartition("</think>")[2]
+        answer = await self._ask(question, jpeg)
         width, height = size if is_absolute else (NORMALIZED_SIDE, NORMALIZED_SIDE)
         # Of several findings the last counts, and its name and its box must go together.
         answer = next((each for each in _OBJECT.findall(answer)[::-1] if _KEY in each), answer)
@@ -105,7 +105,7 @@ class VisionModel(BaseModel, frozen=True, hide_input_in_errors=True):
 
     async def judge(self, action: str, instruction: str, jpeg: bytes) -> Judgement:
         question = _JUDGEMENTS[action].format(instruction=json.dumps(instruction))
-        answer = (await self._ask(question, jpeg)).rpartition("</think>")[2]
+        answer = await self._ask(question, jpeg)
         try:
             return Judgement.model_validate_json(answer[answer.find("{") : answer.rfind("}") + 1])
         except ValidationError:
@@ -132,7 +132,7 @@ class VisionModel(BaseModel, frozen=True, hide_input_in_errors=True):
             raise _failed("cannot be reached", retryable=True) from None
         if not isinstance(content, str):
             raise _failed("did not answer with a chat completion", retryable=False)
-        return content
+        return content.rpartition("</think>")[2]
 
     async def _post(self, body: dict[str, Any]) -> Any:
         """The endpoint's own words are not passed on: some quote the key."""

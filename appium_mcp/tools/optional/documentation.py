@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -94,7 +95,7 @@ class Manuals:
             "CREATE VIRTUAL TABLE passages USING fts5(source UNINDEXED, heading, text, "
             "tokenize = 'porter unicode61')"
         )
-        for (name, path), _ in zip(self._files(), range(MAX_FILES), strict=False):
+        for name, path in islice(self._files(), MAX_FILES):
             with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
                 rows = ((name, *each) for each in _passages(file.read(MAX_FILE_CHARACTERS)))
                 index.executemany("INSERT INTO passages VALUES (?, ?, ?)", rows)

@@ -108,8 +108,7 @@ class KeyStore:
         self, record: KeyRecord, *, made_by: tuple[str, ...] = (), person: Person | None = None
     ) -> None:
         """The id of a revoked or expired key can be taken again."""
-        text = await self._read(record.id)
-        key = self._resolve(record.id, text)
+        text, key = await self._read(record.id)
         if key and key.state(self._clock()) == "active":
             raise KeyChangeRefused(
                 f"The key {record.id} exists ({key.source}). Choose another id, or revoke it first."
@@ -124,8 +123,8 @@ class KeyStore:
 
     async def revoke(self, key_id: str, *, even_if_unknown: bool = False) -> None:
         """The revocation is of the id, so that it holds whatever a server's environment says."""
-        text = await self._read(key_id)
-        if self._resolve(key_id, text) is None and not even_if_unknown:
+        text, key = await self._read(key_id)
+        if key is None and not even_if_unknown:
             raise KeyChangeRefused(
                 f"There is no key {key_id} here; `keys list` shows the ids. If it is only in the "
                 "server's environment, add --force."
@@ -168,8 +167,7 @@ class KeyStore:
     ) -> NewKey:
         """Give a saved key a new secret. The old one works for `overlap` seconds more."""
         now = self._clock()
-        text = await self._read(key_id)
-        key = self._resolve(key_id, text)
+        text, key = await self._read(key_id)
         if key is None:
             raise KeyChangeRefused(f"There is no key {key_id}. `keys list` shows the ids.")
         if (state := key.state(now)) != "active":
@@ -209,11 +207,12 @@ class KeyStore:
             known = self._parsed[key_id] = (text, Key.of(record, entry) if record else None)
         return known[1]
 
-    async def _read(self, key_id: str) -> str | None:
+    async def _read(self, key_id: str) -> tuple[str | None, Key | None]:
         if not is_key_id(key_id):
             # Someone who pastes the whole token must not find it in the error.
             raise KeyChangeRefused("That is not a key's id. `keys list` shows the ids.")
-        return await self._store.get(_place(key_id))
+        text = await self._store.get(_place(key_id))
+        return text, self._resolve(key_id, text)
 
     async def _replace(
         self, key_id: str, old: str | None, entry: SavedEntry, makers: Iterable[str] = ()

@@ -212,15 +212,12 @@ class LiveViews:
             await hidden.remember_guests(visit.record, wanted.text, wanted.after)
         # A watcher who leaves must not stop a finger halfway.
         outcome = await asyncio.shield(self._lab.replica.spawn(self._call(visit, call, start_by)))
-        self._feeds.hurry(visit.record.id)
-        if isinstance(outcome, CallError):
-            raise outcome
         if call.on_keyboard:
             await hidden.remember_guests(visit.record, await focused_text(session))
         warning = {"warning": outcome.warning} if outcome.warning else {}
         return json_answer({"done": True, **warning})
 
-    async def _call(self, visit: _Visit, call: ToolCall, start_by: float) -> Result | CallError:
+    async def _call(self, visit: _Visit, call: ToolCall, start_by: float) -> Result:
         request = f"live-{request_id()}"
         channel = Channel(
             visit.address,
@@ -235,8 +232,8 @@ class LiveViews:
             return await self._dispatcher.call(
                 call.tool, arguments, visit.grant.credential, channel
             )
-        except CallError as error:
-            return error
+        finally:
+            self._feeds.hurry(visit.record.id)
 
 
 def _sharing(request: web.Request) -> dict[str, str]:
