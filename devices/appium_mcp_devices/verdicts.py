@@ -58,13 +58,12 @@ async def read_back(
     return Outcome(verdict, reading)
 
 
-async def expect(read: Callable[[], Awaitable[_T]], asked: _T, if_not: str) -> Outcome[_T]:
-    """For a reading that must equal what was asked. `{}` in `if_not` stands for the reading."""
-    return await read_back(
-        read,
-        lambda reading: Verdict.of(reading == asked),
-        lambda reading: if_not.replace("{}", str(reading)),
-    )
+async def expect(
+    read: Callable[[], Awaitable[_T]], asked: _T, if_not: str | Callable[[_T], str]
+) -> Outcome[_T]:
+    """For a reading that must equal what was asked. `{}` in a text stands for the reading."""
+    explain = if_not if callable(if_not) else lambda reading: if_not.replace("{}", str(reading))
+    return await read_back(read, lambda reading: Verdict.of(reading == asked), explain)
 
 
 class EffectAbsent(CallError):

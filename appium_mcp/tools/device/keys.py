@@ -1,6 +1,6 @@
 """Hardware keys, the on-screen keyboard and the clipboard."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,7 +10,7 @@ from appium_mcp.toolkit import Access, Arguments, Context, Recorded, Result, Too
 from appium_mcp.tools.device.replies import checked, checked_below
 from appium_mcp_base.result import Facts
 from appium_mcp_devices.commands import clipboard
-from appium_mcp_devices.drivers.touches import Key
+from appium_mcp_devices.drivers.touches import KEY_CODES
 from appium_mcp_devices.interaction.settling import let_settle
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.verdicts import expect
@@ -19,7 +19,7 @@ MAX_CLIPBOARD_CHARACTERS = 250_000
 
 
 class KeyArguments(Arguments):
-    key: Key | None = None
+    key: Literal[*KEY_CODES] | None = None  # type: ignore[valid-type]
     key_code: int | None = Field(None, ge=0, le=1000, description="Android key code")
     is_long_press: bool = False
 

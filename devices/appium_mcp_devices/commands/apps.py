@@ -7,7 +7,7 @@ from appium_mcp_devices.capabilities.allowed import APP_ID
 from appium_mcp_devices.drivers.phone import AppState, LaunchArguments, checked_id
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.system_apps import PERMISSION_DIALOGS, is_system_screen
-from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
+from appium_mcp_devices.verdicts import Outcome, Verdict, expect, read_back
 from appium_mcp_devices.webdriver import unless_refused
 
 _CANDIDATES_SHOWN = 10
@@ -71,9 +71,9 @@ async def activate(
         await session.phone.launch(checked_id(app_id), arguments)
     else:
         await session.phone.activate(app_id)
-    return await read_back(
+    return await expect(
         state,
-        lambda found: Verdict.of(found is AppState.RUNNING_IN_FOREGROUND),
+        AppState.RUNNING_IN_FOREGROUND,
         lambda found: (
             f"{app_id} was activated but is not in front: it is {found.words}. It may "
             "have crashed, or the device may be locked: see appium_logs and the screen."
@@ -114,9 +114,9 @@ async def background(session: Session, seconds: float) -> Outcome[str | None]:
             lambda found: Verdict.of(found != app_id),
             lambda _: f"{app_id} is still in front. It may be the launcher, or pinned there.",
         )
-    return await read_back(
+    return await expect(
         session.phone.app_in_front,
-        lambda found: Verdict.of(found == app_id),
+        app_id,
         lambda found: (
             f"{app_id} did not come back: {found or 'no app'} is in front. "
             "See appium_logs for a crash, and activate it."

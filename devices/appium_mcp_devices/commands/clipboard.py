@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.system_apps import webdriveragent_id
-from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
+from appium_mcp_devices.verdicts import Outcome, expect
 from appium_mcp_devices.webdriver import Refused, unless_refused, where_supported
 
 _PROBE = "-"
@@ -33,9 +33,7 @@ async def write(session: Session, text: str) -> Outcome[str]:
         if not (text or reached or await _emptied_by_proof(session)):
             raise _out_of_reach(session, "set")
         await session.phone.set_clipboard(text)
-        return await read_back(
-            session.phone.clipboard, lambda held: Verdict.of(held == text), explain
-        )
+        return await expect(session.phone.clipboard, text, explain)
 
 
 async def clear(session: Session) -> None:

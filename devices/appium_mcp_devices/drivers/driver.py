@@ -26,6 +26,7 @@ from appium_mcp_devices.webdriver import (
     parse_answer,
     unless_refused,
 )
+from appium_mcp_devices.webdriver.driver import element_reference, split_framed_id
 from appium_mcp_devices.webdriver.replies import Box, Size
 
 _CLEAR_STORAGE = """
@@ -193,6 +194,12 @@ class Driver:
         body = {"script": script, "args": list(arguments)}
         return await self.wire.execute(Command.W3C_EXECUTE_SCRIPT, body, read=read)
 
+    async def run_with(self, script: str, element: str, *values: object, read: bool = True) -> Any:
+        """In the element's own frame, with the element as the first argument."""
+        frames, own = split_framed_id(element)
+        async with self.wire.inside(frames):
+            return await self.run_script(script, element_reference(own), *values, read=read)
+
     # Elements
 
     async def find(self, strategy: str, selector: str) -> list[str]:
@@ -325,11 +332,9 @@ class Driver:
 
 
 def number_in(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if abs(number := float(text)) < 1e12:
             return number
-    except ValueError:
-        pass
     raise CallError(
         ErrorCode.INVALID_ARGUMENTS, "A slider takes a number as its 'text', such as 70."
     )

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from appium_mcp_devices.capabilities.allowed import each
 from appium_mcp_devices.drivers.sent_commands import SentCommand
 from appium_mcp_devices.drivers.settings import CHANGED_BY, Parameters
 
@@ -74,16 +75,9 @@ def _of_launch(given: Parameters) -> Effect:
     return Kind.SENDS_TO_APP if any(map(given.get, carried)) else Kind.OPENS_APP
 
 
-_Declared = Effect | Callable[[Parameters], Effect]
-
-
-def _each(effect: _Declared, names: str) -> dict[str, _Declared]:
-    return dict.fromkeys(names.split(), effect)
-
-
-DECLARED: dict[str, _Declared] = {
+DECLARED: dict[str, Effect | Callable[[Parameters], Effect]] = {
     **dict.fromkeys(CHANGED_BY, Kind.NOTHING),  # In a use that changes no setting.
-    **_each(
+    **each(
         Kind.NOTHING,
         """back app/background backgroundApp hideKeyboard hide_keyboard pressButton
         openNotifications open_notifications statusBar unlock shake fingerprint finger_print
@@ -95,16 +89,16 @@ DECLARED: dict[str, _Declared] = {
         window/fullscreen frame frame/parent forward refresh cookie/* unscheduleAction
         startAutomationSession stopAutomationSession""",
     ),
-    **_each(Kind.NOTHING, "pullFile pullFolder pull_file pull_folder"),
+    **each(Kind.NOTHING, "pullFile pullFolder pull_file pull_folder"),
     # Every reset empties the clipboard, and saves and ends a recording.
-    **_each(
+    **each(
         Kind.NOTHING,
         """setClipboard setPasteboard set_clipboard startScreenRecording stopScreenRecording
         start_recording_screen stop_recording_screen startMediaProjectionRecording
         stopMediaProjectionRecording""",
     ),
     # The browser keeps these only while it is being driven.
-    **_each(
+    **each(
         Kind.NOTHING,
         """permissions deviceposture sensor sensor/* webauthn/authenticator
         webauthn/authenticator/* webauthn/authenticator/*/credential
@@ -113,7 +107,7 @@ DECLARED: dict[str, _Declared] = {
         fedcm/setdelayenabled fedcm/resetcooldown pressuresource pressuresource/* privacy
         reporting/generate_test_report custom-handlers/set-mode storageaccess""",
     ),
-    **_each(
+    **each(
         Kind.TOUCH,
         """element/*/click element/*/submit tap clickGesture twoFingerTap tapWithNumberOfTaps
         doubleTap doubleClickGesture touchAndHold longClickGesture forcePress scroll scrollGesture
@@ -122,28 +116,28 @@ DECLARED: dict[str, _Declared] = {
         rotateDigitalCrown performHandGesture selectPickerWheelValue performEditorAction
         element/*/clear alert acceptAlert dismissAlert alert/accept alert/dismiss""",
     ),
-    **_each(
+    **each(
         Kind.TEXT,
         """element/*/value element/*/replace_value replaceElementValue keys type alert/text
         performIoHidEvent performIndigoHidEvent scheduleAction execute/sync execute/async cookie
         fedcm/selectaccount fedcm/clickdialogbutton""",
     ),
     "actions": _of_actions,
-    **_each(_of_key, "pressKey press_keycode long_press_keycode keyevent"),
-    **_each(Kind.OPENS_APP, "activateApp activate_app app/launch"),
-    **_each(_of_launch, "launchApp startActivity start_activity startService broadcast"),
-    **_each(Kind.SENDS_TO_APP, "deepLink url pushNotification"),
-    **_each(Kind.ERASES_APP, "clearApp removeApp remove_app app/reset"),
-    **_each(Kind.INSTALLS, "installApp install_app"),
-    **_each(Kind.PUSHES_FILE, "pushFile push_file"),
-    **_each(Kind.DELETES_FILE, "deleteFile"),
+    **each(_of_key, "pressKey press_keycode long_press_keycode keyevent"),
+    **each(Kind.OPENS_APP, "activateApp activate_app app/launch"),
+    **each(_of_launch, "launchApp startActivity start_activity startService broadcast"),
+    **each(Kind.SENDS_TO_APP, "deepLink url pushNotification"),
+    **each(Kind.ERASES_APP, "clearApp removeApp remove_app app/reset"),
+    **each(Kind.INSTALLS, "installApp install_app"),
+    **each(Kind.PUSHES_FILE, "pushFile push_file"),
+    "deleteFile": Kind.DELETES_FILE,
     "deleteFolder": Kind.NOTHING,
-    **_each(Sets(("location",)), "setGeolocation setSimulatedLocation location"),
-    **_each(Sets(("orientation",)), "orientation rotation"),
+    **each(Sets(("location",)), "setGeolocation setSimulatedLocation location"),
+    **each(Sets(("orientation",)), "orientation rotation"),
     "setUiMode": Lasting("a change of UI mode"),
     "changePermissions": Lasting("a change of an app's operations"),
-    **_each(Lasting("a text message"), "sendSms send_sms"),
-    **_each(Lasting("a call in the call log"), "gsmCall gsm_call"),
+    **each(Lasting("a text message"), "sendSms send_sms"),
+    **each(Lasting("a call in the call log"), "gsmCall gsm_call"),
     "nfc": Lasting("a change of NFC"),
     "deviceidle": Lasting("a change of battery optimisation"),
     "setStylusHandwriting": Lasting("a change of stylus handwriting"),
@@ -168,7 +162,7 @@ def spares_data(command: SentCommand) -> bool:
 def effect_of(command: SentCommand) -> Effect:
     """Only what the operator has allowed beyond the policy, such as a shell, is not declared."""
     for_it = CHANGED_BY.get(command.name, ())
-    if names := [n for each in for_it for n in each.changes(command.name, command.parameters)]:
+    if names := [n for one in for_it for n in one.changes(command.name, command.parameters)]:
         return Sets(tuple(names))
     declared = DECLARED.get(declared_name(command.name), Kind.NOTHING)
     return declared(command.parameters) if callable(declared) else declared

@@ -15,7 +15,6 @@ from selenium.webdriver.remote.command import Command
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.allowed import APP_ID
 from appium_mcp_devices.drivers.driver import Driver
-from appium_mcp_devices.drivers.touches import Key
 from appium_mcp_devices.screen.geometry import Point
 from appium_mcp_devices.system_apps import spare_agents
 from appium_mcp_devices.verdicts import Outcome
@@ -252,7 +251,7 @@ class Phone(Driver, ABC):
         return bool(await self.wire.mobile("isKeyboardShown", read=True))
 
     @abstractmethod
-    async def press_key(self, key: Key | None, code: int | None, *, long: bool) -> str:
+    async def press_key(self, key: str | None, code: int | None, *, long: bool) -> str:
         """Returns what was pressed."""
 
     @abstractmethod

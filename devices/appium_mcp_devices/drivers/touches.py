@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from selenium.webdriver.common.actions.interaction import POINTER_TOUCH
 from selenium.webdriver.common.actions.key_input import KeyInput
@@ -11,45 +11,26 @@ from selenium.webdriver.common.keys import Keys
 
 from appium_mcp_devices.screen.geometry import Direction, Point, Rect
 
-Key = Literal[
-    "BACK",
-    "HOME",
-    "APP_SWITCH",
-    "VOLUME_UP",
-    "VOLUME_DOWN",
-    "UP",
-    "DOWN",
-    "LEFT",
-    "RIGHT",
-    "MENU",
-    "PLAY_PAUSE",
-    "SELECT",
-    "ENTER",
-    "DELETE",
-    "TAB",
-    "SPACE",
-    "ESCAPE",
-]
-
 KEY_CODES: dict[str | None, int] = {
-    "HOME": 3,
     "BACK": 4,
+    "HOME": 3,
+    "APP_SWITCH": 187,
+    "VOLUME_UP": 24,
+    "VOLUME_DOWN": 25,
     "UP": 19,
     "DOWN": 20,
     "LEFT": 21,
     "RIGHT": 22,
-    "SELECT": 23,
-    "VOLUME_UP": 24,
-    "VOLUME_DOWN": 25,
-    "TAB": 61,
-    "SPACE": 62,
-    "ENTER": 66,
-    "DELETE": 67,
     "MENU": 82,
     "PLAY_PAUSE": 85,
+    "SELECT": 23,
+    "ENTER": 66,
+    "DELETE": 67,
+    "TAB": 61,
+    "SPACE": 62,
     "ESCAPE": 111,
-    "APP_SWITCH": 187,
 }
+"""The keys that a caller can name, with Android's codes for them."""
 KEYBOARD_KEYS = {
     "ENTER": Keys.RETURN,
     "DELETE": Keys.BACKSPACE,

@@ -12,11 +12,7 @@ from pydantic import BaseModel, Field
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.waiting import in_seconds, poll
 from appium_mcp_devices.drivers import Driver
-from appium_mcp_devices.interaction.capture import (
-    ask_page,
-    capture_if_possible,
-    compute,
-)
+from appium_mcp_devices.interaction.capture import ask_page, capture_if_possible, compute
 from appium_mcp_devices.interaction.targets import MAX_CANDIDATES, Found
 from appium_mcp_devices.screen.covers import Covered
 from appium_mcp_devices.screen.geometry import Point, Rect
@@ -25,7 +21,7 @@ from appium_mcp_devices.screen.matching import owners_of
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.rendering import describe
 from appium_mcp_devices.screen.sources.live_page import cover_in_words, frames_around, number_of
-from appium_mcp_devices.screen.sources.nodes import Role
+from appium_mcp_devices.screen.sources.nodes import Node, Role
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver import (
     Coordinate,
@@ -92,9 +88,11 @@ async def on_screen_element(session: Session, screen: Screen, found: Found) -> F
 async def unique_locator(session: Session, element: str) -> Locator | None:
     """For an element that the caller's selector matches among others."""
     screen, listed = await elements_of_ids(session, [element])
-    if screen is None or not listed:
-        return None
-    return await compute(screen.tree, lambda: Locators(screen.tree).best(listed[0].node))
+    return await best_locator(screen, listed[0].node) if screen and listed else None
+
+
+async def best_locator(screen: Screen, node: Node) -> Locator | None:
+    return await compute(screen.tree, lambda: Locators(screen.tree).best(node))
 
 
 async def elements_of_ids(session: Session, ids: list[str]) -> tuple[Screen | None, list[Element]]:

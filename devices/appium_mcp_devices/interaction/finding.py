@@ -24,11 +24,7 @@ from appium_mcp_devices.interaction.capture import (
     kept_refs,
     load_refs,
 )
-from appium_mcp_devices.interaction.driver_ids import (
-    elements_of_ids,
-    identify,
-    unique_locator,
-)
+from appium_mcp_devices.interaction.driver_ids import elements_of_ids, identify, unique_locator
 from appium_mcp_devices.interaction.settling import Targets, let_settle, settled
 from appium_mcp_devices.interaction.targets import (
     MAX_CANDIDATES,
@@ -295,22 +291,19 @@ def stale(ref: Ref, table: RefTable) -> CallError:
     )
 
 
-async def nearest(
-    session: Session, query: Query, screen: Screen | None = None
-) -> tuple[str, list[str]]:
+async def nearest(query: Query, screen: Screen | None) -> tuple[str, list[str]]:
     """A sentence about the labels most like the selector, and those labels."""
-    seen = screen or await capture_if_possible(session)
-    if seen is None:
+    if screen is None:
         return "", []
-    labels = await compute(seen.tree, lambda: nearest_labels(seen, sought_text(query)))
+    labels = await compute(screen.tree, lambda: nearest_labels(screen, sought_text(query)))
     sentence = f" The nearest labels are {', '.join(map(quoted, labels))}." if labels else ""
-    return sentence + (f" Not read: {seen.unread}." if seen.unread else ""), labels
+    return sentence + (f" Not read: {screen.unread}." if screen.unread else ""), labels
 
 
 async def not_found(session: Session, target: Target, screen: Screen | None) -> CallError:
     assert isinstance(target, Query)
     screen = screen or await capture_if_possible(session)
-    sentence, labels = await nearest(session, target, screen)
+    sentence, labels = await nearest(target, screen)
     return CallError(
         ErrorCode.ELEMENT_NOT_FOUND,
         f"Failed to find element. Nothing matched {target} in {target.seconds:g} s.{sentence}",

@@ -34,10 +34,12 @@ _DRAWING = re.compile(r"canvas|.*(Surface|Texture)View")
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Drawn:
     text: str
-    box: tuple[float, float, float, float]
-    """Left, top, right and bottom, in the original picture's pixels."""
+    bounds: Rect
+
+    def __str__(self) -> str:
+        return "ocr {} at {},{}".format(quoted(self.text), *self.bounds.centre)
 
 
 @cache
@@ -45,8 +47,8 @@ def is_installed() -> bool:
     return all(map(find_spec, ("rapidocr", "onnxruntime")))
 
 
-async def read_text(screenshot: str) -> tuple[list[Reading], tuple[int, int]]:
-    """From a picture in base64. Also gives its size."""
+async def read_text(screenshot: str) -> tuple[list[Drawn], tuple[int, int]]:
+    """From a picture in base64, and in its pixels. Also gives its size."""
     if not is_installed():
         raise CallError(
             ErrorCode.NOT_SUPPORTED,
@@ -56,7 +58,7 @@ async def read_text(screenshot: str) -> tuple[list[Reading], tuple[int, int]]:
     return await asyncio.wrap_future(_THREAD.submit(_read, screenshot))
 
 
-def _read(screenshot: str) -> tuple[list[Reading], tuple[int, int]]:
+def _read(screenshot: str) -> tuple[list[Drawn], tuple[int, int]]:
     from PIL import Image
 
     image = opened(screenshot)[1].convert("RGB")
@@ -65,10 +67,10 @@ def _read(screenshot: str) -> tuple[list[Reading], tuple[int, int]]:
     found = _engine()(image.resize(size, Image.Resampling.HAMMING), use_cls=False)
     if not getattr(found, "txts", None):
         return [], image.size
-    readings = []
-    for text, corners in zip(found.txts, found.boxes / scale, strict=True):
-        (left, top), (right, bottom) = corners.min(axis=0), corners.max(axis=0)
-        readings.append(Reading(text, (float(left), float(top), float(right), float(bottom))))
+    readings = [
+        Drawn(text, Rect(*map(round, (*corners.min(axis=0), *corners.max(axis=0)))))
+        for text, corners in zip(found.txts, found.boxes / scale, strict=True)
+    ]
     return readings, image.size
 
 
@@ -85,16 +87,6 @@ def _engine() -> Any:
         "EngineConfig.onnxruntime.intra_op_num_threads": 1,
     }
     return rapidocr.RapidOCR(params=paths | settings)
-
-
-@dataclass(frozen=True, slots=True)
-class Drawn:
-    text: str
-    bounds: Rect
-    """In the units that taps use."""
-
-    def __str__(self) -> str:
-        return "ocr {} at {},{}".format(quoted(self.text), *self.bounds.centre)
 
 
 def seems_drawn(screen: Screen) -> bool:
@@ -137,7 +129,7 @@ async def find_drawn(session: Session, target: Target, screen: Screen | None) ->
 
 
 async def _read_screen(session: Session, screen: Screen) -> list[Drawn]:
-    """Less what an element says already: that is the element's to be tapped, or to be covered."""
+    """In the units of taps. What an element says already is that element's to tap, or to cover."""
     readings, size = await read_text(await session.driver.screenshot())
     units = await session.driver.tap_units_per_pixel(*size)
     known = {
@@ -145,7 +137,7 @@ async def _read_screen(session: Session, screen: Screen) -> list[Drawn]:
     }
     texts = await session.wire.masked([one_line(each.text) for each in readings])
     return [
-        Drawn(text, Rect(*(round(side * units) for side in each.box)))
+        Drawn(text, Rect(*(round(side * units) for side in each.bounds)))
         for text, each in zip(texts, readings, strict=True)
         if text and _letters(text) not in known
     ]

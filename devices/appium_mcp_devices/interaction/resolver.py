@@ -10,6 +10,7 @@ from appium_mcp_devices.drivers.touches import Stroke
 from appium_mcp_devices.interaction.capture import capture, compute
 from appium_mcp_devices.interaction.driver_ids import (
     aim_on_page,
+    best_locator,
     identify,
     is_wide_switch,
     note_if_wide_switch,
@@ -29,7 +30,6 @@ from appium_mcp_devices.platforms import Platform
 from appium_mcp_devices.screen.covers import ALERT, KEYBOARD, UNKNOWN_VIEW, Covered
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
 from appium_mcp_devices.screen.geometry import Direction, Point, Rect
-from appium_mcp_devices.screen.locators import Locators
 from appium_mcp_devices.screen.matching import back_button, input_of, tapped_control
 from appium_mcp_devices.screen.model import Element, Screen
 from appium_mcp_devices.screen.rendering import content, describe
@@ -109,15 +109,11 @@ class TargetResolver:
             )
         return replace(found, area=area, moved=found.moved or moved), area.centre
 
-    async def reach(self, found: Found) -> Found:
-        """For an element of a screen that was just read. It is not scrolled to."""
-        assert found.screen and found.element
-        if found.screen.tree.is_live_page:
-            return await self._arrive_on_page(found, found.element)
-        way = reach(found.screen, found.element)
-        if isinstance(way, OffScreen):
-            raise _out_of_reach(found.element, 0)
-        return await self._arrive(found, way)
+    async def reach(self, screen: Screen, element: Element) -> Found:
+        """For an element of a native screen that was just read. It is not scrolled to."""
+        if isinstance(way := reach(screen, element), OffScreen):
+            raise _out_of_reach(element, 0)
+        return await self._arrive(Found(screen=screen, element=element), way)
 
     async def tap(self, found: Found) -> Found:
         """The driver's own click, unless the element's centre is not the place to touch."""
@@ -172,7 +168,7 @@ class TargetResolver:
                 return replace(found, moved=found.moved or moved)
             return found
         assert isinstance(target, Query)
-        sentence, labels = await nearest(self.session, target, screen)
+        sentence, labels = await nearest(target, screen)
         ended = len(self._scrolls) < self.most_scrolls
         raise CallError(
             ErrorCode.ELEMENT_NOT_FOUND,
@@ -273,8 +269,7 @@ class TargetResolver:
             if element:
                 await note_if_wide_switch(self.session, found)
         elif found.screen and element and not found.locator:
-            tree, node = found.screen.tree, element.node
-            found = replace(found, locator=await compute(tree, lambda: Locators(tree).best(node)))
+            found = replace(found, locator=await best_locator(found.screen, element.node))
         return replace(found, scrolls=tuple(self._scrolls), moved=bool(self._scrolls))
 
     def _needs_id(self, found: Found) -> bool:
@@ -338,4 +333,4 @@ async def go_back(session: Session) -> Found | None:
             for_agents="Tap the app's own button, or swipe right from the left edge.",
             for_people="This screen has no back button, so nothing was tapped.",
         )
-    return await resolver.tap(await resolver.reach(Found(screen=screen, element=button)))
+    return await resolver.tap(await resolver.reach(screen, button))

@@ -10,6 +10,7 @@ from appium_mcp_base.waiting import in_seconds, poll
 from appium_mcp_devices.interaction.capture import UNREADABLE, capture_if_possible, compute
 from appium_mcp_devices.interaction.crashes import require_no_logged_crash
 from appium_mcp_devices.interaction.driver_ids import (
+    best_locator,
     on_screen_element,
     unique_locator,
 )
@@ -17,7 +18,7 @@ from appium_mcp_devices.interaction.finding import POLL_SECONDS, look_for_flow, 
 from appium_mcp_devices.interaction.settling import let_settle, settled, settled_if_possible
 from appium_mcp_devices.interaction.targets import MAX_CANDIDATES, TEXT, Found, Query
 from appium_mcp_devices.screen.flow_selectors import STRATEGY
-from appium_mcp_devices.screen.locators import Locator, Locators, text_locator
+from appium_mcp_devices.screen.locators import Locator, text_locator
 from appium_mcp_devices.screen.matching import input_of, match_text, tapped_control
 from appium_mcp_devices.screen.model import Element, Place, Screen
 from appium_mcp_devices.screen.sources.nodes import BEHIND_A_DIALOG, TOGGLES, State
@@ -67,7 +68,7 @@ async def wait_for(session: Session, query: Query, condition: Condition) -> Wait
             details={"nearest": [], "unread": doubt},
         )
     screen = None if condition == "gone" else await capture_if_possible(session)
-    sentence, labels = ("", []) if condition == "gone" else await nearest(session, query, screen)
+    sentence, labels = await nearest(query, screen)
     raise CallError(
         ErrorCode.TIMEOUT,
         f"{query} was not {condition} within {query.seconds:g} s.{sentence}",
@@ -108,7 +109,7 @@ def _need(condition: Condition) -> Need:
 
 
 def _in_view(elements: Sequence[Element]) -> list[Element]:
-    return [element for element in elements if element.place is Place.ON_SCREEN]
+    return [element for element in elements if element.is_on_screen]
 
 
 async def _check_text(session: Session, query: Query, condition: Condition) -> Waited | None:
@@ -188,7 +189,7 @@ async def _judge(
     if condition not in _DRIVERS_CAN_TELL:  # A row stands for the switch in it, and has no state.
         node = next((part for part in element.label_nodes if condition in part.states), node)
         attribute = session.driver_showing(screen.tree).state_attribute(node, State(condition))
-    locator = locator or await compute(screen.tree, lambda: Locators(screen.tree).best(node))
+    locator = locator or await best_locator(screen, node)
     return Waited(Found(None, locator, screen, element), attribute)
 
 

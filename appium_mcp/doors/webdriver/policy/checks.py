@@ -11,7 +11,7 @@ from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_devices.capabilities.allowed import check_settings
 from appium_mcp_devices.commands import apps, installs, recording
 from appium_mcp_devices.commands.installs import Build
-from appium_mcp_devices.drivers.android.phone import shell_link, shell_word
+from appium_mcp_devices.drivers.android.phone import shell_link
 from appium_mcp_devices.drivers.phone import NATIVE, checked_id
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.platforms import Platform
@@ -129,8 +129,8 @@ def _as_shell_text(value: object) -> object:
         return value
     with suppress(ValueError):
         if _QUOTED.search(value) and len(words := shlex.split(value)) == 1:
-            return shell_word(words[0])
-    return shell_word(value)
+            return shlex.quote(words[0])
+    return shlex.quote(value)
 
 
 async def changes_app(command: Command) -> None:

@@ -18,9 +18,9 @@ from appium_mcp_devices.drivers.phone import (
     Place,
     require_plain_path,
 )
-from appium_mcp_devices.drivers.touches import KEY_CODES, Key
+from appium_mcp_devices.drivers.touches import KEY_CODES
 from appium_mcp_devices.screen.geometry import Point
-from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
+from appium_mcp_devices.verdicts import Outcome, Verdict, expect
 from appium_mcp_devices.webdriver import Refused, parse_answer, where_supported
 
 MAX_ANDROID_SECONDS = 1800
@@ -39,11 +39,6 @@ _NEW_TASK = "0x10200000"
 """The flags with which a launcher starts an app."""
 
 
-def shell_word(text: str) -> str:
-    """For an argument that the driver joins into a line for the phone's shell."""
-    return shlex.quote(text)
-
-
 def shell_link(url: str) -> str:
     """The driver puts a backslash before each ampersand, which would stay there inside quotes."""
     return _SHELL_SYNTAX.sub(r"\\\g<0>", url)
@@ -52,12 +47,12 @@ def shell_link(url: str) -> str:
 def _extra(name: str, value: bool | float | str) -> list[str]:
     """With the types that Maestro gives, since an app reads an extra by its type."""
     if isinstance(value, bool):
-        return ["z", shell_word(name), str(value).lower()]
+        return ["z", shlex.quote(name), str(value).lower()]
     if isinstance(value, float):
         message = f"Android's driver cannot pass {name} as a double. Give it as text, in quotes."
         raise CallError(ErrorCode.NOT_SUPPORTED, message)
     kind = "s" if isinstance(value, str) else "i" if -(2**31) <= value < 2**31 else "l"
-    return [kind, shell_word(name), shell_word(str(value))]
+    return [kind, shlex.quote(name), shlex.quote(str(value))]
 
 
 def launch_intent(app_id: str, arguments: LaunchArguments, activity: str | None) -> dict[str, Any]:
@@ -70,7 +65,7 @@ def launch_intent(app_id: str, arguments: LaunchArguments, activity: str | None)
         "package": app_id,
     }
     if activity:
-        intent["component"] = shell_word(f"{app_id}/{activity.rpartition('/')[2]}")
+        intent["component"] = shlex.quote(f"{app_id}/{activity.rpartition('/')[2]}")
     return intent
 
 
@@ -148,7 +143,7 @@ class AndroidPhone(Phone):
         viewport = None if await self.context() == NATIVE else await self._viewport()
         return viewport[0] / width if viewport else 1
 
-    async def press_key(self, key: Key | None, code: int | None, *, long: bool) -> str:
+    async def press_key(self, key: str | None, code: int | None, *, long: bool) -> str:
         keycode = KEY_CODES[key] if code is None else code
         await self.wire.mobile("pressKey", {"keycode": keycode, "isLongPress": long})
         return str(key if code is None else code)
@@ -215,9 +210,9 @@ class AndroidPhone(Phone):
             requested = await self.read_permissions(app_id, "requested")
             return [name for name in asked if name in granted or name not in requested]
 
-        return await read_back(
+        return await expect(
             unchanged,
-            lambda names: Verdict.of(not names),
+            [],
             lambda names: (
                 f"Android did not change {', '.join(names)}. {app_id} must request a "
                 "permission in its manifest, and only runtime ones can change: see them with get."

@@ -18,9 +18,9 @@ from appium_mcp_devices.drivers.phone import (
     Place,
     require_plain_path,
 )
-from appium_mcp_devices.drivers.touches import KEYBOARD_KEYS, Key, Stroke
+from appium_mcp_devices.drivers.touches import KEYBOARD_KEYS, Stroke
 from appium_mcp_devices.screen.geometry import Point
-from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
+from appium_mcp_devices.verdicts import Outcome, Verdict, expect
 from appium_mcp_devices.webdriver import Refused, parse_answer, unless_refused, where_supported
 
 _PATH = re.compile(r"(@\w[\w.-]*(:\w[\w.-]*)?/|/?(?!@))[^\x00-\x1f\\/][^\x00-\x1f\\]*(?<!/)")
@@ -128,7 +128,7 @@ class IosPhone(Phone):
         screen = await self.wire.mobile("deviceScreenInfo", read=True)
         return 1 / parse_answer(screen, _Screen).scale
 
-    async def press_key(self, key: Key | None, code: int | None, *, long: bool) -> str:
+    async def press_key(self, key: str | None, code: int | None, *, long: bool) -> str:
         if key is None:
             raise self.unsupported("'keyCode'", "Give 'key'.")
         if key in ("BACK", "APP_SWITCH"):
@@ -216,9 +216,9 @@ class IosPhone(Phone):
             now = {name: await self.read_permissions(app_id, None, name) for name in access}
             return [f"{name} is {now[name]}" for name in now if now[name] != access[name].lower()]
 
-        return await read_back(
+        return await expect(
             unchanged,
-            lambda states: Verdict.of(not states),
+            [],
             lambda states: f"The change was accepted, but {' and '.join(states)}. Try again.",
         )
 

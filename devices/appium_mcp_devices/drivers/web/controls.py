@@ -2,7 +2,7 @@
 
 import asyncio
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic import BaseModel
 from selenium.webdriver.common.keys import Keys
@@ -13,7 +13,7 @@ from appium_mcp_devices.drivers.driver import Driver, number_in
 from appium_mcp_devices.screen.geometry import Point, Rect
 from appium_mcp_devices.screen.text_formats import compare_option
 from appium_mcp_devices.screen.wording import quoted
-from appium_mcp_devices.verdicts import Outcome, Verdict, read_back
+from appium_mcp_devices.verdicts import Outcome, Verdict, expect, read_back
 from appium_mcp_devices.webdriver import Coordinate, element_id, parse_answer
 from appium_mcp_devices.webdriver.driver import framed_id, split_framed_id
 
@@ -26,12 +26,6 @@ element.dispatchEvent(new Event('input', {bubbles: true, composed: true}));
 element.dispatchEvent(new Event('change', {bubbles: true}));
 """
 _SET_VALUE = f"const [element, property, value] = arguments; {ASSIGN}"
-_READ_VALUE = """
-const element = arguments[0];
-if (element.matches('select')) return [...element.selectedOptions].map((o) => o.label).join(', ');
-if (element.matches('input, textarea')) return element.value;
-return element.getAttribute('aria-valuenow') ?? element.value ?? element.innerText;
-"""
 _OPTIONS = "return [...arguments[0].options].map((o) => [o.label, o.matches(':disabled')])"
 # A copy shows what the browser makes of a text, with no event on the page.
 _TRY_ON_A_COPY = """
@@ -73,12 +67,6 @@ _MOST_DRAGS = 4
 _SHORTEST_DRAG = 24  # A browser takes less for a tap, so the finger goes away and comes back.
 
 
-class RunScript(Protocol):
-    async def __call__(
-        self, script: str, element: str | None = None, *values: object, read: bool = True
-    ) -> Any: ...
-
-
 class _Trial(BaseModel):
     kind: str
     value: str
@@ -100,28 +88,26 @@ class _Slider(BaseModel):
         return Point(max(0, min(round(x), track.right)), track.centre.y)
 
 
-async def read_value(run: RunScript, element: str) -> str:
-    return str(await run(_READ_VALUE, element))
-
-
-async def choose_option(run: RunScript, element: str, text: str) -> Outcome[str]:
+async def choose_option(driver: Driver, element: str, text: str) -> Outcome[str]:
     """As keys, the text would choose whichever option begins most like it."""
-    options = parse_answer(await run(_OPTIONS, element), list[tuple[str, bool]])
+    options = parse_answer(await driver.run_with(_OPTIONS, element), list[tuple[str, bool]])
     enabled = {index: label for index, (label, disabled) in enumerate(options) if not disabled}
     fitting = [i for i, label in enabled.items() if compare_option(text, label) is Verdict.AS_ASKED]
     if not fitting:
         named = ", ".join(map(quoted, list(enabled.values())[:_MOST_OPTIONS_NAMED]))
         raise _unchanged(f"{quoted(text)} is not an option", f"Choose from {named}.")
-    await run(_SET_VALUE, element, "selectedIndex", fitting[0], read=False)
+    await driver.run_with(_SET_VALUE, element, "selectedIndex", fitting[0], read=False)
     return await read_back(
-        lambda: read_value(run, element), lambda reading: compare_option(text, reading), _went_back
+        lambda: driver.read_value(element),
+        lambda reading: compare_option(text, reading),
+        _went_back,
     )
 
 
-async def set_formatted(run: RunScript, element: str, text: str) -> Outcome[str]:
+async def set_formatted(driver: Driver, element: str, text: str) -> Outcome[str]:
     """A date, a time or a colour, in the one format that HTML has for it in every locale."""
     text = text.strip()
-    trial = parse_answer(await run(_TRY_ON_A_COPY, element, text), _Trial)
+    trial = parse_answer(await driver.run_with(_TRY_ON_A_COPY, element, text), _Trial)
     if trial.fixed:
         raise _unchanged("This input is read-only", "Tap it, and use what the page opens.")
     is_understood = trial.value == text.lower() if trial.kind == "color" else trial.value
@@ -130,40 +116,36 @@ async def set_formatted(run: RunScript, element: str, text: str) -> Outcome[str]
         raise _unchanged(f"This input cannot hold {quoted(text)}", f"Write it as {example}.")
     if trial.limit:
         raise _unchanged(f"{quoted(text)} is out of range", f"The limit is {quoted(trial.limit)}.")
-    await run(_SET_VALUE, element, "value", trial.value, read=False)
-    return await read_back(
-        lambda: read_value(run, element), lambda now: Verdict.of(now == trial.value), _went_back
-    )
+    await driver.run_with(_SET_VALUE, element, "value", trial.value, read=False)
+    return await expect(lambda: driver.read_value(element), trial.value, _went_back)
 
 
-async def set_slider(
-    driver: Driver, run: RunScript, element: str, text: str
-) -> tuple[Outcome[str], str]:
+async def set_slider(driver: Driver, element: str, text: str) -> tuple[Outcome[str], str]:
     """One that a script draws is worked as a person would, since it may not watch its input."""
-    asked, slider = number_in(text), parse_answer(await run(_SLIDER, element), _Slider)
+    asked, slider = number_in(text), parse_answer(await driver.run_with(_SLIDER, element), _Slider)
     if not slider.least <= asked <= slider.most:
         advice = f"It goes from {slider.least:g} to {slider.most:g}."
         raise _unchanged(f"{asked:g} is outside the slider's range", advice)
     if slider.native:
-        await run(_SET_VALUE, element, "value", asked, read=False)
-    elif not (slider.keyed and await _step_with_keys(driver, run, element, asked)):
-        await _drag(driver, run, element, slider, asked)
+        await driver.run_with(_SET_VALUE, element, "value", asked, read=False)
+    elif not (slider.keyed and await _step_with_keys(driver, element, asked)):
+        await _drag(driver, element, slider, asked)
     outcome = await read_back(
-        lambda: read_value(run, element),
+        lambda: driver.read_value(element),
         lambda reading: Verdict.of(_number(reading) == asked),
         lambda reading: f"The slider reads {quoted(reading)}, not {asked:g}. Keep to its steps.",
     )
     return outcome, f"{asked:g}"
 
 
-async def _step_with_keys(driver: Driver, run: RunScript, element: str, asked: float) -> bool:
+async def _step_with_keys(driver: Driver, element: str, asked: float) -> bool:
     """False if the arrow keys do not move it, or would take too long."""
-    if (before := _number(await read_value(run, element))) is None or before == asked:
+    if (before := _number(await driver.read_value(element))) is None or before == asked:
         return before == asked
     key = Keys.ARROW_UP if asked > before else Keys.ARROW_DOWN
-    await run("arguments[0].focus()", element, read=False)
+    await driver.run_with("arguments[0].focus()", element, read=False)
     await driver.press_plain_keys(key)
-    if (now := await _drawn_value(run, element)) is None or now == before:
+    if (now := await _drawn_value(driver, element)) is None or now == before:
         return False
     presses = round((asked - now) / (now - before))
     if 0 < presses <= _MOST_KEY_PRESSES:
@@ -171,15 +153,13 @@ async def _step_with_keys(driver: Driver, run: RunScript, element: str, asked: f
     return 0 <= presses <= _MOST_KEY_PRESSES
 
 
-async def _drag(
-    driver: Driver, run: RunScript, element: str, slider: _Slider, asked: float
-) -> None:
+async def _drag(driver: Driver, element: str, slider: _Slider, asked: float) -> None:
     """A track's ends are seldom just where its values end, so each drag corrects the last."""
     if slider.track is None:
         raise CallError(ErrorCode.NOT_SUPPORTED, "This slider's track was not found. Swipe it.")
     track_id = framed_id(split_framed_id(element)[0], element_id(slider.track))
     track, aim = await driver.bounds(track_id), asked
-    now = _number(await read_value(run, element))
+    now = _number(await driver.read_value(element))
     for _ in range(_MOST_DRAGS):
         if now is None or now == asked:
             return
@@ -191,16 +171,16 @@ async def _drag(
             stops.insert(1, end._replace(x=end.x + away))
         for leg in pairwise(stops):
             await driver.touch([touches.scroll_between(*leg, 200)], near=track_id)
-        earlier, now = now, await _drawn_value(run, element)
+        earlier, now = now, await _drawn_value(driver, element)
         if now is None or now == earlier:
             return
         aim += asked - now
 
 
-async def _drawn_value(run: RunScript, element: str) -> float | None:
+async def _drawn_value(driver: Driver, element: str) -> float | None:
     """Components write their value at their next frame."""
     await asyncio.sleep(0.1)
-    return _number(await read_value(run, element))
+    return _number(await driver.read_value(element))
 
 
 def _number(reading: str) -> float | None:

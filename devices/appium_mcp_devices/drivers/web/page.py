@@ -27,6 +27,12 @@ const frame = arguments[0], box = frame.getBoundingClientRect(), style = getComp
 return [box.x + frame.clientLeft + parseFloat(style.paddingLeft),
   box.y + frame.clientTop + parseFloat(style.paddingTop)];
 """
+_READ_VALUE = """
+const element = arguments[0];
+if (element.matches('select')) return [...element.selectedOptions].map((o) => o.label).join(', ');
+if (element.matches('input, textarea')) return element.value;
+return element.getAttribute('aria-valuenow') ?? element.value ?? element.innerText;
+"""
 _IS_OTHER_CONTROL = """
 const element = arguments[0];
 const typed = /^(text|search|url|tel|email|password|number)$/;
@@ -74,19 +80,19 @@ class WebPage(Driver):
     scrolls_by_itself = True
 
     async def window(self) -> Rect:
-        size = await self.run("return [innerWidth, innerHeight]")
+        size = await self.run_script("return [innerWidth, innerHeight]")
         return Rect.sized(0, 0, *parse_answer(size, tuple[Coordinate, Coordinate]))
 
     async def bounds(self, element: str) -> Rect:
-        box = Rect.sized(*parse_answer(await self.run(_BOUNDS, element), _Sides))
+        box = Rect.sized(*parse_answer(await self.run_with(_BOUNDS, element), _Sides))
         frames, _ = split_framed_id(element)
         for depth, frame in enumerate(frames):
-            corner = await self.run(_CONTENT_CORNER, framed_id(frames[:depth], frame))
+            corner = await self.run_with(_CONTENT_CORNER, framed_id(frames[:depth], frame))
             box = box.moved(Point(*map(round, parse_answer(corner, tuple[Coordinate, Coordinate]))))
         return box
 
     async def bounds_in_view(self, element: str) -> tuple[Rect, bool]:
-        moved = parse_answer(await self.run(_SHOW_ELEMENT, element), bool)
+        moved = parse_answer(await self.run_with(_SHOW_ELEMENT, element), bool)
         return await self.bounds(element), moved
 
     async def touch(self, *fingers: Sequence[Stroke], near: str | None = None) -> None:
@@ -103,25 +109,26 @@ class WebPage(Driver):
         frames: list[str] = []
         while True:
             async with self.wire.inside(frames):
-                found, is_frame = parse_answer(await self.run(_FOCUSED), tuple[Any, bool])
+                found, is_frame = parse_answer(await self.run_script(_FOCUSED), tuple[Any, bool])
             if not is_frame or len(frames) == _DEEPEST_FRAME:
                 return framed_id(frames, element_id(found))
             frames = [*frames, element_id(found)]
 
     async def read_value(self, element: str) -> str:
-        return await controls.read_value(self.run, element)
+        return str(await self.run_with(_READ_VALUE, element))
 
     async def is_password(self, element: str) -> bool:
-        return bool(await self.run(_IS_PASSWORD, element, ["type", "autocomplete", "name", "id"]))
+        properties = ["type", "autocomplete", "name", "id"]
+        return bool(await self.run_with(_IS_PASSWORD, element, properties))
 
     async def is_meant_for_passwords(self, field: Field) -> bool:
         """A name is reason to keep quiet, but `forgot-password-email` is no place for one."""
-        return bool(
-            field.secret and await self.run(_IS_PASSWORD, field.id, ["type", "autocomplete"])
-        )
+        if not (field.secret and field.id):
+            return False
+        return bool(await self.run_with(_IS_PASSWORD, field.id, ["type", "autocomplete"]))
 
     async def field_by_id(self, element: str) -> Field | None:
-        is_other = await self.run(_IS_OTHER_CONTROL, element)
+        is_other = await self.run_with(_IS_OTHER_CONTROL, element)
         return None if is_other else await super().field_by_id(element)
 
     async def field_on_screen(self, element: str, seen: Element) -> Field:
@@ -131,12 +138,12 @@ class WebPage(Driver):
     async def refuse_file_input(self, element: str) -> None:
         """A driver sends a label's keys on to its input."""
         script = "return (arguments[0].control || arguments[0]).type === 'file'"
-        if await self.run(script, element):
+        if await self.run_with(script, element):
             raise file_input_refusal()
         await super().refuse_file_input(element)
 
     async def write(self, field: Field, element: str, text: str, *, clear: bool) -> None:
-        if clear and field.content != "" and await self.run(_CLEAR, element, read=False):
+        if clear and field.content != "" and await self.run_with(_CLEAR, element, read=False):
             clear = False
         await super().write(field, element, text, clear=clear)
 
@@ -144,27 +151,18 @@ class WebPage(Driver):
         """A path goes as keys, in case the page makes the field a file input at the last moment."""
         if not _ABSOLUTE_PATH.match(text):
             return await super().send_value(element, text)
-        await self.run(_FOCUS_AT_END, element, read=False)
+        await self.run_with(_FOCUS_AT_END, element, read=False)
         return await self.press_plain_keys(text.replace("\n", "\ue006"))
 
     async def set_slider(self, element: str, seen: Element, text: str) -> tuple[Outcome[str], str]:
-        return await controls.set_slider(self, self.run, element, text)
+        return await controls.set_slider(self, element, text)
 
     async def set_picker(self, element: str, seen: Element, text: str) -> Outcome[str]:
         if seen.node.xml.tag == "select":
-            return await controls.choose_option(self.run, element, text)
+            return await controls.choose_option(self, element, text)
         if seen.node.xml.tag == "input":
-            return await controls.set_formatted(self.run, element, text)
+            return await controls.set_formatted(self, element, text)
         return await super().set_picker(element, seen, text)
-
-    async def run(
-        self, script: str, element: str | None = None, *values: object, read: bool = True
-    ) -> Any:
-        """In the element's own frame, with the element as the first argument."""
-        frames, own = split_framed_id(element or "")
-        arguments = [element_reference(own), *values] if own else []
-        async with self.wire.inside(frames):
-            return await self.run_script(script, *arguments, read=read)
 
 
 class IosWebPage(WebPage):

@@ -133,8 +133,11 @@ async def test_touches_in_an_ios_web_view_are_given_from_the_element():
     sent = []
 
     class Page(IosWebPage):
-        async def run(self, script, element=None, *values, read=True):
-            return [100, 700, 200, 400] if element else [390, 800]
+        async def run_with(self, script, element):
+            return [100, 700, 200, 400]
+
+        async def run_script(self, script):
+            return [390, 800]
 
         async def perform(self, sources):
             sent.extend(sources[0]["actions"])
