@@ -9,7 +9,7 @@ from aiohttp import web
 
 from appium_mcp_devices.simulated.mobile import run_mobile
 from appium_mcp_devices.simulated.refusal import Refusal
-from appium_mcp_devices.simulated.session import SimulatedSession
+from tests.standins.session import StandInSession
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class AgentCall:
 class Agent:
     def __init__(self, phone, calls):
         self.phone, self._calls = phone, calls
-        self.session_id, self.session = None, SimulatedSession(phone, {})
+        self.session_id, self.session = None, StandInSession(phone, {})
 
     async def listen(self, port=0):
         """Returns the runner, whose `cleanup` closes the port."""
@@ -54,7 +54,7 @@ class Agent:
             case "GET", "sessions":
                 return []
             case "POST", "session":
-                self.session_id, self.session = str(uuid.uuid4()), SimulatedSession(self.phone, {})
+                self.session_id, self.session = str(uuid.uuid4()), StandInSession(self.phone, {})
                 self.started(body["capabilities"]["firstMatch"][0])
                 return {"sessionId": self.session_id, "capabilities": {}}
             case _, "session", session_id, *route:
@@ -121,7 +121,7 @@ class WebDriverAgent(Agent):
     def started(self, capabilities):
         if bundle_id := capabilities.get("bundleId"):
             self.phone.activate(bundle_id)
-            self.session = SimulatedSession(self.phone, {"bundleId": bundle_id})
+            self.session = StandInSession(self.phone, {"bundleId": bundle_id})
 
     def command(self, method, route, body):
         if body.get("using") in ("predicate string", "class chain"):
@@ -130,7 +130,7 @@ class WebDriverAgent(Agent):
             case ["wda", "element", element_id, gesture]:
                 return self.mobile(gesture, **body, elementId=element_id)
             case ["wda", "pickerwheel", element_id, "select"]:
-                return self.mobile("selectPickerWheelValue", **body, elementId=element_id)
+                return self.session.elements.step_wheel(element_id, body)
             case ["wda", "keyboard", "dismiss"]:
                 return self.mobile("hideKeyboard", keys=body.get("keyNames"))
             case ["wda", "apps", "activate"] if body["bundleId"].endswith(".xctrunner"):

@@ -81,7 +81,9 @@ class ControlsApp(App):
             edit = View("button", "editing", rect, "Done" if self.editing else "Edit")
             return bar(frame, "Controls", edit), row_list(frame.below(100), PAGES, self.scrolled)
         pages = (_fields, _verification, _choices, _basket, _gallery, _messages)
-        back = back_button(frame, "Controls", identified=self.back_button_identified)
+        back = back_button(frame, "Controls")
+        if frame.platform == "ios":  # Newer versions give it an id.
+            back = replace(back, named=self.back_button_identified)
         return bar(frame, self.page, back), *pages[PAGES.index(self.page)](self, frame)
 
     def tap(self, view: View, x: float, y: float) -> None:
@@ -122,12 +124,14 @@ class ControlsApp(App):
                 self.prompt, self.camera = False, "allowed" if "allow" in name else "denied"
 
     def slide(self, view: View, x: float, moved_down: float) -> None:
+        """A finger that went down on a slider or a wheel was lifted at `x`."""
         if view.kind == "slider":
             self.adjust(view.name, 100 * (x - view.rect.x) / view.rect.width)
         else:
             self._turn(-round(moved_down / WHEEL_ROW))
 
     def adjust(self, name: str, value: str | float) -> None:
+        """Turn a wheel to one of its values, or move a slider to a number from 0 to 100."""
         if not isinstance(value, str):
             self.volume = round(min(max(value, 0), 100))
         elif value in MONTHS:

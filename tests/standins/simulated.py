@@ -9,6 +9,7 @@ from appium_mcp_devices.simulated import SimulatedAppium, SimulatedPhone
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.refusal import Refusal
 from tests.standins.controls import CONTROLS_ID, ControlsApp
+from tests.standins.session import StandInSession
 
 VIDEO = b"A simulated phone has no video to record.\n"
 TOAST_SECONDS = 3.5
@@ -36,6 +37,7 @@ class StandInPhone(SimulatedPhone):
     def __init__(self, platform, udid):
         super().__init__(platform, udid)
         self.controls = ControlsApp()
+        self.reduce_motion = False
         self.events = deque(maxlen=1000)
         self.app_data = {}
         """What each app has written to its storage without showing it again."""
@@ -60,9 +62,9 @@ class StandInPhone(SimulatedPhone):
         self.note(kind, target, detail)
         return kind not in self.ignored
 
-    def screen_with(self, app, app_id=None):
-        is_shown = self._toast and self.clock() < self._toast_ends
-        return super().screen_with(app, app_id, self._toast if is_shown else "")
+    @property
+    def toast(self):
+        return self._toast if self._toast and self.clock() < self._toast_ends else ""
 
     def before_session(self):
         """A demo app that was removed stays away."""
@@ -96,8 +98,17 @@ class StandInPhone(SimulatedPhone):
         view, had_keyboard = self.view_at(*start), self.front.keyboard
         if self.obeys("drag", view and view.name, (start, end)):
             super().drag(start, end)
+            self._slide(start, end)
         if not self.drags_hide_keyboard:
             self.front.keyboard = had_keyboard
+
+    def _slide(self, start, end):
+        screen = self.screen
+        x, y, end_x, end_y = (side / screen.scene.unit for side in (*start, *end))
+        kind = "slider" if abs(end_x - x) > abs(end_y - y) else "wheel"
+        for view in screen.under(x, y):
+            if view.kind == kind:
+                self.front.slide(view, end_x, end_y - y)
 
     def type(self, text):
         if self.obeys("type", self.focus, text):
@@ -194,6 +205,8 @@ class StandInPhone(SimulatedPhone):
 
 
 class StandInAppium(SimulatedAppium):
+    session_class = StandInSession
+
     def __init__(self, phones):
         super().__init__(phones)
         self.requests = deque(maxlen=10_000)
@@ -207,6 +220,13 @@ class StandInAppium(SimulatedAppium):
         if self.intercept and (response := await self.intercept(received)) is not None:
             return response
         return await super()._respond(received)
+
+    async def _answer(self, received):
+        match received.body:
+            case {"script": "mobile: selectPickerWheelValue", "args": [asked]}:
+                elements = self.sessions[received.path.split("/")[2]].elements
+                return elements.step_wheel(asked["elementId"], asked)
+        return await super()._answer(received)
 
     async def _create(self, asked):
         created = await super()._create(asked)

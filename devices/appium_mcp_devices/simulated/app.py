@@ -38,9 +38,6 @@ class App:
     def press(self, name: str) -> None:
         """The view of this name was tapped."""
 
-    def slide(self, view: View, x: float, moved_down: float) -> None:
-        """A finger that went down on a slider or a wheel was lifted at `x`."""
-
     def give_focus(self, name: str | None) -> None:
         self.focus, self.keyboard = name, name is not None
 
@@ -49,9 +46,6 @@ class App:
 
     def write(self, name: str, text: str) -> None:
         setattr(self, name.replace("-", "_"), text)
-
-    def adjust(self, name: str, value: str | float) -> None:
-        """Turn a wheel to one of its values, or move a slider to a number from 0 to 100."""
 
     def delete_letter(self, name: str) -> None:
         self.write(name, self.read(name)[:-1])

@@ -51,8 +51,6 @@ class DemoApp(App):
 
     def press(self, name: str) -> None:
         match name:
-            case "username" | "password":
-                self.give_focus(name)
             case "sign-in":
                 self.signed_in = bool(self.username and self.password)
                 self.error = "" if self.signed_in else "Enter a username and a password"

@@ -29,7 +29,6 @@ _IOS_ATTRIBUTES = frozenset(
 )
 # The driver's prepareInputValue.
 _AS_KEYS = str.maketrans({"\ue006": "\n", "\ue007": "\n", "\ue003": "\b", "\ue017": "\b"})
-_LEADING_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)")
 
 
 class Elements:
@@ -117,15 +116,12 @@ class AndroidElements(Elements):
 
     def type(self, element_id: str, text: str, *, replace: bool = False) -> None:
         view = self.view(element_id)
-        if view.kind == "slider":
-            self._set_progress(view, text)
-        elif view.kind in FIELDS:
-            self._phone.set_text(view, text, replace=replace)
-        else:
+        if view.kind not in FIELDS:
             raise Refusal(
                 "invalid element state",
                 f"Cannot set the element to '{text}'. Did you interact with the correct element?",
             )
+        self._phone.set_text(view, text, replace=replace)
 
     def clear(self, element_id: str) -> None:
         """Clear.java succeeds whether or not the element took the empty text."""
@@ -134,13 +130,6 @@ class AndroidElements(Elements):
 
     def back(self) -> None:
         self._phone.back()
-
-    def _set_progress(self, view: View, text: str) -> None:
-        try:
-            value = float(text)
-        except ValueError:
-            raise Refusal("invalid argument", f"Cannot convert '{text}' to float") from None
-        self._phone.front.adjust(view.name, value)
 
     def _stale(self, element_id: str) -> Node:
         """ElementsCache.java, restore: an element that was found singly is looked for again."""
@@ -178,19 +167,8 @@ class IosElements(Elements):
 
     def type(self, element_id: str, text: str) -> None:
         """FBElementCommands.m, handleSetValue."""
-        view = self.view(element_id)
-        if view.kind == "wheel":
-            # The handler has no way to fail: a value that the wheel lacks changes nothing.
-            self._phone.front.adjust(view.name, text)
-        elif view.kind == "slider":
-            # NSString's floatValue is 0 for what is no number.
-            number = float(found[0]) if (found := _LEADING_NUMBER.match(text)) else 0.0
-            if not 0 <= number <= 1:
-                raise Refusal("invalid argument", "Value of slider should be in 0..1 range")
-            self._phone.front.adjust(view.name, number * 100)
-        else:
-            self._prepare_for_text(element_id)
-            self._phone.type(text.translate(_AS_KEYS))
+        self._prepare_for_text(element_id)
+        self._phone.type(text.translate(_AS_KEYS))
 
     def clear(self, element_id: str) -> None:
         """XCUIElement+FBTyping.m: it presses keys, and succeeds even if the text stays."""
@@ -208,16 +186,6 @@ class IosElements(Elements):
             ids = [button[W3C_KEY] for button in buttons]
             for button in ([each for each in ids if self.text(each) == "Back"] or ids)[:1]:
                 self.click(button)
-
-    def step_wheel(self, element_id: str, order: str, offset: float) -> None:
-        """handleWheelSelect taps above or below the middle. The driver passes it no `value`."""
-        wheel = self.view(element_id)
-        if wheel.kind != "wheel" or order not in {"next", "previous"}:
-            raise Refusal("invalid argument", "A picker wheel and an order are expected")
-        (x, y), reach = wheel.rect.centre, wheel.rect.height * offset
-        self._phone.touch("tap", x, y + reach if order == "next" else y - reach)
-        if self.text(element_id) == wheel.text:
-            raise Refusal("invalid element state", "Picker wheel value has not been changed")
 
     def _prepare_for_text(self, element_id: str) -> None:
         """Whatever the element is, it is tapped unless it or a descendant has the focus."""

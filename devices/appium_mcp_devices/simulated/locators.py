@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from lxml import etree
 
-from appium_mcp_devices.simulated.page_source import ANDROID_TOAST, Node
+from appium_mcp_devices.simulated.page_source import Node
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.views import Platform
 
@@ -35,8 +35,7 @@ _TESTS: dict[str, Callable[[str, str], object]] = {
 def find(
     platform: Platform, scope: Node, strategy: str, selector: str, focused: Node | None
 ) -> list[Node]:
-    # A toast is only in the page source, so only XPath finds it.
-    nodes = [node for node in scope.iterdescendants() if node.tag != ANDROID_TOAST]
+    nodes = list(scope.iterdescendants())
     match platform, strategy:
         case _, "xpath":
             return _xpath(scope, selector)

@@ -6,7 +6,7 @@ import shlex
 from typing import Any
 
 from appium_mcp_devices.simulated.demo import APP_ID
-from appium_mcp_devices.simulated.elements import AndroidElements, IosElements
+from appium_mcp_devices.simulated.elements import AndroidElements
 from appium_mcp_devices.simulated.phone import PERMISSIONS, SimulatedPhone
 from appium_mcp_devices.simulated.refusal import Refusal
 from appium_mcp_devices.simulated.session import SimulatedSession
@@ -49,9 +49,6 @@ def _gesture(session: SimulatedSession, name: str, arguments: dict[str, Any]) ->
                 return abs(phone.front.scrolled - before) == points
         case _, "replaceElementValue" if isinstance(elements, AndroidElements):
             elements.type(arguments["elementId"], arguments["text"], replace=True)
-        case _, "selectPickerWheelValue" if isinstance(elements, IosElements):
-            order, offset = arguments["order"].lower(), arguments.get("offset", 0.2)
-            elements.step_wheel(arguments["elementId"], order, offset)
         case "android", "type":
             # It goes through `adb shell input text`, which reads %s as a space.
             phone.commit_text(str(arguments["text"]).replace("%s", " "))

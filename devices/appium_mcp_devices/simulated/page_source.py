@@ -16,7 +16,6 @@ from appium_mcp_devices.simulated.views import (
 
 Node = etree._Element
 
-ANDROID_TOAST = "android.widget.Toast"
 _SYSTEM_UI, _KEYBOARD = "com.android.systemui", "com.android.inputmethod.latin"
 _ANDROID_CLASSES = {
     "alert": "android.widget.LinearLayout",
@@ -48,7 +47,6 @@ _IOS_TYPES = {
     "row": "Cell",
     "secret": "SecureTextField",
     "sheet": "Other",
-    "toast": "StaticText",
     "wheel": "PickerWheel",
 }
 _IOS_TRAITS = {
@@ -88,7 +86,7 @@ class _Source:
 class AndroidSource(_Source):
     """As UiElementSnapshot.java writes it, on Android 14."""
 
-    def write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
+    def write(self, screen: Rect, windows: tuple[View, ...]) -> None:
         size = screen.times(PIXELS_PER_POINT)
         attributes = {"index": "0", "class": "hierarchy"}
         attributes["rotation"] = str(int(size.width > size.height))
@@ -102,16 +100,6 @@ class AndroidSource(_Source):
         if self.all_windows:
             self._add_other_windows(screen, windows, active)
         self._add_view(self.root, active, len(self.root))
-        if toast:
-            # addToastMsg: no bounds, and this package whichever app showed it.
-            told = {
-                "index": len(self.root),
-                "package": "com.android.settings",
-                "class": ANDROID_TOAST,
-            }
-            self._add(
-                self.root, ANDROID_TOAST, {**told, "text": toast.text, "displayed": True}, toast
-            )
 
     def _add_other_windows(self, screen: Rect, windows: tuple[View, ...], active: View) -> None:
         """AXWindowHelpers.java lists them from the top down, and none from under a modal one."""
@@ -182,7 +170,7 @@ class AndroidSource(_Source):
 class IosSource(_Source):
     """As FBXPath.m and XCUIElement+FBWebDriverAttributes.m write it."""
 
-    def write(self, screen: Rect, windows: tuple[View, ...], toast: View | None) -> None:
+    def write(self, screen: Rect, windows: tuple[View, ...]) -> None:
         self.root = etree.Element("AppiumAUT")
         name, tag = name_of(self.app_id), "XCUIElementTypeApplication"
         attributes = {"type": tag, "name": name, "label": name, "enabled": True, "visible": True}
@@ -191,8 +179,6 @@ class IosSource(_Source):
         application = self._add(self.root, tag, attributes, View("window", "application", screen))
         for position, window in enumerate(windows):
             self._add_view(application, window, position, screen, windows[position + 1 :])
-        if toast and windows[0].kind == "window":
-            self._add_view(application[0], toast, len(application[0]), screen, windows[1:])
 
     def _add_view(
         self, parent: Node, view: View, index: int, clip: Rect | None, above: tuple[View, ...]
@@ -231,7 +217,7 @@ def _ios_value(view: View) -> object:
             return int(view.checked)
         case "slider":
             return f"{view.progress}%"
-        case "label" | "toast" | "field" | "secret" | "wheel":
+        case "label" | "field" | "secret" | "wheel":
             return view.text or view.hint or None
     return None
 

@@ -96,9 +96,6 @@ class SimulatedPhone(PhoneState):
         if self.platform == "ios" and self.front.keyboard:
             self.hide_keyboard()  # As in a form whose keyboardDismissMode is onDrag.
         for view in screen.under(x, y):
-            if (view.kind, axis) in {("slider", "x"), ("wheel", "y")}:
-                self.front.slide(view, end_x, end_y - y)
-                break
             if view.scrolling and view.scrolling.axis == axis:
                 self.scroll(view, round(x - end_x if axis == "x" else y - end_y))
                 break

@@ -82,7 +82,7 @@ class PhoneState:
         self.orientation = "PORTRAIT"
         self.locked = False
         self.clipboard = ""
-        self.dark_mode = self.airplane_mode = self.reduce_motion = False
+        self.dark_mode = self.airplane_mode = False
         self.radios = dict.fromkeys(("wifi", "data", "gps", "bluetooth"), True)
         self.locale, self.time_zone = "en_US", "UTC"
         self.messages: list[str] = []
@@ -119,10 +119,10 @@ class PhoneState:
     def screen(self) -> Screen:
         return self.screen_with(copy.copy(self.front))
 
-    def screen_with(self, app: App, app_id: str | None = None, toast: str = "") -> Screen:
+    def screen_with(self, app: App, app_id: str | None = None) -> Screen:
         app_id = app_id or self.foreground or HOME_IDS[self.platform]
         landscape = self.orientation == "LANDSCAPE"
-        return screen_of(Scene(self.platform, landscape, app_id, app, toast, dark=self.dark_mode))
+        return screen_of(Scene(self.platform, landscape, app_id, app, dark=self.dark_mode))
 
     def note(self, kind: str, target: str | None = None, detail: object = None) -> None:
         """It was asked for something that changes nothing here, such as a pinch or a shake."""

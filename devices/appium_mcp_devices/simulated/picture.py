@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 from appium_mcp_devices.simulated.views import PIXELS_PER_POINT, Rect, View
 
 _INK, _PAPER, _ACCENT, _PANEL = "#1b1f24", "#ffffff", "#1f6feb", "#d8dee4"
-_FILLS = dict.fromkeys(("alert", "keyboard", "sheet", "toast"), _PANEL)
+_FILLS = dict.fromkeys(("alert", "keyboard", "sheet"), _PANEL)
 _FILLS |= {"button": _ACCENT, "key": _PAPER}
 _OUTLINED = frozenset({"alert", "checkbox", "field", "key", "row", "secret", "wheel"})
 _DARKENING = (0.4, -0.65, -0.65, 250, -0.65, 0.4, -0.65, 252, -0.65, -0.65, 0.4, 258)
@@ -20,7 +20,6 @@ def draw(window: Rect, windows: tuple[View, ...], area: Rect, *, dark: bool) -> 
     image = Image.new("RGB", (size.width, size.height), _PAPER)
     pen = ImageDraw.Draw(image)
     font = ImageFont.load_default(16 * PIXELS_PER_POINT)
-    small = ImageFont.load_default(11 * PIXELS_PER_POINT)
 
     def paint(view: View) -> None:
         x, y, width, height = view.rect.times(PIXELS_PER_POINT)
@@ -30,14 +29,6 @@ def draw(window: Rect, windows: tuple[View, ...], area: Rect, *, dark: bool) -> 
         outline = _PANEL if view.kind in _OUTLINED else None
         if outline or view.kind in _FILLS:
             pen.rectangle((x, y, right, y + height), _FILLS.get(view.kind), outline, 3)
-        if view.kind == "checkbox" and view.checked:
-            pen.rectangle((x + 18, y + 18, right - 18, y + height - 18), _ACCENT)
-        if view.kind == "slider":
-            thumb = x + width * view.progress // 100
-            pen.line((x, middle, right, middle), _PANEL, 12)
-            pen.ellipse((thumb - 30, middle - 30, thumb + 30, middle + 30), _ACCENT)
-        if view.error:
-            pen.text((right - 18, middle), view.error, "#cf222e", small, "rm")
         if view.kind == "switch" and not view.children:
             knob = (right - 90, middle - 36, right - 18, middle + 36)
             pen.ellipse(knob, _ACCENT if view.checked else _PANEL)

@@ -31,7 +31,6 @@ class Scene:
     app_id: str
     app: App
     """A copy, which nothing changes."""
-    toast: str = ""
     all_windows: bool = False
     """Android's setting enableMultiWindows."""
     max_depth: int = 500
@@ -63,7 +62,6 @@ class Screen:
         app, frame = scene.app, Frame(scene.platform, scene.window)
         self.windows = _windows(app, scene.app_id, frame)
         """The app's window, then whatever lies over it and takes touches."""
-        self.toast = views.toast(frame, scene.toast) if scene.toast else None
         self.app_id = PROMPT_IDS[scene.platform] if app.prompt else scene.app_id
         """Whose views the source has."""
         reported = self.windows[-1:] if app.prompt else self.windows
@@ -71,7 +69,7 @@ class Screen:
             AndroidSource if scene.platform == "android" else IosSource
         )
         source = writer(self.app_id, app.focus, scene.all_windows)
-        source.write(scene.window, reported, self.toast)
+        source.write(scene.window, reported)
         source.cut_at(scene.max_depth)
         self.root, self.views = source.root, source.views
         self.nodes = {view.name: node for node, view in self.views.items()}
@@ -93,8 +91,7 @@ class Screen:
     def png_of(self, area: Rect) -> bytes:
         from appium_mcp_devices.simulated.picture import draw  # Pillow is slow to import.
 
-        windows = (*self.windows, *filter(None, [self.toast]))
-        return draw(self.scene.window, windows, area, dark=self.scene.dark)
+        return draw(self.scene.window, self.windows, area, dark=self.scene.dark)
 
     def view(self, name: str | None) -> View | None:
         return self.views[self.nodes[name]] if name in self.nodes else None

@@ -75,6 +75,8 @@ class Received:
 
 
 class SimulatedAppium:
+    session_class = SimulatedSession
+
     def __init__(self, phones: Iterable[SimulatedPhone]) -> None:
         self.phones = {phone.udid: phone for phone in phones}
         self.sessions: dict[str, SimulatedSession] = {}
@@ -158,7 +160,7 @@ class SimulatedAppium:
             phone.activate(app_id)
         self.sessions.pop(self._holders.get(phone.udid, ""), None)
         self._holders[phone.udid] = session_id
-        self.sessions[session_id] = SimulatedSession(phone, capabilities)
+        self.sessions[session_id] = self.session_class(phone, capabilities)
         # It has no stream, and the port that was asked for would be somebody else's.
         answered = {**capabilities, "mjpegServerPort": None}
         # UiAutomator2 always asks the phone, and XCUITest only when it is given no version.

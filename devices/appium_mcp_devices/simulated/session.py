@@ -28,18 +28,12 @@ class SimulatedSession:
         for name, value in capabilities.items():
             if name.startswith("settings["):
                 self.settings[name.removeprefix("settings[").removesuffix("]")] = value
-        self._reduce_motion(capabilities | self.settings)
         self.tested_app = capabilities.get("bundleId")
         self.expects_app = self.tested_app in phone.running
         self._last_read: LogLine | None = None
         # logcat replays its buffer to a new reader; an iPhone's log starts when it is opened.
         if phone.platform == "ios" or capabilities.get("clearDeviceLogsOnStart"):
             phone.log.clear()
-
-    def _reduce_motion(self, asked: dict[str, Any]) -> None:
-        """On a simulator XCUITest and its agent set the device's own preference, which stays."""
-        if self.phone.platform == "ios" and "reduceMotion" in asked:
-            self.phone.reduce_motion = asked["reduceMotion"]
 
     def screen(self) -> Screen:
         """What the agent reports, under its settings."""
@@ -109,7 +103,6 @@ class SimulatedSession:
                 return self.settings
             case "POST", "appium", "settings":
                 self.settings.update(body["settings"])
-                self._reduce_motion(body["settings"])
             case ("GET", "appium", "context") | ("GET", "context"):
                 return NATIVE
             case ("GET", "appium", "contexts") | ("GET", "contexts"):

@@ -21,7 +21,6 @@ Kind = Literal[
     "sheet",
     "slider",
     "switch",
-    "toast",
     "wheel",
     "window",
 ]
@@ -128,10 +127,10 @@ def bar(frame: Frame, title: str, *buttons: View) -> View:
     return View("bar", "toolbar", Rect(0, 47, frame.window.width, 44), title, children=(*children,))
 
 
-def back_button(frame: Frame, previous_title: str, *, identified: bool = False) -> View:
-    """iOS labels it with the previous screen's title, and newer versions give it an id."""
+def back_button(frame: Frame, previous_title: str) -> View:
+    """iOS labels it with the previous screen's title."""
     if frame.platform == "ios":
-        return View("button", "BackButton", Rect(0, 47, 96, 44), previous_title, named=identified)
+        return View("button", "BackButton", Rect(0, 47, 96, 44), previous_title)
     return View(
         "button",
         "BackButton",
@@ -196,12 +195,6 @@ def _dialog(window: Rect, name: str, texts: dict[str, str], buttons: dict[str, s
         for column, (part, text) in enumerate(buttons.items())
     ]
     return View("alert", name, Rect(left, top, 280, 150), children[0].text, children=(*children,))
-
-
-def toast(frame: Frame, text: str) -> View:
-    """iOS has no toasts, so there it is a banner that the app draws for a moment."""
-    top = frame.window.height - 140 if frame.platform == "android" else 47
-    return View("toast", "toast", Rect(frame.window.width // 2 - 80, top, 160, 44), text)
 
 
 def name_of(app_id: str) -> str:

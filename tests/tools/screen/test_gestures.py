@@ -31,7 +31,7 @@ async def test_scroll_down_shows_what_is_below_and_swipe_names_the_finger(drivin
 
 
 async def test_a_scroll_keeps_off_the_keyboard(driving):
-    driving.phone.app.press("username")
+    driving.phone.app.give_focus("username")
     await gesture(driving, "scroll", direction="down")
     ((_, under_finger),) = events(driving.phone, "drag")
     assert not under_finger.startswith("key")

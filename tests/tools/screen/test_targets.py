@@ -61,7 +61,7 @@ async def test_a_ref_from_a_page_that_was_left_is_stale_and_nothing_is_tapped(dr
 
 @pytest.mark.parametrize("target", [by_text("Need help?"), {**BY_ID, "selector": "help"}])
 async def test_what_the_keyboard_covers_is_refused(driving, target):
-    driving.phone.app.press("username")
+    driving.phone.app.give_focus("username")
     error = (await tap(driving, **target, timeoutMs=0)).error
     assert error["code"] == "element_obscured"
     assert "Hide the keyboard" in error["message"]
@@ -87,7 +87,7 @@ async def test_what_cannot_be_scrolled_to_is_never_tapped_at_the_edge(driving):
 
 @pytest.mark.parametrize("platform", ["android"])
 async def test_an_app_that_makes_room_for_the_keyboard_has_nothing_covered(driving):
-    driving.phone.app.press("username")
+    driving.phone.app.give_focus("username")
     field = view("EditText", band(0), focused=True, hint="Message")
     frame = view(
         "FrameLayout", band(0, 1500), field, button("Send", 1400), resource_id="android:id/content"
