@@ -1,12 +1,13 @@
-"""What the on-device agents do with sliders, wheels and toasts, which only the tests' app has."""
+"""What the agents do with sliders, wheels, toasts and prompts, which only the tests' app has."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 
 from appium_mcp_devices.simulated.elements import W3C_KEY, AndroidElements, IosElements
 from appium_mcp_devices.simulated.page_source import AndroidSource, IosSource
 from appium_mcp_devices.simulated.refusal import Refusal
-from appium_mcp_devices.simulated.screen import Screen
+from appium_mcp_devices.simulated.screen import HOME_IDS, Screen
 from appium_mcp_devices.simulated.session import SimulatedSession
 from appium_mcp_devices.simulated.views import Rect, View
 
@@ -24,6 +25,18 @@ class StandInSession(SimulatedSession):
     def screen(self):
         screen, toast = super().screen(), self.phone.toast
         return _with_toast(screen.scene, toast) if toast else screen
+
+    def _screen_of_the_app(self):
+        """WebDriverAgent overlooks the system's prompt while it is held to the app under it."""
+        screen = super()._screen_of_the_app()
+        app, shown = screen.scene.app, screen.scene.app_id
+        chosen = self.settings.get("defaultActiveApplication")
+        if self.phone.platform == "android" or not app.prompt or chosen == HOME_IDS["ios"]:
+            return screen
+        is_held = self.tested_app == shown and not self.settings.get("respectSystemAlerts")
+        if chosen == shown or is_held:
+            return self.phone.screen_with(replace(app, prompt=False))
+        return screen
 
     def run(self, method, route, body):
         if (method, route) == ("POST", ["appium", "settings"]):

@@ -46,23 +46,16 @@ class SimulatedSession:
         phone, screen = self.phone, self.phone.screen
         if phone.platform == "android":
             return screen
-        app, chosen = screen.scene.app, self.settings.get("defaultActiveApplication")
+        shown, chosen = screen.scene.app_id, self.settings.get("defaultActiveApplication")
         if chosen == HOME_IDS["ios"] and screen.app_id != chosen:
             return phone.screen_with(PlainApp("home"), chosen)
-        if chosen in (HOME_IDS["ios"], screen.scene.app_id):
-            sees_prompt = chosen == HOME_IDS["ios"]
-        elif self.tested_app == screen.scene.app_id:
-            sees_prompt = bool(self.settings.get("respectSystemAlerts"))
-        elif self.expects_app and self.tested_app not in phone.running:
+        is_found = chosen in (HOME_IDS["ios"], shown) or self.tested_app == shown
+        if self.expects_app and self.tested_app not in phone.running and not is_found:
             raise Refusal(
                 "invalid element state",
                 f"The application under test with bundle id '{self.tested_app}' is not running, "
                 "possibly crashed",
             )
-        else:
-            sees_prompt = True
-        if app.prompt and not sees_prompt:
-            return phone.screen_with(replace(app, prompt=False))
         return screen
 
     def run(self, method: str, route: list[str], body: Any) -> Any:
