@@ -72,3 +72,8 @@ class Command:
     may_also_call: Callable[[Written], Iterable[str]] = lambda _: ()
     """Those that depend on its options."""
     needs_files: bool = False
+    repeats: Mapping[type, Callable[[Any], object]] = field(default_factory=dict)
+    """By a typed step's class, the options with which an exported flow repeats it, if it does.
+
+    The exporter itself writes the commands that need a selector, a variable or the flow's app.
+    """

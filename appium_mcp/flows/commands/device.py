@@ -10,6 +10,7 @@ from pydantic import Field
 from appium_mcp.flows import values
 from appium_mcp.flows.commands.command import Command, FlowContext, Options
 from appium_mcp.flows.flow import Unconfirmed, check_failed, not_done, together
+from appium_mcp.rules.record import typed_steps as typed
 
 _CONTROL = "appium_mobile_device_control"
 _METRES_IN_A_DEGREE = 111_195
@@ -23,6 +24,10 @@ class SetLocation(Options):
 
 async def set_location(context: FlowContext, options: SetLocation) -> str | None:
     return await _move(context, options.latitude, options.longitude)
+
+
+def _place(did: typed.SetLocation) -> dict[str, float]:
+    return {"latitude": did.latitude, "longitude": did.longitude}
 
 
 class Travel(Options):
@@ -67,6 +72,10 @@ async def set_orientation(context: FlowContext, options: SetOrientation) -> str 
     return None
 
 
+def _way_up(did: typed.Rotate) -> str:
+    return "LANDSCAPE_LEFT" if did.orientation == "LANDSCAPE" else "PORTRAIT"
+
+
 class SetMode(Options):
     short = "value"
     value: Annotated[Literal["enabled", "disabled"], values.Lowered]
@@ -84,9 +93,12 @@ def _mode_commands(mode: str) -> dict[str, Command]:
             on = not await _is_on(context, mode)
         return await context.phone.do_checked(_CONTROL, action=f"set_{mode}_mode", on=on)
 
+    def value(did: typed.SetMode) -> str | None:
+        return ("enabled" if did.on else "disabled") if did.mode == mode else None
+
     calls = [f"{_CONTROL}.set_{mode}_mode"]
     return {
-        f"set{mode.title()}Mode": Command(SetMode, turn, calls),
+        f"set{mode.title()}Mode": Command(SetMode, turn, calls, repeats={typed.SetMode: value}),
         f"toggle{mode.title()}Mode": Command(Options, turn, calls),
     }
 
@@ -103,9 +115,13 @@ async def _is_on(context: FlowContext, mode: str) -> bool:
 
 
 COMMANDS = {
-    "setLocation": Command(SetLocation, set_location, ["appium_geolocation.set"]),
+    "setLocation": Command(
+        SetLocation, set_location, ["appium_geolocation.set"], repeats={typed.SetLocation: _place}
+    ),
     "travel": Command(Travel, travel, ["appium_geolocation.set"]),
-    "setOrientation": Command(SetOrientation, set_orientation, ["appium_orientation.set"]),
+    "setOrientation": Command(
+        SetOrientation, set_orientation, ["appium_orientation.set"], repeats={typed.Rotate: _way_up}
+    ),
     **_mode_commands("airplane"),
     **_mode_commands("dark"),
     "assertDarkMode": Command(Options, assert_appearance),

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 from selenium.webdriver.common.keys import Keys
 
+from appium_mcp.flows.commands import COMMANDS
 from appium_mcp.flows.phone import FIND_SECONDS
 from appium_mcp.flows.values import KEYS
 from appium_mcp.flows.variables import as_text
@@ -195,13 +196,9 @@ class MaestroExport(Export[Command]):
                 return {"pressKey": name} if name else None
             case typed.MobileCommand(method="hideKeyboard"):
                 return "hideKeyboard"
-            case typed.SetLocation():
-                return {"setLocation": {"latitude": did.latitude, "longitude": did.longitude}}
-            case typed.Rotate():
-                is_wide = did.orientation == "LANDSCAPE"
-                return {"setOrientation": "LANDSCAPE_LEFT" if is_wide else "PORTRAIT"}
-            case typed.SetMode(mode="airplane" | "dark"):
-                return {f"set{did.mode.title()}Mode": "enabled" if did.on else "disabled"}
+        for name, command in COMMANDS.items():
+            if (write := command.repeats.get(type(did))) and (given := write(did)):
+                return {name: given}
         return None
 
 
