@@ -147,9 +147,11 @@ async def _look_at_failure(phone: FlowPhone, attempt: Attempt) -> Sighting:
 async def _read_log(phone: FlowPhone, attempt: Attempt) -> list[str]:
     """Appium has the lines already, so the phone is not asked. Returns the crashes."""
     with suppress(CallError):
+        # Counted from the answer, a slow one would move each line into the next step.
+        asked_at = time.monotonic() - attempt.began
         facts = (await phone.read("appium_logs", filter=_NO_LINE)).facts
-        now, lines = time.monotonic() - attempt.began, facts.get("timed_log", ())
-        attempt.log = [(round(now - age, 3), level, text) for age, level, text in lines]
+        lines = facts.get("timed_log", ())
+        attempt.log = [(round(asked_at - age, 3), level, text) for age, level, text in lines]
         return facts["crashes"]
     return []
 

@@ -4,7 +4,6 @@ Nothing here asks the phone for anything. Others will read that trace, so hidden
 it is in the history.
 """
 
-import time
 from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -127,13 +126,15 @@ def _label(element: Element) -> str:
     return " · ".join(drawn) or element.node.hint or " · ".join(element.labels) or element.caption
 
 
-def timed_lines(lines: Sequence[Line], typed: SessionMask | None) -> list[tuple[float, str, str]]:
+def timed_lines(
+    lines: Sequence[Line], typed: SessionMask | None, asked_at: float
+) -> list[tuple[float, str, str]]:
     """The newest, and the newest warnings before those. Each has its age, as clocks differ."""
-    now, kept = time.time(), [line for line in lines if line.level != "debug"]
+    kept = [line for line in lines if line.level != "debug"]
     warnings = [line for line in kept[:-MAX_LINES] if line.level != "info"]
     mask = typed.text if typed else str
     return [
         # A password that the cut would halve is still whole when it is masked.
-        (round(now - line.at, 3), line.level, mask(line.text[: 2 * MAX_TEXT])[:MAX_TEXT])
+        (round(asked_at - line.at, 3), line.level, mask(line.text[: 2 * MAX_TEXT])[:MAX_TEXT])
         for line in (*warnings[-MAX_WARNINGS:], *kept[-MAX_LINES:])
     ]

@@ -1,6 +1,7 @@
 """The device's log."""
 
 import asyncio
+import time
 
 from pydantic import Field
 
@@ -33,7 +34,7 @@ class LogArguments(Arguments):
 
 
 async def read_log(context: Context, session: Session, args: LogArguments) -> Result:
-    log = await new_log(session)
+    asked_at, log = time.time(), await new_log(session)
     levels, wanted = LEVELS[LEVELS.index(args.level) :], (args.filter or "").casefold()
 
     def matches() -> list[str]:
@@ -52,7 +53,7 @@ async def read_log(context: Context, session: Session, args: LogArguments) -> Re
     facts = Facts(new_lines=len(log.lines), crashes=crashes, log=told)
     if context.channel.wants_screens:
         typed = await context.services.traces.hidden_text.mask_for(session.record)
-        facts["timed_log"] = await asyncio.to_thread(timed_lines, log.lines, typed)
+        facts["timed_log"] = await asyncio.to_thread(timed_lines, log.lines, typed, asked_at)
         facts["crashes"] = list(map(typed.text, crashes)) if typed else crashes
     return Result("\n".join([*crashes, told]), facts=facts)
 
