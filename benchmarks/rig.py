@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.lab import REACTION_MS, inventory_for
-from tests.support.programs import ROOT, free_port, running
+from tests.support.programs import NO_ADB_SERVER, ROOT, free_port, running
 from tests.support.redis_server import RedisServer
 
 
@@ -49,9 +49,7 @@ class Rig(ExitStack):
         port = port or free_port()
         command = [sys.executable, "-m", name, *(str(each).format(port=port) for each in arguments)]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("APPIUM_MCP_")}
-        # An SDK without adb keeps a server from asking this machine's adb about simulated phones.
-        own = {"PYTHONPATH": str(ROOT), "ANDROID_HOME": str(self.folder)}
-        environment = inherited | own | variables
+        environment = inherited | {"PYTHONPATH": str(ROOT)} | NO_ADB_SERVER | variables
         log = self.folder / f"{port}.log"
         process = self.enter_context(
             running(command, port=port, log=log, env=environment, cwd=self.folder)

@@ -9,7 +9,7 @@ import structlog
 from appium_mcp_devices import verdicts
 from tests.support.callers import Caller
 from tests.support.lab import RunningLab, running_lab
-from tests.support.programs import IN_A_FAST_TEST
+from tests.support.programs import IN_A_FAST_TEST, NO_ADB_SERVER
 
 pytest_plugins = ["tests.standins.fixtures", "tests.support.redis_server", "tests.support.tls"]
 
@@ -52,6 +52,7 @@ def _apart_from_this_machine(monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     monkeypatch.setenv("APPIUM_MCP_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("ANDROID_HOME", str(tmp_path))  # An SDK without adb finds no phone.
+    monkeypatch.setenv(*next(iter(NO_ADB_SERVER.items())))
     monkeypatch.chdir(tmp_path)
     structlog.reset_defaults()  # A server sets up the log only if no earlier test has.
 

@@ -4,13 +4,12 @@ import asyncio
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from appium_mcp_devices.inventory.discovery.android import find_adb, is_over_network
-from appium_mcp_devices.inventory.discovery.programs import ProgramFailed, output_of
+from appium_mcp_devices.adb.server import AdbFailed, AdbServer
+from appium_mcp_devices.inventory.discovery.android import is_over_network
 from appium_mcp_devices.inventory.entries import Device
 from appium_mcp_devices.platforms import Platform
 
@@ -71,8 +70,11 @@ class Health(BaseModel, frozen=True):
 async def read_through_adb(
     devices: Iterable[Device], environment: Mapping[str, str]
 ) -> dict[Device, Health]:
-    """Of those that are attached to this machine, and that answer."""
-    adb, readings = find_adb(environment), {}
+    """Of those that are attached to this machine, and that answer.
+
+    It asks adb's server. The program `adb` would start one, and end one of another version.
+    """
+    readings = {}
     attached = (
         each
         for each in devices
@@ -80,22 +82,20 @@ async def read_through_adb(
         if each.udid and not (each.problem or each.server.simulated or each.server.host_name)
     )
 
-    async def work_through(adb: Path) -> None:
+    async def work_through() -> None:
         for device in attached:
-            with suppress(ProgramFailed, ValidationError):
-                readings[device] = await _read(adb, device, environment)
+            with suppress(AdbFailed, TimeoutError, ValueError):
+                readings[device] = await _read(AdbServer.of(device, environment))
 
-    await asyncio.gather(*(work_through(adb) for _ in range(_AT_ONCE) if adb))
+    await asyncio.gather(*(work_through() for _ in range(_AT_ONCE)))
     return readings
 
 
-async def _read(adb: Path, device: Device, environment: Mapping[str, str]) -> Health:
-    udid, port = str(device.udid), device.capabilities.get("adbPort")
-    server = ("-P", str(port)) if port else ()
-    command = (*server, "-s", udid, "shell", "dumpsys battery; df -k /data; true")
+async def _read(adb: AdbServer) -> Health:
     try:
-        printed = await output_of(adb, *command, environment=environment, timeout=_ADB_SECONDS)
-    except ProgramFailed as failure:
+        async with asyncio.timeout(_ADB_SECONDS):
+            printed = (await adb.ask("exec:dumpsys battery; df -k /data")).decode(errors="replace")
+    except AdbFailed as failure:
         if _GONE.search(str(failure)):
             return Health(connection="lost")
         raise
@@ -106,10 +106,10 @@ async def _read(adb: Path, device: Device, environment: Mapping[str, str]) -> He
     numbers = {name: int(text) for name, text in facts.items() if is_real and text.isdecimal()}
     level, scale, tenths = map(numbers.get, ("level", "scale", "temperature"))
     free = _FREE_KILOBYTES.search(printed)
-    wired: Literal["emulator", "usb"] = "emulator" if udid.startswith("emulator-") else "usb"
+    wired: Literal["emulator", "usb"] = "emulator" if adb.serial.startswith("emulator-") else "usb"
     return Health(
         battery=min(100, 100 * level // scale) if level is not None and scale else None,
         celsius=round(tenths / 10) if tenths else None,
         free_megabytes=int(free[1]) // 1024 if free else None,
-        connection="network" if is_over_network(udid) else wired,
+        connection="network" if is_over_network(adb.serial) else wired,
     )

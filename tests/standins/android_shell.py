@@ -48,6 +48,8 @@ def run(phone, words):
             return "-A All\nUSER PID PPID VSZ RSS WCHAN ADDR S NAME\nroot 1 0 0 0 0 0 S init"
         case ["dumpsys", *topic]:
             return dumpsys(phone, topic)
+        case ["df", "-k", "/data"]:
+            return storage_report(90_000 if phone.is_full else 41_000_000)
         case ["am", *rest]:
             return activity_manager(phone, rest)
         case ["pm", *rest] | ["cmd", "package", *rest]:
@@ -166,8 +168,26 @@ def package_manager(phone, words):
     return ""
 
 
+def battery_report(level=84, tenths=312, present="true", note=""):
+    """As Android 14 prints it."""
+    return (
+        f"Current Battery Service state:\n{note}  status: 3\n  present: {present}\n"
+        f"  level: {level}\n  scale: 100\n  voltage: 4012\n  temperature: {tenths}\n"
+    )
+
+
+def storage_report(free_kilobytes):
+    """As toybox prints it."""
+    return (
+        "Filesystem       1K-blocks     Used Available Use% Mounted on\n"
+        f"/dev/block/dm-48 114786388 73655316 {free_kilobytes}  65% /data/user/0\n"
+    )
+
+
 def dumpsys(phone, topic):
     match topic:
+        case ["battery"]:
+            return battery_report(phone.battery_percent)
         case ["window", *_]:
             activity = f"{phone.screen.scene.app_id}/.MainActivity"
             return (

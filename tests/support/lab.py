@@ -15,6 +15,7 @@ from appium_mcp.settings import Settings
 from appium_mcp_auth import AppiumAuthPlugin, AuthConfig
 from tests.standins.simulated import StandInAppium, StandInPhone
 from tests.support.callers import Caller
+from tests.support.programs import NO_ADB_SERVER
 
 KEYS = [
     {"id": name, "secret": f"{name}-secret-of-ample-length", "subject": name, **rest}
@@ -162,7 +163,7 @@ async def running_lab(
         server = Server(
             [guard, *plugins],
             settings,
-            environment or {},
+            NO_ADB_SERVER | (environment or {}),
             inventory=source,
             clock=clock,
             keep_alive=keep_alive,

@@ -1,5 +1,6 @@
 """Finding, starting and stopping the outside programs that tests run against."""
 
+import atexit
 import contextlib
 import itertools
 import os
@@ -16,6 +17,12 @@ from packaging.version import Version
 ROOT = Path(__file__).parents[2]
 NODE_PARTS = ROOT / "tests" / "node"
 IN_A_FAST_TEST = "APPIUM_MCP_TEST_IS_FAST"
+
+_NEVER_LISTENS = socket.socket()
+_NEVER_LISTENS.bind(("127.0.0.1", 0))
+atexit.register(_NEVER_LISTENS.close)
+NO_ADB_SERVER = {"ANDROID_ADB_SERVER_PORT": str(_NEVER_LISTENS.getsockname()[1])}
+"""Variables that keep a lab from asking this machine's adb about simulated phones."""
 
 
 def missing(what):

@@ -33,6 +33,11 @@ class Desk:
     adb: Adb
     """The developer's."""
 
+    @property
+    def passed_on(self):
+        """The services that were opened, other than for the lab's own look at its health."""
+        return [each for each in self.adbd.asked if not each.startswith("exec:dumpsys battery")]
+
     @contextlib.asynccontextmanager
     async def connected(self, *arguments):
         async with tunnel_to(self.url, *(arguments or [self.device])) as tunnel:
@@ -171,6 +176,20 @@ async def test_a_joined_hosts_phone_across_replicas(tmp_path, attached, redis_se
             await exercise(desk)
 
 
+async def test_a_phones_health_is_read_until_adb_loses_it(desk):
+    async def shown_a_minute_later():
+        await desk.lab.pass_time(61)
+        return await desk.lab.caller("developer").device("pixel")
+
+    await shown_a_minute_later()
+    desk.adbd.phone.battery_percent = 64
+    shown = await shown_a_minute_later()
+    assert (shown["battery"], shown["freeStorageMb"], shown["state"]) == (64, 40_039, "free")
+    await desk.host("disconnect", desk.adbd.phone.udid)
+    shown = await shown_a_minute_later()
+    assert (shown["connection"], shown["state"]) == ("lost", "unavailable")
+
+
 @pytest.mark.parametrize("command", ["root", "remount", "tcpip 5555", "usb", "reboot"])
 async def test_what_would_restart_the_phones_adb_is_not_passed_on(desk, command):
     async with desk.connected() as tunnel:
@@ -178,7 +197,7 @@ async def test_what_would_restart_the_phones_adb_is_not_passed_on(desk, command)
         assert await desk.adb("shell", "echo", "still here") == "still here"
         said = (await tunnel.stop()).err
     assert f"The lab does not pass on '{command.split()[0]}'" in said
-    assert [each for each in desk.adbd.asked if not each.startswith("shell")] == []
+    assert [each for each in desk.passed_on if not each.startswith("shell")] == []
 
 
 async def test_the_operators_own_reverse_is_neither_replaced_nor_removed(desk):
@@ -215,7 +234,7 @@ async def test_a_hand_over_ends_the_givers_tunnel(desk):
         await taker.call(SESSIONS, action="take_over", **session)
         assert (await desk.adb.attempt("shell", "echo", "too late")).status == 1
         assert (await finish(tunnel.process)).status == 1
-    assert desk.adbd.asked == []
+    assert desk.passed_on == []
 
 
 async def test_a_malformed_packet_ends_that_connection_alone(desk):

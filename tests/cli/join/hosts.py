@@ -9,6 +9,7 @@ from appium_mcp.cli.join import linked
 from appium_mcp.cli.join.link import LabAddress
 from appium_mcp_devices.inventory.sources import InventoryFile
 from tests.support.lab import KEYS, inventory_for, simulated_appium, token, until
+from tests.support.programs import NO_ADB_SERVER
 
 HOST_KEYS = [
     {
@@ -63,7 +64,7 @@ async def joined_host(
         (path := folder / "inventory.toml").write_text(text)
         address = LabAddress(origin or lab.origin, token(key), None)
         async with linked(
-            address, name, InventoryFile(path, {}), folder, environment or {}
+            address, name, InventoryFile(path, {}), folder, environment or NO_ADB_SERVER
         ) as ended:
             if wait:
                 await becomes(lab.caller("admin"), f"pixel@{name}", "free")

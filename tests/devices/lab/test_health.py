@@ -1,10 +1,14 @@
 """A phone that is too low, hot or full, or cannot be reached, is not lent until that is mended."""
 
+import asyncio
+from contextlib import closing
+
 import pytest
 from aiohttp import web
 
 from tests.cli.join.hosts import AUTH, becomes, joined_host
 from tests.cli.shell import run
+from tests.standins.android_shell import battery_report, storage_report
 from tests.standins.apps import app_file
 from tests.support.lab import running_lab
 from tests.support.programs import free_port
@@ -13,29 +17,43 @@ from tests.tools.device.conftest import upload
 SESSIONS = "appium_session_management"
 
 
+class StandInAdbServer:
+    """As adb's SERVICES.TXT has it. It knows `android-0` and `pixel`."""
+
+    def __init__(self):
+        self.says()
+
+    def says(self, error=None, free=41_000_000, **battery):
+        self.error, self.printed = error, battery_report(**battery) + storage_report(free)
+
+    async def serve(self, reader, writer):
+        async def request():
+            return (await reader.readexactly(int(await reader.readexactly(4), 16))).decode()
+
+        with closing(writer):
+            serial = (await request()).removeprefix("host:transport:")
+            error = (
+                self.error if serial in ("android-0", "pixel") else f"device '{serial}' not found"
+            )
+            if error:
+                writer.write(b"FAIL%04x%s" % (len(error), error.encode()))
+                return
+            writer.write(b"OKAY")
+            assert await request() == "exec:dumpsys battery; df -k /data"
+            writer.write(b"OKAY" + self.printed.encode())
+
+
 @pytest.fixture
-def adb_says(tmp_path):
-    """As Android 14 prints `dumpsys battery` and toybox's `df -k`."""
-    (adb := tmp_path / "platform-tools/adb").parent.mkdir()
-
-    def say(level=84, tenths=312, free=41_000_000, present="true", note="", error=None):
-        printed = (
-            f"Current Battery Service state:\n{note}  status: 3\n  present: {present}"
-            f"\n  level: {level}\n  scale: 100\n  voltage: 4012\n  temperature: {tenths}\n"
-            "Filesystem       1K-blocks     Used Available Use% Mounted on\n"
-            f"/dev/block/dm-48 114786388 73655316 {free}  65% /data/user/0\n"
-        )
-        answer = f'echo "{error}" >&2; exit 1' if error else f"printf %s '{printed}'"
-        adb.write_text(f'#!/bin/sh\n[ "$2" = android-0 ] || [ "$2" = pixel ] || exit 1\n{answer}\n')
-        adb.chmod(0o755)
-
-    say()
-    return say
+async def adb():
+    adb = StandInAdbServer()
+    async with await asyncio.start_server(adb.serve, "127.0.0.1", port := free_port()):
+        adb.environment = {"ANDROID_ADB_SERVER_PORT": str(port)}
+        yield adb
 
 
 @pytest.fixture
-async def lab(tmp_path, adb_says):
-    settings = {"environment": {"ANDROID_HOME": str(tmp_path)}, "metrics_port": free_port()}
+async def lab(tmp_path, adb):
+    settings = {"environment": adb.environment, "metrics_port": free_port()}
     async with running_lab(tmp_path, auth=AUTH, **settings) as lab:
         await lab.pass_time()
         yield lab
@@ -63,19 +81,19 @@ async def test_it_is_in_the_tools_the_metrics_and_doctor(lab):
         ({"level": 2}, {"level": 11}, "battery is at 2%"),
         ({"tenths": 510}, {"tenths": 460}, "too hot"),
         ({"free": 90_000}, {"free": 200_000}, "87 MB free"),
-        ({"error": "adb: device 'x' not found"}, {"error": "adb: device offline"}, "lost it"),
+        ({"error": "device 'x' not found"}, {"error": "device offline"}, "lost it"),
     ],
 )
-async def test_it_is_withheld_and_returns_by_itself(lab, adb_says, ill, not_yet_well, said):
-    adb_says(**ill)
+async def test_it_is_withheld_and_returns_by_itself(lab, adb, ill, not_yet_well, said):
+    adb.says(**ill)
     assert await state_a_minute_later(lab) == "unavailable"
     assert (
         said
         in (await lab.caller().refused(SESSIONS, action="create", device="android-0"))["message"]
     )
-    adb_says(**not_yet_well)
+    adb.says(**not_yet_well)
     assert await state_a_minute_later(lab) == "unavailable"
-    adb_says()
+    adb.says()
     assert await state_a_minute_later(lab) == "free"
 
 
@@ -88,20 +106,20 @@ async def test_it_is_withheld_and_returns_by_itself(lab, adb_says, ill, not_yet_
         {"error": "protocol fault"},
     ],
 )
-async def test_a_falling_battery_or_an_unknown_reading_withholds_nothing(lab, adb_says, reading):
-    adb_says(**reading)
+async def test_a_falling_battery_or_an_unknown_reading_withholds_nothing(lab, adb, reading):
+    adb.says(**reading)
     assert await state_a_minute_later(lab) == "free"
 
 
-async def test_a_phone_that_this_adb_never_had_is_still_lent(tmp_path, adb_says):
-    adb_says(error="adb: device 'android-0' not found")
-    async with running_lab(tmp_path, environment={"ANDROID_HOME": str(tmp_path)}) as lab:
+async def test_a_phone_that_this_adb_never_had_is_still_lent(tmp_path, adb):
+    adb.says(error="device 'android-0' not found")
+    async with running_lab(tmp_path, environment=adb.environment) as lab:
         assert await state_a_minute_later(lab) == "free"
 
 
-async def test_a_joined_host_reads_its_own(lab, tmp_path, adb_says):
-    adb_says(level=3)
-    async with joined_host(lab, environment={"ANDROID_HOME": str(tmp_path)}, wait=False):
+async def test_a_joined_host_reads_its_own(lab, adb):
+    adb.says(level=3)
+    async with joined_host(lab, environment=adb.environment, wait=False):
         await becomes(lab.caller(), "iphone@mac", "free")
         await becomes(lab.caller(), "pixel@mac", "unavailable")
         assert (await lab.caller().device("pixel@mac"))["battery"] == 3
