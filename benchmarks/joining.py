@@ -15,11 +15,12 @@ from benchmarks.load import Caller, open_http
 from benchmarks.rig import Rig, Service, key, phone_names, ratios, row
 from tests.standins.apps import unreadable_apk
 from tests.support.lab import REACTION_MS, inventory_for
-from tests.support.programs import running
+from tests.support.programs import NO_ADB_SERVER, running
 
 APP_MEGABYTES = 500
 HOSTS = 200
-IDLE_SECONDS = 20
+IDLE_SECONDS = 60
+"""Long enough for every chore to come round."""
 
 
 def inventory(busy: Service, calm: Service, phones: list[str]) -> str:
@@ -35,6 +36,7 @@ def join(rig: Rig, server: Service, lent: str) -> Service:
     path.write_text(lent)
     command = [sys.executable, "-m", "appium_mcp", "join", server.origin, "--name=far"]
     variables = {"APPIUM_MCP_TOKEN": key(0), "APPIUM_MCP_HOME": str(rig.folder / "host")}
+    variables |= NO_ADB_SERVER
     joining = running([*command, f"--inventory={path}"], env=os.environ | variables, cwd=rig.folder)
     return Service("", psutil.Process(rig.enter_context(joining).pid))
 
@@ -150,6 +152,7 @@ async def many_hosts() -> None:
             return 100 * (server.cpu_seconds() - before) / IDLE_SECONDS
 
         alone, megabytes, files = await idle_share(), server.megabytes(), server.process.num_fds()
+        # It listens once every phone has its warm session, which is no part of being idle.
         rig.module("benchmarks.references.hosts", server.origin, key(0), HOSTS, "{port}")
         async with open_http() as http:
             await until_free(Caller(http, server.url, {"authToken": key(0)}), 5 * HOSTS)

@@ -13,7 +13,7 @@ from benchmarks.load import Caller, ToolFailed, open_http
 from benchmarks.rig import Rig, Service, key, phone_names, ratios, row
 
 JOBS, PHONES, JOB_SECONDS = 200, 10, (2, 4)
-HAND_OVERS, ROUNDS, WAITERS = 300, 5, 1000
+HAND_OVERS, ROUNDS, WAITERS, PHONES_A_HOST = 300, 5, 1000, 100
 SESSIONS = "appium_session_management"
 
 
@@ -104,13 +104,29 @@ class Crowd:
         return (self._server.cpu_seconds() - before) / HAND_OVERS
 
 
+def inventory(appium: Service, phones: list[str]) -> str:
+    """Over hosts of 100 phones, since one host has ports for only 3,000 sessions."""
+    servers = (
+        f'[servers.s{n}]\nurl = "{appium.origin}"\nhost = "host-{n}"\nattach = true\n'
+        for n in range(len(phones) // PHONES_A_HOST)
+    )
+    devices = (
+        f'[devices.{udid}]\nserver = "s{n // PHONES_A_HOST}"\n'
+        f'platform = "android"\nudid = "{udid}"\n'
+        for n, udid in enumerate(phones)
+    )
+    return "".join((*servers, *devices))
+
+
 async def hand_over() -> None:
     with Rig() as rig:
         appium = rig.phones(10_100)
         async with open_http() as http:
             crowds = {}
             for size, first in ((100, 0), (10_000, 100)):
-                crowds[size] = Crowd(http, rig.server(appium, phone_names(size, first)))
+                crowds[size] = Crowd(
+                    http, rig.server_for(inventory(appium, phone_names(size, first)))
+                )
                 for _ in range(size + min(size, WAITERS)):
                     await crowds[size].join()
             costs = {size: [] for size in crowds}
