@@ -19,7 +19,7 @@ COMMANDS |= {"tap", "typing a value", "typing keys", "stop an app", "start an ap
 
 async def certified(lab, device, steps, **options):
     connection = McpClient({"APPIUM_MCP_TOKEN": token("first")}, lab.url)
-    certification = await asyncio.to_thread(Certification, connection, print, **options)
+    certification = await asyncio.to_thread(Certification, connection, **options)
     await asyncio.to_thread(certification.run, device, None, steps)
     return certification
 

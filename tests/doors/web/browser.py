@@ -92,7 +92,10 @@ class Browser:
 
     async def click(self, name):
         try:
-            await asyncio.to_thread((await self.control(name)).click)
+            control = await self.control(name)
+            # ChromeDriver scrolls it only to the window's edge, where a bar may lie over it.
+            await self.run("arguments[0].scrollIntoView({ block: 'center' })", control)
+            await asyncio.to_thread(control.click)
         except StaleElementReferenceException:
             await self.click(name)
 
