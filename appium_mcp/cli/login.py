@@ -35,6 +35,7 @@ from appium_mcp_auth.sign_in import (
 )
 from appium_mcp_base.environment import read_environment
 from appium_mcp_base.http.conventions import SIGN_IN_PATH
+from appium_mcp_base.waiting import within
 
 BROWSER_WAIT_SECONDS = 10 * 60
 
@@ -218,7 +219,7 @@ async def sign_in_by_redirect(provider: Provider, registered: str, *, open_brows
         note(f"Sign in at this address, in a browser on this machine:\n\n  {url}\n")
         if open_browser:  # Some launchers do not return until the browser is closed.
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-        return await asyncio.wait_for(asyncio.shield(outcome), BROWSER_WAIT_SECONDS)
+        return await within(asyncio.shield(outcome), BROWSER_WAIT_SECONDS)
     except TimeoutError:
         raise SignInFailed(f"No answer came in {BROWSER_WAIT_SECONDS // 60} minutes.") from None
     finally:

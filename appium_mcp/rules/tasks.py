@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.result import Facts, Result
-from appium_mcp_base.waiting import poll
+from appium_mcp_base.waiting import poll, within
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_store import StoreUnavailable, key_part
 from appium_mcp_store.records import parse
@@ -208,7 +208,7 @@ class Tasks:
         """Wait a moment for a task of this replica to report progress, or to end."""
         if local := self._local.get(task.id):
             with suppress(TimeoutError):
-                await asyncio.wait_for(local.heard_from.wait(), FIRST_REPORT_SECONDS)
+                await within(local.heard_from.wait(), FIRST_REPORT_SECONDS)
 
     async def finished(self, task: Task, progress: Progress = lambda _: None) -> Task:
         """Cancelling this leaves the task running."""

@@ -1,4 +1,4 @@
-"""Looking again and trying again. A deadline is a time of `time.monotonic`.
+"""Waiting, looking again and trying again. A deadline is a time of `time.monotonic`.
 
 There is always one attempt, and none is cut short: the deadline decides only if another follows.
 `pause` is the seconds between any two attempts, or each pause in turn, which also limits them.
@@ -49,6 +49,16 @@ async def retry(
                 raise
         await sleep(seconds)
     return await attempt()
+
+
+async def within(awaited: Awaitable[_T], seconds: float) -> _T:
+    """Raises TimeoutError.
+
+    Python 3.11's `asyncio.wait_for` loses a cancellation that comes along with the result, and a
+    loop around it then runs for ever.
+    """
+    async with asyncio.timeout(seconds):
+        return await awaited
 
 
 def in_seconds(seconds: float) -> float:

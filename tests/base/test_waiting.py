@@ -1,7 +1,9 @@
+import asyncio
+
 import pytest
 
 from appium_mcp_base.paging import page
-from appium_mcp_base.waiting import poll, retry
+from appium_mcp_base.waiting import poll, retry, within
 
 
 def answering(*answers):
@@ -50,3 +52,13 @@ def test_only_a_page_with_rows_after_it_names_the_next():
     assert page("abcde", 1, 2) == ("bc", {"total": 5, "nextOffset": 3})
     assert page("abcde", 3, 2) == ("de", {"total": 5})
     assert page("abcde", 1, 0) == ("bcde", {"total": 5})
+
+
+async def test_a_cancellation_that_comes_along_with_the_result_is_not_lost():
+    result = asyncio.get_running_loop().create_future()
+    waiting = asyncio.create_task(within(result, 60))
+    await asyncio.sleep(0)
+    result.set_result("too late")
+    waiting.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await waiting

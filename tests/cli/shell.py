@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from appium_mcp_base.waiting import within
 from tests.support.lab import REACTION_MS, until
 from tests.support.processes import COMMAND
 from tests.support.programs import free_port, running
@@ -45,7 +46,7 @@ async def start(*arguments, command=COMMAND, **variables):
 
 async def finish(process, stdin=b""):
     try:
-        out, err = await asyncio.wait_for(process.communicate(stdin), 60)
+        out, err = await within(process.communicate(stdin), 60)
     finally:
         if process.returncode is None:
             process.kill()

@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
+from appium_mcp_base.waiting import within
 from tests.gateway.relay import BEARER, PUBLIC_URL, running_relay, tool_call
 
 EVENTS = {"Content-Type": "text/event-stream"}
@@ -40,7 +41,7 @@ async def test_a_client_that_leaves_closes_the_servers_request(streaming):
             assert await response.content.readline() == b": keep-alive\n"
             response.close()
         posting.cancel()
-        await asyncio.wait_for(ended.wait(), 10)
+        await within(ended.wait(), 10)
 
 
 @pytest.mark.parametrize("url", ["/inner?s=1", "http://127.0.0.1:8790/inner?s=1", "?s=1"])

@@ -1,4 +1,3 @@
-import asyncio
 import logging
 import shutil
 import socket
@@ -15,6 +14,7 @@ from appium_mcp.rules.alerts import CALM_SECONDS
 from appium_mcp.server.sockets import listen, serving
 from appium_mcp.settings import read_settings
 from appium_mcp_base.times import iso_time
+from appium_mcp_base.waiting import within
 from appium_mcp_devices.health import Health
 from tests.cli.join.hosts import AUTH, becomes, joined_host
 from tests.flows.conftest import run, write
@@ -107,7 +107,7 @@ async def test_a_receiver_that_never_answers_holds_up_no_other(tmp_path, inbox):
         dead = f"json://127.0.0.1:{silent.getsockname()[1]}/?rto=600"
         async with running_lab(tmp_path, notify=f"{dead} {inbox.url}") as lab:
             await set_battery(lab, 2)
-            await asyncio.wait_for(wait_out(lab, 30), 20)
+            await within(wait_out(lab, 30), 20)
             await until(lambda: inbox.messages)
 
 

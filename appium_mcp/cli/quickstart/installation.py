@@ -22,6 +22,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from appium_mcp_base.errors import ConfigError
+from appium_mcp_base.waiting import within
 from appium_mcp_devices.inventory.discovery.android import android_sdk
 from appium_mcp_devices.inventory.discovery.programs import ProgramFailed, output_of
 from appium_mcp_devices.platforms import Platform
@@ -110,7 +111,7 @@ class Installation:
         passed_on = {k: v for k, v in self._environment.items() if not k.startswith("APPIUM_")}
         async with child_process(command, self.folder, passed_on, log) as process:
             with suppress(TimeoutError):
-                await asyncio.wait_for(_show_progress(process, log, self._console), INSTALL_SECONDS)
+                await within(_show_progress(process, log, self._console), INSTALL_SECONDS)
             status = process.returncode
         if status != 0:
             how = f"took over {INSTALL_SECONDS // 60} minutes" if status is None else "failed"
@@ -126,7 +127,7 @@ async def _show_progress(process: asyncio.subprocess.Process, log: Path, console
         task = progress.add_task("npm", total=None)
         while process.returncode is None:
             with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), 0.5 if live else 10)
+                await within(process.wait(), 0.5 if live else 10)
             downloads = (await asyncio.to_thread(log.read_bytes)).count(b"npm http ")
             progress.update(task, completed=downloads)
             if not live:
@@ -158,7 +159,7 @@ async def child_process(
         try:
             with suppress(ProcessLookupError, TimeoutError):
                 process.terminate()
-                await asyncio.wait_for(process.wait(), STOP_SECONDS)
+                await within(process.wait(), STOP_SECONDS)
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 if sys.platform == "win32":

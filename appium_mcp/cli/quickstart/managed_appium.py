@@ -22,7 +22,7 @@ from appium_mcp.cli.quickstart.installation import (
     require_node,
 )
 from appium_mcp_base.errors import ConfigError
-from appium_mcp_base.waiting import in_seconds, poll
+from appium_mcp_base.waiting import in_seconds, poll, within
 from appium_mcp_devices.inventory.discovery.android import android_sdk
 from appium_mcp_devices.inventory.discovery.programs import toolchain_environment
 from appium_mcp_devices.inventory.entries import AppiumServer
@@ -165,7 +165,7 @@ class ManagedAppium:
     async def _until_it_exits(self, process: asyncio.subprocess.Process) -> int:
         while True:
             with suppress(TimeoutError):
-                return await asyncio.wait_for(process.wait(), LOG_CHECK_SECONDS)
+                return await within(process.wait(), LOG_CHECK_SECONDS)
             with suppress(OSError):
                 if self.log.stat().st_size > MAX_LOG_BYTES:
                     self.log.write_bytes(b"")

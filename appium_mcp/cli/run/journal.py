@@ -30,6 +30,7 @@ from appium_mcp_base.run_limits import (
     fitted,
     fitted_name,
 )
+from appium_mcp_base.waiting import within
 
 _CHUNK_BYTES = 2**20
 
@@ -136,7 +137,7 @@ class Journal:
                 self._is_told.set()
                 self._has_news.clear()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._has_news.wait(), ALIVE_EVERY_SECONDS)
+                    await within(self._has_news.wait(), ALIVE_EVERY_SECONDS)
                 if self._is_closing:
                     continue
             batch = [self._untold[at] for at in range(min(len(self._untold), RESULTS_AT_ONCE))]

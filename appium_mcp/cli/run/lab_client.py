@@ -21,7 +21,7 @@ from appium_mcp.client.terminal import note
 from appium_mcp.client.uploads import upload_file
 from appium_mcp_base.errors import CallError, ErrorCode, ignoring
 from appium_mcp_base.result import SCREENS_KEY
-from appium_mcp_base.waiting import in_seconds, poll, retry
+from appium_mcp_base.waiting import in_seconds, poll, retry, within
 
 _T = TypeVar("_T")
 OUTAGE_SECONDS = 120
@@ -333,12 +333,12 @@ class LabClient:
                 await asyncio.sleep(_RENEW_SECONDS)
                 with suppress(CallError, TimeoutError):  # The next one may get through.
                     renewal = self.ask(_TASKS, action="renew", taskId=task_id)
-                    await asyncio.wait_for(renewal, _RENEW_SECONDS)
+                    await within(renewal, _RENEW_SECONDS)
 
     async def _withdraw(self, asking: asyncio.Task[Json]) -> None:
         """A create that is not answered soon, as when it awaits approval, is left to lapse."""
         with suppress(CallError, TimeoutError):
-            asked = await asyncio.wait_for(asking, _RENEW_SECONDS)
+            asked = await within(asking, _RENEW_SECONDS)
             task = await self.ask(_TASKS, action="cancel", taskId=asked["taskId"])
             if session_id := task.get("result", {}).get("sessionId"):  # It came in the meantime.
                 await self._give_back(session_id)

@@ -19,6 +19,7 @@ from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.result import Result
+from appium_mcp_base.waiting import within
 from appium_mcp_store import key_part
 from appium_mcp_store.signals import Signals
 
@@ -89,7 +90,7 @@ class Elicitation:
         try:
             await self._store.commit({_FOLDER + question_id: "asked"}, ttl=ANSWER_SECONDS)
             peer.notify({"jsonrpc": "2.0", "id": question_id, **_question(request)})
-            return await asyncio.wait_for(answer, ANSWER_SECONDS)
+            return await within(answer, ANSWER_SECONDS)
         except TimeoutError:
             return None
         finally:

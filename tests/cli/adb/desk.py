@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from appium_mcp_base.waiting import within
 from tests.cli.join.hosts import HOST_KEYS
 from tests.cli.shell import finish, start
 from tests.support.lab import KEYS, token
@@ -82,7 +83,7 @@ async def tunnel_to(url, *arguments, key="developer"):
     """`appium-mcp-auth adb`, once it has said what to connect to."""
     process = await start("adb", *arguments, APPIUM_MCP_URL=url, APPIUM_MCP_TOKEN=token(key))
     try:
-        said = (await asyncio.wait_for(process.stdout.readline(), 60)).decode()
+        said = (await within(process.stdout.readline(), 60)).decode()
         assert said.startswith("adb connect 127.0.0.1:"), await finish(process)
         yield Tunnel(process, said.split()[2])
     finally:

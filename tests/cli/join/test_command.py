@@ -1,13 +1,12 @@
 """`join`, as an operator types it."""
 
-import asyncio
-
 import psutil
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from appium_mcp_base.urls import is_loopback
+from appium_mcp_base.waiting import within
 from tests.cli.join.hosts import becomes
 from tests.cli.shell import finish, run, start
 from tests.support.lab import token
@@ -56,4 +55,4 @@ async def test_each_mistake_ends_it_with_the_cause_and_the_remedy(lab, self_sign
                 True,
                 False,
             ), ran.err
-        await asyncio.wait_for(secure.close(), 10)
+        await within(secure.close(), 10)

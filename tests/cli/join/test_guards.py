@@ -1,6 +1,5 @@
 """What a host can do to a lab, and a lab to a host."""
 
-import asyncio
 import json
 
 import pytest
@@ -9,6 +8,7 @@ from aiohttp import web
 from appium_mcp.client.errors import CallFailed
 from appium_mcp_base.errors import CallError
 from appium_mcp_base.http.host_link import LINK_PATH, PROTOCOL, STREAM_PATH, TICKET_HEADER
+from appium_mcp_base.waiting import within
 from tests.cli.join.hosts import AUTH, becomes, joined_host, states
 from tests.cli.shell import run
 from tests.support.faults import answer_with, is_create
@@ -122,7 +122,7 @@ async def test_revoking_its_key_ends_the_link_and_its_streams(lab):
         await lab.caller().create(device="pixel@mac")
         assert (await run("keys", "revoke", "host", "--force")).status == 0
         with pytest.raises(CallFailed, match="invalid_credential"):
-            await asyncio.wait_for(host.ended, 20)
+            await within(host.ended, 20)
         await becomes(lab.caller(), "iphone@mac", "unavailable")
         assert (await lab.caller().refused("appium_snapshot"))["code"] == "appium_unreachable"
 
@@ -131,7 +131,7 @@ async def test_a_second_host_with_the_same_key_and_name_is_told_so(lab, monkeypa
     monkeypatch.setattr("appium_mcp.cli.join.link.NAME_WAIT_SECONDS", 0)
     async with joined_host(lab) as first, joined_host(lab, wait=False) as second:
         with pytest.raises(CallFailed, match="--name"):
-            await asyncio.wait_for(second.ended, 20)
+            await within(second.ended, 20)
         assert not first.ended.done()
 
 

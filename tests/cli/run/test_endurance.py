@@ -9,6 +9,7 @@ import aiohttp
 import pytest
 
 from appium_mcp.client import Lab
+from appium_mcp_base.waiting import within
 from tests.auth.issuer import running_issuer
 from tests.cli import shell
 from tests.cli.run.verdicts import QUICK, REPORTS, agreed, history
@@ -59,12 +60,12 @@ async def held_at(server, command):
     gate = Gate(server.appium, ends_with(command))
     variables = {"APPIUM_MCP_URL": server.url, "APPIUM_MCP_TOKEN": token("bot")}
     process = await shell.start("run", "w", "--device=android-0", *REPORTS, **variables)
-    await asyncio.wait_for(gate.reached.wait(), 30)
+    await within(gate.reached.wait(), 30)
     return gate, process
 
 
 async def hears_of_the_outage(process):
-    assert b"The lab is unavailable" in await asyncio.wait_for(process.stderr.readline(), 40)
+    assert b"The lab is unavailable" in await within(process.stderr.readline(), 40)
 
 
 async def ends_well_in_one_session(server, process):

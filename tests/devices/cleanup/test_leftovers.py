@@ -1,12 +1,12 @@
 """What a different caller finds on a phone, judged by the phone's own state."""
 
-import asyncio
 import base64
 from functools import partial
 
 import pytest
 
 from appium_mcp.cli.doctor.lab_state import check_kept_phones
+from appium_mcp_base.waiting import within
 from appium_mcp_devices.simulated.demo import APP_ID
 from appium_mcp_devices.simulated.phone import PERMISSIONS
 from appium_mcp_devices.simulated.phone_state import NOTES_ID
@@ -94,7 +94,7 @@ async def test_a_waiter_is_told_when_the_phone_that_it_waits_for_is_kept(lab):
     await first.caller.delete(first.session_id)
     await lab.pass_time()
     with pytest.raises(AssertionError, match="is kept"):
-        await asyncio.wait_for(waiting, 20)
+        await within(waiting, 20)
 
 
 async def test_callers_alternate_on_a_listed_phone_whose_app_they_name(lab, platform):

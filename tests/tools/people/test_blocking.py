@@ -7,6 +7,7 @@ import pytest
 from appium_mcp.client.errors import CallFailed
 from appium_mcp_auth.keys.issuing import AdminKeys
 from appium_mcp_auth.keys.store import KeyChangeRefused
+from appium_mcp_base.waiting import within
 from tests.cli.join.hosts import AUTH, joined_host
 from tests.cli.shell import run
 from tests.doors.webdriver.client import Suite
@@ -177,7 +178,7 @@ async def test_a_joined_host_is_put_out(tmp_path):
     async with running_lab(tmp_path, auth=AUTH) as lab, joined_host(lab) as host:
         await block(lab, "key:host")
         with pytest.raises(CallFailed, match="caller_blocked"):
-            await asyncio.wait_for(host.ended, 20)
+            await within(host.ended, 20)
 
 
 async def test_the_shell_blocks_through_the_store_alone(lab):

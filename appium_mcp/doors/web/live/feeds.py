@@ -21,6 +21,7 @@ from appium_mcp.rules.services import Services
 from appium_mcp_base.errors import CallError, ErrorCode
 from appium_mcp_base.failures import as_call_error
 from appium_mcp_base.http.edge import request_id
+from appium_mcp_base.waiting import within
 from appium_mcp_devices.fence import AllowedApps, fenced
 from appium_mcp_devices.session import Session
 from appium_mcp_devices.webdriver.http_client import Endpoint, HttpClient, Stream
@@ -70,9 +71,7 @@ async def mjpeg_frames(http: HttpClient, url: URL) -> AsyncIterator[Frame]:
     """Ends quietly when the stream is not there, breaks, falls silent or is not MJPEG."""
     with suppress(OSError):
         asking = Endpoint(http, url).send("GET", "")
-        with closing(
-            await asyncio.wait_for(asking, MJPEG_CONNECT_SECONDS + MJPEG_SILENCE_SECONDS)
-        ) as video:
+        with closing(await within(asking, MJPEG_CONNECT_SECONDS + MJPEG_SILENCE_SECONDS)) as video:
             is_mjpeg, unread = video.content_type == "multipart/x-mixed-replace", bytearray()
             while is_mjpeg and (data := await _next_picture(video, unread)):
                 yield Frame(data, "image/jpeg", "mjpeg")
@@ -91,7 +90,7 @@ async def _next_picture(video: Stream, unread: bytearray) -> bytes | None:
                 return data if data.startswith(_JPEG_START) else None
         elif len(unread) > MAX_PART_HEAD_BYTES:
             return None
-        if not (piece := await asyncio.wait_for(video.read(), MJPEG_SILENCE_SECONDS)):
+        if not (piece := await within(video.read(), MJPEG_SILENCE_SECONDS)):
             return None
         unread += piece
 
@@ -139,7 +138,7 @@ class Pace:
     async def _rest(self, seconds: float) -> None:
         left = self._ended + min(seconds, MAX_REST_SECONDS) - time.monotonic()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._hurried.wait(), left)
+            await within(self._hurried.wait(), left)
 
 
 class FrameFeed:

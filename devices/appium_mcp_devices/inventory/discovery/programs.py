@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from appium_mcp_base.waiting import within
+
 TIMEOUT_SECONDS = 15
 MAX_OUTPUT_BYTES = 8 * 2**20
 
@@ -54,7 +56,7 @@ async def run_to_end(
         start_new_session=True,
     )
     try:
-        return await asyncio.wait_for(process.wait(), timeout)
+        return await within(process.wait(), timeout)
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):
