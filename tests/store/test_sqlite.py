@@ -3,7 +3,9 @@
 import asyncio
 import os
 import sqlite3
+import time
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -98,3 +100,47 @@ async def test_a_lock_is_taken_over_only_from_a_process_that_has_stopped_sweepin
     await here.sweep()
     await there.sweep()
     assert not list(tmp_path.glob("*-lock-*"))
+
+
+async def hold_briefly(store):
+    async with store.lock("session") as lock:
+        return await lock.still_held()
+
+
+@pytest.fixture
+async def alone(stores):
+    """A server that has left a lock's link in place."""
+    await stores[0].watch("w/", lambda *_: None)
+    assert await hold_briefly(stores[0])
+    return stores[0]
+
+
+async def test_a_server_that_was_alone_lets_a_newcomer_in_at_its_next_sweep(alone, stores):
+    waiting = asyncio.create_task(hold_briefly(stores[1]))
+    await asyncio.sleep(3 * locks.POLL_SECONDS)
+    assert (await hold_briefly(alone), waiting.done()) == (True, False)
+    await alone.sweep()
+    assert await waiting
+
+
+async def test_beside_another_server_no_link_is_left_in_place(stores, tmp_path):
+    for each in stores:
+        await each.watch("w/", lambda *_: None)
+    for each in stores:
+        assert await hold_briefly(each)
+        assert set(tmp_path.glob("*-lock-*")) == set(tmp_path.glob("*-lock-holder-*"))
+
+
+@pytest.mark.promise(29)
+async def test_a_link_left_in_place_counts_for_nothing_after_a_pause(
+    alone, stores, tmp_path, monkeypatch
+):
+    for file in tmp_path.glob("*-lock-*"):
+        os.utime(file, (0, 0))
+    async with stores[1].lock("session") as theirs:
+        monkeypatch.setattr(locks, "time", SimpleNamespace(time=lambda: time.time() + 1.1))
+        await stores[1].sweep()
+        waiting = asyncio.create_task(hold_briefly(alone))
+        await asyncio.sleep(0)
+        assert (waiting.done(), await theirs.still_held()) == (False, True)
+    assert await waiting

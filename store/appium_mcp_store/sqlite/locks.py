@@ -3,6 +3,9 @@
 Each is a hard link to a file of its holder's, which costs a call far less than a new file would.
 A holder touches that file as it sweeps. One that has been left alone belongs to a process that is
 dead or paused, so its lock is taken over, and it finds that out before it sends anything more.
+
+A process that seems to be alone leaves a link in place until it next touches its file, for the
+session's next call. One that comes meanwhile waits that second, as for any holder.
 """
 
 import asyncio
@@ -25,8 +28,12 @@ POLL_SECONDS = 0.01
 
 
 class FileLocks:
-    def __init__(self, database: Path, catch_up: Callable[[], None]) -> None:
+    def __init__(
+        self, database: Path, catch_up: Callable[[], None], is_alone: Callable[[], bool]
+    ) -> None:
         self.catch_up = catch_up
+        self._is_alone = is_alone
+        self._left_in_place: set[str] = set()
         self.holds = 0
         self._prefix = f"{database}-lock-"
         self._local = LocalLocks()
@@ -44,6 +51,7 @@ class FileLocks:
 
     def renew(self) -> None:
         """A process that holds none leaves no file behind."""
+        self._unlink_idle()
         with suppress(OSError):
             if self.holds:
                 self._touch()
@@ -54,8 +62,12 @@ class FileLocks:
     def take(self, path: str) -> bool:
         try:
             if abs(time.time() - self._touched_at) > LOCK_SECONDS / 5:
+                self._unlink_idle()
                 self._touch()
-            os.link(self._own_file, path)
+            if path in self._left_in_place:
+                self._left_in_place.remove(path)
+            else:
+                os.link(self._own_file, path)
             return True
         except FileExistsError:
             with suppress(OSError):  # It has just been released.
@@ -66,11 +78,27 @@ class FileLocks:
             problem = f"SQLite: {path} cannot be made as a hard link: {error.strerror}"
             raise StoreUnavailable(problem) from error
 
+    def release(self, path: str, taken_at: float) -> None:
+        """A short hold cannot have been taken over."""
+        if abs(time.time() - taken_at) < LOCK_SECONDS / 5 and self._is_alone():
+            self._left_in_place.add(path)
+        else:
+            self._unlink(path)
+
     def is_mine(self, path: str) -> bool:
         try:
             return os.stat(path).st_ino == self._inode
         except OSError:
             return False
+
+    def _unlink_idle(self) -> None:
+        while self._left_in_place:
+            self._unlink(self._left_in_place.pop())
+
+    def _unlink(self, path: str) -> None:
+        if self.is_mine(path):
+            with suppress(OSError):  # It will be taken over.
+                os.unlink(path)
 
     def _touch(self) -> None:
         now = time.time()
@@ -81,10 +109,11 @@ class FileLocks:
 class _Hold:
     def __init__(self, locks: FileLocks, local: asyncio.Lock, path: str) -> None:
         self._locks, self._local, self._path = locks, local, path
-        self._is_over = False
+        self._taken_at, self._is_over = 0.0, False
 
     async def __aenter__(self) -> HeldLock:
         await self._local.acquire()
+        self._taken_at = time.time()
         try:
             while not self._locks.take(self._path):  # noqa: ASYNC110 (no event spans processes)
                 await asyncio.sleep(POLL_SECONDS)
@@ -98,9 +127,7 @@ class _Hold:
         self._is_over = True
         self._locks.holds -= 1
         self._local.release()
-        if self._locks.is_mine(self._path):
-            with suppress(OSError):  # It will be taken over.
-                os.unlink(self._path)
+        self._locks.release(self._path, self._taken_at)
 
     async def still_held(self) -> bool:
         self._locks.catch_up()
