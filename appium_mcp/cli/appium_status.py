@@ -2,8 +2,6 @@
 
 import socket
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,11 +29,14 @@ class _NotingStatus(AppiumConnection):
 
     status: int | None = None
 
-    @asynccontextmanager
-    async def request(self, *arguments: Any, **options: Any) -> AsyncIterator[Stream]:
-        async with super().request(*arguments, **options) as response:
+    async def request(
+        self, method: str, path: str, data: bytes | None, take: Any, **options: Any
+    ) -> Any:
+        async def noting(response: Stream) -> Any:
             self.status = response.status
-            yield response
+            return await take(response)
+
+        return await super().request(method, path, data, noting, **options)
 
 
 async def ask_status(server: AppiumServer) -> AppiumStatus:

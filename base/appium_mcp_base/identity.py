@@ -50,6 +50,9 @@ class Identity:
         if not self.name:
             object.__setattr__(self, "name", self.subject)
 
+    def __hash__(self) -> int:
+        return hash(self.id)  # It is looked up several times in each call.
+
     @property
     def labels(self) -> list[str]:
         """What a team's list of members can name."""

@@ -124,10 +124,7 @@ class HostService:
     async def _pass_on(
         self, request: web.BaseRequest, server: AppiumServer, path: str, body: bytes | None
     ) -> web.StreamResponse:
-        sending = self._connection(server).request(
-            request.method, path, body, timeout=LONGEST_SECONDS, read=False
-        )
-        async with sending as answer:
+        async def respond(answer: Stream) -> web.StreamResponse:
             length = answer.content_length
             if length is not None and length <= _WHOLE_REPLY_BYTES:
                 whole = await read_whole(answer)
@@ -135,6 +132,10 @@ class HostService:
             response = web.StreamResponse(status=answer.status, headers=JSON_HEADERS)
             response.content_length = length
             return await _streamed(request, response, answer)
+
+        return await self._connection(server).request(
+            request.method, path, body, respond, timeout=LONGEST_SECONDS, read=False
+        )
 
     async def _video(
         self, request: web.BaseRequest, server: AppiumServer, session_id: str

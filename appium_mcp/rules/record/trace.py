@@ -178,9 +178,10 @@ class Recorded:
             return None
         if step.typed or step.error:
             return step.typed
-        with suppress(Exception):  # The action has happened, and a plugin's may raise anything.
-            if self.typed and (typed := self.typed(step)):
-                return typed
+        if self.typed:
+            with suppress(Exception):  # The action has happened, and a plugin's may raise anything.
+                if typed := self.typed(step):
+                    return typed
         return None if step.read else Unrepeatable()
 
 

@@ -1,11 +1,10 @@
 """HTTP to one Appium server, and the official client, which supplies the routes."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from appium.options.common import AppiumOptions
@@ -21,6 +20,7 @@ from appium_mcp_devices.webdriver.http_client import Endpoint, HttpClient, NotCo
 from appium_mcp_devices.webdriver.proxies import proxy_for
 from appium_mcp_devices.webdriver.replies import NotSent, OutcomeUnknown, Refused, body_of, error_in
 
+_T = TypeVar("_T")
 GET_INPUT_METHOD, SET_INPUT_METHOD = "getInputMethod", "setInputMethod"
 _BEYOND_THE_CLIENT = {
     GET_INPUT_METHOD: ("GET", "ime/active_engine"),
@@ -111,7 +111,9 @@ class AppiumConnection:
     ) -> Any:
         """Send once and return the reply's `value`. `path` is already safe to put in a URL."""
         data = None if body is None else orjson.dumps(body)
-        status, payload = await self._exchange(method, path, data, timeout, read, None)
+        status, payload = await self.request(
+            method, path, data, _status_and_body, timeout=timeout, read=read
+        )
         reply = await by_size(len(payload), lambda: _read(payload, mask))
         if refusal := error_in(reply, status, payload):
             raise Refused(refusal, read=read, element=element, hide=hide, status=status)
@@ -131,9 +133,8 @@ class AppiumConnection:
         mask: Mask | None,
     ) -> bytearray:
         """Send once and return the reply unparsed. A long one goes to `long` piece by piece."""
-        status, payload = await self._exchange(
-            method, path, data, timeout, read, None if mask else long
-        )
+        take = partial(_status_and_body, long=None if mask else long)
+        status, payload = await self.request(method, path, data, take, timeout=timeout, read=read)
         if mask:
             payload = await by_size(len(payload), partial(_rewritten, payload, mask))
         if status == 200:
@@ -143,14 +144,20 @@ class AppiumConnection:
             raise Refused(refusal, read=read, element=None, hide=None, status=status)
         raise self._not_webdriver(status, read)
 
-    @asynccontextmanager
     async def request(
-        self, method: str, path: str, data: bytes | None = None, *, timeout: float, read: bool
-    ) -> AsyncIterator[Stream]:
-        """Send JSON once, and yield the reply as soon as it has a `status`; `read` streams it.
+        self,
+        method: str,
+        path: str,
+        data: bytes | None,
+        take: Callable[[Stream], Awaitable[_T]],
+        *,
+        timeout: float,
+        read: bool,
+    ) -> _T:
+        """Send JSON once, and give the reply to `take` as soon as it has a `status`.
 
-        The timeout covers the block. A timeout or a broken connection within the block is told
-        as Appium's, by NotSent or OutcomeUnknown.
+        The timeout covers `take`. A timeout or a broken connection within it is told as Appium's,
+        by NotSent or OutcomeUnknown.
         """
         try:
             async with asyncio.timeout(timeout):
@@ -158,7 +165,7 @@ class AppiumConnection:
                 try:
                     if response.status == APPIUM_IS_DOWN and self.server.is_joined:
                         raise NotSent(self.server.name)
-                    yield response
+                    return await take(response)
                 finally:
                     self._endpoint.release(response)
         except NotConnected as error:
@@ -170,29 +177,21 @@ class AppiumConnection:
             broken = f"The connection to the Appium server '{self.server.name}' broke."
             raise OutcomeUnknown(ErrorCode.APPIUM_UNREACHABLE, broken, read=read) from error
 
-    async def _exchange(
-        self,
-        method: str,
-        path: str,
-        data: bytes | None,
-        timeout: float,
-        read: bool,
-        long: PassOn | None,
-    ) -> tuple[int, bytearray]:
-        async with self.request(method, path, data, timeout=timeout, read=read) as response:
-            length = response.content_length
-            if long and response.status == 200 and (length is None or length > LONG_REPLY_BYTES):
-                while piece := await response.read():
-                    await long(piece, length)
-                return response.status, bytearray()
-            return response.status, await read_whole(response)
-
     def _not_webdriver(self, status: int, read: bool) -> CallError:
         answer = f"The server '{self.server.name}' answered HTTP {status}, and not in WebDriver."
         if status in (401, 403, 404):
             advice = "Ask the operator to check its URL and login in the inventory."
             return CallError(ErrorCode.DEVICE_ERROR, f"{answer} {advice}")
         return OutcomeUnknown(ErrorCode.DEVICE_ERROR, answer, read=read)
+
+
+async def _status_and_body(response: Stream, long: PassOn | None = None) -> tuple[int, bytearray]:
+    length = response.content_length
+    if long and response.status == 200 and (length is None or length > LONG_REPLY_BYTES):
+        while piece := await response.read():
+            await long(piece, length)
+        return response.status, bytearray()
+    return response.status, await read_whole(response)
 
 
 def _read(payload: bytearray, mask: Mask | None) -> Any:

@@ -78,7 +78,7 @@ class Stream(asyncio.Protocol):
         self._bytes_since_body = 0
         self._is_complete = self._is_paused = self._keeps_alive = False
         self._is_lost = False
-        self._news = asyncio.Event()
+        self._news: asyncio.Future[None] | None = None
 
     async def exchange(self, head: str, body: bytes = b"") -> None:
         """Returns once the reply has a status, even if the server has not read all of the body."""
@@ -128,8 +128,12 @@ class Stream(asyncio.Protocol):
     async def _wait(self) -> None:
         if self._is_lost:
             raise ConnectionError("The connection broke, or did not speak HTTP.")
-        self._news.clear()
-        await self._news.wait()
+        self._news = asyncio.get_running_loop().create_future()
+        await self._news
+
+    def _wake(self) -> None:
+        if self._news and not self._news.done():
+            self._news.set_result(None)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
@@ -147,14 +151,14 @@ class Stream(asyncio.Protocol):
         elif len(self._unread) > _PIECE_BYTES and not self._is_paused:
             self._is_paused = True
             self.transport.pause_reading()
-        self._news.set()
+        self._wake()
 
     def connection_lost(self, error: Exception | None) -> None:
         has_framing = b"content-length" in self.headers or b"transfer-encoding" in self.headers
         self._is_complete |= bool(self.status) and not (has_framing or error or self._is_lost)
         self._is_lost, self._is_paused = True, False
         self._client.open.discard(self)
-        self._news.set()
+        self._wake()
 
     def on_message_begin(self) -> None:
         if self.status:

@@ -82,11 +82,15 @@ async def test_a_get_is_sent_again_once(connect):
 
 
 async def test_a_connection_serves_again_unless_a_reply_was_left_unread(connect):
+    async def status(response):
+        return response.status
+
     async with answering(PLAIN, PLAIN[:-3], PLAIN) as (url, heads):
         connection = connect(url)
         await send(connection)
-        async with connection.request("GET", "/status", timeout=10, read=True) as response:
-            assert response.status == 200
+        assert (
+            await connection.request("GET", "/status", None, status, timeout=10, read=True) == 200
+        )
         assert await send(connection) == 7
     first, second, third = (writer for writer, _ in heads)
     assert first is second is not third

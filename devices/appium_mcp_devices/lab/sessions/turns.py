@@ -8,7 +8,7 @@ the input asks, the call lends, and the input deletes the key when it is done.
 import asyncio
 import secrets
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -52,30 +52,31 @@ async def use(
             next_step="Let them finish.",
             retry_after_ms=1000,
         )
+    lock = _turn_or_loan(store, session_id) if cut_in else store.lock(session_id)
     lab.activity.begin(session_id)
-    async with AsyncExitStack() as held:
-        held.callback(lab.activity.end, session_id)
-        turn = await held.enter_async_context(
-            _turn_or_loan(store, session_id) if cut_in else store.lock(session_id)
-        )
+    try:
+        turn = await lock.__aenter__()  # No block, since the turn may outlast the call.
+    except BaseException:
+        lab.activity.end(session_id)
+        raise
+    try:
         # It may have ended while this call waited.
         record = await lab.ownership.resolve(owner, session_id)
         guard = partial(_require_turn, lab, turn, record)
         lend = partial(_pause_and_lend, store, session_id, guard)
         pause = asyncio.sleep if cut_in else lend  # It would lend to itself, and wait.
-        try:
-            device = await _device_of(lab, record)
-            yield lab.drivers.holders_session(
-                record, device, guard, pause=pause, is_patient=not cut_in
-            )
-        except Refused as error:
-            raise await endings.explain_refusal(lab, record, error) from None
-        finally:
-            if not lab.leases.under(record.lease_id):
-                tidy = partial(lab.leases.drop_late_notes, record.device_key, record.lease_id)
-                lab.replica.spawn_retrying(tidy)
-            if work := lab.activity.lingering.get(session_id):
-                lab.replica.spawn(_pass_on_after(work, held.pop_all()))
+        device = await _device_of(lab, record)
+        yield lab.drivers.holders_session(record, device, guard, pause=pause, is_patient=not cut_in)
+    except Refused as error:
+        raise await endings.explain_refusal(lab, record, error) from None
+    finally:
+        if not lab.leases.under(record.lease_id):
+            tidy = partial(lab.leases.drop_late_notes, record.device_key, record.lease_id)
+            lab.replica.spawn_retrying(tidy)
+        if work := lab.activity.lingering.get(session_id):
+            lab.replica.spawn(_pass_on(lab, session_id, lock, after=work))
+        else:
+            await _pass_on(lab, session_id, lock)
 
 
 def linger(lab: LabParts, session: Session, work: Coroutine[Any, Any, None]) -> None:
@@ -84,9 +85,18 @@ def linger(lab: LabParts, session: Session, work: Coroutine[Any, Any, None]) -> 
     task.add_done_callback(lambda _: lab.activity.lingering.pop(session.id, None))
 
 
-async def _pass_on_after(work: asyncio.Task[None], turn: AsyncExitStack) -> None:
-    async with turn:
-        await work
+async def _pass_on(
+    lab: LabParts,
+    session_id: str,
+    lock: AbstractAsyncContextManager[HeldLock],
+    after: asyncio.Task[None] | None = None,
+) -> None:
+    try:
+        if after:
+            await after
+    finally:
+        lab.activity.end(session_id)
+        await lock.__aexit__(None, None, None)
 
 
 @asynccontextmanager
