@@ -110,7 +110,7 @@ async def hold_briefly(store):
 @pytest.fixture
 async def alone(stores):
     """A server that has left a lock's link in place."""
-    await stores[0].watch("w/", lambda *_: None)
+    await stores[0].sweep()
     assert await hold_briefly(stores[0])
     return stores[0]
 
@@ -127,6 +127,7 @@ async def test_beside_another_server_no_link_is_left_in_place(stores, tmp_path):
     for each in stores:
         await each.watch("w/", lambda *_: None)
     for each in stores:
+        await each.sweep()
         assert await hold_briefly(each)
         assert set(tmp_path.glob("*-lock-*")) == set(tmp_path.glob("*-lock-holder-*"))
 

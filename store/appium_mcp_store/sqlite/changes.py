@@ -27,9 +27,10 @@ class ChangeLog:
         self._seen = 0
         self._renew_at = 0.0
 
-    def is_only_watcher(self) -> bool:
-        """As of the last look. Every server watches, and a command does not."""
-        return bool(self._mirrors) and not self._watched_elsewhere
+    @property
+    def is_watched_elsewhere(self) -> bool:
+        """As of the last look. Every server watches."""
+        return bool(self._watched_elsewhere)
 
     def catch_up(self) -> None:
         """After another process has written."""

@@ -4,8 +4,8 @@ Each is a hard link to a file of its holder's, which costs a call far less than 
 A holder touches that file as it sweeps. One that has been left alone belongs to a process that is
 dead or paused, so its lock is taken over, and it finds that out before it sends anything more.
 
-A process that seems to be alone leaves a link in place until it next touches its file, for the
-session's next call. One that comes meanwhile waits that second, as for any holder.
+A server that was alone at its last sweep leaves a link in place until the next, for the session's
+next call. A process that comes meanwhile waits that second, as it would for any holder.
 """
 
 import asyncio
@@ -22,17 +22,16 @@ from appium_mcp_store.interface import HeldLock, StoreUnavailable
 from appium_mcp_store.local_locks import LocalLocks
 
 LOCK_SECONDS = 5
+FRESH_SECONDS = LOCK_SECONDS / 5
 POLL_SECONDS = 0.01
 
 # ruff: noqa: PTH108, PTH116 (a Path would cost more than the call)
 
 
 class FileLocks:
-    def __init__(
-        self, database: Path, catch_up: Callable[[], None], is_alone: Callable[[], bool]
-    ) -> None:
+    def __init__(self, database: Path, catch_up: Callable[[], None]) -> None:
         self.catch_up = catch_up
-        self._is_alone = is_alone
+        self.is_alone = False
         self._left_in_place: set[str] = set()
         self.holds = 0
         self._prefix = f"{database}-lock-"
@@ -61,7 +60,7 @@ class FileLocks:
 
     def take(self, path: str) -> bool:
         try:
-            if abs(time.time() - self._touched_at) > LOCK_SECONDS / 5:
+            if abs(time.time() - self._touched_at) > FRESH_SECONDS:
                 self._unlink_idle()
                 self._touch()
             if path in self._left_in_place:
@@ -80,7 +79,7 @@ class FileLocks:
 
     def release(self, path: str, taken_at: float) -> None:
         """A short hold cannot have been taken over."""
-        if abs(time.time() - taken_at) < LOCK_SECONDS / 5 and self._is_alone():
+        if abs(time.time() - taken_at) < FRESH_SECONDS and self.is_alone:
             self._left_in_place.add(path)
         else:
             self._unlink(path)

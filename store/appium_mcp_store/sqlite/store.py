@@ -24,12 +24,12 @@ T = TypeVar("T")
 class SqliteStore:
     def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
+        self._locks = FileLocks(path, self._catch_up)
         self._copies = Copies(clock)
         self._copies_are_current = False
         self._database = Database(path)
         self._run = self._database.run
         self._log = ChangeLog(self._database, self._scan)
-        self._locks = FileLocks(path, self._catch_up, self._log.is_only_watcher)
         self._seen_version: list[Any] = []
 
     async def connect(self) -> None:
@@ -117,6 +117,7 @@ class SqliteStore:
 
         self._locks.renew()
         await self._write(drop_expired)
+        self._locks.is_alone = not self._log.is_watched_elsewhere
 
     async def close(self) -> None:
         with suppress(StoreUnavailable):  # The registration also ends by itself.

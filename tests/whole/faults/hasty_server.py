@@ -11,12 +11,14 @@ from appium_mcp_devices.lab import replica
 from appium_mcp_devices.lab.lab import Lab
 from appium_mcp_store import StoreUnavailable
 from appium_mcp_store.redis import locks
+from appium_mcp_store.sqlite import locks as file_locks
 
 LIFE_SECONDS = 0.3
 
 
 def hurry():
     replica.HEARTBEAT_SECONDS = locks.LOCK_SECONDS = LIFE_SECONDS
+    file_locks.FRESH_SECONDS = LIFE_SECONDS / 5
     start = Lab.start
 
     async def keep_house(lab):
