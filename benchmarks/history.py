@@ -4,6 +4,7 @@ The server runs in this process and is called below its HTTP door, so that each 
 that stores its step can be timed together. The phones are in another process.
 """
 
+import asyncio
 import gc
 import statistics
 import time
@@ -17,7 +18,7 @@ from appium_mcp.server.process import configure_logging
 from appium_mcp.toolkit.context import Channel
 from appium_mcp.toolkit.dispatcher import Dispatcher
 from benchmarks.rig import Rig, phone_names, ratios, row
-from tests.support.lab import RunningLab, inventory_for, running_lab, token
+from tests.support.lab import REACTION_MS, RunningLab, inventory_for, running_lab, token
 
 ARTIFACTS = 9_900
 ROUNDS = 7
@@ -71,12 +72,16 @@ async def cpu_of(work: Callable[[], Awaitable[None]]) -> float:
     return time.process_time() - began
 
 
+async def cpu_of_a_tap(holder: Holder) -> float:
+    await asyncio.sleep(3 * REACTION_MS / 1000)  # Or it would poll a screen that is still settling.
+    return await cpu_of(holder.tap)
+
+
 async def taps(young: Holder, old: Holder) -> tuple[float, float]:
     await young.create()
     await young.tap()  # A session's very first call fills caches, which would flatter the ratio.
     await old.tap()
-    first = await cpu_of(young.tap)
-    late = await cpu_of(old.tap)
+    first, late = await cpu_of_a_tap(young), await cpu_of_a_tap(old)
     await young.delete()
     return first, late
 

@@ -72,9 +72,9 @@ async def compare(name: str, servers: list[Service], work, times: int) -> None:
 
 
 def many_hosts(port: str) -> str:
-    """Every host has the same ten emulators."""
+    """Every host has the same ten emulators. `attach` spares them warm sessions."""
     return "".join(
-        f'[servers.h{host}]\nurl = "http://{address(host)}:{port}"\n'
+        f'[servers.h{host}]\nurl = "http://{address(host)}:{port}"\nattach = true\n'
         + "".join(
             f'[devices.h{host}-{n}]\nserver = "h{host}"\nplatform = "android"\n'
             f'udid = "emulator-{5554 + 2 * n}"\ntags = ["phone", "rack-{host // 20}"]\n'
