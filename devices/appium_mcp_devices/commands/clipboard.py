@@ -15,7 +15,7 @@ _PROBE = "-"
 async def read(session: Session) -> str:
     async with _within_reach(session) as reached:
         text = await session.phone.clipboard()
-        if not (text or reached or await _emptied_by_proof(session)):
+        if not (text or reached):  # No proof by writing: it may hold a picture.
             raise _out_of_reach(session, "read")
     return text
 

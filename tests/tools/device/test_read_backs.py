@@ -168,6 +168,15 @@ async def test_an_iphones_clipboard_is_cleared_after_the_app_in_front_has_gone(l
     assert (pasteboard.text, (await states(held.caller))["ios-0"]) == ("", "free")
 
 
+async def test_reading_a_clipboard_out_of_reach_writes_nothing_to_it(lab):
+    held = await hold(lab, None, "ios")
+    Pasteboard(lab.appium, "", agent_starts=False)
+    lab.appium.requests.clear()
+    await held.caller.refused(CLIPBOARD, action="get")
+    sent = [(each.body or {}).get("script") for each in lab.commands()]
+    assert ("mobile: getClipboard" in sent, "mobile: setClipboard" in sent) == (True, False)
+
+
 @pytest.mark.promise(9)
 async def test_a_clipboard_out_of_reach_is_not_called_empty_or_handed_on(lab):
     held = await hold(lab, None, "ios")
