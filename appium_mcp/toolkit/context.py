@@ -1,5 +1,6 @@
 """What a handler is given beside its arguments."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -43,6 +44,8 @@ class Channel:
     """The operations that a person approved for that call and its steps."""
     steps_held_for: Mapping[str, bool] | None = None
     """What one of its steps needed an approval for."""
+    arrived_at: float = field(default_factory=time.time)
+    """Before any wait for a session's turn."""
 
 
 class OtherTools(Protocol):

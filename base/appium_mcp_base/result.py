@@ -50,7 +50,7 @@ class Facts(TypedDict, total=False):
     crashes: list[str]
     log: str
     timed_log: list[tuple[float, str, str]]
-    """The age in seconds, the level and the text of each line, whatever the filter."""
+    """Of each line, whatever the filter: its age in seconds when the call came, level and text."""
     screen: str
     """A drawing, as JSON, of the screen that the call read."""
     target: list[int]

@@ -1,7 +1,6 @@
 """The device's log."""
 
 import asyncio
-import time
 
 from pydantic import Field
 
@@ -34,7 +33,7 @@ class LogArguments(Arguments):
 
 
 async def read_log(context: Context, session: Session, args: LogArguments) -> Result:
-    asked_at, log = time.time(), await new_log(session)
+    log = await new_log(session)
     levels, wanted = LEVELS[LEVELS.index(args.level) :], (args.filter or "").casefold()
 
     def matches() -> list[str]:
@@ -53,6 +52,7 @@ async def read_log(context: Context, session: Session, args: LogArguments) -> Re
     facts = Facts(new_lines=len(log.lines), crashes=crashes, log=told)
     if context.channel.wants_screens:
         typed = await context.services.traces.hidden_text.mask_for(session.record)
+        asked_at = context.channel.arrived_at
         facts["timed_log"] = await asyncio.to_thread(timed_lines, log.lines, typed, asked_at)
         facts["crashes"] = list(map(typed.text, crashes)) if typed else crashes
     return Result("\n".join([*crashes, told]), facts=facts)

@@ -1,10 +1,14 @@
+import asyncio
 import time
 
 import pytest
 
+from appium_mcp.toolkit.context import Channel
+from appium_mcp.toolkit.dispatcher import Dispatcher
 from appium_mcp.tools.device.logs import MAX_REPLY_CHARACTERS
 from appium_mcp_devices.commands.logs import Crash, crashes_in, crashes_reported, read_lines
 from appium_mcp_devices.simulated.phone_state import LogLine, logcat_line
+from tests.support.faults import Gate, ends_with
 from tests.support.lab import until
 from tests.tools.device.conftest import answers, download, hold
 
@@ -135,3 +139,19 @@ def test_the_further_lines_of_an_agents_message_are_dropped_with_it():
         ("error", "failed"),
         ("error", "twice"),
     ]
+
+
+async def test_a_lines_age_is_counted_from_before_the_wait_for_the_turn(driving):
+    lab, caller = driving.lab, driving.caller
+    gate = Gate(lab.appium, ends_with("/source"))
+    earlier = asyncio.create_task(caller.call("appium_get_page_source"))
+    await gate.reached.wait()
+    channel = Channel("127.0.0.1", "request", wants_screens=True)
+    dispatcher = Dispatcher(lab.server.catalogue, lab.services)
+    reading = asyncio.create_task(dispatcher.call("appium_logs", {}, caller.token, channel))
+    await asyncio.sleep(0.02)
+    driving.phone.write_log("W", "Shop", "while it waited")
+    gate.open()
+    await earlier
+    (age,) = (age for age, _, text in (await reading).facts["timed_log"] if "it waited" in text)
+    assert age < 0
