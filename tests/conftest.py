@@ -51,7 +51,7 @@ def _apart_from_this_machine(monkeypatch, tmp_path):
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("APPIUM_MCP_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("ANDROID_HOME", str(tmp_path))  # An SDK without adb finds no phone.
+    monkeypatch.setenv("ANDROID_HOME", str(tmp_path))
     monkeypatch.setenv(*next(iter(NO_ADB_SERVER.items())))
     monkeypatch.chdir(tmp_path)
     structlog.reset_defaults()  # A server sets up the log only if no earlier test has.

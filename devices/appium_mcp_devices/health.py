@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from appium_mcp_base.waiting import within
 from appium_mcp_devices.adb.server import AdbFailed, AdbServer
 from appium_mcp_devices.inventory.discovery.android import is_over_network
 from appium_mcp_devices.inventory.entries import Device
@@ -93,12 +94,12 @@ async def read_through_adb(
 
 async def _read(adb: AdbServer) -> Health:
     try:
-        async with asyncio.timeout(_ADB_SECONDS):
-            printed = (await adb.ask("exec:dumpsys battery; df -k /data")).decode(errors="replace")
+        answer = await within(adb.ask("exec:dumpsys battery; df -k /data"), _ADB_SECONDS)
     except AdbFailed as failure:
         if _GONE.search(str(failure)):
             return Health(connection="lost")
         raise
+    printed = answer.decode(errors="replace")
     facts = dict(reversed(_BATTERY_FACT.findall(printed)))
     # A board or a phone that runs with its battery taken out reports a level of 0. After a test's
     # `dumpsys battery set`, the figures are made up, and stay so until a reset.

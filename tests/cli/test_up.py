@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import socket
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -44,14 +45,15 @@ async def test_what_it_prints_drives_a_phone_and_the_key_is_shown_once():
         assert "Active sessions: 1" in (await run(*shlex.split(suggested), **again)).out
 
 
+async def printed_by_call(up, *words):
+    ran = await run("call", *words, **up.client)
+    assert ran.status == 0, ran.err
+    return ran.out
+
+
 async def test_the_next_holder_of_a_simulated_phone_does_not_see_the_last_ones_screen():
     async with running_up("--simulated") as up:
-
-        async def call(*words):
-            ran = await run("call", *words, **up.client)
-            assert ran.status == 0, ran.err
-            return ran.out
-
+        call = partial(printed_by_call, up)
         await call("appium_session_management", "action=create", "platform=ios")
         assert "Sign in" in await call("appium_snapshot")
         await call("appium_session_management", "action=delete")
@@ -61,12 +63,7 @@ async def test_the_next_holder_of_a_simulated_phone_does_not_see_the_last_ones_s
 
 async def test_the_demo_has_a_build_and_a_video():
     async with running_up("--simulated") as up:
-
-        async def call(*words):
-            ran = await run("call", *words, **up.client)
-            assert ran.status == 0, ran.err
-            return ran.out
-
+        call = partial(printed_by_call, up)
         await call("appium_session_management", "action=create", "platform=ios")
         build = "path=build:com.example.demo@demo"
         assert "installed" in await call("appium_app_lifecycle", "action=install", build)
